@@ -1,0 +1,98 @@
+"""What a call to a model sends and what comes back, the same for every provider.
+
+Values that are built once per call are named tuples: frozen, and cheaper than dataclasses.
+"""
+
+from collections.abc import Mapping
+from enum import Enum, StrEnum, auto
+from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
+
+
+class Message(TypedDict):
+    role: str  # system, developer, user or assistant
+    content: str
+
+
+# Under our own names (max_tokens, temperature, ...). An unset parameter is absent, never None.
+Params: TypeAlias = Mapping[str, Any]
+
+# How a reply ended: by itself, at the token cap, or declined by the model or a filter.
+Finish: TypeAlias = Literal["stop", "length", "refusal"]
+
+
+class Usage(NamedTuple):
+    """Token counts. None means that the provider did not say."""
+
+    input: int | None = None  # includes `cached` and `cache_written`
+    output: int | None = None  # includes `reasoning`
+    cached: int = 0
+    cache_written: int = 0
+    reasoning: int = 0
+    cost_usd: float | None = None  # only when the provider states it
+
+
+class Reply(NamedTuple):
+    text: str
+    finish: Finish = "stop"
+    usage: Usage = Usage()
+    reasoning: str = ""
+    version: str | None = None  # the model that the reply says it came from
+
+
+class Action(Enum):
+    """What a lane does about a failure."""
+
+    RETRY = auto()
+    FAIL = auto()  # this call, for good
+    PARK_MODEL = auto()
+    PARK_PROVIDER = auto()
+
+
+class Cause(StrEnum):
+    """Why an attempt gave no reply. The values are stored in run folders."""
+
+    RATE_LIMIT = "rate_limit"
+    SERVER = "server"  # 5xx, overload, or an error inside a 200
+    UNREACHABLE = "unreachable"  # no connection was made, so nothing was sent
+    CONNECTION = "connection"  # reset or cut on the way
+    TIMEOUT = "timeout"
+    MALFORMED = "malformed"  # a 200 that holds no reply
+    TOO_LONG = "too_long"  # the request exceeds the context window or the whole token quota
+    OVERSIZED = "oversized"  # the reply exceeds our size limit
+    REJECTED = "rejected"  # any other fault of this one request
+    SCORER = "scorer"  # a Python scorer raised
+    PARAMETER = "parameter"  # the model refuses a parameter
+    NO_MODEL = "no_model"  # unknown model, deployment or path
+    DAILY_QUOTA = "daily_quota"
+    AUTH = "auth"
+    BILLING = "billing"
+    ADDRESS = "address"  # a redirect, or a certificate that is not trusted
+
+    @property
+    def action(self) -> Action:
+        return _ACTIONS.get(self, Action.RETRY)
+
+
+_ACTIONS = {
+    Cause.TOO_LONG: Action.FAIL,
+    Cause.OVERSIZED: Action.FAIL,
+    Cause.REJECTED: Action.FAIL,
+    Cause.SCORER: Action.FAIL,
+    Cause.PARAMETER: Action.PARK_MODEL,
+    Cause.NO_MODEL: Action.PARK_MODEL,
+    Cause.DAILY_QUOTA: Action.PARK_MODEL,
+    Cause.AUTH: Action.PARK_PROVIDER,
+    Cause.BILLING: Action.PARK_PROVIDER,
+    Cause.ADDRESS: Action.PARK_PROVIDER,
+}
+
+
+class Failure(NamedTuple):
+    cause: Cause
+    message: str  # one short line
+    status: int | None = None  # of HTTP
+    retry_after: float | None = None  # seconds
+    parameter: str | None = None  # our name for the parameter that was refused
+
+
+Outcome: TypeAlias = Reply | Failure

@@ -1,0 +1,63 @@
+"""The errors that a user can mend. Each says where, what, and what to do next."""
+
+import difflib
+from collections.abc import Iterable
+from pathlib import Path
+
+_MOST_NAMES_LISTED = 20
+
+
+class EvaluatorError(Exception):
+    """An error whose message is written for the user and needs no traceback."""
+
+
+class InputError(EvaluatorError, ValueError):
+    """Bad input, found before anything was sent."""
+
+
+class StorageError(EvaluatorError):
+    """The run folder cannot be written or read, as when the disk is full."""
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """Return ` Did you mean "x"?` for the nearest known name, or nothing if none is near."""
+    by_folded = {name.casefold(): name for name in known}
+    nearest = difflib.get_close_matches(word.casefold(), by_folded, n=1)
+    return f' Did you mean "{by_folded[nearest[0]]}"?' if nearest else ""
+
+
+def listing(names: Iterable[object]) -> str:
+    """Join names for a message, cutting a list that would drown it."""
+    texts = [str(name) for name in names]
+    hidden = len(texts) - _MOST_NAMES_LISTED
+    shown = ", ".join(texts[:_MOST_NAMES_LISTED]) or "none"
+    return f"{shown} and {hidden} more" if hidden > 0 else shown
+
+
+def unknown(kind: str, word: str, known: Iterable[str]) -> str:
+    """Say that `word` is no known `kind`, with a suggestion and the choices."""
+    names = list(known)
+    return f'unknown {kind} "{word}".{did_you_mean(word, names)} Choose from: {listing(names)}.'
+
+
+def missing_extra(extra: str, purpose: str) -> InputError:
+    """The error for an extra that is not installed, with the command that installs it."""
+    return InputError(
+        f'{purpose} needs the "{extra}" extra. Install it with: '
+        f'pip install "batch-evaluator[{extra}] @ {_installed_from()}"'
+    )
+
+
+def _installed_from() -> str:
+    """The URL this copy was installed from: the project is not on PyPI, so a name is no use."""
+    import json
+    from importlib import metadata
+
+    try:
+        record = metadata.distribution("batch-evaluator").read_text("direct_url.json")
+    except metadata.PackageNotFoundError:
+        record = None
+    if record is None:
+        return Path(__file__).parent.parent.as_uri()
+    origin = json.loads(record)
+    return f"git+{origin['url']}" if "vcs_info" in origin else str(origin["url"])

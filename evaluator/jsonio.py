@@ -1,0 +1,33 @@
+"""JSON through orjson, with the standard library for the values that orjson refuses.
+
+Models do send lone surrogates, and data does hold integers beyond 64 bits.
+"""
+
+import json
+from typing import Any
+
+import orjson
+
+
+def dumps(value: Any, *, sort_keys: bool = False) -> bytes:
+    try:
+        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS if sort_keys else None)
+    except TypeError:
+        text = json.dumps(value, sort_keys=sort_keys, separators=(",", ":"), ensure_ascii=False)
+        return text.encode(errors="backslashreplace")
+
+
+def loads(data: bytes | str) -> Any:
+    """Raises ValueError for anything that is not JSON."""
+    try:
+        return orjson.loads(data)
+    except orjson.JSONDecodeError:
+        try:
+            return json.loads(data)
+        except RecursionError:
+            raise ValueError("the JSON is nested too deeply") from None
+
+
+def pretty(value: Any) -> str:
+    """Indented JSON for people and terminals: control characters come out escaped."""
+    return json.dumps(value, indent=2, allow_nan=False)

@@ -1,0 +1,74 @@
+"""What a sweep file can say about providers, parameters and prices."""
+
+from typing import Any, Literal, TypeAlias
+
+from pydantic import Field
+
+from evaluator.schema import Section
+
+Api: TypeAlias = Literal["openai", "responses", "anthropic", "gemini"]
+
+
+class Parameters(Section):
+    """Generation parameters, under one set of names for all providers. `null` unsets one."""
+
+    max_tokens: int | None = Field(None, gt=0)
+    """The cap on output tokens, reasoning included."""
+    temperature: float | None = Field(None, ge=0)
+    top_p: float | None = Field(None, ge=0, le=1)
+    stop: str | list[str] | None = None
+    seed: int | None = None
+    """The model's own seed. Repeat k sends seed + k."""
+    reasoning_effort: str | None = None
+    json_schema: dict[str, Any] | None = None
+    """A JSON Schema that the reply must follow."""
+    extra_body: dict[str, Any] | None = None
+    """Fields merged into the request body as they are."""
+
+
+class Quota(Section):
+    """Limits to stay within. Those left out are learned from the provider."""
+
+    rpm: float | None = Field(None, gt=0)
+    """Requests a minute."""
+    tpm: float | None = Field(None, gt=0)
+    """Tokens a minute."""
+    concurrency: int | None = Field(None, gt=0)
+    """The most calls in flight at once."""
+
+
+class ProviderSettings(Quota):
+    """Adjusts a preset or declares an endpoint. Its quota is shared by all its models."""
+
+    api: Api | None = None
+    """The wire format. By default the preset's, or `openai`."""
+    base_url: str | None = None
+    """In the form that the API's own SDK takes."""
+    api_key_env: str | None = None
+    """The environment variable that holds the key."""
+    headers: dict[str, str] = Field(default_factory=dict, repr=False)
+    """Extra request headers. `${NAME}` stands for an environment variable."""
+    proxy: str | None = Field(None, repr=False)
+    """A proxy's URL. By default HTTPS_PROXY, HTTP_PROXY and NO_PROXY decide."""
+    ca_file: str | None = None
+    """A PEM file of certificate authorities to trust beside the system's."""
+    stream: bool | None = None
+    """By default, only calls that may run long are streamed."""
+    timeout: float = Field(600, gt=0)
+    """Seconds for one whole attempt."""
+    max_retries: int = Field(8, ge=0)
+    outage_wait: float | None = Field(None, ge=0)
+    """Seconds to wait out an outage: by default two hours, or 30 before the first reply."""
+    models: dict[str, Quota] = Field(default_factory=dict)
+    """One model's own quota."""
+
+
+class PriceSettings(Section):
+    """US dollars per million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cached: float | None = Field(None, ge=0)
+    """For input that was read from the provider's cache. By default the input price."""
+    cache_written: float | None = Field(None, ge=0)
+    """For input that was written to the provider's cache. By default the input price."""

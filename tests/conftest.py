@@ -1,0 +1,17 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+PUBLIC_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    """The folder of public benchmarks and recorded replies, which is not part of a clone."""
+    if not PUBLIC_DATA.is_dir():
+        pytest.skip("the public benchmark data is not beside this clone")
+    return PUBLIC_DATA
