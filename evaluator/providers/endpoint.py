@@ -1,0 +1,237 @@
+"""Where a provider is and how to be let in. Resolving needs no key, and no repr shows one."""
+
+import base64
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import SplitResult, unquote, unquote_plus, urlsplit
+
+from evaluator.errors import InputError, unknown
+from evaluator.providers.presets import DECLARED, PRESETS, Preset
+from evaluator.providers.redaction import REDACTED, redact
+from evaluator.providers.settings import Api, ProviderSettings
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_SECRET_NAME = re.compile("key|token|secret|pass|auth|sig|code", re.IGNORECASE)
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+_PUBLIC_QUERY_FIELDS = {"api-version", "api_version"}
+_KEY_HEADERS = {"anthropic": "x-api-key", "gemini": "x-goog-api-key"}
+_ROUTE = re.compile(r"/(chat/completions|responses|v1/messages)$")
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    name: str
+    api: Api
+    public_url: str
+    """Without credentials, for run folders and messages. Empty while the address is unknown."""
+    missing: str | None
+    """Why nothing can be sent yet, as a message for the user."""
+    preset: Preset = field(repr=False)
+    settings: ProviderSettings = field(repr=False)
+    base_url: str = field(repr=False)
+    """With its query. Credentials before the host have moved to `headers`."""
+    headers: Mapping[str, str] = field(repr=False)
+    """The credentials and the user's own headers, by lower-case name."""
+    proxy: str | None = field(repr=False)
+    """From the settings or else the environment."""
+    secrets: tuple[str, ...] = field(repr=False)
+
+    def redact(self, text: str) -> str:
+        return redact(text, self.secrets)
+
+    def url(self, path: str) -> str:
+        """The address of a route. Both the base URL and `path` may have a query."""
+        base, _, own_query = self.base_url.partition("?")
+        path, _, query = path.partition("?")
+        query = "&".join(filter(None, (query, own_query)))
+        return f"{base}{path}?{query}" if query else base + path
+
+
+def resolve_endpoint(name: str, settings: ProviderSettings, environ: Mapping[str, str]) -> Endpoint:
+    preset = PRESETS.get(name, DECLARED)
+    if preset is DECLARED and not settings.base_url:
+        raise InputError(
+            f"{unknown('provider', name, PRESETS)} "
+            f"Or declare it: `providers: {{{name}: {{base_url: ...}}}}`."
+        )
+    api = settings.api or preset.api
+    resolver = _Resolver(name, environ)
+    url = resolver.address(preset, settings)
+    own_headers = resolver.headers(preset, settings)
+    has_other_key = url.username is not None or any(
+        _SECRET_NAME.search(label) for label in (*own_headers, *re.findall("([^&=]+)=", url.query))
+    )
+    key = resolver.key(preset, settings, needed=not has_other_key)
+
+    headers = {}
+    if key:
+        key_header = preset.key_header or _KEY_HEADERS.get(api)
+        headers = {key_header: key} if key_header else {"authorization": f"Bearer {key}"}
+    if basic := resolver.basic_credentials(url):
+        headers["authorization"] = f"Basic {basic}"
+    path = _ROUTE.sub("", url.path.rstrip("/"))
+    url = url._replace(
+        netloc=url.netloc.rpartition("@")[2],
+        path=path or (preset.root_path if url.netloc else ""),
+        fragment="",
+    )
+    public_url = resolver.public(url)
+    proxy = resolver.proxy(settings, url)
+    return Endpoint(
+        name=name,
+        api=api,
+        public_url=public_url,
+        missing=next(iter(resolver.problems), None),
+        preset=preset,
+        settings=settings,
+        base_url=url.geturl(),
+        headers=headers | own_headers,
+        proxy=proxy,
+        secrets=tuple(dict.fromkeys(filter(None, resolver.secrets))),
+    )
+
+
+class _Resolver:
+    """Reads settings against the environment, noting each secret and each gap on the way."""
+
+    def __init__(self, name: str, environ: Mapping[str, str]) -> None:
+        self._name = name
+        self._environ = environ
+        self._secret_variables: list[str] = []
+        self.secrets: list[str] = []
+        self.problems: list[str] = []
+
+    def address(self, preset: Preset, settings: ProviderSettings) -> SplitResult:
+        if settings.base_url:
+            return self._parse(settings.base_url, f"providers.{self._name}.base_url")
+        if preset.url_env and (text := self._read(preset.url_env)):
+            return self._parse(text, preset.url_env)
+        if preset.url_env and not preset.base_url:
+            self._lacks(preset.url_env, "its address")
+        return urlsplit(preset.base_url)
+
+    def key(self, preset: Preset, settings: ProviderSettings, *, needed: bool) -> str:
+        chosen = settings.api_key_env
+        if chosen and not (chosen.isidentifier() and (chosen.isupper() or len(chosen) < 32)):
+            # Not quoted, since it is likely the key itself.
+            raise InputError(
+                f"providers.{self._name}.api_key_env must be the name of an environment variable, "
+                "such as LAB_KEY. Put the key in that variable, or in a .env file."
+            )
+        variables = (chosen,) if chosen else preset.key_envs
+        key = next(filter(None, map(self._read, variables)), "")
+        if variables and not key and (needed or chosen):
+            self._lacks(" or ".join(variables), "a key")
+        self.secrets.append(key)
+        return key
+
+    def headers(self, preset: Preset, settings: ProviderSettings) -> dict[str, str]:
+        headers = {
+            label.lower(): value for label, env in preset.header_envs if (value := self._read(env))
+        }
+        for label, text in settings.headers.items():
+            if not _HEADER_NAME.fullmatch(label) or _CONTROL.search(text.strip()):
+                raise InputError(
+                    f"providers.{self._name}.headers: a name must be one word and a value one "
+                    'line, as in `headers: {X-Team: "${TEAM}"}`.'
+                )
+            value = headers[label.lower()] = self._expand(text.strip(), f"its {label} header")
+            self.secrets += [value, *map(self._read, _VARIABLE.findall(text))]
+            if _SECRET_NAME.search(label):
+                self.secrets.append(value.rpartition(" ")[2])  # without a scheme, such as Bearer
+        return headers
+
+    def basic_credentials(self, url: SplitResult) -> str | None:
+        if url.username is None:
+            return None
+        user, password = unquote(url.username), unquote(url.password or "")
+        encoded = base64.b64encode(f"{user}:{password}".encode(errors="replace")).decode()
+        # Either half may be the key, but a short name beside a password is only a name.
+        self.secrets += [encoded, password, "" if password and len(user) < 12 else user]
+        return encoded
+
+    def public(self, url: SplitResult) -> str:
+        fields = []
+        for pair in filter(None, url.query.split("&")):
+            label, _, value = pair.partition("=")
+            if label in _PUBLIC_QUERY_FIELDS:
+                fields.append(pair)
+            else:
+                value = value if "=" in pair else pair
+                self.secrets += [value, unquote(value), unquote_plus(value)]
+        path = url.path
+        for value in self._secret_variables:
+            path = path.replace(value, REDACTED)
+        return url._replace(path=path, query="&".join(fields)).geturl()
+
+    def proxy(self, settings: ProviderSettings, url: SplitResult) -> str | None:
+        text, place = settings.proxy, f"providers.{self._name}.proxy"
+        if text is None and not _is_loopback(url.hostname or "localhost"):
+            place = f"{url.scheme.upper()}_PROXY"
+            text = self._read(place.lower()) or self._read(place)
+            if text and _is_exempt(url, self._read("no_proxy") or self._read("NO_PROXY")):
+                return None
+        if not text:
+            return None
+        has_scheme = "://" in text or _VARIABLE.match(text)
+        proxy = self._parse(text if has_scheme else f"http://{text}", place)
+        self.basic_credentials(proxy)
+        return proxy.geturl() or None
+
+    def _parse(self, text: str, place: str) -> SplitResult:
+        problems = len(self.problems)
+        text = self._expand(text.strip(), place)
+        try:
+            url = urlsplit(text)
+            if url.scheme in ("http", "https") and url.hostname and url.port != 0:
+                url.hostname.encode("idna")
+                if not re.search(r"\s", text):
+                    return url
+        except ValueError:
+            pass
+        if len(self.problems) > problems:
+            return urlsplit("")
+        # The text is not quoted: where it cannot be parsed, its secrets cannot be found.
+        fault = "is not a valid URL" if re.match("https?://", text) else "lacks http:// or https://"
+        raise InputError(f"{place} {fault}. Write it like http://127.0.0.1:8000/v1.")
+
+    def _expand(self, text: str, purpose: str) -> str:
+        def value_of(variable: re.Match[str]) -> str:
+            value = self._read(variable[1])
+            if not value:
+                self._lacks(variable[1], purpose)
+            elif _SECRET_NAME.search(variable[1]):
+                self._secret_variables.append(value)
+                self.secrets.append(value)
+            return value
+
+        return _VARIABLE.sub(value_of, text)
+
+    def _read(self, variable: str) -> str:
+        value = self._environ.get(variable, "").strip(" \t")
+        if not _CONTROL.search(value):
+            return value
+        self.secrets += value.split()
+        self.problems.append(
+            f'provider "{self._name}": {variable} holds a newline or another control character. '
+            "Set it again without one."
+        )
+        return ""
+
+    def _lacks(self, variable: str, purpose: str) -> None:
+        self.problems.append(
+            f'provider "{self._name}" needs {variable} for {purpose}. Set it in the environment or '
+            "in a .env file. To try things without a key, run `evaluator demo`."
+        )
+
+
+def _is_loopback(host: str) -> bool:
+    return re.fullmatch(r"localhost|::1|127(\.\d+){3}", host) is not None
+
+
+def _is_exempt(url: SplitResult, no_proxy: str) -> bool:
+    names = {name.lstrip("*.") or "*" for name in no_proxy.lower().replace(",", " ").split()}
+    hosts = (f".{url.hostname}", f".{url.netloc.lower()}")
+    return "*" in names or any(host.endswith(f".{name}") for name in names for host in hosts)

@@ -1,0 +1,121 @@
+"""Gemini's generateContent."""
+
+from typing import Any
+from urllib.parse import quote
+
+from evaluator.calls import Cause, Failure, Finish, Message, Outcome, Params, Reply, Usage
+from evaluator.providers.formats.base import (
+    Format,
+    Json,
+    count,
+    optional_text,
+    section,
+    split_system,
+)
+
+_FILTERS = ("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")
+_FINISHES: dict[str | None, Finish] = {
+    "MAX_TOKENS": "length",
+    "CONTINUATION": "length",
+    **dict.fromkeys(_FILTERS, "refusal"),
+}
+_SPELLINGS = {
+    "max_tokens": "maxOutputTokens",
+    "temperature": "temperature",
+    "top_p": "topP",
+    "seed": "seed",
+    "json_schema": "responseJsonSchema",
+}
+
+
+class Gemini(Format):
+    title = "Gemini"
+    message_fields = ("contents", "systemInstruction")
+
+    def spell(self, model: str, params: Params, *, streams: bool) -> str:
+        for name, field in _SPELLINGS.items():
+            self.put(name, f"generationConfig.{field}", params.get(name))
+        if "json_schema" in params:
+            self.put("json_schema", "generationConfig.responseMimeType", "application/json")
+        self.put_stops("generationConfig.stopSequences", self.stops[:5])
+        thinking, effort = "generationConfig.thinkingConfig", params.get("reasoning_effort")
+        if effort is not None:
+            self.sent["thinking"] = "reasoning_effort"
+            if effort == "none":
+                self.put("reasoning_effort", f"{thinking}.thinkingBudget", 0)
+            else:
+                self.put("reasoning_effort", f"{thinking}.thinkingLevel", effort.upper())
+        resource = model if model.startswith(("models/", "tunedModels/")) else f"models/{model}"
+        method = "streamGenerateContent?alt=sse" if streams else "generateContent"
+        return f"/v1beta/{quote(resource)}:{method}"
+
+    @property
+    def cap(self) -> Any:
+        return section(self.fields, "generationConfig").get("maxOutputTokens")
+
+    def body(self, messages: list[Message]) -> Json:
+        system, turns = split_system(messages)
+        contents = [
+            {"role": "user" if m["role"] == "user" else "model", "parts": [{"text": m["content"]}]}
+            for m in turns
+        ]
+        body = {**self.fields, "contents": contents}
+        if system:
+            body["systemInstruction"] = {"parts": [{"text": system}]}
+        return body
+
+    def read(self, document: Json) -> Outcome:
+        usage = _usage(section(document, "usageMetadata"))
+        version = optional_text(document.get("modelVersion")) or None
+        if _is_blocked(document):
+            return Reply("", "refusal", usage, "", version)
+        candidate = document["candidates"][0]
+        reason, parts = candidate.get("finishReason"), _parts(candidate)
+        if reason == "PUP_LIMITED_DISABLED":
+            return Failure(Cause.AUTH, f"the account is restricted ({reason})", 200)
+        text = "".join([part.get("text", "") for part in parts if not part.get("thought")])
+        if not text and reason != "STOP" and reason not in _FINISHES:
+            return Failure(Cause.MALFORMED, f"the reply has no text (finish reason {reason})", 200)
+        reasoning = "".join([part.get("text", "") for part in parts if part.get("thought")])
+        return Reply(text, _FINISHES.get(reason, "stop"), usage, reasoning, version)
+
+    def assembler(self) -> "_Assembler":
+        return _Assembler()
+
+
+def _is_blocked(document: Json) -> bool:
+    return bool(section(document, "promptFeedback").get("blockReason"))
+
+
+def _parts(candidate: Json) -> list[Json]:
+    return section(candidate, "content").get("parts") or []
+
+
+def _usage(usage: Json) -> Usage:
+    prompt = count(usage.get("promptTokenCount"))
+    if prompt is None:
+        return Usage()
+    # A count of zero is left out, so here a missing one is not an unknown one.
+    thoughts = count(usage.get("thoughtsTokenCount")) or 0
+    output = (count(usage.get("candidatesTokenCount")) or 0) + thoughts
+    return Usage(prompt, output, count(usage.get("cachedContentTokenCount")) or 0, 0, thoughts)
+
+
+class _Assembler:
+    def __init__(self) -> None:
+        self._top: Json = {}
+        self._parts: list[Json] = []
+        self._reason: str | None = None
+
+    def add(self, event: Json) -> None:
+        self._top |= event
+        for candidate in event.get("candidates") or ():
+            if not candidate.get("index"):
+                self._parts += _parts(candidate)
+                self._reason = candidate.get("finishReason") or self._reason
+
+    def document(self, *, done: bool) -> Json | None:
+        if not (self._reason or _is_blocked(self._top)):
+            return None
+        candidate = {"content": {"parts": self._parts}, "finishReason": self._reason}
+        return {**self._top, "candidates": [candidate]}

@@ -1,0 +1,84 @@
+"""OpenAI Responses. It has no stop sequences, so replies are cut at them on our side."""
+
+from typing import Any
+
+from evaluator.calls import Cause, Failure, Finish, Message, Outcome, Params, Reply, Usage
+from evaluator.providers.formats.base import Format, Json, count, optional_text, section
+
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+
+
+class Responses(Format):
+    title = "Responses"
+    lacks = ("seed",)
+    message_fields = ("input",)
+
+    def spell(self, model: str, params: Params, *, streams: bool) -> str:
+        # Unlike the other APIs, this one keeps every call unless it is told not to.
+        self.fields |= {"model": model, "store": False}
+        self.put("max_tokens", "max_output_tokens", params.get("max_tokens"))
+        for name in ("temperature", "top_p"):
+            self.put(name, name, params.get(name))
+        self.put("reasoning_effort", "reasoning.effort", params.get("reasoning_effort"))
+        if "json_schema" in params:
+            schema = self.named_schema(params["json_schema"])
+            self.put("json_schema", "text.format", {"type": "json_schema", **schema})
+        self.put("stream", "stream", streams or None)
+        return "/responses"
+
+    @property
+    def cap(self) -> Any:
+        return self.fields.get("max_output_tokens")
+
+    def body(self, messages: list[Message]) -> Json:
+        return {**self.fields, "input": messages}
+
+    def read(self, document: Json) -> Outcome:
+        status = document.get("status", "completed")
+        if status not in ("completed", "incomplete"):
+            return Failure(Cause.SERVER, f'the reply has the status "{status}"', 200)
+        finish: Finish = "stop"
+        if status == "incomplete":
+            reason = section(document, "incomplete_details").get("reason")
+            finish = "refusal" if reason == "content_filter" else "length"
+        texts, thoughts = [], []
+        for item in document["output"]:
+            if item["type"] == "reasoning":
+                thoughts += [p["text"] for p in item.get("content") or item.get("summary") or ()]
+            elif item["type"] == "message":
+                for part in item["content"]:
+                    if part["type"] == "output_text":
+                        texts.append(part["text"])
+                    elif part["type"] == "refusal":
+                        texts.append(part["refusal"])
+                        finish = "refusal"
+        usage = section(document, "usage")
+        if not (document["output"] or usage or status == "incomplete"):
+            return Failure(Cause.MALFORMED, "the reply has neither output nor token counts", 200)
+        details = section(usage, "input_tokens_details")
+        counts = Usage(
+            count(usage.get("input_tokens")),
+            count(usage.get("output_tokens")),
+            count(details.get("cached_tokens")) or 0,
+            count(details.get("cache_write_tokens")) or 0,
+            count(section(usage, "output_tokens_details").get("reasoning_tokens")) or 0,
+        )
+        version = optional_text(document.get("model")) or None
+        return Reply("".join(texts), finish, counts, "\n\n".join(thoughts), version)
+
+    def assembler(self) -> "_Assembler":
+        return _Assembler()
+
+
+class _Assembler:
+    """The last event repeats the whole reply, so the pieces before it can go unread."""
+
+    def __init__(self) -> None:
+        self._response: Json | None = None
+
+    def add(self, event: Json) -> None:
+        if event.get("type") in _LAST_EVENTS:
+            self._response = event["response"]
+
+    def document(self, *, done: bool) -> Json | None:
+        return self._response
