@@ -1,0 +1,74 @@
+"""Which Windows code page some bytes are in. Doubt is reported, not settled by a guess.
+
+Statistical detectors often misread short Western text, so the Latin pages are told apart by
+their languages' alphabets, and only the other scripts are left to charset-normalizer.
+"""
+
+import codecs
+import re
+
+_ALPHABETS = {
+    "cp1252": ("àâæçéèêëîïôœùûüÿ", "äöüßé", "áéíñóúü", "áàâãçéêíóôõú", "àèéìòù", "åäöæøé"),
+    "cp1250": ("áčďéěíňóřšťúůýž", "ąćęłńóśźż", "áéíóöőúüű", "áäčďéíĺľňóôŕšťúýž", "čćđšž", "ăâîşţ"),
+    "cp1254": ("âçğıİöşü",),
+    "cp1257": ("ąčęėįšųūž", "āčēģīķļņšūž"),
+}
+_OTHER_SCRIPTS = ("gb18030", "cp932", "cp949", "cp950", "cp1251", "cp1253", "cp1255", "cp1256")
+
+_LETTER = r"[^\W\d_ªºµ²³¹¼½¾]"
+_ACCENTED = rf"(?![a-zA-Z]){_LETTER}"
+# What Latin text lacks: long runs beyond ASCII, and symbols inside or in front of words.
+_GARBLED = re.compile(
+    rf"(?:{_ACCENTED}){{4}}|[^\0-\x7f\xa0…—–]{{5}}|(?<!{_LETTER})(?:{_ACCENTED}){{2,}}(?!{_LETTER})"
+    rf"|[³¹¼¾¥£¤¦¨¬¯¸]{_LETTER}|{_LETTER}[¿¡±]{_LETTER}|[a-z]{{3}}[³¹]|[a-z](?=[À-ÖØ-ÞŠŒŽŸ])"
+)
+_SAMPLE = 20_000  # bytes
+
+
+def likely_code_pages(data: bytes) -> list[str]:
+    """One name if the bytes settle it; otherwise the candidates, which may be none."""
+    sample = b"\n".join(line for line in data.splitlines() if not line.isascii())[:_SAMPLE]
+    texts = {page: _decoded(sample, page) for page in _ALPHABETS}
+    clean = {page: text for page, text in texts.items() if text and not _GARBLED.search(text)}
+    spelled = [page for page, text in clean.items() if _is_one_language(text, page)]
+    if "cp1252" in spelled or ("cp1252" in clean and not spelled):
+        likely = ["cp1252"]  # the commonest by far; names from many languages are in it too
+    elif spelled:
+        rivals = [*spelled, *clean.keys() & {"cp1252"}]
+        likely = [page for page in rivals if page == spelled[0] or clean[page] != clean[spelled[0]]]
+    else:
+        likely = _by_statistics(sample) or list(clean)
+    return [page for page in likely if _decoded(data, page)]
+
+
+def preview(data: bytes, page: str) -> str:
+    """The first word or so that is not ASCII, as that page reads it."""
+    found = re.search(r"[A-Za-z]{0,12}[^\0-\x7f][^\0-\x20]{0,12}", _decoded(data, page))
+    return "".join(filter(str.isprintable, found[0])) if found else ""
+
+
+def _decoded(data: bytes, page: str) -> str:
+    try:
+        return codecs.getincrementaldecoder(page)().decode(data)  # it may end inside a character
+    except UnicodeError:
+        return ""
+
+
+def _is_one_language(text: str, page: str) -> bool:
+    letters = set(re.findall(_ACCENTED, text))
+    return any(letters <= set(alphabet + alphabet.upper()) for alphabet in _ALPHABETS[page])
+
+
+def _by_statistics(sample: bytes) -> list[str]:
+    from charset_normalizer import from_bytes
+
+    # ASCII words would make every page look like English.
+    sample = b" ".join(re.findall(rb"(?:[\x80-\xff][\x40-\x7e]?)+", sample)[:-1] or [sample])
+    matches = list(from_bytes(sample, cp_isolation=list(_OTHER_SCRIPTS)))
+    runner_up = max((match.coherence for match in matches[1:]), default=0)
+    if matches and matches[0].coherence >= runner_up + 0.2:
+        return [matches[0].encoding]
+    possible = [match.encoding for match in matches]
+    return possible + [
+        page for page in _OTHER_SCRIPTS if page not in possible and _decoded(sample, page)
+    ]

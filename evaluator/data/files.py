@@ -1,0 +1,73 @@
+"""Opening a user's file: whatever stands in the way becomes an error that names it."""
+
+import gzip
+import io
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from evaluator.errors import InputError, did_you_mean
+
+# Text packs about five to one, the most repetitive data some hundreds, and a bomb a thousand.
+MOST_EXPANSION = 500
+_ALWAYS_UNPACKED = 64_000_000  # bytes
+
+_BLOCK = 1 << 18
+
+
+def shown(path: str | Path) -> str:
+    """A path for messages: relative, if it lies under the working directory."""
+    with suppress(ValueError, OSError):
+        return str(Path(path).relative_to(Path.cwd()))
+    return str(path)
+
+
+@contextmanager
+def opened(path: str | Path) -> Iterator[io.BufferedReader]:
+    try:
+        with Path(path).open("rb") as file:
+            yield file
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(f"{shown(path)}: no such file.{_near_name(Path(path))}") from None
+    except IsADirectoryError:
+        raise InputError(f"{shown(path)}: this is a folder. Name a file in it.") from None
+    except OSError as error:
+        raise InputError(f"{shown(path)}: cannot be read: {error.strerror or error}.") from None
+
+
+def blocks(path: str | Path) -> Iterator[bytes]:
+    """The file's bytes, unpacked if it is gzipped."""
+    with opened(path) as file:
+        if not file.peek(2).startswith(b"\x1f\x8b"):
+            yield from iter(lambda: file.read(_BLOCK), b"")
+            return
+        packed = os.fstat(file.fileno()).st_size
+        try:
+            with gzip.open(file) as unpacked:
+                while block := unpacked.read(_BLOCK):
+                    check_expansion(path, packed, unpacked.tell())
+                    yield block
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            raise InputError(
+                f"{shown(path)}: the gzip file is damaged or cut short. Copy or pack it again."
+            ) from None
+
+
+def check_expansion(path: str | Path, packed: int, unpacked: int) -> None:
+    if unpacked > max(_ALWAYS_UNPACKED, packed * MOST_EXPANSION):
+        raise InputError(
+            f"{shown(path)}: unpacks to over {MOST_EXPANSION} times its size, which is the limit. "
+            "If you trust it, unpack it yourself or save it in another format."
+        )
+
+
+def _near_name(path: Path) -> str:
+    while not path.parent.is_dir() and path.parent != path:
+        path = path.parent
+    try:
+        names = [entry.name for entry in path.parent.iterdir()]
+    except OSError:
+        names = []
+    return did_you_mean(path.name, names) or " Check its name and folder."

@@ -1,0 +1,237 @@
+"""Rows from JSON Lines and JSON. Integers stay exact, and a fault is named by its line."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+import orjson
+
+from evaluator.data.files import shown
+from evaluator.data.settings import FileData
+from evaluator.data.text import pieces, whole_lines
+from evaluator.data.values import (
+    MOST_NESTING,
+    MOST_ROW_CHARACTERS,
+    TOO_DEEP,
+    TOO_LARGE,
+    BadRow,
+    plain_row,
+)
+from evaluator.errors import InputError, listing, unknown
+from evaluator.rows import Row
+
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
+_LONG_NUMBER = b"0" * 19
+_DECODER = json.JSONDecoder(strict=False)  # a raw tab or line break in a string has one meaning
+_SPACE = re.compile(r"[\s\ufeff]*")
+_LIST_OF_OBJECTS = re.compile(r"\[\s*\{")
+_LOOK_AHEAD = 4096  # characters
+
+
+def jsonl_rows(source: FileData) -> Iterator[tuple[int, Row]]:
+    """One object a line, read by orjson; from the first line that is not, as JSON of any layout."""
+    number = 0
+    chunks = whole_lines(pieces(source.file, source.encoding), source.file)
+    for chunk in chunks:
+        # orjson would silently round an integer beyond 64 bits.
+        has_long_number = _LONG_NUMBER in chunk.encode().translate(_DIGITS_AS_ZEROS)
+        first, lines = number + 1, chunk.split("\n")
+        for number, line in enumerate(lines, first):
+            if not line:
+                continue
+            try:
+                record = _DECODER.decode(line) if has_long_number else orjson.loads(line)
+            except (ValueError, RecursionError):
+                record = _leniently(line)
+            if type(record) is not dict:
+                if line.isspace():
+                    continue
+                rest = chain(["\n".join(lines[number - first :])], chunks)
+                yield from _Scanner(source, (text + "\n" for text in rest), number).rows()
+                return
+            if has_long_number or (
+                len(line) > 2 * MOST_NESTING and line.count("[") + line.count("{") > MOST_NESTING
+            ):
+                yield number, _row(record, source, number)
+            else:
+                yield number, Row(record)
+
+
+def _leniently(line: str) -> dict[str, Any] | None:
+    """For what orjson refuses: NaN, lone surrogates, the mark of a file that was appended."""
+    try:
+        return dict(plain_row(_DECODER.decode(line.lstrip("\ufeff"))))
+    except (ValueError, RecursionError):
+        return None
+
+
+def json_rows(source: FileData) -> Iterator[tuple[int, Row]]:
+    """A list of rows, an object that holds one, or one object after another."""
+
+    def scanner() -> _Scanner:
+        return _Scanner(source, pieces(source.file, source.encoding), 1)
+
+    survey = scanner()
+    if survey.peek() != "{":
+        return survey.rows()
+    holders = []
+    for name in survey.fields():
+        if survey.is_at_rows():
+            holders.append(name)
+        survey.skip()
+    if survey.peek():
+        return scanner().rows()
+    field = _chosen_field(source, holders)
+    reader = scanner()
+    for name in reader.fields():
+        if name == field:
+            break
+        reader.skip()
+    return reader.listed_rows()
+
+
+def _chosen_field(source: FileData, holders: list[str]) -> str:
+    if source.field in holders or (source.field is None and len(holders) == 1):
+        return source.field or holders[0]
+    if not holders:
+        fault = 'this object holds no list of rows. Write [{"question": "..."}, ...].'
+    elif source.field is None:
+        fault = (
+            f"several fields hold rows: {listing(holders)}. "
+            f"Choose one, as in `field: {holders[0]}`."
+        )
+    else:
+        fault = unknown("field", source.field, holders)
+    raise InputError(f"{shown(source.file)}: {fault}")
+
+
+def _row(record: object, source: FileData, line: int) -> Row:
+    try:
+        return plain_row(record)
+    except BadRow as error:
+        raise InputError(f"{shown(source.file)}:{line}: {error}") from None
+
+
+class _Scanner:
+    """Walks the outer levels of JSON of any size, holding one row's text at a time.
+
+    The standard library parses each row. Unlike a streaming parser, it knows lines, NaN and
+    integers of any length.
+    """
+
+    def __init__(self, source: FileData, text: Iterable[str], line: int) -> None:
+        self._source = source
+        self._pieces = iter(text)
+        self._text = ""
+        self._at = 0
+        self._line = line
+
+    def rows(self) -> Iterator[tuple[int, Row]]:
+        while start := self.peek():
+            if start == "[":
+                yield from self.listed_rows()
+            else:
+                yield self._next_row()
+            self._take(",")
+
+    def listed_rows(self) -> Iterator[tuple[int, Row]]:
+        return (self._next_row() for _ in self._members("[", "]"))
+
+    def fields(self) -> Iterator[str]:
+        """An object's names. The caller reads or skips each value."""
+        for _ in self._members("{", "}"):
+            name = self._value()
+            if not self._take(":"):
+                raise self._fault("a colon is missing")
+            yield str(name)
+
+    def is_at_rows(self) -> bool:
+        self.peek()
+        self._read(_LOOK_AHEAD)
+        return bool(_LIST_OF_OBJECTS.match(self._text, self._at))
+
+    def skip(self) -> None:
+        for _ in self._members("[", "]") if self.peek() == "[" else [None]:
+            self._value()
+
+    def peek(self) -> str:
+        """The next character that is not a space, or nothing at the end."""
+        while True:
+            if space := _SPACE.match(self._text, self._at):
+                self._advance(space.end())
+            if self._at < len(self._text) or not self._read(1):
+                return self._text[self._at : self._at + 1]
+
+    def _members(self, opening: str, closing: str) -> Iterator[None]:
+        self._take(opening)
+        while not self._take(closing):
+            yield
+            if not self._take(",") and self.peek() != closing:
+                raise self._fault(f'a comma or "{closing}" is missing')
+
+    def _next_row(self) -> tuple[int, Row]:
+        self.peek()
+        line = self._line
+        return line, _row(self._value(), self._source, line)
+
+    def _value(self) -> Any:
+        self.peek()
+        self._read(_LOOK_AHEAD)  # a number that is cut short would still parse
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                held = len(self._text) - self._at
+                may_be_cut = error.pos > len(self._text) - 20 or "Unterminated" in error.msg
+                if may_be_cut and held > MOST_ROW_CHARACTERS:
+                    raise self._error(TOO_LARGE) from None
+                if not (may_be_cut and self._read(min(4 * held, MOST_ROW_CHARACTERS) + 1)):
+                    raise self._syntax_fault(error) from None
+            except RecursionError:
+                raise self._error(TOO_DEEP) from None
+            except ValueError:
+                raise self._error("a number has thousands of digits. Put it in quotes.") from None
+            else:
+                self._advance(end)
+                return value
+
+    def _take(self, character: str) -> bool:
+        found = self.peek() == character
+        self._at += found
+        return found
+
+    def _advance(self, end: int) -> None:
+        self._line += self._text.count("\n", self._at, end)
+        self._at = end
+
+    def _read(self, wanted: int) -> bool:
+        """Hold `wanted` characters if there are as many, and say whether any were added."""
+        held = length = len(self._text) - self._at
+        if held >= wanted:
+            return False
+        parts = [self._text[self._at :]]
+        while length < wanted and (piece := next(self._pieces, None)) is not None:
+            parts.append(piece)
+            length += len(piece)
+        if length > held:
+            self._text, self._at = "".join(parts), 0
+        return length > held
+
+    def _syntax_fault(self, error: json.JSONDecodeError) -> InputError:
+        what = error.msg.removesuffix(" at").removesuffix(" starting")
+        line = self._line + self._text.count("\n", self._at, error.pos)
+        found = self._text[error.pos : error.pos + 20].partition("\n")[0]
+        near = f"at {found!r}" if found else "at the end"
+        later = f" on line {line}" if line > self._line else ""
+        return self._fault(f"{what[0].lower()}{what[1:]} {near}{later}")
+
+    def _fault(self, what: str) -> InputError:
+        return self._error(
+            f"not valid JSON: {what}. Check the row's commas, brackets and straight double "
+            "quotes, and that the file is complete."
+        )
+
+    def _error(self, message: str) -> InputError:
+        return InputError(f"{shown(self._source.file)}:{self._line}: {message}")

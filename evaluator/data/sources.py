@@ -1,0 +1,138 @@
+"""Rows from any source, one at a time, each with a number that `place` turns into an address."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+from evaluator.data import hub
+from evaluator.data.delimited import delimited_rows
+from evaluator.data.files import opened, shown
+from evaluator.data.json_rows import json_rows, jsonl_rows
+from evaluator.data.settings import FileData, Format, HubData
+from evaluator.data.text import pieces
+from evaluator.data.values import BadRow, plain_row
+from evaluator.errors import InputError, listing
+from evaluator.rows import Row
+
+_OTHER_SUFFIXES = {"ndjson": "jsonl", "jsonlines": "jsonl", "tab": "tsv", "txt": "csv"}
+_SIGNATURES = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx", b"\xd0\xcf\x11\xe0": "xlsx"}
+_TABLE_SETTINGS = {"header_row", "columns"}
+_TEXT_TABLE_SETTINGS = _TABLE_SETTINGS | {"encoding", "delimiter", "quotes"}
+_SETTINGS = {
+    "jsonl": {"encoding"},
+    "json": {"encoding", "field"},
+    "csv": _TEXT_TABLE_SETTINGS,
+    "tsv": _TEXT_TABLE_SETTINGS,
+    "xlsx": _TABLE_SETTINGS | {"sheet"},
+    "parquet": set(),
+    "folder": {"split"},
+}
+
+
+def read_rows(source: FileData | HubData | object) -> Iterator[tuple[int, Row]]:
+    """Each row with its line, its row in the sheet, or its position from 1.
+
+    Besides the settings, `source` can be an iterable of dicts, a DataFrame or a Dataset.
+    """
+    if isinstance(source, FileData):
+        return _file_rows(source)
+    records = hub.hub_records(source) if isinstance(source, HubData) else _object_records(source)
+    return _numbered(records, source)
+
+
+def place(source: FileData | HubData | object, number: int) -> str:
+    """Where a row is, for a message: `capitals.csv:12` or `capitals.parquet, row 12`."""
+    if not isinstance(source, FileData):
+        return f"{source.hub if isinstance(source, HubData) else 'data'}, row {number}"
+    has_lines = "encoding" in _SETTINGS[_format(source)]
+    return f"{shown(source.file)}{':' if has_lines else ', row '}{number}"
+
+
+def _file_rows(source: FileData) -> Iterator[tuple[int, Row]]:
+    kind = _format(source)
+    stated = source.model_dump(exclude_none=True, exclude={"file", "format"})
+    if idle := sorted(stated.keys() - _SETTINGS[kind]):
+        raise InputError(f"{shown(source.file)}: {kind} data takes no `{idle[0]}`. Remove it.")
+    match kind:
+        case "jsonl":
+            return jsonl_rows(source)
+        case "json":
+            return json_rows(source)
+        case "csv" | "tsv":
+            return delimited_rows(source, "," if kind == "csv" else "\t")
+        case "xlsx":
+            from evaluator.data.workbooks import workbook_rows
+
+            return workbook_rows(source)
+        case "parquet":
+            return _numbered(_parquet_records(source), source)
+        case _:
+            return _numbered(hub.folder_records(source), source)
+
+
+def _format(source: FileData) -> str:
+    path = Path(source.file)
+    if path.is_dir():
+        return "folder"
+    if source.format:
+        return source.format
+    suffix = path.name.lower().removesuffix(".gz").rpartition(".")[2]
+    named = suffix if suffix in get_args(Format) else _OTHER_SUFFIXES.get(suffix)
+    if named and not path.exists():
+        return named
+    with opened(path) as file:
+        signed = _SIGNATURES.get(file.read(4))
+    if signed:
+        return signed
+    if named is None or suffix == "txt":
+        start = "".join(next(pieces(path, source.encoding))[:100].split())
+        named = "json" if start.startswith(('{"', "[{")) else named
+    if named is None:
+        raise InputError(
+            f"{shown(path)}: the name does not say what format this is. "
+            f"Set `format` to one of: {listing(get_args(Format))}."
+        )
+    return named
+
+
+def _parquet_records(source: FileData) -> Iterator[object]:
+    import pyarrow
+    from pyarrow import parquet
+
+    with opened(source.file) as file:
+        try:
+            for batch in parquet.ParquetFile(file, buffer_size=1 << 20).iter_batches(256):
+                yield from batch.to_pylist()
+        except (pyarrow.ArrowException, OSError, ValueError, OverflowError):
+            raise InputError(
+                f"{shown(source.file)}: not a Parquet file, or one that is damaged or cut short. "
+                "Copy or save it again."
+            ) from None
+
+
+def _object_records(data: Any) -> Iterable[object]:
+    kinds = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(data).__mro__}
+    if ("pandas", "DataFrame") in kinds:
+        if any(name is not None and name not in data.columns for name in data.index.names):
+            data = data.reset_index()  # a named index is a column, usually the id
+        if not data.columns.is_unique:
+            twice = data.columns[data.columns.duplicated()][0]
+            raise InputError(f'data: two columns are named "{twice}". Rename one.')
+        columns = list(data.columns)
+        return (dict(zip(columns, row, strict=True)) for row in data.itertuples(False, None))
+    if ("datasets", "Dataset") in kinds:
+        return hub.dataset_records(data)
+    if isinstance(data, str | bytes | Mapping) or not isinstance(data, Iterable):
+        raise InputError(
+            f"data: rows cannot be read from a {type(data).__name__}. "
+            "Give a list of dicts, a DataFrame, or one split of a dataset."
+        )
+    return data
+
+
+def _numbered(records: Iterable[object], source: object) -> Iterator[tuple[int, Row]]:
+    for number, record in enumerate(records, 1):
+        try:
+            yield number, plain_row(record)
+        except BadRow as error:
+            raise InputError(f"{place(source, number)}: {error}") from None

@@ -1,0 +1,92 @@
+"""A header and rows from a grid of text, by the same rules for text files and workbooks."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import TypeAlias
+
+from evaluator.data.files import shown
+from evaluator.data.settings import FileData
+from evaluator.errors import InputError
+from evaluator.rows import Row, fold
+
+Record: TypeAlias = tuple[int, list[str]]  # the line or sheet row where it starts; its cells
+
+SAMPLE_ROWS = 200
+
+
+def filled(records: Iterable[Record], source: FileData) -> Iterator[Record]:
+    """The records that hold something, from the stated header on."""
+    first = source.header_row or 1
+    return (record for record in records if record[0] >= first and any(map(str.strip, record[1])))
+
+
+def header_index(sample: Sequence[Record], source: FileData) -> int:
+    """How many records are titles: narrower than the table, and one cell or set off by a gap."""
+    if source.header_row or source.columns:
+        return 0
+    widths = Counter(_width(cells) for _, cells in sample)
+    usual = max(widths, key=lambda width: (widths[width], width), default=0)
+    if usual == 1 and len(sample) > 2 and _width(sample[0][1]) == 1:
+        usual = _width(sample[1][1]) if _width(sample[1][1]) == len(sample[0][1]) else 1
+    index = 0
+    for at, (number, cells) in enumerate(sample[:-1]):
+        if _width(cells) >= usual:
+            break
+        is_lone = sum(bool(cell.strip()) for cell in cells) == 1
+        is_set_off = sample[at + 1][0] > number + 1 + "".join(cells).count("\n")
+        if is_set_off or (is_lone and at == index):
+            index = at + 1
+    return index
+
+
+def table_rows(
+    records: Iterable[Record], source: FileData, *, ragged: bool = False
+) -> Iterator[tuple[int, Row]]:
+    """A `ragged` grid, as a sheet is, may leave out the empty cells that end a row."""
+    records = filled(records, source)
+    sample = list(islice(records, SAMPLE_ROWS))
+    if not sample:
+        return
+    start = header_index(sample, source)
+    header_line, header = (0, source.columns) if source.columns else sample[start]
+    names = _names(header, f"{shown(source.file)}:{header_line or 1}")
+    named = [(index, name) for index, name in enumerate(names) if name]
+    width = _width(names)
+    for number, cells in chain(sample[0 if source.columns else start + 1 :], records):
+        if ragged:
+            cells = cells + [""] * (width - len(cells))
+        elif len(cells) < width or (len(cells) > len(names) and _width(cells) > len(names)):
+            raise _wrong_width(source, number, max(_width(cells), min(len(cells), width)), width)
+        yield number, Row({name: cells[index] for index, name in named})
+
+
+def _width(cells: Sequence[str]) -> int:
+    width = len(cells)
+    while width and not cells[width - 1].strip():
+        width -= 1
+    return width
+
+
+def _names(header: list[str], where: str) -> list[str]:
+    names = [cell.replace("\u200b", "").replace("\xa0", " ").strip() for cell in header]
+    seen: dict[str, int] = {}
+    for position, name in enumerate(names, 1):
+        if name and seen.setdefault(fold(name), position) != position:
+            raise InputError(
+                f'{where}: columns {seen[fold(name)]} and {position} are both named "{name}". '
+                "Rename one. If this line is not the header, set `header_row` or `columns`."
+            )
+    return names
+
+
+def _wrong_width(source: FileData, line: int, found: int, wanted: int) -> InputError:
+    fix = (
+        "Put a cell that holds the delimiter in double quotes"
+        if found > wanted
+        else "Add the missing cells, and put a cell that holds a line break in double quotes"
+    )
+    return InputError(
+        f"{shown(source.file)}:{line}: this row has {found} cell{'s' * (found != 1)}, but the "
+        f"header has {wanted}. {fix}. If the table was misread, set `delimiter` or `header_row`."
+    )
