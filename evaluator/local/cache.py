@@ -1,0 +1,62 @@
+"""The user's cache of weights and of notes about them. A file in it is whole or absent."""
+
+import hashlib
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from evaluator import jsonio
+from evaluator.errors import StorageError
+
+
+def place(kind: str, name: str) -> Path:
+    """Where the cache keeps its `kind` of thing for `name`, which may be any text."""
+    root = os.environ.get("EVALUATOR_CACHE") or platformdirs.user_cache_dir("evaluator")
+    digest = hashlib.sha256(os.fsencode(name)).hexdigest()
+    return Path(root).expanduser() / kind / digest[:32]
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[Path]:
+    """Yield a draft's path. The draft takes the place of `path` only if the block succeeds."""
+    draft = path.with_name(f"{path.name}.{secrets.token_hex(4)}.draft")
+    with storing(path):
+        try:
+            yield draft
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def storing(path: Path) -> Iterator[None]:
+    """Make the folder for `path`, and explain a disk that fails inside the block."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise StorageError(
+            f"cannot write to the model cache {path.parent}: {error.strerror or error}. "
+            "Make room there, or set EVALUATOR_CACHE to another folder."
+        ) from None
+
+
+def recall(name: str) -> dict[str, Any]:
+    """The note about `name`. One that is missing or damaged is empty."""
+    try:
+        note = jsonio.loads(place("notes", name).read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return note if isinstance(note, dict) else {}
+
+
+def remember(name: str, note: dict[str, Any]) -> None:
+    with writing(place("notes", name)) as draft:
+        draft.write_bytes(jsonio.dumps(note))

@@ -1,0 +1,68 @@
+"""llama.cpp's server in a child process, on loopback and behind a key. It never outlives us."""
+
+import secrets
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evaluator import jsonio
+from evaluator.errors import InputError
+from evaluator.local import extra
+
+# On a CPU more slots are no faster, and make a reply depend on which calls ran beside it.
+_SLOTS = 1
+_CONTEXT_TOKENS = 8192
+_CHILD = Path(__file__).with_name("child.py")
+
+# The terminal's Ctrl-C must not reach the server: it still has our calls in flight to answer.
+if sys.platform == "win32":
+    _OWN_GROUP = subprocess.CREATE_NEW_PROCESS_GROUP
+else:
+    _OWN_GROUP = 0
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    """The base URL of its OpenAI API."""
+    key: str = field(repr=False)
+    slots: int
+    """How many calls it works on at once."""
+
+
+@contextmanager
+def serve(gguf: Path, log: Path) -> Iterator[Server]:
+    """Block until the model is loaded. The server's output is appended to `log`."""
+    extra.require("xllamacpp")
+    key = secrets.token_urlsafe(24)
+    settings = {"model": str(gguf), "key": key, "slots": _SLOTS, "context": _CONTEXT_TOKENS}
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        log.open("ab") as output,
+        subprocess.Popen(
+            [sys.executable, "-P", _CHILD],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=output,
+            start_new_session=True,
+            creationflags=_OWN_GROUP,
+        ) as child,
+    ):
+        assert child.stdin is not None and child.stdout is not None
+        try:
+            # The key goes through the pipe, since other users can read a command line.
+            with suppress(BrokenPipeError):
+                child.stdin.write(jsonio.dumps(settings) + b"\n")
+            address = child.stdout.readline().decode().strip()
+            if not address:
+                raise InputError(
+                    f"llama.cpp could not load {gguf}. The file may be incomplete, too large for "
+                    f"this machine's memory, or of a newer architecture: {log} says which."
+                )
+            yield Server(f"{address}/v1", key, _SLOTS)
+        finally:
+            child.kill()
