@@ -1,0 +1,19 @@
+"""GSM8K: each problem with its final number, without the worked solution."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from evaluator.rows import Row
+from evaluator.tasks.columns import digest, records
+
+
+def prepare(rows: list[Row]) -> Iterator[dict[str, Any]]:
+    for record in records("GSM8K", rows):
+        question = record.text("question")
+        final = re.search(r"(?:^|#\s*)(-?\d[\d,]*(?:\.\d+)?)$", record.text("answer"))
+        if final is None:
+            raise record.fault('needs an "answer" that ends in "#### " and a number')
+        number = final[1].replace(",", "")
+        columns = {"id": digest(question), "question": question, "answer": number}
+        yield record.rewritten(columns, dropping=())

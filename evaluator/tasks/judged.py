@@ -1,0 +1,61 @@
+"""What the judge tasks share: a source's two rows, and choices that depend on its content alone."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from evaluator.tasks.columns import digest
+
+_ARTICLES = frozenset({"a", "an", "the"})
+
+
+def judged_rows(
+    source: str, question: str, candidates: dict[str, str], *, full: str, reduced: str
+) -> Iterator[dict[str, Any]]:
+    """A row for each of `candidates`, which maps the right verdict to the answer that earns it."""
+    for gold, reply in candidates.items():
+        yield {
+            # People who relabel the rows see the id, so it must not give the verdict away.
+            "id": digest(source, reply),
+            "source": source,
+            "question": question,
+            "reply": reply,
+            "gold": gold,
+            "reference_full": full,
+            "reference_reduced": reduced,
+            "reference_none": "",
+        }
+
+
+def shuffled(texts: Iterable[str], *salt: str) -> list[str]:
+    return sorted(texts, key=lambda text: digest(*salt, text))
+
+
+def half(texts: list[str], *salt: str) -> list[str]:
+    """A random half of distinct texts, rounded up, in their order."""
+    kept = set(shuffled(texts, *salt)[: (len(texts) + 1) // 2])
+    return [text for text in texts if text in kept]
+
+
+def bullets(texts: Iterable[str]) -> str:
+    return "\n".join(f"- {text}" for text in texts)
+
+
+def words(text: str) -> list[str]:
+    """The text without letter case, punctuation and articles."""
+    return [word for word in re.findall(r"\w+", text.casefold()) if word not in _ARTICLES]
+
+
+# A label needs certainty either way, so between these two lie cases that are neither.
+
+
+def surely_names(text: str, aliases: Iterable[str]) -> bool:
+    """Some alias is there, as whole words and in order."""
+    spaced = f" {' '.join(words(text))} "
+    return any(f" {' '.join(parts)} " in spaced for parts in map(words, aliases) if parts)
+
+
+def surely_omits(text: str, aliases: Iterable[str]) -> bool:
+    """No alias is there, even with its words apart, reordered or inside longer ones."""
+    folded = text.casefold()
+    return not any(all(word in folded for word in words(alias)) for alias in aliases)

@@ -1,0 +1,32 @@
+"""MMLU: each question with its four choices and the text of the right one."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from evaluator.rows import Row
+from evaluator.tasks.columns import digest, records
+
+_LETTERS = ("A", "B", "C", "D")
+
+
+def prepare(rows: list[Row]) -> Iterator[dict[str, Any]]:
+    copies: Counter[str] = Counter()
+    for record in records("MMLU", rows):
+        question, choices = record.text("question"), record.texts("choices")
+        if len(choices) != len(_LETTERS):
+            raise record.fault(f'needs four "choices", not {len(choices)}')
+        answer = record.text("answer")
+        right = _LETTERS.index(answer) if answer in _LETTERS else record.index("answer", 4)
+        # Some questions occur more than once. All count, as in published scores, but as a cluster.
+        content = digest(question, choices)
+        copies[content] += 1
+        columns = {
+            "id": f"{content}-{copies[content]}",
+            "content": content,
+            "subject": record.text("subject"),
+            "question": question,
+            "choices": choices,
+            "answer": choices[right],
+        }
+        yield record.rewritten(columns, dropping=())

@@ -1,0 +1,64 @@
+"""QAMPARI, as questions with many answers and as lists for a judge to grade."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from evaluator.rows import Row
+from evaluator.tasks.columns import Record, digest, distinct, records
+from evaluator.tasks.judged import bullets, half, judged_rows, shuffled, surely_omits, words
+
+_UNUSED = ("qid", "question_text", "answer_list", "answer", "entities")
+_SEPARATOR = "; "  # many answers hold a comma
+
+
+def prepare(rows: list[Row]) -> Iterator[dict[str, Any]]:
+    for record in records("QAMPARI", rows):
+        question, answers = record.text("question_text", "question"), _answers(record)
+        # The copies spell their own ids differently, and a question's text can occur twice.
+        item = digest(question, [aliases[0] for aliases in answers])
+        columns = {"id": item, "question": question, "answers": answers}
+        yield record.rewritten(columns, dropping=_UNUSED)
+
+
+def prepare_judged(rows: list[Row]) -> Iterator[dict[str, Any]]:
+    """All the answers, in another order, are supported; half of them are partially so."""
+    for row in prepare(rows):
+        source = row["id"]
+        names = [aliases[0] for aliases in row["answers"]]
+        whole = shuffled(names, source, "order")
+        part = _SEPARATOR.join(half(whole, source, "reply"))
+        if any(";" in name for name in names):
+            continue
+        if any(surely_omits(part, [name]) for name in names):
+            yield from judged_rows(
+                source,
+                row["question"],
+                {"supported": _SEPARATOR.join(whole), "partially_supported": part},
+                full=_reference(names),
+                reduced=_reference(half(names, source, "reference")),
+            )
+
+
+def _answers(record: Record) -> list[list[str]]:
+    """Each answer once, as its name and then its aliases."""
+    if "answer_list" in record.row:
+        listed = [
+            [entry.value("answer_text"), *(entry.row.get("aliases") or [])]
+            for entry in record.records("answer_list")
+        ]
+    else:
+        listed = record.elements("answers", "answer_list")
+    by_name: dict[str, list[str]] = {}
+    for entry in listed:
+        if not isinstance(entry, list) or not all(isinstance(alias, str) for alias in entry):
+            raise record.fault("needs each answer as a list of its names")
+        if aliases := distinct(entry):
+            name = " ".join(words(aliases[0])) or aliases[0]
+            by_name[name] = distinct([*by_name.get(name, []), *aliases])
+    if not by_name:
+        raise record.fault("has only empty answers")
+    return list(by_name.values())
+
+
+def _reference(names: list[str]) -> str:
+    return f"Answers, all to be given, in any order:\n{bullets(names)}"
