@@ -2,9 +2,26 @@
 
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from evaluator.schema import Section
+from evaluator.scoring.text import label_key
+
+
+def _with_text_keys(mapping: Any) -> Any:
+    """YAML reads the labels `true` and `1` as a boolean and a number. Replies hold them as text."""
+    if not isinstance(mapping, dict):
+        return mapping
+    return {_label_text(label): value for label, value in mapping.items()}
+
+
+def _label_text(label: Any) -> Any:
+    return str(label).lower() if isinstance(label, bool | int | float) else label
+
+
+def _check_order(field: str, ends: tuple[float, float] | None) -> None:
+    if ends is not None and ends[0] >= ends[1]:
+        raise ValueError(f"{field} must be [lowest, highest], with the first below the second")
 
 
 class Extract(Section):
@@ -55,6 +72,15 @@ class Choice(ScorerBase):
     """The options' texts. They also answer to the letters A, B, C and so on."""
     target: Any
     """The right option's text."""
+    count_as: dict[str, str] = Field(default_factory=dict)
+    """Options that count as another one, in the reply and in the target alike."""
+
+    @field_validator("count_as", mode="before")
+    @classmethod
+    def _as_text(cls, pairs: Any) -> Any:
+        if not isinstance(pairs, dict):
+            return pairs
+        return {_label_text(option): _label_text(other) for option, other in pairs.items()}
 
 
 class F1(ScorerBase):
@@ -87,6 +113,28 @@ class Judge(ScorerBase):
     structured: bool | None = None
     """Hold the judge to a JSON schema. By default, where its provider is known to have them."""
 
+    _labels_as_text = field_validator("labels", mode="before")(_with_text_keys)
+
+    @model_validator(mode="after")
+    def _one_kind_of_verdict(self) -> Self:
+        if not self.model:
+            raise ValueError("model must name at least one judge")
+        if self.labels is not None and self.scale is not None:
+            raise ValueError("give either labels or scale, not both")
+        if self.labels is None and self.scale is None and self.against is None:
+            raise ValueError(
+                "give labels, such as {right: 1, wrong: 0}, or a scale, such as [1, 5]"
+            )
+        _check_order("scale", self.scale)
+        if self.labels is not None:
+            if len(set(self.labels.values())) < 2:
+                raise ValueError("labels must have at least two different scores")
+            if len({label_key(label) for label in self.labels} - {""}) < len(self.labels):
+                raise ValueError(
+                    "labels must not be empty, and must differ by more than case or punctuation"
+                )
+        return self
+
 
 class Python(ScorerBase):
     type: Literal["python"]
@@ -94,6 +142,15 @@ class Python(ScorerBase):
     """`file.py:name`, called with `(row, reply)`. From Python, also the callable itself."""
     range: tuple[float, float] | None = None
     """The lowest and highest score that it can give."""
+
+    @model_validator(mode="after")
+    def _names_a_function(self) -> Self:
+        if not callable(self.function):
+            file, _, name = str(self.function).rpartition(":")
+            if not file or not name.isidentifier():
+                raise ValueError("function must be written file.py:name, as in scorers.py:grade")
+        _check_order("range", self.range)
+        return self
 
 
 ScorerSettings: TypeAlias = Annotated[

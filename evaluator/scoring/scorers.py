@@ -1,0 +1,286 @@
+"""The built-in scorers. Each is a pure function of a row's fields and a reply."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+from typing import Any, NamedTuple, TypeAlias
+
+from evaluator.calls import Reply
+from evaluator.errors import InputError, did_you_mean, listing
+from evaluator.rows import Row
+from evaluator.scoring.choices import read_choice
+from evaluator.scoring.extract import extractor, lacking, without_reasoning
+from evaluator.scoring.fields import accepted, as_list, as_text, empty_target, field, shown
+from evaluator.scoring.mentions import options_of
+from evaluator.scoring.numbers import number_given, parse_number, read_number, spelling
+from evaluator.scoring.score import Score, Status
+from evaluator.scoring.settings import F1, Choice, Contains, Exact, Number, Recall
+from evaluator.scoring.statements import before_next_question, statements
+from evaluator.scoring.text import SENTENCE_END, bare, tokens
+
+# Raise this with any change that can alter a score, so that stored scores are made again.
+SCORING_VERSION = 1
+
+BuiltIn: TypeAlias = Exact | Contains | Number | Choice | F1 | Recall
+Asked: TypeAlias = Callable[[], str]
+
+_SCORED = Status.SCORED
+_UNFINISHED = {
+    "length": Score(Status.TRUNCATED, note="the token cap came before an answer: raise max_tokens"),
+    "refusal": Score(Status.REFUSED, note="the model or a filter declined to answer"),
+}
+
+
+class Scorer(ABC):
+    binary = True  # its only scores are 0 and 1
+    _unclear = "the reply holds no answer"
+
+    def __init__(self, settings: BuiltIn) -> None:
+        self._target = field(settings.target)
+        self._extract = extractor(settings.extract) if settings.extract else None
+        self._lacking = lacking(settings.extract) if settings.extract else None
+
+    def expect(self, row: Row, names: Mapping[str, Any]) -> Any:
+        """What `score` needs of one row. Raises InputError for a row that cannot be scored."""
+        return accepted(self._target(row, names))
+
+    def gold(self, expected: Any) -> str:
+        """The target as people are shown it."""
+        return " | ".join(expected)
+
+    def score(self, expected: Any, reply: Reply, asked: Asked) -> Score:
+        """`asked` gives the last user message, and is called only if the reply may echo it."""
+        text = without_reasoning(reply.text)
+        cut = reply.finish != "stop"
+        if not text or text.isspace():
+            return _unread(reply, "the reply is empty" if text == reply.text else "only reasoning")
+        part = None
+        if self._extract is not None:
+            found = self._extract(text)
+            if found is None or not found.text.strip():
+                return _unread(reply, self._lacking)
+            text = part = found.text
+            cut = cut and found.open_ended
+            asked = str  # what was asked for by name is no echo
+        return self._read(expected, text, asked, cut) or _unread(reply, self._unclear, part)
+
+    @abstractmethod
+    def _read(self, expected: Any, text: str, asked: Asked, cut: bool) -> Score | None:
+        """None if no answer can be read. `cut` text was stopped before its end."""
+
+
+def _unread(reply: Reply, note: str | None, part: str | None = None) -> Score:
+    return _UNFINISHED.get(reply.finish) or Score(Status.UNPARSED, None, part and shown(part), note)
+
+
+class _Exact(Scorer):
+    def __init__(self, settings: Exact) -> None:
+        super().__init__(settings)
+        self._fold: Callable[[str], str] = str.casefold if settings.ignore_case else str
+
+    def _read(self, expected: tuple[str, ...], text: str, asked: Asked, cut: bool) -> Score | None:
+        answer = self._fold(bare(text))
+        if text in expected:
+            return Score(_SCORED, 1.0, answer)
+        targets = [self._fold(bare(target)) for target in expected]
+        if answer not in targets and not text.isalnum():
+            for statement in statements(text):
+                sentence = SENTENCE_END.split(statement.text, 1)[0]
+                stated = [self._fold(bare(span)) for span in (statement.text, sentence)]
+                answer = stated[0] if stated[0] in targets else stated[1]
+                cut = cut and statement.open_ended
+                if statement.firm or answer in targets:
+                    break
+        if answer in targets:
+            return Score(_SCORED, 1.0, answer)
+        return None if cut or not answer else Score(_SCORED, 0.0, shown(answer))
+
+
+class _Contains(Scorer):
+    def __init__(self, settings: Contains) -> None:
+        super().__init__(settings)
+        self._fold: Callable[[str], str] = str.lower if settings.ignore_case else str
+
+    def _read(self, expected: tuple[str, ...], text: str, asked: Asked, cut: bool) -> Score | None:
+        folded = self._fold(text)
+        for target in expected:
+            if self._fold(target) in folded:
+                return Score(_SCORED, 1.0, self._fold(target))
+        return None if cut else Score(_SCORED, 0.0, shown(folded.strip()))
+
+
+class _Number(Scorer):
+    _unclear = "the reply settles on no one number"
+
+    def __init__(self, settings: Number) -> None:
+        super().__init__(settings)
+        self._tolerance = Fraction(str(settings.tolerance)) or 0
+
+    def expect(self, row: Row, names: Mapping[str, Any]) -> tuple[Fraction | int, ...]:
+        target = self._target(row, names)
+        values = []
+        for text in accepted(as_list(target) or target):
+            number = parse_number(text.strip())
+            if number is None:
+                raise InputError(
+                    f'has the target "{shown(text)}", which is not a number. Cut the number out '
+                    'of it, as in {{ answer.split("####")[-1] }}, or use the scorer type exact.'
+                )
+            values.append(number.value)
+        return tuple(values)
+
+    def gold(self, expected: tuple[Fraction | int, ...]) -> str:
+        return " | ".join(map(spelling, expected))
+
+    def _read(
+        self, expected: tuple[Fraction | int, ...], text: str, asked: Asked, cut: bool
+    ) -> Score | None:
+        first = before_next_question(text)
+        number = read_number(first, asked, cut=True) if first else None
+        if self._extract is not None and not cut and "\n" not in text.strip():
+            number = number_given(text)
+        else:
+            number = number or read_number(text, asked, cut=cut)
+        if number is None:
+            return None
+        for target in expected:
+            if abs(number.value - target) <= self._tolerance:
+                return Score(_SCORED, 1.0, spelling(number.value))
+            if number.percent and 0 < abs(target) < 1:
+                share = Fraction(number.value, 100)
+                if abs(share - target) <= self._tolerance:
+                    return Score(_SCORED, 1.0, spelling(share))
+        return Score(_SCORED, 0.0, spelling(number.value))
+
+
+class _Question(NamedTuple):
+    options: tuple[str, ...]
+    counted: tuple[str, ...]  # what each option counts as
+    right: str
+
+
+class _Choice(Scorer):
+    _unclear = "the reply settles on no one option"
+
+    def __init__(self, settings: Choice) -> None:
+        super().__init__(settings)
+        self._options = field(settings.options)
+        self._count_as = settings.count_as
+
+    def expect(self, row: Row, names: Mapping[str, Any]) -> _Question:
+        given = self._options(row, names)
+        texts = tuple([as_text(option, "options").strip() for option in as_list(given) or ()])
+        if len(texts) - texts.count("") < 2:
+            raise InputError(
+                f'needs a list of two or more options but finds "{shown(str(given))}". '
+                'Write one such as [yes, no], or split a column: {{ options.split(";") }}.'
+            )
+        target = as_text(self._target(row, names), "target").strip()
+        if not target:
+            raise empty_target()
+        counted = texts
+        if self._count_as:
+            merged = {
+                _place(option, texts, "count_as entry"): _place(other, texts, "count_as entry")
+                for option, other in self._count_as.items()
+            }
+            counted = tuple(texts[merged.get(texts.index(t), texts.index(t))] for t in texts)
+        return _Question(texts, counted, counted[_place(target, texts, "target")])
+
+    def gold(self, expected: _Question) -> str:
+        return expected.right
+
+    def _read(self, expected: _Question, text: str, asked: Asked, cut: bool) -> Score | None:
+        options = options_of(expected.options)
+        first = before_next_question(text)
+        chosen = read_choice(first, options, asked, cut=True) if first else None
+        if chosen is None:
+            chosen = read_choice(text, options, asked, cut=cut)
+        if chosen is None:
+            return None
+        answer = expected.counted[chosen]
+        return Score(_SCORED, float(answer == expected.right), answer)
+
+
+def _place(text: str, options: tuple[str, ...], name: str) -> int:
+    place = options.index(text) if text in options else options_of(options).named(text)
+    if place is not None:
+        return place
+    hint = did_you_mean(text, options)
+    if text.isdecimal():
+        hint = " For a position, write the option's text: {{ options[answer | int] }}."
+    elif len(text) == 1 and text.isascii():
+        hint = " For a letter, write the option's text: {{ options['ABCDEFGHIJ'.index(answer)] }}."
+    raise InputError(
+        f'has the {name} "{shown(text)}", which is not among its options: '
+        f"{listing(map(shown, options))}.{hint}"
+    )
+
+
+class _F1(Scorer):
+    binary = False
+
+    def _read(self, expected: tuple[str, ...], text: str, asked: Asked, cut: bool) -> Score | None:
+        last = next(statements(text), None)
+        if last is not None and last.firm and last.text and text.rstrip().endswith(last.text):
+            text = last.text
+        given = Counter(tokens(text))
+        best = max(_overlap(given, Counter(tokens(target))) for target in expected)
+        return None if cut and not best else Score(_SCORED, best, shown(bare(text).casefold()))
+
+
+def _overlap(given: Counter[str], wanted: Counter[str]) -> float:
+    shared = (wanted & given).total()
+    return 2 * shared / (given.total() + wanted.total()) if shared else 0.0
+
+
+class _Recall(Scorer):
+    binary = False
+
+    def expect(self, row: Row, names: Mapping[str, Any]) -> list[list[str]]:
+        target = self._target(row, names)
+        listed = as_list(target)
+        if listed is None and as_text(target, "target").strip():
+            raise InputError(
+                f'needs a list as its target but finds "{shown(str(target))}". Write one such as '
+                '[[Paris], [Rome, Roma]], or split a column: {{ answers.split(";") }}.'
+            )
+        things = []
+        for thing in listed or ():
+            aliases = [as_text(alias, "target").strip() for alias in _aliases(thing)]
+            if any(aliases):
+                things.append([alias for alias in aliases if alias])
+        if not things:
+            raise empty_target()
+        return things
+
+    def gold(self, expected: list[list[str]]) -> str:
+        return "; ".join(aliases[0] for aliases in expected)
+
+    def _read(self, expected: list[list[str]], text: str, asked: Asked, cut: bool) -> Score | None:
+        lowered = text.lower()
+        named = [thing for thing in expected if any(alias.lower() in lowered for alias in thing)]
+        if cut and not named:
+            return None
+        return Score(_SCORED, len(named) / len(expected), self.gold(named))
+
+
+def _aliases(thing: Any) -> list[Any]:
+    aliases = as_list(thing)
+    return [thing] if aliases is None else aliases
+
+
+_SCORERS: dict[str, Callable[[Any], Scorer]] = {
+    "exact": _Exact,
+    "contains": _Contains,
+    "number": _Number,
+    "choice": _Choice,
+    "f1": _F1,
+    "recall": _Recall,
+}
+
+
+def build_scorer(settings: BuiltIn) -> Scorer:
+    """Raises InputError for a bad regex or template, as the end of `scorer "name" ...`."""
+    return _SCORERS[settings.type](settings)
