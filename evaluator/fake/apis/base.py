@@ -1,0 +1,73 @@
+"""What the fake provider needs to know of an API."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from http import HTTPStatus
+from typing import Any, ClassVar, TypeAlias
+
+from evaluator import jsonio
+from evaluator.calls import Message
+from evaluator.fake.quota import Standing
+from evaluator.fake.script import Answer, Fault, Request
+
+Json: TypeAlias = dict[str, Any]
+
+CREATED = 1_800_000_000  # fixed, so that the same script sends the same bytes
+_MOST_PIECES = 8
+_PHRASES = {status.value: status.phrase for status in HTTPStatus}
+
+
+class Dialect(ABC):
+    root: ClassVar[str]
+    """What the API's SDK expects at the end of a base URL."""
+    route: ClassVar[str]
+    names_events: ClassVar[bool] = False
+    last_event: ClassVar[bytes] = b""
+
+    @abstractmethod
+    def messages(self, body: Json) -> list[Message]:
+        """Raises LookupError, TypeError or AttributeError for a body that the API would refuse."""
+
+    @abstractmethod
+    def max_tokens(self, body: Json) -> Any: ...
+
+    @abstractmethod
+    def reply(self, request: Request, answer: Answer) -> Json: ...
+
+    @abstractmethod
+    def events(self, request: Request, answer: Answer) -> Iterator[Json]: ...
+
+    @abstractmethod
+    def error(self, fault: Fault) -> Json: ...
+
+    def error_inside_200(self, request: Request, fault: Fault) -> Json:
+        return self.error(fault)
+
+    def limit_headers(self, standings: Mapping[str, Standing]) -> dict[str, str]:
+        return {}
+
+    def wait_headers(self, seconds: float) -> dict[str, str]:
+        return {}
+
+    def frame(self, event: Json) -> bytes:
+        name = f"event: {event['type']}\n".encode() if self.names_events else b""
+        return b"%bdata: %b\n\n" % (name, jsonio.dumps(event))
+
+
+def message_of(fault: Fault) -> str:
+    return fault.message or f"{_PHRASES.get(fault.status, 'Error')} (from the fake provider)."
+
+
+def text_of(content: Any) -> str:
+    """Content is text, or a list of parts."""
+    return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
+
+
+def turns(messages: list[Json], system: Any = None) -> list[Message]:
+    first = [{"role": "system", "content": system}] if system else []
+    return [{"role": m["role"], "content": text_of(m["content"])} for m in first + messages]
+
+
+def pieces(text: str) -> list[str]:
+    size = max(4, len(text) // _MOST_PIECES + 1)
+    return [text[start : start + size] for start in range(0, len(text), size)]

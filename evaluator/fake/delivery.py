@@ -1,0 +1,107 @@
+"""Puts an answer or a fault on a real connection."""
+
+import asyncio
+import socket
+import struct
+import zlib
+from contextlib import suppress
+from functools import lru_cache
+
+from aiohttp import web
+
+from evaluator import jsonio
+from evaluator.fake.apis.base import Dialect
+from evaluator.fake.script import Answer, Fault, Request
+
+_JSON = {"content-type": "application/json"}
+_EVENTS = {"content-type": "text/event-stream"}
+_UNFINISHED = Answer("This reply never arrives in full.")
+
+
+def error_response(dialect: Dialect, fault: Fault, headers: dict[str, str]) -> web.Response:
+    wait = {} if fault.retry_after is None else dialect.wait_headers(fault.retry_after)
+    return web.Response(
+        status=fault.status,
+        body=jsonio.dumps(dialect.error(fault)),
+        headers={**_JSON, **headers, **wait, **fault.headers},
+    )
+
+
+async def deliver(
+    http: web.Request,
+    dialect: Dialect,
+    request: Request,
+    result: Answer | Fault,
+    headers: dict[str, str],
+) -> web.StreamResponse:
+    usual = headers | (_EVENTS if request.stream else _JSON)
+    if isinstance(result, Answer):
+        chunks = _chunks(dialect, request, result)
+        if not request.stream:
+            return web.Response(body=chunks[0], headers=usual)
+        return await _send(http, usual, chunks)
+
+    match result.manner:
+        case "error":
+            return error_response(dialect, result, headers)
+        case "raw":
+            return web.Response(status=result.status, body=result.body, headers=result.headers)
+        case "inside_200":
+            error = dialect.error_inside_200(request, result)
+            if not request.stream:
+                return web.Response(body=jsonio.dumps(error), headers=usual)
+            opening = _chunks(dialect, request, _UNFINISHED)[0]
+            return await _send(http, usual, [opening, dialect.frame(error)])
+        case "bomb":
+            body = await asyncio.to_thread(_bomb, int(result.amount))
+            return web.Response(body=body, headers=usual | {"content-encoding": "gzip"})
+        case "cut":
+            whole = b"".join(_chunks(dialect, request, _UNFINISHED))
+            await _send(http, usual, [whole[: len(whole) // 2]])
+            if http.transport:
+                http.transport.close()
+        case "drip":
+            response = await _send(http, usual, [])
+            with suppress(ConnectionError):
+                while True:
+                    await response.write(b"\n")
+                    await asyncio.sleep(result.amount)
+        case "reset":
+            _reset(http)
+    # The handler is cancelled once either side has hung up.
+    never: asyncio.Future[web.Response] = asyncio.Future()
+    return await never
+
+
+def _chunks(dialect: Dialect, request: Request, answer: Answer) -> list[bytes]:
+    if not request.stream:
+        return [jsonio.dumps(dialect.reply(request, answer))]
+    return [*map(dialect.frame, dialect.events(request, answer)), dialect.last_event]
+
+
+async def _send(
+    http: web.Request, headers: dict[str, str], chunks: list[bytes]
+) -> web.StreamResponse:
+    response = web.StreamResponse(headers=headers)
+    with suppress(ConnectionError):
+        await response.prepare(http)
+        for chunk in filter(None, chunks):
+            await response.write(chunk)
+    return response
+
+
+def _reset(http: web.Request) -> None:
+    if http.transport is None:
+        return
+    # Lingering for no time makes the close a reset instead of an orderly end.
+    with suppress(OSError):
+        connection = http.transport.get_extra_info("socket")
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    http.transport.abort()
+
+
+@lru_cache(maxsize=4)
+def _bomb(size: int) -> bytes:
+    packer, block = zlib.compressobj(wbits=31), b" " * 2**20
+    packed = [packer.compress(block[: size - done]) for done in range(0, size, len(block))]
+    return b"".join(packed) + packer.flush()

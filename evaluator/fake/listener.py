@@ -1,0 +1,66 @@
+"""An aiohttp application on a thread of its own, so that any kind of caller can reach it."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from ssl import SSLContext
+
+from aiohttp import web
+
+HOST = "127.0.0.1"
+_BACKLOG = 8192  # the system's own maximum still applies
+
+
+class Listener:
+    """Listens from when it is built until `close`."""
+
+    def __init__(self, app: web.Application, port: int, ssl: SSLContext | None) -> None:
+        self._loop = _loop_factory()()
+        self._closing = asyncio.Event()
+        listening: Future[int] = Future()
+        self._thread = threading.Thread(
+            target=self._run, args=(app, port, ssl, listening), name="fake-provider", daemon=True
+        )
+        self._thread.start()
+        self.port = listening.result()
+
+    def close(self) -> None:
+        """Drop every connection, as a crash would."""
+        self._loop.call_soon_threadsafe(self._closing.set)
+        if threading.current_thread() is not self._thread:  # a script may stop its own server
+            self._thread.join()
+
+    def _run(
+        self, app: web.Application, port: int, ssl: SSLContext | None, listening: Future[int]
+    ) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._serve(app, port, ssl, listening))
+
+    async def _serve(
+        self, app: web.Application, port: int, ssl: SSLContext | None, listening: Future[int]
+    ) -> None:
+        runner = web.AppRunner(
+            app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1
+        )
+        try:
+            await runner.setup()
+            site = web.TCPSite(runner, HOST, port, ssl_context=ssl, backlog=_BACKLOG)
+            await site.start()
+        except Exception as error:
+            listening.set_exception(error)
+            return
+        listening.set_result(runner.addresses[0][1])
+        await self._closing.wait()
+        for connection in runner.server.connections if runner.server else ():
+            if connection.transport:
+                connection.transport.abort()
+        await runner.cleanup()
+
+
+def _loop_factory() -> Callable[[], asyncio.AbstractEventLoop]:
+    try:
+        import uvloop
+    except ImportError:
+        return asyncio.new_event_loop
+    return uvloop.new_event_loop

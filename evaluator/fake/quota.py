@@ -1,0 +1,173 @@
+"""The ways in which providers enforce a quota. Time is passed in, so that they can be tested."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol, TypeAlias
+
+from evaluator.errors import InputError, unknown
+
+Enforcement: TypeAlias = Literal["bucket", "sliding", "fixed"]
+Counting: TypeAlias = Literal["used", "reserved", "input"]
+
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True, slots=True)
+class Quota:
+    rpm: float | None = None
+    tpm: float | None = None
+    enforce: Enforcement = "bucket"
+    window: float = 1
+    """The seconds of a window, or the seconds' worth of quota that a bucket holds."""
+    burst: float | None = None
+    """The requests that a bucket holds, in place of a window's worth."""
+    tokens_counted: Counting = "used"
+    limit_headers: bool = True
+    retry_after: bool = True
+
+    def __post_init__(self) -> None:
+        if self.enforce not in _METERS:
+            raise InputError(unknown("way to enforce a quota", self.enforce, _METERS))
+        for name in ("rpm", "tpm", "window", "burst"):
+            if (value := getattr(self, name)) is not None and not value > 0:
+                raise InputError(f"the fake provider's {name} must be above 0, not {value}.")
+
+
+class Standing(NamedTuple):
+    """One limit, as headers tell it."""
+
+    limit: int
+    left: int
+    full_in: float  # seconds
+
+
+class Refusal(NamedTuple):
+    kind: str  # requests or tokens
+    limit: float
+    amount: float
+    wait: float  # infinite if the request exceeds the whole quota
+
+
+class _Meter(Protocol):
+    """When it is untouched it admits any amount, or a short window would bar large requests."""
+
+    capacity: float
+
+    def __init__(self, capacity: float, seconds: float) -> None: ...
+
+    def used(self, now: float) -> float: ...
+
+    def wait(self, amount: float, now: float) -> float: ...
+
+    def take(self, amount: float, now: float) -> None: ...
+
+
+class _Bucket:
+    def __init__(self, capacity: float, seconds: float) -> None:
+        self.capacity = capacity
+        self._rate = capacity / seconds
+        self._full_at = -math.inf
+
+    def used(self, now: float) -> float:
+        return max(0, self._full_at - now) * self._rate
+
+    def wait(self, amount: float, now: float) -> float:
+        return max(0, self.used(now) + min(amount, self.capacity) - self.capacity) / self._rate
+
+    def take(self, amount: float, now: float) -> None:
+        self._full_at = max(self._full_at, now) + amount / self._rate
+
+
+class _SlidingWindow:
+    def __init__(self, capacity: float, seconds: float) -> None:
+        self.capacity = capacity
+        self._seconds = seconds
+        self._taken: deque[tuple[float, float]] = deque()  # until when, and how much
+        self._total = 0.0
+
+    def used(self, now: float) -> float:
+        while self._taken and self._taken[0][0] <= now:
+            self._total -= self._taken.popleft()[1]
+        return self._total
+
+    def wait(self, amount: float, now: float) -> float:
+        excess = self.used(now) + amount - self.capacity
+        free_at = now
+        for until, taken in self._taken if amount < self.capacity else list(self._taken)[-1:]:
+            if excess <= _ROUNDING:
+                break
+            free_at, excess = until, excess - taken
+        return free_at - now
+
+    def take(self, amount: float, now: float) -> None:
+        self._taken.append((self._expiry(now), amount))
+        self._total += amount
+
+    def _expiry(self, now: float) -> float:
+        return now + self._seconds
+
+
+class _FixedWindow(_SlidingWindow):
+    def _expiry(self, now: float) -> float:
+        return (now // self._seconds + 1) * self._seconds
+
+
+_METERS: dict[str, type[_Meter]] = {
+    "bucket": _Bucket,
+    "sliding": _SlidingWindow,
+    "fixed": _FixedWindow,
+}
+
+
+class _Limit:
+    def __init__(self, per_minute: float, quota: Quota, burst: float | None = None) -> None:
+        self.per_minute = per_minute
+        capacity = max(1, burst or per_minute * quota.window / 60)
+        seconds = capacity * 60 / per_minute
+        self.enforced = _METERS[quota.enforce](capacity, seconds)
+        # Headers speak of a minute, even where the limit is enforced by the second.
+        self._shown = self.enforced if seconds >= 60 else _Bucket(per_minute, 60)
+
+    def take(self, amount: float, now: float) -> None:
+        self.enforced.take(amount, now)
+        if self._shown is not self.enforced:
+            self._shown.take(amount, now)
+
+    def standing(self, now: float) -> Standing:
+        left = max(0, int(self.per_minute - self._shown.used(now) + _ROUNDING))
+        return Standing(int(self.per_minute), left, self._shown.wait(self._shown.capacity, now))
+
+
+class Gate:
+    """Admits the requests that a quota allows. A refused one costs nothing."""
+
+    def __init__(self, quota: Quota) -> None:
+        self.quota = quota
+        self._limits: dict[str, _Limit] = {}
+        if quota.rpm:
+            burst = quota.burst if quota.enforce == "bucket" else None
+            self._limits["requests"] = _Limit(quota.rpm, quota, burst)
+        if quota.tpm:
+            self._limits["tokens"] = _Limit(quota.tpm, quota)
+
+    def admit(self, input_tokens: int, max_tokens: int | None, now: float) -> Refusal | None:
+        reserved = (max_tokens or 0) if self.quota.tokens_counted == "reserved" else 0
+        amounts = {"requests": 1, "tokens": input_tokens + reserved}
+        if self.quota.tpm and amounts["tokens"] > self.quota.tpm:
+            return Refusal("tokens", self.quota.tpm, amounts["tokens"], math.inf)
+        for kind, limit in self._limits.items():
+            if (wait := limit.enforced.wait(amounts[kind], now)) > _ROUNDING:
+                return Refusal(kind, limit.per_minute, amounts[kind], wait)
+        for kind, limit in self._limits.items():
+            limit.take(amounts[kind], now)
+        return None
+
+    def settle(self, output_tokens: int, now: float) -> None:
+        if self.quota.tokens_counted == "used" and "tokens" in self._limits:
+            self._limits["tokens"].take(output_tokens, now)
+
+    def standings(self, now: float) -> dict[str, Standing]:
+        if not self.quota.limit_headers:
+            return {}
+        return {kind: limit.standing(now) for kind, limit in self._limits.items()}

@@ -1,0 +1,149 @@
+"""What a script is given, and what it can have the fake provider do."""
+
+import math
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal, Self, TypeAlias
+
+from evaluator.calls import Finish, Message, Usage
+from evaluator.providers.settings import Api
+
+
+def count_tokens(text: str) -> int:
+    """The fake's tokeniser: four characters are a token."""
+    return math.ceil(len(text) / 4)
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    api: Api
+    model: str
+    messages: list[Message]
+    """The same for every API: a system prompt comes first, and Gemini's "model" is "assistant"."""
+    body: dict[str, Any]
+    max_tokens: int | None = None
+    stream: bool = False
+    headers: Mapping[str, str] = field(default_factory=dict)
+    path: str = ""
+    """With its query."""
+    attempt: int = 0
+    """How many times this same body came before, for this model."""
+    time: float = 0.0
+    """When it arrived, by `time.monotonic`."""
+
+    @property
+    def prompt(self) -> str:
+        """The last thing that the user said."""
+        return next((m["content"] for m in reversed(self.messages) if m["role"] == "user"), "")
+
+    @property
+    def input_tokens(self) -> int:
+        return sum(count_tokens(message["content"]) for message in self.messages)
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    text: str = ""
+    _: KW_ONLY
+    finish: Finish = "stop"
+    reasoning: str = ""
+    input_tokens: int | None = None
+    """Includes `cached`. By default counted from the request."""
+    output_tokens: int | None = None
+    """Includes reasoning. By default counted from the texts. Never above the request's cap."""
+    cached: int = 0
+    cost_usd: float | None = None
+    """Only Chat Completions has a place for it."""
+    version: str | None = None
+    """By default the model that was asked for."""
+    delay: float = 0
+    """Seconds, on top of the provider's latency."""
+
+    def usage(self, request: Request) -> Usage:
+        reasoning = count_tokens(self.reasoning)
+        output = self.output_tokens
+        if output is None:
+            output = count_tokens(self.text) + reasoning
+        if request.max_tokens is not None:
+            output = min(output, request.max_tokens)
+        prompt = request.input_tokens if self.input_tokens is None else self.input_tokens
+        return Usage(
+            max(prompt, self.cached), output, self.cached, 0, min(reasoning, output), self.cost_usd
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    """An error in the shape of the API that was called. The class methods make other faults."""
+
+    status: int = 500
+    message: str | None = None
+    _: KW_ONLY
+    code: str | None = None
+    type: str | None = None
+    """By default the one that the API gives with this status."""
+    param: str | None = None
+    retry_after: float | None = None
+    delay: float = 0
+    headers: Mapping[str, str] = field(default_factory=dict)
+    body: bytes = b""
+    manner: Literal["error", "raw", "reset", "cut", "hang", "drip", "inside_200", "bomb"] = "error"
+    amount: float = 0
+    """The seconds between a drip's bytes, or the bytes in a bomb."""
+
+    @classmethod
+    def raw(cls, status: int, body: bytes | str, headers: Mapping[str, str] | None = None) -> Self:
+        """Exactly this."""
+        data = body.encode() if isinstance(body, str) else body
+        return cls(status, body=data, headers=headers or {}, manner="raw")
+
+    @classmethod
+    def html(cls, status: int = 502) -> Self:
+        """A proxy's error page."""
+        page = f"<html>\n<body>\n<h1>{status}</h1>\n<p>The gateway failed.</p>\n</body>\n</html>\n"
+        return cls.raw(status, page, {"content-type": "text/html"})
+
+    @classmethod
+    def blank(cls) -> Self:
+        """A 200 that holds only keep-alive lines."""
+        return cls.raw(200, "\n\n\n", {"content-type": "application/json"})
+
+    @classmethod
+    def redirect(cls, location: str, status: int = 307) -> Self:
+        return cls.raw(status, "", {"location": location})
+
+    @classmethod
+    def reset(cls) -> Self:
+        """Drop the connection without a word."""
+        return cls(manner="reset")
+
+    @classmethod
+    def cut(cls) -> Self:
+        """Send half of a good reply, and hang up."""
+        return cls(manner="cut")
+
+    @classmethod
+    def hang(cls) -> Self:
+        """Never answer."""
+        return cls(manner="hang")
+
+    @classmethod
+    def drip(cls, interval: float = 1) -> Self:
+        """Send a 200, and then a byte every `interval` seconds without end."""
+        return cls(manner="drip", amount=interval)
+
+    @classmethod
+    def inside_200(
+        cls, status: int = 500, message: str | None = None, *, code: str | None = None
+    ) -> Self:
+        """The error for `status` as the body of a 200, or as an event in a stream."""
+        return cls(status, message, code=code, manner="inside_200")
+
+    @classmethod
+    def gzip_bomb(cls, size: int = 256 * 2**20) -> Self:
+        """A 200 that unpacks to `size` bytes, about a thousand times what is sent."""
+        return cls(manner="bomb", amount=size)
+
+
+Result: TypeAlias = str | Answer | Fault
+Script: TypeAlias = Callable[[Request], Result | Awaitable[Result]]
