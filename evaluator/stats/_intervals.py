@@ -1,0 +1,170 @@
+"""The interval of one mean or ratio: never of zero width, and never made up."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evaluator.errors import InputError
+from evaluator.stats import _formulas as formulas
+from evaluator.stats._inputs import (
+    Floats,
+    Labels,
+    Range,
+    check_choice,
+    cluster_codes,
+    item_means,
+    numbers,
+    same_length,
+    scale_of,
+)
+from evaluator.stats._resample import METHODS, RESAMPLES, Settings, Table, limits
+from evaluator.stats._sample import ONE_CLUSTER, Estimate, Sample, cluster_sums
+
+# Beyond this many clusters, ABC is nearer to the ideal BCa than 10,000 resamples are.
+_MOST_RESAMPLED = 1000
+
+_NO_SPREAD = "Nothing varies, and the scores have no range that would bound an interval."
+_NO_RANGE = (
+    "The scores have no declared range, so the interval is too narrow if rare, extreme scores "
+    "were missed. If they are bounded, declare the range."
+)
+
+
+def interval(
+    scores: ArrayLike,
+    clusters: Labels | None = None,
+    *,
+    level: float = 0.95,
+    range: Range | None = None,
+    binary: bool = False,
+    method: str = "auto",
+    seed: int = 0,
+) -> Estimate:
+    """The mean score and its interval.
+
+    `scores` has one number an item, or one row of repeats an item. `clusters` labels the items
+    that belong together. `range` is what a score can be: by default 0 to 1 if every score is 0
+    or 1, and otherwise unbounded. `binary` says that the scores are means of 0/1 rows.
+    `method` is "auto", "bootstrap" or, for binary scores, "wilson" or "clopper-pearson".
+    """
+    check_choice("interval method", method, ("auto", "wilson", "clopper-pearson", "bootstrap"))
+    settings = Settings(level, seed)
+    sample = _sample(scores, clusters, range, binary)
+    if method == "bootstrap":
+        return resampled(sample, settings)
+    if method != "auto" and not sample.binary:
+        raise InputError(f'the "{method}" interval is for scores of 0 or 1. Use "auto" for these.')
+    if method == "clopper-pearson" and sample.clusters > 1:
+        return sample.estimate(formulas.clopper_pearson(sample, level), method)
+    return default(sample, settings)
+
+
+def bootstrap(
+    scores: ArrayLike,
+    clusters: Labels | None = None,
+    resamples: int = RESAMPLES,
+    method: str = "bca",
+    seed: int = 0,
+    *,
+    level: float = 0.95,
+    range: Range | None = None,
+) -> Estimate:
+    """The mean score and its "bca" or "percentile" interval, from resampling whole clusters.
+
+    Where the bootstrap would give zero width, the result is the closed form for the range.
+    """
+    check_choice("bootstrap method", method, METHODS)
+    settings = Settings(level, seed, resamples, method)
+    return resampled(_sample(scores, clusters, range, binary=False), settings)
+
+
+def ratio(
+    a: ArrayLike,
+    b: ArrayLike,
+    clusters: Labels | None = None,
+    resamples: int = RESAMPLES,
+    method: str = "auto",
+    seed: int = 0,
+    *,
+    level: float = 0.95,
+) -> Estimate:
+    """The total of `a` over the total of `b` on the same items, such as two models' tokens.
+
+    `method` is "bca", "percentile", or "auto": BCa, in its closed form on a large sample.
+    """
+    check_choice("bootstrap method", method, ("auto", *METHODS))
+    settings = Settings(level, seed, resamples, "bca" if method == "auto" else method)
+    above, below = item_means(numbers("a", a, (1, 2))), item_means(numbers("b", b, (1, 2)))
+    same_length(a=len(above), b=len(below))
+    if below.min() < 0 or not below.any():
+        raise InputError("b is what the ratio divides by, so it must be positive or 0, not all 0.")
+    codes = cluster_codes(clusters, len(above))
+    sample = Sample(cluster_sums(above, codes), cluster_sums(below, codes), len(above))
+    return _bca(sample, settings) if method == "auto" else resampled(sample, settings)
+
+
+def _sample(
+    scores: ArrayLike, clusters: Labels | None, range: Range | None, binary: bool
+) -> Sample:
+    rows = numbers("scores", scores, (1, 2))
+    range, binary = scale_of({"scores": rows}, range, binary)
+    return Sample.of(item_means(rows), cluster_codes(clusters, len(rows)), range, binary)
+
+
+def default(sample: Sample, settings: Settings) -> Estimate:
+    """The interval that keeps its level best for this kind and amount of data."""
+    if sample.range is None:
+        result = _bca(sample, settings)
+        return result if result.low is None else warn(result, _NO_RANGE)
+    if formulas.needs_padding(sample):
+        return _closed_form(sample, settings.level)
+    return _bca(sample, settings)
+
+
+def _closed_form(sample: Sample, level: float) -> Estimate:
+    if sample.clusters < 2:
+        return sample.undefined(ONE_CLUSTER)
+    if sample.range is None:
+        return sample.undefined(_NO_SPREAD)
+    if sample.binary and sample.range == (0, 1):
+        name = "wilson" if sample.plain else "cluster-wilson"
+        return sample.estimate(formulas.wilson(sample, level), name)
+    if sample.plain:  # Binary, with a range of -1 to 1: paired differences.
+        return sample.estimate(formulas.bonett_price(sample, level), "bonett-price")
+    return sample.estimate(formulas.padded_t(sample, sample.range, level), "padded-t")
+
+
+def _bca(sample: Sample, settings: Settings) -> Estimate:
+    if sample.effective_clusters > _MOST_RESAMPLED and not sample.flat:
+        return sample.estimate(formulas.abc(sample, settings.level), "abc")
+    return resampled(sample, settings)
+
+
+def resampled_means(sample: Sample, settings: Settings) -> Floats:
+    """The mean of each resample; not finite where a ratio's denominator came to 0."""
+    if sample.sizes.min() == sample.sizes.max():
+        return Table.of(sample.sums[:, None]).resample(settings)[:, 0] / sample.size
+    sums = Table.of(np.column_stack([sample.sums, sample.sizes])).resample(settings)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return sums[:, 0] / sums[:, 1]
+
+
+def resampled(sample: Sample, settings: Settings, means: Floats | None = None) -> Estimate:
+    """The bootstrap interval, from the resampled `means` if the caller has them."""
+    if sample.clusters < 2 or sample.flat:
+        return _closed_form(sample, settings.level)
+    means = resampled_means(sample, settings) if means is None else means
+    if not np.isfinite(means).all() or sample.sizes.max() == sample.size:
+        return sample.undefined("The denominator is 0 in some resamples: too few items have one.")
+    # Leaving a cluster out moves the mean by its residual over the size that remains.
+    influences = sample.residuals(sample.mean) / (sample.size - sample.sizes)
+    skew = formulas.acceleration(influences - influences.mean())
+    found = limits(means, sample.mean, skew, settings)
+    if found is None:
+        return _closed_form(sample, settings.level)
+    return sample.estimate(found, settings.name, settings.seed)
+
+
+def warn(result: Estimate, warning: str) -> Estimate:
+    return replace(result, warning=f"{result.warning} {warning}" if result.warning else warning)

@@ -1,0 +1,120 @@
+"""Scores reduced to the sums and sizes of their clusters, which is all that any method reads."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from evaluator.stats._inputs import ROUNDING, Floats, Integers, Range
+
+_FEW_CLUSTERS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """A figure and its interval."""
+
+    estimate: float
+    low: float | None
+    high: float | None
+    """Both limits are None when the method is "undefined", and the warning says why."""
+    method: str
+    items: int
+    clusters: int
+    seed: int | None = None
+    """None when the method draws nothing at random."""
+    warning: str | None = None
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Independent clusters. An item that belongs to none is a cluster of one."""
+
+    sums: Floats
+    sizes: Floats
+    """What the sums are divided by: counts of items or, in a ratio, the denominator's sums."""
+    items: int
+    range: Range | None = None
+    binary: bool = False
+    """Whether the rows behind the scores, or behind both sides of a difference, are 0 or 1."""
+
+    @classmethod
+    def of(
+        cls,
+        scores: Floats,
+        codes: Integers | None,
+        range: Range | None = None,
+        binary: bool = False,
+    ) -> "Sample":
+        sizes = np.ones(len(scores)) if codes is None else np.bincount(codes).astype(np.float64)
+        return cls(cluster_sums(scores, codes), sizes, len(scores), range, binary)
+
+    @property
+    def clusters(self) -> int:
+        return len(self.sums)
+
+    @cached_property
+    def size(self) -> float:
+        return float(self.sizes.sum())
+
+    @cached_property
+    def mean(self) -> float:
+        return self.clip(float(self.sums.sum()) / self.size)
+
+    @cached_property
+    def effective_clusters(self) -> float:
+        """How many clusters of one size would carry as much."""
+        return self.size**2 / float(np.square(self.sizes).sum())
+
+    @property
+    def freedom(self) -> float:
+        return max(self.effective_clusters - 1, 1)
+
+    @cached_property
+    def plain(self) -> bool:
+        """Whether each item is one independent, binary observation."""
+        alone = self.clusters == self.items
+        return self.binary and alone and bool((self.sums == np.rint(self.sums)).all())
+
+    @cached_property
+    def flat(self) -> bool:
+        """Whether all clusters have one mean, so that resampling them shows no spread."""
+        return bool(np.abs(self.residuals(self.mean)).max() <= ROUNDING * np.abs(self.sums).max())
+
+    def residuals(self, centre: float) -> Floats:
+        return self.sums - centre * self.sizes
+
+    def squares(self, centre: float) -> float:
+        """The squared residuals, each enlarged for its own pull on the mean."""
+        return float((np.square(self.residuals(centre)) / (1 - self.sizes / self.size)).sum())
+
+    @property
+    def standard_error(self) -> float:
+        return math.sqrt(self.squares(self.mean)) / self.size
+
+    def clip(self, value: float) -> float:
+        return value if self.range is None else min(max(value, self.range[0]), self.range[1])
+
+    def estimate(
+        self, limits: Range, method: str, seed: int | None = None, value: float | None = None
+    ) -> Estimate:
+        """The mean, or another `value` from these clusters, within limits that hold it."""
+        value = self.mean if value is None else value
+        low, high = self.clip(min(limits[0], value)), self.clip(max(limits[1], value))
+        warning = None
+        if self.effective_clusters < _FEW_CLUSTERS:
+            units = "items" if self.clusters == self.items else "effective clusters"
+            warning = f"Only {self.effective_clusters:.3g} {units}: the interval is rough."
+        return Estimate(value, low, high, method, self.items, self.clusters, seed, warning)
+
+    def undefined(self, reason: str, value: float | None = None) -> Estimate:
+        value = self.mean if value is None else value
+        return Estimate(value, None, None, "undefined", self.items, self.clusters, None, reason)
+
+
+ONE_CLUSTER = "An interval needs at least two independent items or clusters."
+
+
+def cluster_sums(values: Floats, codes: Integers | None) -> Floats:
+    return values if codes is None else np.asarray(np.bincount(codes, values), dtype=np.float64)
