@@ -1,0 +1,124 @@
+"""What calls cost. A price is looked up once, offline, and is then plain arithmetic."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any, Self
+
+from evaluator.calls import Usage
+from evaluator.providers.presets import PRESETS
+from evaluator.providers.settings import PriceSettings
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelPrice
+
+_MILLION = 1_000_000
+_BATCH_SHARE = 0.5  # at OpenAI, Anthropic and Google alike
+
+
+@dataclass(frozen=True, slots=True)
+class Price:
+    """US dollars per million tokens. A rate that is None is that of input, or of output."""
+
+    input: float
+    output: float
+    cached: float | None = None
+    cache_written: float | None = None
+    reasoning: float | None = None
+    per_call: float = 0.0
+    long_above: int = 0
+    long: "Price | None" = None
+    """The price of every token of a call whose input exceeds `long_above` tokens."""
+
+    @classmethod
+    def from_settings(cls, settings: PriceSettings, batch: bool = False) -> Self:
+        """The settings state live prices, so a batch costs half of them."""
+        share = _BATCH_SHARE if batch else 1
+        rates = settings.model_dump(exclude_none=True)
+        return cls(**{name: rate * share for name, rate in rates.items()})
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> Self:
+        """The inverse of `dataclasses.asdict`."""
+        long = fields.get("long")
+        return cls(**{**fields, "long": long and cls.from_json(long)})
+
+    def cost(self, usage: Usage) -> float | None:
+        """By the token counts alone: a cost that the reply states is the caller's to prefer."""
+        prompt, output, cached, written, reasoning, _ = usage
+        if prompt is None or output is None:
+            # What is free is free whatever was used.
+            return None if self.worst(1, 1) else 0.0
+        if self.long is not None and prompt > self.long_above:
+            return self.long.cost(usage)
+        total = prompt * self.input + output * self.output
+        if cached and self.cached is not None:
+            total += min(cached, prompt) * (self.cached - self.input)
+        if written and self.cache_written is not None:
+            total += max(0, min(written, prompt - cached)) * (self.cache_written - self.input)
+        if reasoning and self.reasoning is not None:
+            total += min(reasoning, output) * (self.reasoning - self.output)
+        return total / _MILLION + self.per_call
+
+    def worst(self, input_tokens: int, output_tokens: int) -> float:
+        """The most that a call can cost if it uses no more than these tokens."""
+        dearest_input = max(self.input, self.cached or 0, self.cache_written or 0)
+        dearest_output = max(self.output, self.reasoning or 0)
+        total = input_tokens * dearest_input + output_tokens * dearest_output
+        worst = total / _MILLION + self.per_call
+        if self.long is not None and input_tokens > self.long_above:
+            return max(worst, self.long.worst(input_tokens, output_tokens))
+        return worst
+
+
+def find_price(provider: str, model: str, *, batch: bool = False) -> Price | None:
+    """Today's list price, or None. Where it varies by the hour, that of the dearest hour."""
+    if provider == "local":
+        return Price(0.0, 0.0)
+    if provider not in PRESETS or PRESETS[provider].self_hosted:
+        return None
+
+    import genai_prices
+
+    try:
+        found = genai_prices.calc_price(genai_prices.Usage(), model, provider_id=provider)
+    except LookupError:
+        return None
+    # A host that borrows another's price list does not borrow its discounts.
+    discounted = batch and any(found.model is own for own in found.provider.models)
+    context = {"processing": "batch"} if discounted else None
+    now = datetime.now(UTC)
+    by_hour = [found.model.get_prices(now.replace(hour=hour), context) for hour in range(24)]
+    prices = [_converted(rates) for rates in by_hour if _is_by_token(rates)]
+    return max(prices, key=lambda price: price.worst(1, 1), default=None)
+
+
+def _is_by_token(rates: "ModelPrice") -> bool:
+    is_free = all(rate is None for rate in vars(rates).values())
+    return is_free or (rates.input_mtok is not None and rates.output_mtok is not None)
+
+
+def _converted(rates: "ModelPrice", input_tokens: int = 0) -> Price:
+    """The price for a call with so much input, followed by the tiers above it."""
+    next_tiers = []
+
+    def rate(name: str) -> float | None:
+        listed = getattr(rates, name)
+        value = getattr(listed, "base", listed)
+        for tier in getattr(listed, "tiers", ()):
+            if input_tokens > tier.start:
+                value = tier.price
+            else:
+                next_tiers.append(tier.start)
+        return None if value is None else float(value)
+
+    return Price(
+        input=rate("input_mtok") or 0.0,
+        output=rate("output_mtok") or 0.0,
+        cached=rate("cache_read_mtok"),
+        cache_written=rate("cache_write_mtok"),
+        reasoning=rate("output_reasoning_mtok"),
+        per_call=(rate("requests_kcount") or 0.0) / 1000,
+        long_above=min(next_tiers, default=0),
+        long=_converted(rates, min(next_tiers) + 1) if next_tiers else None,
+    )
