@@ -4,6 +4,7 @@ SciPy takes longer to import than a small report takes to compute, so it is impo
 """
 
 import math
+from collections.abc import Callable
 from statistics import NormalDist
 
 import numpy as np
@@ -24,25 +25,12 @@ def t_value(level: float, freedom: float) -> float:
     return float(stdtrit(freedom, (1 + level) / 2))
 
 
-def effective_items(sample: Sample) -> float:
-    """How many independent 0/1 rows would pin down a share as well as the sample does."""
-    if sample.plain:
-        return sample.items
-    spread = sample.mean * (1 - sample.mean)
-    if spread == 0:
-        return sample.effective_clusters
-    return spread / max(sample.standard_error**2, spread / sample.items)
-
-
 def wilson(sample: Sample, level: float) -> Range:
     """Wilson's interval, widened near 0 and 1 as in Brown, Cai and DasGupta (2001)."""
-    size = effective_items(sample)
     quantile = z_value(level) if sample.plain else t_value(level, sample.freedom)
 
-    def lower(share: float) -> float:
+    def lower(share: float, size: float) -> float:
         count = share * size
-        if count == 0:
-            return 0.0
         half = quantile * math.sqrt(count * (1 - share) + quantile**2 / 4)
         limit = (count + quantile**2 / 2 - half) / (size + quantile**2)
         if round(count, 6) > (3 if size > 50 else 2):
@@ -51,22 +39,35 @@ def wilson(sample: Sample, level: float) -> Range:
 
         return min(limit, float(gammaincinv(count, 1 - level)) / size)
 
-    return lower(sample.mean), 1 - lower(1 - sample.mean)
+    return _share_limits(sample, lower)
 
 
 def clopper_pearson(sample: Sample, level: float) -> Range:
     """The exact binomial interval; with clusters, on Korn and Graubard's effective size."""
     from scipy.special import betaincinv
 
-    size = effective_items(sample)
-    if not sample.plain:
-        size *= (z_value(level) / t_value(level, sample.freedom)) ** 2
+    shrink = 1 if sample.plain else (z_value(level) / t_value(level, sample.freedom)) ** 2
 
-    def lower(share: float) -> float:
-        count = share * size
-        return float(betaincinv(count, size - count + 1, (1 - level) / 2)) if count else 0.0
+    def lower(share: float, size: float) -> float:
+        size *= shrink
+        return float(betaincinv(share * size, (1 - share) * size + 1, (1 - level) / 2))
 
-    return lower(sample.mean), 1 - lower(1 - sample.mean)
+    return _share_limits(sample, lower)
+
+
+def _share_limits(sample: Sample, lower: Callable[[float, float], float]) -> Range:
+    """Both limits, given the `lower` limit of a share among a number of independent items."""
+    spread = sample.mean * (1 - sample.mean)
+    if sample.plain or spread == 0:
+        size = sample.effective_clusters
+    else:
+        size = spread / max(sample.standard_error**2, spread / sample.items)
+    # A few scattered failures look independent, but say no more about clusters that fail whole
+    # than a perfect score does. So they may not raise the limit above that of a perfect score.
+    ceiling = lower(1, sample.effective_clusters)
+    shares = (sample.mean, 1 - sample.mean)
+    right, wrong = (min(lower(share, size), ceiling) if share else 0.0 for share in shares)
+    return right, 1 - wrong
 
 
 def bonett_price(differences: Sample, level: float) -> Range:

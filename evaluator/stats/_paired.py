@@ -19,6 +19,7 @@ from evaluator.stats._inputs import (
     numbers,
     same_length,
     scale_of,
+    zero_or_one,
 )
 from evaluator.stats._intervals import default, resampled, resampled_means
 from evaluator.stats._power import observed_gap
@@ -155,4 +156,5 @@ def _differences(
     sample = Sample.of(a - b, codes, span, binary)
     # A tie must stay a tie, though 0.1 + 0.2 - 0.3 is not 0.
     noise = ROUNDING * cluster_sums(np.abs(a), codes)
-    return replace(sample, sums=np.where(np.abs(sample.sums) > noise, sample.sums, 0.0))
+    sums = np.where(np.abs(sample.sums) > noise, sample.sums, 0.0)
+    return replace(sample, sums=sums, plain=sample.plain and zero_or_one(a))

@@ -76,12 +76,13 @@ class Table:
         # Each resample's draws are shared out among blocks whose lengths are powers of two.
         left = len(self.rows)
         undrawn = np.full(settings.resamples, left)
+        scratch = _Scratch()
         while left:
             length = min(_BLOCK, 1 << (left.bit_length() - 1))
             draws = random.binomial(undrawn, length / left)
             block = np.ascontiguousarray(self.rows[left - length : left])
             for part in _slices(settings.resamples, _CHUNK // length):
-                sums[part] += _draw(block, draws[part], random)
+                sums[part] += _draw(block, draws[part], random, scratch)
             undrawn -= draws
             left -= length
         return sums
@@ -92,18 +93,32 @@ class Table:
         return acceleration(influences, 1.0 if self.counts is None else self.counts)
 
 
+class _Scratch:
+    """Reused arrays. Fresh ones come with page faults, which cost more than the draws do."""
+
+    def __init__(self) -> None:
+        self._indices, self._values = np.empty(0, np.intp), np.empty(0)
+
+    def arrays(self, length: int) -> tuple[Integers, Floats]:
+        if length > len(self._values):
+            self._indices, self._values = np.empty(2 * length, np.intp), np.empty(2 * length)
+        return self._indices[:length], self._values[:length]
+
+
 def _slices(length: int, step: int) -> Iterator[slice]:
     step = max(step, 1)
     return (slice(start, start + step) for start in range(0, length, step))
 
 
-def _draw(block: Floats, draws: Integers, random: np.random.Generator) -> Floats:
+def _draw(block: Floats, draws: Integers, random: np.random.Generator, scratch: _Scratch) -> Floats:
     """For each count in `draws`, the column sums of that many random rows of the block."""
     length, columns = block.shape
     total = int(draws.sum())
     # A 64-bit word holds four indices, and masking needs no rejection at a power of two.
     words = random.bit_generator.random_raw(total // 4 + 1).view(np.uint16)[:total]
-    indices = (words & np.uint16(length - 1)).astype(np.intp)
+    words &= np.uint16(length - 1)
+    indices, values = scratch.arrays(total)
+    indices[:] = words
     if columns > 2:
         indices += np.repeat(np.arange(len(draws)) * length, draws)
         counts = np.bincount(indices, minlength=len(draws) * length).reshape(-1, length)
@@ -112,7 +127,8 @@ def _draw(block: Floats, draws: Integers, random: np.random.Generator) -> Floats
     some = draws > 0
     starts = (np.cumsum(draws) - draws)[some]
     for column in range(columns):
-        sums[some, column] = np.add.reduceat(block[:, column].take(indices, mode="wrap"), starts)
+        block[:, column].take(indices, mode="wrap", out=values)
+        sums[some, column] = np.add.reduceat(values, starts)
     return sums
 
 

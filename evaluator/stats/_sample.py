@@ -38,6 +38,8 @@ class Sample:
     range: Range | None = None
     binary: bool = False
     """Whether the rows behind the scores, or behind both sides of a difference, are 0 or 1."""
+    plain: bool = False
+    """Whether they are also neither averaged nor clustered."""
 
     @classmethod
     def of(
@@ -48,7 +50,8 @@ class Sample:
         binary: bool = False,
     ) -> "Sample":
         sizes = np.ones(len(scores)) if codes is None else np.bincount(codes).astype(np.float64)
-        return cls(cluster_sums(scores, codes), sizes, len(scores), range, binary)
+        plain = binary and codes is None and bool((scores == np.rint(scores)).all())
+        return cls(cluster_sums(scores, codes), sizes, len(scores), range, binary, plain)
 
     @property
     def clusters(self) -> int:
@@ -70,12 +73,6 @@ class Sample:
     @property
     def freedom(self) -> float:
         return max(self.effective_clusters - 1, 1)
-
-    @cached_property
-    def plain(self) -> bool:
-        """Whether each item is one independent, binary observation."""
-        alone = self.clusters == self.items
-        return self.binary and alone and bool((self.sums == np.rint(self.sums)).all())
 
     @cached_property
     def flat(self) -> bool:
