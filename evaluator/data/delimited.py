@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from evaluator.data.files import shown
 from evaluator.data.settings import FileData
-from evaluator.data.tables import SAMPLE_ROWS, Record, filled, header_index, table_rows
+from evaluator.data.tables import SAMPLE_ROWS, Record, filled, header_index, is_set_off, table_rows
 from evaluator.data.text import pieces, whole_lines
 from evaluator.data.values import MOST_ROW_CHARACTERS, TOO_LARGE
 from evaluator.errors import InputError
@@ -47,6 +47,8 @@ def delimited_rows(source: FileData, usual: str) -> Iterator[tuple[int, Row]]:
         size += len(line)
         if size > _SAMPLE_CHARACTERS and len(head) > SAMPLE_ROWS // 10:
             break
+    if head and head[0].startswith("```"):
+        raise InputError(f"{shown(source.file)}:1: remove the ``` lines around the table.")
     hint = _EXCEL_HINT.fullmatch(head[0]) if head else None
     skipped = max(bool(hint), (source.header_row or 1) - 1)
     stated = source.delimiter or (hint[1] if hint else None)
@@ -113,20 +115,26 @@ def _fit(
     (line, header), rows = sample[start], sample[start + 1 :]
     if len(header) < 2:
         return None
-    misfits = sum(len(cells) != len(header) for _, cells in rows) / max(len(rows), 1)
+    misfits = sum(not _fits(cells, len(header)) for _, cells in rows) / max(len(rows), 1)
     is_under_bare_line = start > 0 and len(sample[start - 1][1]) == 1
-    if is_under_bare_line and not is_stated:
+    if is_under_bare_line and not is_stated and not is_set_off(sample, start):
         # A title above a table, or the header of one column whose cells hold commas?
         if misfits > 0.2 or any(map(_PROSE.search, header)):
             return None
-        if start == 1 and sample[0][0] + 1 == line and sample[0][1][0].isidentifier():
+        if start == 1 and sample[0][1][0].isidentifier():
             raise InputError(
                 f"{shown(source.file)}:{line - 1}: this is either a title or the header of a "
                 f"single column. Set `header_row: {line}` if it is a title, or `delimiter: none`."
             )
     spaced = not source.columns and all(cell.startswith(" ") for cell in header[1:])
-    spaced = spaced and all(cell[:1] in " " for _, cells in rows[:1] for cell in cells[1:2])
+    # A padded header alone does not make the spaces in cells meaningless.
+    starts = [cell[0] for _, cells in rows for cell in cells[1:] if cell]
+    spaced = spaced and 2 * starts.count(" ") >= len(starts)
     return _Fit(misfits > 0.5, line, misfits, layout._replace(spaced=spaced))
+
+
+def _fits(cells: list[str], width: int) -> bool:
+    return len(cells) >= width and not any(cells[width:])
 
 
 def _records(

@@ -88,12 +88,17 @@ def parse_value(text: str) -> Any:
 def _parsed(text: str, *, escapes: bool = False) -> _Node:
     if _is_json(text):
         # JSON is YAML, but for tabs between its values and characters that YAML wants escaped.
-        text = re.sub("[\x7f-\x9f\u2028\u2029]", lambda odd: f"\\u{ord(odd[0]):04x}", text)
+        text = re.sub(
+            "[\x7f-\x9f\u2028\u2029\ufffe\uffff]", lambda odd: f"\\u{ord(odd[0]):04x}", text
+        )
         text = text.replace("\t", " ")
     try:
         return _Builder(YAML(typ="safe", pure=True).parse(text), text, escapes).document()
     except YAMLError as error:
         raise explained(error, text) from None
+    except (ValueError, OverflowError):  # the scanner's chr() of an escape beyond Unicode
+        line = text.count("\n", 0, max(text.find("\\U"), 0)) + 1
+        raise Fault(line, "an escape names no character. Write a backslash as \\\\.") from None
 
 
 def _is_json(text: str) -> bool:
@@ -185,7 +190,8 @@ class _Builder:
                 raise Fault(line, UNQUOTED_TEMPLATE)
             if not isinstance(key, events.ScalarEvent):
                 raise Fault(line, "a field's name must be text. Put it in quotes.")
-            self._node(key, depth)
+            built = self._node(key, depth)
+            name = built.value if key.style else key.value
             if not key.style and re.search(r":\S", key.value) and key.value[-1:] != ":":
                 after = self._text[key.end_mark.index :].lstrip(" ")
                 if not after.startswith(":"):
@@ -197,11 +203,11 @@ class _Builder:
                         raise Fault(line, "<< merges mappings only, as in `<<: *defaults`.")
                     copies = {n: p._replace(value=source.value[n]) for n, p in source.parts.items()}
                     merged = copies | merged
-            elif key.value in own:
-                first = own[key.value].line
-                raise Fault(line, f'"{key.value}" is already set on line {first}. Keep one.')
+            elif name in own:
+                first = own[name].line
+                raise Fault(line, f'"{name}" is already set on line {first}. Keep one.')
             else:
-                own[key.value] = node._replace(line=line)
+                own[name] = node._replace(line=line)
         return merged | own
 
     def _members(self) -> Iterator[Any]:

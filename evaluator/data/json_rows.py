@@ -69,11 +69,7 @@ def _leniently(line: str) -> dict[str, Any] | None:
 
 def json_rows(source: FileData) -> Iterator[tuple[int, Row]]:
     """A list of rows, an object that holds one, or one object after another."""
-
-    def scanner() -> _Scanner:
-        return _Scanner(source, pieces(source.file, source.encoding), 1)
-
-    survey = scanner()
+    survey = _scanner(source)
     if survey.peek() != "{":
         return survey.rows()
     holders = []
@@ -82,14 +78,20 @@ def json_rows(source: FileData) -> Iterator[tuple[int, Row]]:
             holders.append(name)
         survey.skip()
     if survey.peek():
-        return scanner().rows()
-    field = _chosen_field(source, holders)
-    reader = scanner()
-    for name in reader.fields():
-        if name == field:
-            break
-        reader.skip()
+        return _scanner(source).rows()
+    reader = _scanner(source)
+    reader.find(_chosen_field(source, holders))
     return reader.listed_rows()
+
+
+def json_field(source: FileData, name: str) -> Any:
+    """One field of the file's object, or None, without reading further than that."""
+    reader = _scanner(source)
+    return reader.value() if reader.peek() == "{" and reader.find(name) else None
+
+
+def _scanner(source: FileData) -> "_Scanner":
+    return _Scanner(source, pieces(source.file, source.encoding), 1)
 
 
 def _chosen_field(source: FileData, holders: list[str]) -> str:
@@ -142,10 +144,17 @@ class _Scanner:
     def fields(self) -> Iterator[str]:
         """An object's names. The caller reads or skips each value."""
         for _ in self._members("{", "}"):
-            name = self._value()
+            name = self.value()
             if not self._take(":"):
                 raise self._fault("a colon is missing")
             yield str(name)
+
+    def find(self, field: str) -> bool:
+        for name in self.fields():
+            if name == field:
+                return True
+            self.skip()
+        return False
 
     def is_at_rows(self) -> bool:
         self.peek()
@@ -154,7 +163,7 @@ class _Scanner:
 
     def skip(self) -> None:
         for _ in self._members("[", "]") if self.peek() == "[" else [None]:
-            self._value()
+            self.value()
 
     def peek(self) -> str:
         """The next character that is not a space, or nothing at the end."""
@@ -174,9 +183,9 @@ class _Scanner:
     def _next_row(self) -> tuple[int, Row]:
         self.peek()
         line = self._line
-        return line, _row(self._value(), self._source, line)
+        return line, _row(self.value(), self._source, line)
 
-    def _value(self) -> Any:
+    def value(self) -> Any:
         self.peek()
         self._read(_LOOK_AHEAD)  # a number that is cut short would still parse
         while True:

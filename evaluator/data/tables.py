@@ -1,5 +1,6 @@
 """A header and rows from a grid of text, by the same rules for text files and workbooks."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -14,6 +15,8 @@ Record: TypeAlias = tuple[int, list[str]]  # the line or sheet row where it star
 
 SAMPLE_ROWS = 200
 
+_NAME = re.compile(r"\s*\w+\s*")
+
 
 def filled(records: Iterable[Record], source: FileData) -> Iterator[Record]:
     """The records that hold something, from the stated header on."""
@@ -27,17 +30,24 @@ def header_index(sample: Sequence[Record], source: FileData) -> int:
         return 0
     widths = Counter(_width(cells) for _, cells in sample)
     usual = max(widths, key=lambda width: (widths[width], width), default=0)
-    if usual == 1 and len(sample) > 2 and _width(sample[0][1]) == 1:
-        usual = _width(sample[1][1]) if _width(sample[1][1]) == len(sample[0][1]) else 1
     index = 0
-    for at, (number, cells) in enumerate(sample[:-1]):
+    for at, (_, cells) in enumerate(sample[:-1]):
         if _width(cells) >= usual:
             break
         is_lone = sum(bool(cell.strip()) for cell in cells) == 1
-        is_set_off = sample[at + 1][0] > number + 1 + "".join(cells).count("\n")
-        if is_set_off or (is_lone and at == index):
+        if is_set_off(sample, at + 1) or (is_lone and at == index):
             index = at + 1
+    if usual == 1 and not _NAME.fullmatch(sample[0][1][0]):
+        # Width says nothing about one column: its header is a bare name after a gap.
+        named = (at for at in range(1, len(sample))[:5] if _NAME.fullmatch(sample[at][1][0]))
+        return next((at for at in named if is_set_off(sample, at)), 0)
     return index
+
+
+def is_set_off(sample: Sequence[Record], index: int) -> bool:
+    """Whether an empty row or a comment comes before that record."""
+    number, cells = sample[index - 1]
+    return cells[0].startswith("# ") or sample[index][0] > number + 1 + "".join(cells).count("\n")
 
 
 def table_rows(
@@ -53,11 +63,16 @@ def table_rows(
     names = _names(header, f"{shown(source.file)}:{header_line or 1}")
     named = [(index, name) for index, name in enumerate(names) if name]
     width = _width(names)
-    for number, cells in chain(sample[0 if source.columns else start + 1 :], records):
+    body = sample[0 if source.columns else start + 1 :]
+    # Some programs end every row with a delimiter. In one row alone, it is a cell that split.
+    padded = min((len(cells) for _, cells in body), default=0)
+    for number, cells in chain(body, records):
         if ragged:
             cells = cells + [""] * (width - len(cells))
-        elif len(cells) < width or (len(cells) > len(names) and _width(cells) > len(names)):
-            raise _wrong_width(source, number, max(_width(cells), min(len(cells), width)), width)
+        elif len(cells) < width:
+            raise _wrong_width(source, number, len(cells), width)
+        elif len(cells) > len(names) and (len(cells) > padded or _width(cells) > width):
+            raise _wrong_width(source, number, len(cells), len(names))
         yield number, Row({name: cells[index] for index, name in named})
 
 

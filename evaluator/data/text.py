@@ -63,7 +63,11 @@ def pieces(path: str | Path, encoding: str | None, *, secret: bool = False) -> I
             decoder = codecs.getincrementaldecoder(encoding)()
             text = decoder.decode(block)
         if "\0" in text and block is head:
-            raise InputError(f"{shown(path)}: this is not a text file. Save it as UTF-8 text.")
+            line += text.count("\n", 0, text.index("\0"))
+            raise InputError(
+                f"{shown(path)}:{line}: this line has a NUL character, so the file is damaged or "
+                "is not text. Remove the character, or save the file as UTF-8 text."
+            )
         text = newlines.decode(text.lstrip("\ufeff") if block is head else text, final=not block)
         all_ascii = all_ascii and text.isascii()
         line += text.count("\n")

@@ -15,7 +15,7 @@ ODD_INDENT = "this line has a non-breaking or wide space. Replace it with an ord
 _MISTAKES = (
     (r"^ *\t", "this line is indented with a tab. Use spaces."),
     (r"^ *[^\S \t]|^[^\"']*[:-][^\S \t]", ODD_INDENT),
-    (r"^[^\"']*(:|-|\[|,) +\{[{%]", UNQUOTED_TEMPLATE),
+    (r"^[ -]*([\w/]+: +)?\[?\{[{%]", UNQUOTED_TEMPLATE),
     (r"^[^\"']*(^|[:\[{,-]) *[“”„‘]", CURLY_QUOTES),
     (r"^[^\"']*(:|-)\t", "a tab follows the colon or dash. Use a space."),
     (r"^[ -]*\w+：", 'this line has a wide colon. Replace it with ": ".'),

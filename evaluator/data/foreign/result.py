@@ -1,0 +1,30 @@
+"""What another evaluator recorded about one reply, in our terms."""
+
+import math
+from typing import Any, NamedTuple
+
+from evaluator.calls import Message, Outcome
+
+
+class ForeignResult(NamedTuple):
+    task: str
+    model: str
+    id: str
+    repeat: int  # from 0
+    row: dict[str, Any]
+    messages: list[Message]  # what the model was asked
+    outcome: Outcome
+    latency: float | None  # seconds
+    scores: dict[str, float | None]  # None where the tool gave no number
+    extracted: dict[str, str]  # under the name of the score
+
+
+def finite(value: object) -> float | None:
+    return float(value) if isinstance(value, int | float) and math.isfinite(value) else None
+
+
+def text_of(content: Any, kind: str = "text") -> str:
+    """A message's content is text, or a list of parts of several kinds."""
+    if isinstance(content, list):
+        return "\n".join(part[kind] for part in content if part.get("type") == kind)
+    return str(content or "") if kind == "text" else ""

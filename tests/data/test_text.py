@@ -1,0 +1,81 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evaluator.data.text import MOST_TEXT_CHARACTERS, read_text, whole_lines
+from evaluator.errors import InputError
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("form", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_every_unicode_form_and_line_ending_reads_alike(saved, mark, ending, form):
+    text = "Où? 中文 😀\nnext\u2028line\n"
+    assert read_text(saved("a.txt", (mark + text.replace("\n", ending)).encode(form))) == text
+
+
+@pytest.mark.parametrize(
+    ("page", "text"),
+    [
+        ("cp1252", "Où est le café? Déjà l’été… “oui”"),
+        ("cp1252", "Größe: 20 m², 5 °C, 3 €, £4"),
+        ("cp1252", "São Tomé, Malmö, Asunción, Yaoundé, Tromsø"),
+        ("cp1252", "¿Qué año? ¡Sí!"),
+        ("cp1250", "Zażółć gęślą jaźń, proszę"),
+        ("cp1251", "Какой город является столицей России? Это очень простой вопрос для всех нас."),
+        ("gbk", "中国的首都是哪一个城市？这是一个我们大家都可以回答的问题，他说不是在上海。"),
+        ("cp932", "日本の首都はどこですか。これはとても簡単な質問だと思いますが、答えてください。"),
+    ],
+)
+def test_a_windows_code_page_is_recognised(saved, page, text):
+    assert read_text(saved("a.txt", f"q\n{text}\n".encode(page))) == f"q\n{text}\n"
+
+
+@pytest.mark.parametrize(
+    ("page", "text"),
+    [
+        ("cp1251", "да"),
+        ("gbk", "北京"),
+        ("cp950", "台北"),
+        ("cp949", "서울"),
+        ("cp1253", "Αθήνα"),
+        ("cp1250", "Příliš žluťoučký kůň"),
+        ("cp1250", "Která řeka teče městem?"),
+        ("cp1254", "Türkiye'nin başkenti hangi şehir? Ağrı mı?"),
+    ],
+)
+def test_a_doubtful_code_page_is_never_misread(saved, page, text):
+    path = saved("a.txt", f"q\n{text}\n".encode(page))
+    assert read_text(path, page) == f"q\n{text}\n"
+    try:
+        assert read_text(path) == f"q\n{text}\n"
+    except InputError as error:
+        assert str(error).startswith("a.txt:2: ") and "`encoding: " in str(error)
+
+
+def test_the_code_page_may_first_show_late_in_a_file(saved):
+    text = "plain\n" * 100_000 + "café\n"
+    assert read_text(saved("a.txt", text.encode("cp1252"))) == text
+
+
+def test_a_stray_byte_does_not_turn_utf8_into_a_code_page(saved):
+    with pytest.raises(InputError, match=r"a\.txt:2: this line is not valid utf-8"):
+        read_text(saved("a.txt", "déjà été\n".encode() + b"caf\xe9\n"))
+
+
+def test_a_missing_file_suggests_a_near_name(saved):
+    with pytest.raises(InputError, match=r'swep\.yaml: no such file\. Did you mean "sweep\.yaml"'):
+        read_text(saved("sweep.yaml", "").with_name("swep.yaml"))
+
+
+def test_a_huge_or_binary_file_is_refused(saved):
+    with pytest.raises(InputError, match="longer than the limit"):
+        read_text(saved("a.txt", "a" * (MOST_TEXT_CHARACTERS + 1)))
+    with pytest.raises(InputError, match="NUL character"):
+        read_text(saved("a.txt", b"a" * 100 + b"\0"))
+
+
+@given(st.lists(st.text("ab\n", max_size=5)))
+def test_lines_do_not_depend_on_where_the_text_was_cut(pieces):
+    lines = [line for chunk in whole_lines(pieces, "a") for line in chunk.split("\n")]
+    assert lines == "".join(pieces).splitlines()
