@@ -116,7 +116,7 @@ def default(sample: Sample, settings: Settings) -> Estimate:
     """The interval that keeps its level best for this kind and amount of data."""
     if sample.range is None:
         result = _bca(sample, settings)
-        return result if result.low is None else warn(result, _NO_RANGE)
+        return result if result.low is None else _warn(result, _NO_RANGE)
     if formulas.needs_padding(sample):
         return _closed_form(sample, settings.level)
     return _bca(sample, settings)
@@ -141,30 +141,40 @@ def _bca(sample: Sample, settings: Settings) -> Estimate:
     return resampled(sample, settings)
 
 
-def resampled_means(sample: Sample, settings: Settings) -> Floats:
-    """The mean of each resample; not finite where a ratio's denominator came to 0."""
+def _rows(sample: Sample) -> Floats:
+    """One row a cluster. Equal sizes are left out, which halves the work of resampling."""
     if sample.sizes.min() == sample.sizes.max():
-        return Table.of(sample.sums[:, None]).resample(settings)[:, 0] / sample.size
-    sums = Table.of(np.column_stack([sample.sums, sample.sizes])).resample(settings)
+        return sample.sums[:, None]
+    return np.column_stack([sample.sums, sample.sizes])
+
+
+def _means(totals: Floats, usual_size: float) -> Floats:
+    """The mean behind each total of `_rows`; not finite where a ratio's denominator came to 0."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        return sums[:, 0] / sums[:, 1]
+        means: Floats = totals[:, 0] / (totals[:, 1] if totals.shape[1] == 2 else usual_size)
+    return means
+
+
+def resampled_means(sample: Sample, settings: Settings) -> Floats:
+    return _means(Table.of(_rows(sample)).resample(settings), sample.size)
 
 
 def resampled(sample: Sample, settings: Settings, means: Floats | None = None) -> Estimate:
     """The bootstrap interval, from the resampled `means` if the caller has them."""
     if sample.clusters < 2 or sample.flat:
         return _closed_form(sample, settings.level)
-    means = resampled_means(sample, settings) if means is None else means
-    if not np.isfinite(means).all() or sample.sizes.max() == sample.size:
+    table = Table(_rows(sample))
+    if means is None:
+        table = Table.of(table.rows)
+        means = _means(table.resample(settings), sample.size)
+    left_out = _means(table.total() - table.rows, sample.size - sample.sizes[0])
+    if not (np.isfinite(means).all() and np.isfinite(left_out).all()):
         return sample.undefined("The denominator is 0 in some resamples: too few items have one.")
-    # Leaving a cluster out moves the mean by its residual over the size that remains.
-    influences = sample.residuals(sample.mean) / (sample.size - sample.sizes)
-    skew = formulas.acceleration(influences - influences.mean())
-    found = limits(means, sample.mean, skew, settings)
+    found = limits(means, sample.mean, table.acceleration(left_out), settings)
     if found is None:
         return _closed_form(sample, settings.level)
     return sample.estimate(found, settings.name, settings.seed)
 
 
-def warn(result: Estimate, warning: str) -> Estimate:
+def _warn(result: Estimate, warning: str) -> Estimate:
     return replace(result, warning=f"{result.warning} {warning}" if result.warning else warning)

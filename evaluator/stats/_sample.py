@@ -77,7 +77,8 @@ class Sample:
     @cached_property
     def flat(self) -> bool:
         """Whether all clusters have one mean, so that resampling them shows no spread."""
-        return bool(np.abs(self.residuals(self.mean)).max() <= ROUNDING * np.abs(self.sums).max())
+        largest = max(self.sums.max(), -self.sums.min())
+        return bool(np.ptp(self.residuals(self.mean)) <= ROUNDING * largest)
 
     def residuals(self, centre: float) -> Floats:
         return self.sums - centre * self.sizes
