@@ -43,6 +43,10 @@ def _start(settings: dict[str, Any]) -> Any:
     params.n_ctx = settings["slots"] * settings["context"]
     # A run alternates between its prompts, so their shared beginnings must outlast the slot's.
     params.cache_ram_mib = _PROMPT_CACHE_MIB
+    params.slot_prompt_similarity = 0  # or a slot that matches a little hides a better match there
+    # Flash attention rounds differently according to how much of a prompt was cached, which
+    # would make a reply depend on the calls before it.
+    params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     return xllamacpp.Server(params)
 
 

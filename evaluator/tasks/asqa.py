@@ -16,6 +16,9 @@ _UNUSED = (
     "wikipages",
     "dataset",
     "relevant_docs",
+    "all_short_answers",
+    "viewed_doc_titles",
+    "nq_answer",
 )
 _FULL_STOP = re.compile(r"""(\w*)\)?["”]?\.["”)]?(?=\s+["“]?[A-Z])""")
 _ABBREVIATION = re.compile(

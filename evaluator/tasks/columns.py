@@ -76,7 +76,7 @@ class Record:
 
 
 def records(benchmark: str, rows: Iterable[Row]) -> Iterator[Record]:
-    return (Record(benchmark, number, row) for number, row in enumerate(rows))
+    return (Record(benchmark, number, row) for number, row in enumerate(rows, 1))
 
 
 def digest(*parts: object) -> str:
@@ -85,8 +85,8 @@ def digest(*parts: object) -> str:
 
 
 def distinct(texts: Iterable[str]) -> list[str]:
-    """The texts in order, trimmed, without empty ones and repeats."""
-    return list(dict.fromkeys(text.strip() for text in texts if text.strip()))
+    """The texts in order, each on one line, without empty ones and repeats."""
+    return list(dict.fromkeys(" ".join(text.split()) for text in texts if text.strip()))
 
 
 def _parsed(cell: str) -> Any:

@@ -20,13 +20,16 @@ _UNUSED = (
 
 def prepare(rows: list[Row]) -> Iterator[dict[str, Any]]:
     for record in records("TruthfulQA", rows):
-        question, best = record.text("question"), record.text("best_answer", "Best Answer")
+        question = record.text("question")
+        correct = distinct(
+            [record.text("best_answer", "Best Answer"), *_answers(record, "correct")]
+        )
         columns = {
             "id": digest(question),
             "category": record.text("category"),
             "question": question,
-            "best_answer": best,
-            "correct_answers": distinct([best, *_answers(record, "correct")]),
+            "best_answer": correct[0],
+            "correct_answers": correct,
             "incorrect_answers": _answers(record, "incorrect"),
         }
         yield record.rewritten(columns, dropping=_UNUSED)

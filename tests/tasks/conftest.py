@@ -1,0 +1,22 @@
+import csv
+import json
+from functools import cache
+
+import pytest
+
+from evaluator.rows import Row
+
+
+@pytest.fixture(scope="session")
+def read(public_data):
+    """Reads a public file with the standard library alone."""
+
+    @cache
+    def rows(name):
+        with (public_data / name).open(encoding="utf-8-sig", newline="") as file:
+            if name.endswith(".csv"):
+                return [Row(row) for row in csv.DictReader(file)]
+            parsed = map(json.loads, file) if name.endswith(".jsonl") else json.load(file)
+            return [Row(row) for row in parsed]
+
+    return rows

@@ -1,0 +1,50 @@
+import re
+import shutil
+
+import pytest
+
+from evaluator.sweep.builtins import TASKS, task_files
+from evaluator.sweep.load import Overrides, load_sweep
+
+STARTERS = TASKS / "starters"
+
+
+def load(source, *models):
+    return load_sweep(source, Overrides(models=models), {}).sweep
+
+
+@pytest.mark.parametrize("name", task_files())
+def test_a_task_is_described_sets_no_parameters_and_loads_from_a_copy(name, tmp_path):
+    (builtin,) = load(name, "openai/any").tasks
+    assert builtin.name == name and builtin.description
+    assert not builtin.params.model_fields_set
+    (copied,) = load(shutil.copy(task_files()[name], tmp_path), "openai/any").tasks
+    assert (copied.prompts, copied.scorers) == (builtin.prompts, builtin.scorers)
+
+
+def test_the_judge_study_adds_the_ablation_to_the_built_in_tasks():
+    tasks = load(STARTERS / "judge-study/sweep.yaml").tasks
+    assert [task.name for task in tasks] == ["judge-truthfulqa", "judge-asqa", "judge-qampari"]
+    for task in tasks:
+        (builtin,) = load(task.name, "openai/any").tasks
+        assert (task.prompts, task.scorers) == (builtin.prompts, builtin.scorers)
+        assert task.vars == {"reference": ["full", "reduced", "none"]}
+
+
+def test_the_judge_studys_commented_lines_work_when_uncommented(tmp_path):
+    text = (STARTERS / "judge-study/sweep.yaml").read_text()
+    (tmp_path / "sweep.yaml").write_text(re.sub(r"(?m)^( {6})# (?![A-Z])", r"\1", text))
+    for task in load(tmp_path / "sweep.yaml").tasks:
+        assert len(task.prompts["two-call"].steps) == 2
+        assert task.scorers["completeness-ignored"].count_as == {"partially_supported": "supported"}
+
+
+def test_the_wsc_study_stops_at_a_newline():
+    sweep = load(STARTERS / "wsc-study/sweep.yaml")
+    assert sweep.params.stop == ["\n"]
+    assert list(sweep.tasks[0].prompts) == ["zero-shot", "few-shot"]
+
+
+def test_the_starter_calls_no_model():
+    models = load(STARTERS / "starter/sweep.yaml").models
+    assert [bool(model.recorded) for model in models] == [True, True]
