@@ -123,7 +123,8 @@ _METERS: dict[str, type[_Meter]] = {
 class _Limit:
     def __init__(self, per_minute: float, quota: Quota, burst: float | None = None) -> None:
         self.per_minute = per_minute
-        capacity = max(1, burst or per_minute * quota.window / 60)
+        # A window is stretched until it holds a whole number, which keeps the rate exact.
+        capacity = math.ceil(burst or per_minute * quota.window / 60)
         seconds = capacity * 60 / per_minute
         self.enforced = _METERS[quota.enforce](capacity, seconds)
         # Headers speak of a minute, even where the limit is enforced by the second.
@@ -135,7 +136,7 @@ class _Limit:
             self._shown.take(amount, now)
 
     def standing(self, now: float) -> Standing:
-        left = max(0, int(self.per_minute - self._shown.used(now) + _ROUNDING))
+        left = max(0, int(round(self.per_minute - self._shown.used(now), 3)))
         return Standing(int(self.per_minute), left, self._shown.wait(self._shown.capacity, now))
 
 

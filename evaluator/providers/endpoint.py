@@ -3,20 +3,23 @@
 import base64
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from urllib.parse import SplitResult, unquote, unquote_plus, urlsplit
+from urllib.parse import SplitResult, quote, unquote, unquote_plus, urlsplit
 
 from evaluator.errors import InputError, unknown
 from evaluator.providers.presets import DECLARED, PRESETS, Preset
-from evaluator.providers.redaction import REDACTED, redact
+from evaluator.providers.redaction import redact
 from evaluator.providers.settings import Api, ProviderSettings
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_SECRET_NAME = re.compile("key|token|secret|pass|auth|sig|code", re.IGNORECASE)
+_SECRET_NAME = re.compile("key|token|secret|pass|auth|sig", re.IGNORECASE)
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _PUBLIC_QUERY_FIELDS = {"api-version", "api_version"}
 _KEY_HEADERS = {"anthropic": "x-api-key", "gemini": "x-goog-api-key"}
+_VERSION = r"/v1(?:(?:alpha|beta)\d*)?"
+_VERSIONED = re.compile(f"[^/]{_VERSION}(/publishers/google)?$")
 _ROUTE = re.compile(r"/(chat/completions|responses|v1/messages)$")
 
 
@@ -45,6 +48,8 @@ class Endpoint:
         """The address of a route. Both the base URL and `path` may have a query."""
         base, _, own_query = self.base_url.partition("?")
         path, _, query = path.partition("?")
+        if _VERSIONED.search(base):  # the base URL's own version wins
+            path = re.sub(f"^{_VERSION}", "", path)
         query = "&".join(filter(None, (query, own_query)))
         return f"{base}{path}?{query}" if query else base + path
 
@@ -99,7 +104,7 @@ class _Resolver:
     def __init__(self, name: str, environ: Mapping[str, str]) -> None:
         self._name = name
         self._environ = environ
-        self._secret_variables: list[str] = []
+        self._secret_variables: dict[str, str] = {}  # a value -> its ${NAME}
         self.secrets: list[str] = []
         self.problems: list[str] = []
 
@@ -162,8 +167,8 @@ class _Resolver:
                 value = value if "=" in pair else pair
                 self.secrets += [value, unquote(value), unquote_plus(value)]
         path = url.path
-        for value in self._secret_variables:
-            path = path.replace(value, REDACTED)
+        for value, variable in self._secret_variables.items():
+            path = path.replace(value, variable)
         return url._replace(path=path, query="&".join(fields)).geturl()
 
     def proxy(self, settings: ProviderSettings, url: SplitResult) -> str | None:
@@ -181,31 +186,34 @@ class _Resolver:
         return proxy.geturl() or None
 
     def _parse(self, text: str, place: str) -> SplitResult:
-        problems = len(self.problems)
-        text = self._expand(text.strip(), place)
-        try:
+        text = self._expand(text.strip(), place, is_url=True)
+        if not all(map(_SECRET_NAME.search, _VARIABLE.findall(text))) or _VARIABLE.match(text):
+            return urlsplit("")  # a part of the address itself is unset
+        with suppress(ValueError):
             url = urlsplit(text)
-            if url.scheme in ("http", "https") and url.hostname and url.port != 0:
+            # An @ further on means that a slash in a password has ended the host early.
+            is_torn = re.search(r"\s", text) or re.search("[^/]@", url.path + url.fragment)
+            if url.scheme in ("http", "https") and url.hostname and url.port != 0 and not is_torn:
                 url.hostname.encode("idna")
-                if not re.search(r"\s", text):
-                    return url
-        except ValueError:
-            pass
-        if len(self.problems) > problems:
-            return urlsplit("")
+                return url
         # The text is not quoted: where it cannot be parsed, its secrets cannot be found.
         fault = "is not a valid URL" if re.match("https?://", text) else "lacks http:// or https://"
         raise InputError(f"{place} {fault}. Write it like http://127.0.0.1:8000/v1.")
 
-    def _expand(self, text: str, purpose: str) -> str:
+    def _expand(self, text: str, purpose: str, *, is_url: bool = False) -> str:
+        """Put in each variable that is set."""
+
         def value_of(variable: re.Match[str]) -> str:
             value = self._read(variable[1])
             if not value:
                 self._lacks(variable[1], purpose)
-            elif _SECRET_NAME.search(variable[1]):
-                self._secret_variables.append(value)
+                return variable[0]
+            if _SECRET_NAME.search(variable[1]):
+                self._secret_variables[value] = variable[0]
                 self.secrets.append(value)
-            return value
+            before, after = text[: variable.start()], text[variable.end() :]
+            is_credential = is_url and ("?" in before or (before and "@" in after))
+            return quote(value, safe="") if is_credential else value
 
         return _VARIABLE.sub(value_of, text)
 

@@ -28,11 +28,13 @@ def redact(text: str, secrets: tuple[str, ...]) -> str:
         )
         return REDACTED if shows_one else masked[0]
 
-    return _pattern(secrets).sub(REDACTED, _MASKED.sub(unless_innocent, text))
+    whole, part = _patterns(secrets)
+    return part.sub(REDACTED, _MASKED.sub(unless_innocent, whole.sub(REDACTED, text)))
 
 
 @lru_cache
-def _pattern(secrets: tuple[str, ...]) -> re.Pattern[str]:
+def _patterns(secrets: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """One for whole secrets, and one for what is left of a secret that was cut short."""
     # Longest first, so that a secret which holds another goes as a whole.
     forms = sorted({form for secret in secrets for form in _forms(secret)}, key=len, reverse=True)
     whole = [
@@ -42,7 +44,7 @@ def _pattern(secrets: tuple[str, ...]) -> re.Pattern[str]:
     long = [secret for secret in secrets if len(secret) > _TELLING_PART]
     starts = [re.escape(secret[:_TELLING_PART]) + r"[\w-]*" for secret in long]
     ends = [re.escape(secret[-_TELLING_PART:]) for secret in long]
-    return re.compile("|".join(whole + starts + ends), re.IGNORECASE)
+    return re.compile("|".join(whole), re.IGNORECASE), re.compile("|".join(starts + ends) or "(?!)")
 
 
 def _forms(secret: str) -> Iterable[str]:

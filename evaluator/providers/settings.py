@@ -42,8 +42,8 @@ class ProviderSettings(Quota):
 
     api: Api | None = None
     """The wire format. By default the preset's, or `openai`."""
-    base_url: str | None = None
-    """In the form that the API's own SDK takes."""
+    base_url: str | None = Field(None, repr=False)
+    """In the form that the API's own SDK takes. `${NAME}` stands for an environment variable."""
     api_key_env: str | None = None
     """The environment variable that holds the key."""
     headers: dict[str, str] = Field(default_factory=dict, repr=False)

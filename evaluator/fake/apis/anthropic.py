@@ -59,7 +59,7 @@ class Anthropic(Dialect):
     def events(self, request: Request, answer: Answer) -> Iterator[Json]:
         whole = self.reply(request, answer)
         so_far = {**whole["usage"], "output_tokens": 1, "output_tokens_details": None}
-        opened = {**whole, "content": [], "stop_reason": None, "usage": so_far}
+        opened: Json = {**whole, "content": [], "stop_reason": None, "usage": so_far}
         yield {"type": "message_start", "message": opened}
         yield {"type": "ping"}
         for index, block in enumerate(whole["content"]):

@@ -24,7 +24,7 @@ _RPC = "type.googleapis.com/google.rpc"
 
 class Gemini(Dialect):
     root = ""
-    route = "/v1beta/models/{model:.+}:{method:(?:streamG|g)enerateContent}"
+    route = "/{version}/models/{model:.+}:{method:(?:streamG|g)enerateContent}"
 
     def messages(self, body: Json) -> list[Message]:
         contents = [
