@@ -23,7 +23,8 @@ _GARBLED = re.compile(  # what Latin text lacks
     | (?<!{_LETTER}) (?:{_ACCENTED}){{2,}} (?!{_LETTER})
     | (?![¿¡][ÁÉÍÓÚ]) {_SYMBOL} (?:{_SYMBOL}|{_ACCENTED})
     | {_ACCENTED} {_SYMBOL}
-    | [³¹¼¾¥£¤¦¨¬¯¸] {_LETTER} | {_LETTER} [¿¡±] {_LETTER} | [a-z]{{3}} [³¹]
+    | (?!£(?:[kmM]|bn)\b) [³¹¼¾¥£¤¦¨¬¯¸] {_LETTER}
+    | {_LETTER} [¿¡±] {_LETTER} | [a-z]{{3}} [³¹]
     | [a-zß-öø-ÿ] [À-ÖØ-ÞĄĽŁŚŞŠŤŹŻŽŒŸ]""",
     re.VERBOSE,
 )

@@ -23,9 +23,9 @@ class FileData(Section):
     """One character, `tab`, or `none` for a single column."""
     quotes: bool | None = None
     """Whether double quotes enclose cells. False makes them ordinary text."""
-    header_row: int | None = Field(None, ge=1)
+    header_row: int | None = Field(default=None, ge=1)
     """The line or sheet row that names the columns, from 1. What is above it is skipped."""
-    columns: list[str] | None = Field(None, min_length=1)
+    columns: list[str] | None = Field(default=None, min_length=1)
     """The names of the columns of a table that has no header."""
     sheet: str | None = None
     """The name of a workbook's sheet."""

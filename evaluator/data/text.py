@@ -121,5 +121,6 @@ def _code_page(block: bytes, where: str, secret: bool) -> str:
     evidence = f": it reads {readings}" if readings and not secret else ""
     raise InputError(
         f"{where}: this is not UTF-8, and its code page is unclear{evidence}. Save the file as "
-        f"UTF-8. A data file can instead be given `encoding: {next(iter(likely), 'cp1252')}`."
+        "UTF-8 or, if it is a data file, name the right one, as in "
+        f"`encoding: {next(iter(likely), 'cp1252')}`."
     )

@@ -18,7 +18,7 @@ def test_every_unicode_form_and_line_ending_reads_alike(saved, mark, ending, for
     ("page", "text"),
     [
         ("cp1252", "Où est le café? Déjà l’été… “oui”"),
-        ("cp1252", "Größe: 20 m², 5 °C, 3 €, £4"),
+        ("cp1252", "Größe: 20 m², 5 °C, 3 €, £4, £m"),
         ("cp1252", "São Tomé, Malmö, Asunción, Yaoundé, Tromsø"),
         ("cp1252", "¿Qué año? ¡Sí!"),
         ("cp1250", "Zażółć gęślą jaźń, proszę"),

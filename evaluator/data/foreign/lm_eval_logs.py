@@ -16,6 +16,8 @@ _SAMPLES = re.compile(rf"samples_(?P<task>.+)_(?P<stamp>{_STAMP})\.jsonl(\.gz)?"
 _RESULTS = re.compile(rf".+_(?P<stamp>{_STAMP})\.json")
 # A number is logged for each item, but the total is not the mean of those numbers.
 _NOT_MEANS = {"perplexity", "bypass"}
+# These weigh the options' likelihoods first, so their choice may not be the likeliest option.
+_RANKED_OTHERWISE = {"acc_norm", "acc_bytes", "acc_mutual_info"}
 
 
 def is_log(path: Path) -> bool:
@@ -44,7 +46,8 @@ def results(path: Path) -> Iterator[ForeignResult]:
         suffix = "" if sample.get("filter", "none") == "none" else f"/{sample['filter']}"
         for metric in _metrics(sample):
             scores.setdefault(item, {})[metric + suffix] = finite(sample[metric])
-            extracted.setdefault(item, {})[metric + suffix] = answer
+            if metric not in _RANKED_OTHERWISE:
+                extracted.setdefault(item, {})[metric + suffix] = answer
 
     seen = set()
     for _, sample in jsonl_rows(source):
