@@ -1,5 +1,6 @@
 """llama.cpp's server in a child process, on loopback and behind a key. It never outlives us."""
 
+import os
 import secrets
 import subprocess
 import sys
@@ -15,6 +16,9 @@ from evaluator.local import extra
 # On a CPU more slots are no faster, and make a reply depend on which calls ran beside it.
 _SLOTS = 1
 _CONTEXT_TOKENS = 8192
+# By default OpenMP's threads wait for each other by spinning. When another program holds one of
+# the cores, that makes a call several times slower.
+_BRIEF_SPINNING = {"OMP_WAIT_POLICY": "PASSIVE", "GOMP_SPINCOUNT": "2000"}
 _CHILD = Path(__file__).with_name("child.py")
 
 # The terminal's Ctrl-C must not reach the server: it still has our calls in flight to answer.
@@ -44,6 +48,7 @@ def serve(gguf: Path, log: Path) -> Iterator[Server]:
         log.open("ab") as output,
         subprocess.Popen(
             [sys.executable, "-P", _CHILD],
+            env={**_BRIEF_SPINNING, **os.environ},
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
