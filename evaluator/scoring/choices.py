@@ -11,7 +11,7 @@ from evaluator.scoring.text import SENTENCE_END, label_key, tokens
 _LONGEST_READ = 20_000  # characters; a longer reply has to state its answer
 _CONTEXT = 60  # characters before a mention in which its cue is sought
 
-_FILLER = r"(?:[ \"'(:#>]|\b(?:the|an?|option|choice|letter)\b|选项)*+"
+_FILLER = r"(?:[ \"'(:#>]|[-•] |\b(?:the|an?|option|choice|letter)\b|选项)*+"
 _NEGATIONS = "not|no|non|un|never|neither|nor|cannot|except|without"
 _DEGREES = "partially|partly|semi|somewhat|mostly|largely|weakly|barely|hardly|almost|half"
 # These are matched against the text before a mention, and end where it starts.
@@ -22,19 +22,20 @@ _DENIED_BY = re.compile(
     rf"|well|at all|\w+ly)\b){{0,4}}(?:[ \"'(]|\b(?:the|an?|option|choice)\b)*+$"
 )
 _PICKED_BY = re.compile(
-    r"(?:\b(?:refer(?:s|ring)? to|choose|pick|select|go with|prefer|say"
+    r"(?:\b(?:refer(?:s|ring)? to|choose|pick|select|go with|prefer|would say|'d say"
     r"|(?:correct|right|best|better) (?:option|choice|one|answer) (?:is|would be))"
     rf"|\b(?:option|choice|answer|label|conclusion):|指的?是|指代?|选择?){_FILLER}$"
 )
 _MARKED_BY = re.compile(
-    r"(?:\b(?:option|choice|letter|answer|is|it's|be|so|therefore|thus|hence|but|likely|probably"
-    r"|definitely|clearly),?|[是项]|^|\n|[.,:] )[ \"']*$"
+    r"(?:\b(?:option|choice|letter|answer|is|it's|be|so|therefore|thus|hence|but|likely"
+    r"|probably|definitely|clearly),?|[是项]|^|\n|[.,:] )[ \"']*$"
 )
 _OPENS = re.compile(rf"{_FILLER}(?:(?:clearly|definitely|probably|(?:most )?likely) {_FILLER})?")
 # These are matched against the text after a mention.
 _DENIED = re.compile(
     r"[\"')]?(?:(?: is| was| are| would be|:| -) (?:\w+ly |also )?(?:incorrect|wrong|ruled out)"
-    r"| (?:is not|isn't|can't be|cannot be) (?:correct|right|it\b|better|the (?:answer|correct|best))"
+    r"| (?:is not|isn't|can't be|cannot be) "
+    r"(?:correct|right|it\b|better|the (?:answer|correct|best))"
     r"|,? \(?(?:only )?(?:in part|partially|partly)\b|\?|项?是?(?:错|不对|不正确))"
 )
 _PICKED = re.compile(
@@ -42,7 +43,10 @@ _PICKED = re.compile(
     r"(?:correct|right|best|better|answer)\b|项?是?正确)"
 )
 _CLOSED = re.compile(r"[\"')]? ?(?:$|[.!。\n])")
-_EXPLAINED = re.compile(r"[\"')]? ?(?:[,;:(—]|- |(?:because|since|as)\b)|(?<=\)) ")
+_EXPLAINED = re.compile(
+    r"[\"')]? ?(?:[,;:(—]|- |(?:because|since|as|given|based|due)\b)"
+    r"|(?<=^.\)) |(?<=^\(.\)) "
+)
 _LEFT_OPEN = re.compile(r"[\"')]?,? \(?or\b|或")
 _JOINED = re.compile(
     r"[ \"'),(]*+(?:(?P<word>or|and|nor|and/or|[/&|或和、]|或者|还是) ?(?:maybe|possibly|perhaps)?)?"
@@ -50,7 +54,7 @@ _JOINED = re.compile(
 )
 _LISTED = re.compile(rf"[.\s-]*+{_FILLER}")
 _DOUBT = re.compile(
-    r"\b(?:unsure|not sure|unclear|ambiguous|whether|none of|neither|(?:can't|cannot|don't|do not)"
+    r"\b(?:unsure|not sure|unclear|ambiguous|whether|none of|neither(?=[,.])|(?:can't|cannot|don't|do not)"
     r" (?:know|tell|say|determine|decide|answer|be determined))\b|不确定|不知道|无法"
 )
 _MEANINGFUL = frozenset(f"{_NEGATIONS}|{_DEGREES}|不|非|没|未|部".split("|"))
@@ -77,11 +81,11 @@ def read_choice(text: str, options: Options, asked: Callable[[], str], *, cut: b
         if text in options.letters:
             return options.letters[text]
     for statement in statements(text):
-        unfinished = cut and statement.open_ended
+        unfinished = cut and not statement.rest
         stated = _stated(statement.text, options, firm=statement.firm, cut=unfinished)
         if stated:
             return _only(stated)
-        if statement.firm and _DOUBT.search(statement.text.lower()):
+        if statement.firm and _doubts(statement.text, options):
             return None
     if len(text) > _LONGEST_READ:
         return None
@@ -92,13 +96,19 @@ def read_choice(text: str, options: Options, asked: Callable[[], str], *, cut: b
     if own != text:
         reading = _read(own, options, cut=cut)
     plainly = reading.opening | reading.explained | reading.picked
-    if plainly or cut or _DOUBT.search(own.lower()):
+    if plainly or cut or _doubts(own, options):
         return _only(plainly)
     return _only(reading.named or _shortened(own, options))
 
 
 def _only(candidates: set[int]) -> int | None:
     return next(iter(candidates)) if len(candidates) == 1 else None
+
+
+def _doubts(text: str, options: Options) -> bool:
+    """Whether the text declines to choose, in other words than those of an option."""
+    doubts = set(_DOUBT.findall(text.lower()))
+    return any(all(doubt not in key for key in options.keys) for doubt in doubts)
 
 
 def _stated(text: str, options: Options, *, firm: bool, cut: bool) -> set[int]:
@@ -108,7 +118,7 @@ def _stated(text: str, options: Options, *, firm: bool, cut: bool) -> set[int]:
         return {whole}
     reading = _read(text, options, cut=cut)
     plainly = reading.opening or reading.explained or reading.picked
-    if plainly or cut or _DOUBT.search(text.lower()):
+    if plainly or cut or _doubts(text, options):
         return plainly
     return (reading.named if firm else set()) or _shortened(text, options)
 
@@ -118,18 +128,21 @@ def _may_go_on(ending: str, options: Options) -> bool:
     if ending.endswith((".", "。", "\n")):
         return False
     key = label_key(ending)
+    if key.upper() in options.letters:
+        return False
     return any(known != key and known.startswith(key) for known in options.keys + options.phrases)
 
 
 def _read(source: str, options: Options, *, cut: bool) -> _Reading:
     text = searchable(source)
     lowered = text.lower()
+    unfinished = cut and not source.endswith("\n")
     groups = _affirmed(mentions(text, options), lowered)
     reading = _Reading(set(), set(), set(), set())
     for place, group in enumerate(groups):
         start, end = group[0].start, group[-1].end
         named = {mention.option for mention in group}
-        if cut and len(text) - end < 2 and _may_go_on(text[start:], options):
+        if unfinished and end == len(text) and _may_go_on(text[start:], options):
             continue
         if len(named) == 1 and _LEFT_OPEN.match(lowered, end):
             named = set(options.first)

@@ -15,6 +15,7 @@ _REASONING_TAG = re.compile(
     r"|<\|channel\|>(?:analysis|(final))<\|message\|>",
     re.IGNORECASE,
 )
+_LENIENT = json.JSONDecoder(strict=False)  # takes raw newlines in strings
 _JSON_START = re.compile(r"""(?:\[\s{0,80})?\{\s*(["'])""")
 # The closing quote is optional, so that a string that was cut off is scanned only once.
 _STRING = r"{0}[^{0}\\]*(?:\\.[^{0}\\]*)*{0}?"
@@ -112,10 +113,12 @@ def json_field(text: str, path: str) -> str | None:
     source = _field_source(text, [key.casefold() for key in keys])
     if source is None:
         return None
-    try:
-        return _field_text(json.loads(source, strict=False))
-    except (ValueError, RecursionError):
-        return source[1:-1] if source[:1] in "\"'" and source[:1] == source[-1:] else source
+    with suppress(ValueError, RecursionError):
+        value, end = _LENIENT.raw_decode(source)
+        rest = source[end:].lstrip()
+        if not rest or rest.startswith(("//", "#", "/*")):
+            return _field_text(value)
+    return source[1:-1] if source[:1] in "\"'" and source[:1] == source[-1:] else source
 
 
 def _field_text(value: Any) -> str | None:

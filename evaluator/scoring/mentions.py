@@ -15,10 +15,12 @@ _LETTER = re.compile(
     r"|^([a-z])(?:\)|(?=\.?$|\.\s)))"
 )
 _LABEL_END = re.compile(r"[.:,]? ?(?:- )?[(\"']?(?:(?:the|an?) (?=\w))?")
-_STARTS_INSIDE = re.compile(rf"(?<={_WORDLY}){_WORDLY}|(?<=\d[.,/])\d|(?<=[-^])\d|(?<= \.)\d")
+_STARTS_INSIDE = re.compile(rf"(?<={_WORDLY}){_WORDLY}|(?<=\d[.,/])\d|(?<=[-^])\d|(?<=\.)\d")
 _ENDS_INSIDE = re.compile(rf"(?<={_WORDLY})(?:{_WORDLY}|'s?(?<=s)\b|\+)|(?<=\d)[.,/^]\d")
 # "A", "I" and "no" are everyday words, unless what follows shows them to be a name.
+# "A:" alone is the label of an answer, as "Q:" is that of a question.
 _EVERYDAY = re.compile(
+    r"A:|(?![Nn][Oo] (?:it|I|s?he|they|there|that|this|the)\b)"
     r"(?:A|I|[Nn]o|NO) (?!(?:is|was|or|and|nor|because|since|but|seems|looks|fits|best)\b)\w"
 )
 _ARTICLE = re.compile(r"^(?:the|an?) (?=\w\w)")

@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from evaluator.scoring.numerals import SCALES, with_digits, with_units_applied
-from evaluator.scoring.statements import Statement, statements, without_echo
+from evaluator.scoring.statements import statements, without_echo
 from evaluator.scoring.text import SENTENCE_END, plain
 
 _LONGEST_NUMBER = 400  # characters
@@ -29,10 +29,13 @@ _NUMBER = re.compile(
     rf"(?P<scale>(?: ?(?:{'|'.join(SCALES)})(?![a-z米克瓦分])){{1,2}}|k\b)?"
     r"(?P<percent> ?(?:%|per ?cent\b))?"
 )
+_DIGIT = re.compile(r"\d")
+_SECOND_STEP = re.compile(r"\n\s{0,9}2[.)] ")
+_BECAUSE = re.compile(r" (?:because|since) ")
 _LAST_DIGIT = re.compile(r".*\d", re.DOTALL)
 _BOLD = re.compile(r"\*\*([^*\n]{1,80})\*\*(?!:)")
 _ASIDE = re.compile(r"(?<=\S) \([^()]{0,200}\)")
-_REASON = re.compile(r"[,;] |,(?!\d)| (?:because|since|as|which) | - |—")
+_REASON = re.compile(r";|,(?! ?[-\d]| or )| (?:because|since|as|which) | - |—")
 _LEAD_IN = re.compile(
     r"(?:[\s\"'(\[:~≈#+€£¥₹_]|[a-z] ?=|about|approximately|around|roughly|exactly|therefore|thus"
     r"|then|indeed|just|equal to|usd|eur|rs\.?|大?约)*+",
@@ -55,23 +58,22 @@ def read_number(text: str, asked: Callable[[], str], *, cut: bool) -> Quantity |
     if text.isdecimal() and len(text) < _LONGEST_NUMBER:
         return None if cut else Quantity(int(text))
     for statement in statements(text):
+        if statement.text.startswith(("1. ", "1) ")) and _SECOND_STEP.search(statement.rest):
+            break
         sentence, *later = SENTENCE_END.split(statement.text, 1)
-        if cut and statement.open_ended and not (later or sentence.endswith("。")):
+        if cut and not (later or statement.rest or _BECAUSE.search(sentence)):
             return None  # more digits may have been on their way
-        line = _digits(sentence)
-        if _opening(line) or (statement.firm and _is_all_of(statement, later, text, line)):
+        if _opening(_digits(sentence)):
+            return number_given(sentence)
+        if statement.firm:
+            # After `Answer:` may come a whole derivation, which ends on the result.
+            if any(_DIGIT.search(more) for more in (*later, statement.rest)):
+                break
             return number_given(sentence)
     first, newline, _ = text.lstrip().partition("\n")
     if newline and first.strip() != "1." and (alone := parse_number(first)):
         return alone
     return None if cut else _last_number(without_echo(text, asked()))
-
-
-def _is_all_of(statement: Statement, later: Sequence[str], text: str, line: str) -> bool:
-    """After `Answer:` may come a whole derivation, whose first sentence is not the result."""
-    if _NUMBER.search(line) is None or any(_NUMBER.search(rest) for rest in later):
-        return False
-    return statement.text not in text or "=" not in text.rpartition(statement.text)[2]
 
 
 def parse_number(text: str) -> Quantity | None:
@@ -87,7 +89,8 @@ def parse_number(text: str) -> Quantity | None:
 
 def number_given(text: str) -> Quantity | None:
     """The number in a text that is known to be the answer: `18 eggs a day for 7 days` is 18."""
-    line = _ASIDE.sub(_unless_alternative, _digits(text[:_LAST_WORDS]))
+    text = text[:_LAST_WORDS]
+    line = _ASIDE.sub(_unless_alternative, _digits(_emphasised(text) or text))
     for side in reversed(re.split("[=≈]", _clause(line))):
         numbers = _affirmed(side)
         if numbers:
@@ -119,12 +122,18 @@ def _unless_alternative(aside: re.Match[str]) -> str:
 def _clause(line: str) -> str:
     """An answer without the reason that follows it."""
     number = _opening(line)
-    if number is None:
-        return line
-    for reason in _REASON.finditer(line, number.end()):
-        if not re.match(r"[-\d.]|or ", line[reason.end() :]):
-            return line[: reason.start()]
-    return line
+    reason = number and _REASON.search(line, number.end())
+    return line[: reason.start()] if reason else line
+
+
+def _emphasised(line: str) -> str | None:
+    """The one number that a line sets in bold, unless the line calculates or hedges."""
+    bold: list[str] = [span for span in _BOLD.findall(line) if _opening(plain(span))]
+    if len(bold) != 1 or re.search(
+        "[=*]| or ", line.replace(f"**{bold[0]}**", "", 1).replace("**", "")
+    ):
+        return None
+    return bold[0]
 
 
 def _opening(line: str) -> re.Match[str] | None:
@@ -139,9 +148,8 @@ def _last_number(text: str) -> Quantity | None:
     text = text[max(0, end - _LAST_WORDS) : end + _LONGEST_NUMBER]
     if through:
         last_line = text[text.rfind("\n", 0, min(end, _LAST_WORDS)) + 1 :]
-        bold = [span for span in _BOLD.findall(last_line) if _opening(plain(span))]
-        if len(bold) == 1 and "=" not in last_line.rpartition(bold[0])[2]:
-            return number_given(bold[0])
+        if bold := _emphasised(last_line):
+            return number_given(bold)
     text = with_units_applied(plain(text)) if through else _digits(text)
     outside = _ASIDE.sub(_unless_alternative, text)
     if _NUMBER.search(outside.rstrip().rpartition("\n")[2]):

@@ -89,7 +89,7 @@ class _Exact(Scorer):
                 sentence = SENTENCE_END.split(statement.text, 1)[0]
                 stated = [self._fold(bare(span)) for span in (statement.text, sentence)]
                 answer = stated[0] if stated[0] in targets else stated[1]
-                cut = cut and statement.open_ended
+                cut = cut and not statement.rest
                 if statement.firm or answer in targets:
                     break
         if answer in targets:

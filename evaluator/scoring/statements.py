@@ -14,7 +14,6 @@ _MOST_ECHOED_SENTENCES = 200
 _SHORTEST_ECHO = 20  # in UTF-8 bytes, which weighs Chinese and English about alike
 
 _ANSWER_FIELDS = ("final_answer", "answer", "verdict")
-# Each alternative starts with a literal, which lets the search skip most positions.
 _MARKER = re.compile(
     r"\\boxed ?\{(?P<box>)|<answer>(?P<tag>)|#### ?(?=[-$]{0,2}\d[\d,./]{0,40} {0,9}(?:\n|$))"
     r"|(?:answer|verdict|antwort|réponse|respuesta|resposta|ответ)[*_ ]{0,4}"
@@ -22,7 +21,7 @@ _MARKER = re.compile(
     r"[*_ ]{0,4}(?P<colon>:)?)"
     r"|答(?:案|え)?[* ]{0,3}[:：]|答(?:案|え)应?该?[是为為は][:：]?|故选[:：]?"
 )
-_DISOWNED = re.compile(r"(?:wrong|incorrect|common|tempting|naive|错误)\W{0,3}$")
+_DISOWNED = re.compile(r"(?:wrong|incorrect|common|tempting|naive|错误的?)[ *_]{0,3}$")
 _HEADING = re.compile(r"(?:^|\n)[#* ]{0,9}(?:final )?$")
 _FIRST_LINE = re.compile(r"(?:[*_]{1,3}(?=\s))?(?:\s|\\\[|\$\$|```[a-z]*\n)*([^\n]*)")
 _BRACE = re.compile("[{}]")
@@ -32,7 +31,7 @@ _NEXT_QUESTION = re.compile(r"\n(?:Q|Question|Problem|问题)(?: \d{1,3})?[:：]
 class Statement(NamedTuple):
     text: str
     firm: bool  # `Answer: ...` can only be an answer, while `this answer is ...` may be a remark
-    open_ended: bool  # it runs to the end of the reply, so a token cap may have cut it
+    rest: str  # what follows it; if nothing does, a token cap may have cut it
 
 
 def statements(text: str) -> Iterator[Statement]:
@@ -41,26 +40,26 @@ def statements(text: str) -> Iterator[Statement]:
     if "{" in text:
         for field in _ANSWER_FIELDS:
             if field in lowered and (value := json_field(text, field)) is not None:
-                yield Statement(value, firm=True, open_ended=False)
+                yield Statement(value, firm=True, rest="}")
                 return
     for marker in reversed(deque(_MARKER.finditer(lowered), _MOST_STATEMENTS)):
         before = lowered[max(0, marker.start() - 20) : marker.start()]
         unmarked = marker[0].rstrip("*_ ").isalpha() and marker[0].isascii() and not marker["verb"]
         if _DISOWNED.search(before) or (unmarked and not _HEADING.search(before)):
             continue
-        rest = text[marker.end() : marker.end() + _LONGEST_STATEMENT]
+        ahead = text[marker.end() : marker.end() + _LONGEST_STATEMENT]
         if marker["box"] is not None:
-            end = _closing_brace(rest)
-            stated = rest[:end]
+            end = _closing_brace(ahead)
+            stated = ahead[:end]
         elif marker["tag"] is not None:
-            stated = re.split("(?i)</answer>", rest)[0]
+            stated = re.split("(?i)</answer>", ahead)[0]
             end = len(stated)
         else:
-            line = _FIRST_LINE.match(rest)
+            line = _FIRST_LINE.match(ahead)
             assert line is not None
             stated, end = line[1], line.end()
         firm = not marker["verb"] or bool(marker["colon"]) or before.endswith("final ")
-        yield Statement(stated.strip(), firm, marker.end() + end == len(text))
+        yield Statement(stated.strip(), firm, text[marker.end() + end :])
 
 
 def _closing_brace(text: str) -> int:

@@ -7,7 +7,7 @@ import unicodedata
 # Scripts written without spaces: Thai and Lao, Myanmar, Khmer, kana, Chinese characters.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
 ARTICLES = frozenset({"a", "an", "the"})
-SENTENCE_END = re.compile(r"(?<=[.!?])\s|(?<=。)|\n")
+SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b(?:Dr|Mr|Ms|St|Rs)\.)(?<!Mrs\.)\s|(?<=。)|\n")
 
 # NFKC would do most of this, but it turns 2½ into 21/2 and 10² into 102.
 _LOOK_ALIKES = {
@@ -64,7 +64,7 @@ def plain(text: str) -> str:
     if "\\" in text:
         for pattern, replacement in _LATEX:
             text = pattern.sub(replacement, text)
-    if "*" in text:
+    if text.count("*") > 1 or text.startswith("* "):
         text = _STARS.sub(r"\1", text)
     if "`" in text:
         text = _FENCE.sub("", text).replace("`", "")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from fractions import Fraction
 from typing import Any
 
 from evaluator.calls import Reply
@@ -63,10 +64,11 @@ def _on_scale(verdict: str, low: float, high: float) -> Score:
         number = parse_number(verdict)
     else:  # 4/5 is 4 on a scale up to 5, and means nothing on another
         number = parse_number(verdict[: out_of.start()]) if int(out_of[1]) == high else None
-    # Compared as floats, as the ends are: 0.1 must lie on a scale that starts at 0.1.
-    if number is None or abs(number.value) > 10**300 or not low <= float(number.value) <= high:
-        return _no_verdict(verdict, f"a number from {low:g} to {high:g}")
-    if number.percent and high != 100:
+    if (
+        number is None
+        or (number.percent and high != 100)
+        or not Fraction(str(low)) <= number.value <= Fraction(str(high))
+    ):
         return _no_verdict(verdict, f"a number from {low:g} to {high:g}")
     return Score(Status.SCORED, float(number.value), spelling(number.value))
 
@@ -80,7 +82,7 @@ def verdict_schema(settings: Judge) -> dict[str, Any]:
     labels = judge_labels(settings)
     verdict: dict[str, Any]
     if labels is None:
-        # Anthropic refuses `minimum` and `maximum`, so the range is told here and checked on reading.
+        # Anthropic refuses `minimum` and `maximum`, so the range is only described.
         low, high = judge_range(settings)
         verdict = {"type": "number", "description": f"From {low:g} to {high:g}."}
     else:

@@ -1,0 +1,26 @@
+import pytest
+from pydantic import TypeAdapter
+
+from evaluator.calls import Reply
+from evaluator.rows import Row
+from evaluator.scoring.scorers import build_scorer
+from evaluator.scoring.settings import ScorerSettings
+
+SETTINGS = TypeAdapter(ScorerSettings)
+
+
+@pytest.fixture(scope="session")
+def scorer():
+    """Builds a scorer from what a sweep file would say."""
+    return lambda type, **fields: build_scorer(SETTINGS.validate_python({"type": type, **fields}))
+
+
+@pytest.fixture(scope="session")
+def grade(scorer):
+    """Scores one reply."""
+
+    def grade(type, reply, *, finish="stop", asked="", row=(), **fields):
+        built = scorer(type, **fields)
+        return built.score(built.expect(Row(row), {}), Reply(reply, finish), lambda: asked)
+
+    return grade

@@ -1,0 +1,80 @@
+"""No reply makes a scorer raise. A quadratic reader would not get through the long ones."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from evaluator.calls import Reply
+from evaluator.errors import InputError
+from evaluator.rows import Row
+from evaluator.scoring.score import Status
+from evaluator.scoring.settings import Judge
+from evaluator.scoring.verdicts import read_verdict
+
+PIECES = [
+    *"{}[]()\"'\\*$`_,.:/^-=%\n 019ABCIaİſ²½٣万十一点分之。\ud800",
+    "<think>", "</think>", "Answer: ", "answer is ", "\\boxed{", "\\frac{", "<answer>", "#### ",
+    '{"answer":', '{"verdict":', "```", " or ", "not ", "Paris", "one ", "hundred ", "e9", "\nQ:",
+]  # fmt: skip
+texts = st.lists(st.sampled_from(PIECES), max_size=20).map("".join) | st.text()
+FIELDS = {
+    "exact": {"target": "Paris"},
+    "contains": {"target": "Paris"},
+    "number": {"target": 18},
+    "choice": {"target": "Paris", "options": ["Paris", "Rome", "1"]},
+    "f1": {"target": "Paris"},
+    "recall": {"target": [["Paris"]]},
+}
+JUDGES = [
+    Judge(type="judge", model="lab/judge", prompt="", **verdicts)
+    for verdicts in ({"scale": (0, 1)}, {"against": ""})
+]
+
+
+def check_all(grade, text, finish="stop"):
+    scores = [grade(kind, text, finish=finish, **fields) for kind, fields in FIELDS.items()]
+    scores += [read_verdict(judge, Reply(text, finish)) for judge in JUDGES]
+    for score in scores:
+        assert 0 <= score.value <= 1 if score.status == Status.SCORED else score.value is None
+        assert len(score.extracted or "") < 1000
+
+
+@settings(max_examples=400)
+@given(texts, st.sampled_from(["stop", "length", "refusal"]))
+def test_any_reply_gets_a_status(grade, text, finish):
+    check_all(grade, text, finish)
+
+
+@given(st.sampled_from(list(FIELDS)), st.lists(texts, min_size=1, max_size=4), texts)
+def test_any_row_is_scored_or_refused_as_input(scorer, kind, values, reply):
+    fields = {"target": "{{ values }}"}
+    if kind == "choice":
+        fields = {"options": "{{ values }}", "target": "{{ values[0] }}"}
+    built = scorer(kind, **fields)
+    try:
+        expected = built.expect(Row(values=values), {})
+    except InputError:
+        return
+    assert built.gold(expected)
+    assert built.score(expected, Reply(reply), str).status in (Status.SCORED, Status.UNPARSED)
+
+
+@pytest.mark.parametrize(
+    "piece",
+    [
+        "{",
+        '{"answer":',
+        "9",
+        "1,",
+        "\\",
+        "\\boxed{",
+        "*",
+        "<think>",
+        "</think>",
+        " ",
+        "Answer: ",
+        "十",
+    ],
+)
+def test_a_megabyte_of_one_piece_gets_a_status(grade, piece):
+    check_all(grade, "x" + piece * (1_000_000 // len(piece.encode())) + "}")

@@ -1,0 +1,90 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evaluator.scoring.extract import extractor, json_field, without_reasoning
+from evaluator.scoring.settings import Extract
+
+
+@pytest.mark.parametrize(
+    ("reply", "kept"),
+    [
+        ("<think>Answer: A</think> Answer: C", "Answer: C"),
+        ("<think>Answer: A", ""),
+        ("Answer: A</think>C", "C"),
+        ("<Thinking>a</Thinking>B <think>c</think>D<think>e", "B D"),
+        ("[THINK]A[/THINK]C", "C"),
+        ("<|channel|>analysis<|message|>A<|end|><|channel|>final<|message|>C", "C"),
+        (" 1 < 2 ", " 1 < 2 "),
+        ('{"reason": "it has a <think> tag"}', '{"reason": "it has a <think> tag"}'),
+    ],
+)
+def test_reasoning_is_removed(reply, kept):
+    assert without_reasoning(reply) == kept
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        '{"why": "listed [x, ] twice", "verdict": "yes"}',
+        '```json\n{"why": "listed [x, ] twice", "verdict": "yes"}\n```',
+        'For the set {1, 2}: {"verdict": "yes"} and that is {all}.',
+        '{"why": "two\nlines, \\(x\\) and a } sign", "verdict": "yes",}',
+        '{"why": "it says "no" twice", "verdict": "yes"}',
+        "{'why': \"it's so\", 'verdict': 'yes'}",
+        '{"Verdict": "yes"}',
+        '{"verdict": "yes"\n"why": "no comma"}',
+        '{"verdict": "yes" // sure\n}',
+        '{"verdict": "no"} On reflection: {"verdict": "yes"} {"other": 1}',
+        '{"verdict": "yes", "claims": [{"verdict": "no"},]}',
+        '```\n{"verdict": "no"\n```\nMended:\n```\n{"verdict": "yes"}\n```',
+    ],
+)
+def test_a_field_is_read_despite_what_surrounds_it(reply):
+    assert json_field(reply, "verdict") == "yes"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        '{"verdict": "ye',
+        '{"verdict": "yes", "why": "it {is} cu',
+        '{"claims": [{"verdict": "yes"}], "verdict": "n',
+        '{"claims": [{"verdict": "yes"}]}',
+        '[{"verdict": "yes"}, {"verdict": "no"}]',
+        '{"verdict": "yes"} No: {"verdict": "n',
+        '{"why": "it holds {\\"verdict\\": \\"yes\\"}"}',
+        '{"verdict": null}',
+        "verdict: yes",
+    ],
+)
+def test_cut_off_nested_and_quoted_fields_are_not_read(reply):
+    assert json_field(reply, "verdict") is None
+
+
+def test_dots_reach_into_objects_and_values_come_as_text():
+    assert json_field('{"a": {"b": 1.5}}', "a.b") == "1.5"
+    assert json_field('{"a": {"b": [true, 2]},}', "a.b") == "[true,2]"
+    assert json_field('{"a": 1,000}', "a") == "1,000"
+    assert json_field('{"a": "text"}', "a.b") is None
+
+
+@given(st.text(), st.text(), st.sampled_from(["{}", "```json\n{}\n```", "{{x}} {} {{y}}"]))
+def test_a_field_comes_back_unchanged(why, verdict, frame):
+    reply = frame.format(json.dumps({"why": why, "verdict": verdict}))
+    assert json_field(reply, "verdict") == verdict
+
+
+@given(st.text(), st.data())
+def test_no_cut_of_an_object_has_its_field(why, data):
+    whole = json.dumps({"claims": [{"verdict": "no"}], "verdict": "yes", "why": why})
+    assert json_field(whole[: data.draw(st.integers(0, len(whole) - 1))], "verdict") is None
+
+
+@pytest.mark.parametrize(
+    ("regex", "part"), [(r"\d+", "22"), (r"(\w)=\d", "b"), (r"(z)|b=(\d)", "2"), (r"\d*", "22")]
+)
+def test_the_last_match_of_a_regex_counts(regex, part):
+    assert extractor(Extract(regex=regex))("a=1 b=22.").text == part
