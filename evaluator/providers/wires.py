@@ -159,10 +159,7 @@ def make_wire(
             raise InputError(f"{place}: {unknown('parameter', name, Parameters.model_fields)}")
         if name in kind.lacks or name in preset.lacks:
             owner = f"the {kind.title} API" if name in kind.lacks else endpoint.name
-            raise InputError(
-                f'{place}: {owner} has no "{name}" parameter. '
-                f"Unset it on that model with `params: {{{name}: null}}`."
-            )
+            raise InputError(f'{place}: {owner} has no "{name}" parameter. {how_to_unset(name)}')
     extra = params.get("extra_body", {})
     for field in ("stream", *kind.message_fields):
         if field in extra:
@@ -179,7 +176,19 @@ def make_wire(
     form.fields = _merged(form.fields, extra)
     form.sent |= dict.fromkeys(filter(str.isidentifier, extra), "extra_body")
     form.warnings += [f"ignores {n} {when}" for n, when in preset.may_ignore if n in params]
+    if "json_schema" in params and preset.self_hosted and kind is not Chat:
+        form.warnings.append(
+            f"may ignore json_schema over the {kind.title} API, as llama.cpp does: "
+            "`api: openai` is safer"
+        )
     return Wire(endpoint, form, streams=stream)
+
+
+def how_to_unset(parameter: str) -> str:
+    """The line of the sweep that stops a refused parameter from being sent."""
+    if parameter == "stream":
+        return "Turn it off in that provider's settings with `stream: false`."
+    return f"Unset it on that model with `params: {{{parameter}: null}}`."
 
 
 def _may_run_long(params: Params) -> bool:

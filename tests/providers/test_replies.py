@@ -84,6 +84,12 @@ def test_a_cap_spent_on_reasoning_is_a_truncated_reply_with_its_tokens(api):
     assert reply == Reply("", "length", Usage(2, 3, reasoning=3), "Let me see..", "m")
 
 
+def test_a_self_hosted_response_that_fills_its_cap_is_truncated_whatever_it_says():
+    completed = document("responses", Answer("Two tokens", output_tokens=2))
+    finishes = [lab("responses", {"max_tokens": cap}).read(completed).finish for cap in (2, 3)]
+    assert finishes == ["length", "stop"]
+
+
 def test_reasoning_fields_are_kept_apart_and_inline_thoughts_are_left():
     read = lab("openai").read
     assert read(chat({"content": "A", "reasoning": "hm"})) == Reply("A", reasoning="hm")

@@ -63,6 +63,8 @@ class Responses(Format):
             count(details.get("cache_write_tokens")) or 0,
             count(section(usage, "output_tokens_details").get("reasoning_tokens")) or 0,
         )
+        if finish == "stop" and self.preset.self_hosted and counts.output == (self.cap or -1):
+            finish = "length"  # llama.cpp calls a reply completed even when the cap has cut it
         version = optional_text(document.get("model")) or None
         return Reply("".join(texts), finish, counts, "\n\n".join(thoughts), version)
 

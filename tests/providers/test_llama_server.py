@@ -1,0 +1,92 @@
+"""Three of the wires against a server that we did not write: llama.cpp's own llama-server."""
+
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import suppress
+
+import pytest
+
+from evaluator.calls import Cause, Reply
+from evaluator.local.weights import fetch, identify
+from tests.providers.helpers import KEY, call, user, wire_for
+
+pytestmark = pytest.mark.real
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+QUESTION = [{"role": "system", "content": "Be brief."}, *user("What is the capital of France?")]
+
+every_api = pytest.mark.parametrize("api", ["openai", "responses", "anthropic"])
+
+
+@pytest.fixture(scope="module")
+def wire():
+    """Starts the server, and gives a function that makes wires to it."""
+    program = shutil.which("llama-server")
+    if program is None:
+        pytest.skip("llama-server is not on the PATH. conda-forge has it, as llama.cpp")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+
+    def make(api, params, *, stream=False, key=KEY):
+        url = f"http://127.0.0.1:{port}/v1"
+        headers = {"authorization": f"Bearer {key}"}
+        return wire_for("llamacpp", params, api=api, base_url=url, stream=stream, headers=headers)
+
+    options = {"-m": fetch(MODEL, identify(MODEL)), "-c": 512, "-t": 1, "--api-key": KEY}
+    options |= {"--host": "127.0.0.1", "--port": port}
+    command = [program, *(str(word) for pair in options.items() for word in pair)]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
+        try:
+            for _ in range(600):
+                assert server.poll() is None, "llama-server exited"
+                with suppress(ConnectionError):
+                    if isinstance(call(make("openai", {"max_tokens": 1})), Reply):
+                        break
+                time.sleep(0.1)
+            yield make
+        finally:
+            server.kill()
+
+
+@every_api
+@pytest.mark.parametrize("stream", [False, True])
+def test_every_wire_gets_the_same_reply_and_counts(wire, api, stream):
+    params = {"temperature": 0, "max_tokens": 30}
+    expected = call(wire("openai", params), QUESTION)
+    reply = call(wire(api, params, stream=stream), QUESTION)
+    assert "Paris" in reply.text
+    assert (reply.text, reply.finish) == (expected.text, "stop")
+    assert reply.usage[:2] == expected.usage[:2]
+
+
+@every_api
+@pytest.mark.parametrize("stream", [False, True])
+def test_the_cap_truncates(wire, api, stream):
+    reply = call(wire(api, {"temperature": 0, "max_tokens": 2}, stream=stream), QUESTION)
+    assert (reply.finish, reply.usage.output) == ("length", 2)
+
+
+@every_api
+def test_a_stop_ends_the_reply(wire, api):
+    reply = call(wire(api, {"temperature": 0, "max_tokens": 30, "stop": "Paris"}), QUESTION)
+    assert "Paris" not in reply.text
+    assert reply.finish == "stop"
+
+
+@every_api
+def test_a_schema_is_enforced_or_draws_a_warning(wire, api):
+    schema = {"type": "object", "properties": {"a": {"enum": ["x"]}}, "required": ["a"]}
+    params = {"max_tokens": 30, "json_schema": {**schema, "additionalProperties": False}}
+    made = wire(api, params)
+    is_enforced = "".join(call(made, QUESTION).text.split()) == '{"a":"x"}'
+    assert is_enforced or (made.warnings and api != "openai")
+
+
+@every_api
+@pytest.mark.parametrize("stream", [False, True])
+def test_an_overflow_and_a_bad_key_are_told_apart(wire, api, stream):
+    overflow = call(wire(api, {"max_tokens": 5}, stream=stream), user("word " * 2000))
+    assert overflow.cause == Cause.TOO_LONG
+    assert call(wire(api, {}, stream=stream, key="wrong")).cause == Cause.AUTH
