@@ -12,14 +12,15 @@ _LONGEST_READ = 20_000  # characters; a longer reply has to state its answer
 _CONTEXT = 60  # characters before a mention in which its cue is sought
 
 _FILLER = r"(?:[ \"'(:#>]|[-•] |\b(?:the|an?|option|choice|letter)\b|选项)*+"
-_NEGATIONS = "not|no|non|un|never|neither|nor|cannot|except|without"
+_NEGATIONS = "not|no|non|un|never|nothing|neither|nor|cannot|except|without"
 _DEGREES = "partially|partly|semi|somewhat|mostly|largely|weakly|barely|hardly|almost|half"
 # These are matched against the text before a mention, and end where it starts.
 _DENIED_BY = re.compile(
     rf"(?:\b(?:{_NEGATIONS}|{_DEGREES}|rather than|instead of|rules? out|eliminate)|n't"
     r"|[不非没未]是?|不选|部分|排除)"
     r"(?: (?:be|been|refer|referring|to|think|say|it|is|it's|choose|pick|call|considered|quite"
-    rf"|well|at all|\w+ly)\b){{0,4}}(?:[ \"'(]|\b(?:the|an?|option|choice)\b)*+$"
+    r"|said|called|here|that|the(?: correct)? answer"
+    r"|well|at all|\w+ly)\b){0,4}(?:[ \"'(]|\b(?:the|an?|option|choice)\b)*+$"
 )
 _PICKED_BY = re.compile(
     r"(?:\b(?:refer(?:s|ring)? to|choose|pick|select|go with|prefer|would say|'d say"
@@ -28,20 +29,25 @@ _PICKED_BY = re.compile(
 )
 _MARKED_BY = re.compile(
     r"(?:\b(?:option|choice|letter|answer|is|it's|be|so|therefore|thus|hence|but|likely"
-    r"|probably|definitely|clearly),?|[是项]|^|\n|[.,:] )[ \"']*$"
+    r"|probably|definitely|clearly|think|believe),?|[是项]|^|\n|[-.,:] )[ \"']*$"
 )
+_CONCLUDED_BY = re.compile(
+    rf"\b(?:so|therefore|thus|hence),?(?: [^.\n]{{1,40}} (?:is|be)| it's)?{_FILLER}$"
+)
+_LINE_START = re.compile(rf"\n{_FILLER}$")
 _OPENS = re.compile(rf"{_FILLER}(?:(?:clearly|definitely|probably|(?:most )?likely) {_FILLER})?")
 # These are matched against the text after a mention.
 _DENIED = re.compile(
     r"[\"')]?(?:(?: is| was| are| would be|:| -) (?:\w+ly |also )?(?:incorrect|wrong|ruled out)"
     r"| (?:is not|isn't|can't be|cannot be) "
     r"(?:correct|right|it\b|better|the (?:answer|correct|best))"
-    r"|,? \(?(?:only )?(?:in part|partially|partly)\b|\?|项?是?(?:错|不对|不正确))"
+    r"|,? \(?(?:but )?(?:only )?(?:in part|partially|partly)\b|\?|项?是?(?:错|不对|不正确))"
 )
 _PICKED = re.compile(
     r"[\"')]?(?:(?: is| seems| would be|:| -) (?:\w+ly |the |most ){0,3}"
     r"(?:correct|right|best|better|answer)\b|项?是?正确)"
 )
+_NEGATED = re.compile(r" (?:is|was|does|did)(?: not|n't)\b")
 _CLOSED = re.compile(r"[\"')]? ?(?:$|[.!。\n])")
 _EXPLAINED = re.compile(
     r"[\"')]? ?(?:[,;:(—]|- |(?:because|since|as|given|based|due)\b)"
@@ -49,12 +55,13 @@ _EXPLAINED = re.compile(
 )
 _LEFT_OPEN = re.compile(r"[\"')]?,? \(?or\b|或")
 _JOINED = re.compile(
-    r"[ \"'),(]*+(?:(?P<word>or|and|nor|and/or|[/&|或和、]|或者|还是) ?(?:maybe|possibly|perhaps)?)?"
-    + _FILLER
+    r"[ \"'),(]*+(?:(?P<word>or|and|nor|and/or|[/&|或和、]|或者|还是)"
+    r" ?(?:maybe|possibly|perhaps)?)?" + _FILLER
 )
 _LISTED = re.compile(rf"[.\s-]*+{_FILLER}")
 _DOUBT = re.compile(
-    r"\b(?:unsure|not sure|unclear|ambiguous|whether|none of|neither(?=[,.])|(?:can't|cannot|don't|do not)"
+    r"\b(?:unsure|not sure|unclear|ambiguous|whether|none of|neither(?=[,.])"
+    r"|(?:can't|cannot|don't|do not)"
     r" (?:know|tell|say|determine|decide|answer|be determined))\b|不确定|不知道|无法"
 )
 _MEANINGFUL = frozenset(f"{_NEGATIONS}|{_DEGREES}|不|非|没|未|部".split("|"))
@@ -146,7 +153,7 @@ def _read(source: str, options: Options, *, cut: bool) -> _Reading:
             continue
         if len(named) == 1 and _LEFT_OPEN.match(lowered, end):
             named = set(options.first)
-        opens = place == 0 and _OPENS.fullmatch(lowered, 0, start)
+        opens = place == 0 and _OPENS.fullmatch(lowered, 0, start) and not _reviews(lowered, groups)
         if opens and _CLOSED.match(lowered, end):
             # "A. Paris\nB. Rome" lists the options, and "A. Rome" contradicts itself.
             following = groups[1][0] if len(groups) > 1 else None
@@ -156,9 +163,11 @@ def _read(source: str, options: Options, *, cut: bool) -> _Reading:
             reading.opening.update(named)
         elif opens and _EXPLAINED.match(lowered, end):
             reading.explained.update(named)
-        elif _before(_PICKED_BY, lowered, start) or _PICKED.match(lowered, end):
+        elif _is_picked(lowered, start, end):
             reading.picked.update(named)
-        elif len(group) == 1 and group[0].loose and not _is_marked(lowered, start, end):
+        elif _NEGATED.match(lowered, end) or (
+            len(group) == 1 and group[0].loose and not _is_marked(lowered, start, end)
+        ):
             continue
         reading.named.update(named)
     return reading
@@ -168,6 +177,21 @@ def _lists(text: str, end: int, following: Mention) -> bool:
     if not _LISTED.fullmatch(text, end, following.start):
         return False
     return any(pattern.match(text, following.end) for pattern in (_CLOSED, _EXPLAINED))
+
+
+def _reviews(text: str, groups: list[list[Mention]]) -> bool:
+    """Whether the text goes through the options in their order, starting a line with each."""
+    first = groups[0][0]
+    heads = (g[0] for g in groups[1:] if _before(_LINE_START, text, g[0].start))
+    second = next(heads, None)
+    spelled_out = first.end - first.start > len("(A)")
+    return spelled_out and second is not None and (first.option, second.option) == (0, 1)
+
+
+def _is_picked(text: str, start: int, end: int) -> bool:
+    if _before(_PICKED_BY, text, start) or _PICKED.match(text, end):
+        return True
+    return _CLOSED.match(text, end) is not None and _before(_CONCLUDED_BY, text, start)
 
 
 def _is_marked(text: str, start: int, end: int) -> bool:
@@ -210,8 +234,10 @@ def _shortened(text: str, options: Options) -> set[int]:
     words = set(
         tokens(re.split(r"refers to |,? because ", sentence)[int("refers to " in sentence)])
     )
-    if words <= _SLIGHT | _MEANINGFUL or all(
-        len(word) == 1 and "a" <= word <= "z" for word in words
+    if (
+        sentence.endswith("?")
+        or words <= _SLIGHT | _MEANINGFUL
+        or all(len(word) == 1 and "a" <= word <= "z" for word in words)
     ):
         return set()
     fits = set()

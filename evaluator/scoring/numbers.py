@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from evaluator.scoring.numerals import SCALES, with_digits, with_units_applied
-from evaluator.scoring.statements import statements, without_echo
+from evaluator.scoring.statements import Statement, statements, without_echo
 from evaluator.scoring.text import SENTENCE_END, plain
 
 _LONGEST_NUMBER = 400  # characters
@@ -31,11 +31,13 @@ _NUMBER = re.compile(
 )
 _DIGIT = re.compile(r"\d")
 _SECOND_STEP = re.compile(r"\n\s{0,9}2[.)] ")
+_CALCULATION = re.compile(r"\s{1,9}\$?\d[^\n=]{0,200}=")
+_ORDINAL = re.compile(r"(?:st|nd|rd|th)\b")
 _BECAUSE = re.compile(r" (?:because|since) ")
 _LAST_DIGIT = re.compile(r".*\d", re.DOTALL)
 _BOLD = re.compile(r"\*\*([^*\n]{1,80})\*\*(?!:)")
 _ASIDE = re.compile(r"(?<=\S) \([^()]{0,200}\)")
-_REASON = re.compile(r";|,(?! ?[-\d]| or )| (?:because|since|as|which) | - |—")
+_REASON = re.compile(r";|,(?! ?[-\d]| or | so )| (?:because|since|as|which) | - (?!\d)|—")
 _LEAD_IN = re.compile(
     r"(?:[\s\"'(\[:~≈#+€£¥₹_]|[a-z] ?=|about|approximately|around|roughly|exactly|therefore|thus"
     r"|then|indeed|just|equal to|usd|eur|rs\.?|大?约)*+",
@@ -44,8 +46,11 @@ _LEAD_IN = re.compile(
 _NEGATION = re.compile(r"(?:\bnot|n't|rather than|instead of|不是) ?$")
 _ALTERNATIVE = re.compile(r"(?: [a-z]{1,12})?,? \(?or (?:maybe |perhaps )?|-| ?或者? ?| ?[到至~] ?")
 _RANGE = re.compile(r" (?:to|and) |, ?")
-_OPERATOR_AFTER = re.compile(r" ?(?:[+×*^÷/] ?[\d(\\]|[-x] \d|\\(?:sqrt|pi)|[√π]|pi\b)|[.!]\d")
-_OPERATOR_BEFORE = re.compile(r"(?:[\d)] ?[+×*÷/] ?|\d [-x] |sqrt[{(]|√|\}\{|frac\{|\d\.)$")
+_OPERATOR_AFTER = re.compile(
+    r" ?(?:[+×*^÷/] ?[\d(\\]|[-x] \d|\\(?:sqrt|pi)|[√π]|pi\b)|[.!]\d"
+    r"|:(?!00)\d| (?:plus|minus|times|divided by) \d"
+)
+_OPERATOR_BEFORE = re.compile(r"(?:[\d)] ?[+×*÷/] ?|\d [-x] |sqrt[{(]|√|\}\{|frac\{|\d[.:])$")
 
 
 class Quantity(NamedTuple):
@@ -58,7 +63,7 @@ def read_number(text: str, asked: Callable[[], str], *, cut: bool) -> Quantity |
     if text.isdecimal() and len(text) < _LONGEST_NUMBER:
         return None if cut else Quantity(int(text))
     for statement in statements(text):
-        if statement.text.startswith(("1. ", "1) ")) and _SECOND_STEP.search(statement.rest):
+        if _starts_working(statement):
             break
         sentence, *later = SENTENCE_END.split(statement.text, 1)
         if cut and not (later or statement.rest or _BECAUSE.search(sentence)):
@@ -76,6 +81,13 @@ def read_number(text: str, asked: Callable[[], str], *, cut: bool) -> Quantity |
     return None if cut else _last_number(without_echo(text, asked()))
 
 
+def _starts_working(statement: Statement) -> bool:
+    """Whether what follows `Answer:` is only the first of several steps."""
+    if statement.text.startswith(("1. ", "1) ")):
+        return _SECOND_STEP.search(statement.rest) is not None
+    return "=" in statement.text and _CALCULATION.match(statement.rest) is not None
+
+
 def parse_number(text: str) -> Quantity | None:
     """The value of a text that is one number and nothing else, a currency sign aside."""
     if len(text) > _LONGEST_NUMBER:
@@ -91,7 +103,7 @@ def number_given(text: str) -> Quantity | None:
     """The number in a text that is known to be the answer: `18 eggs a day for 7 days` is 18."""
     text = text[:_LAST_WORDS]
     line = _ASIDE.sub(_unless_alternative, _digits(_emphasised(text) or text))
-    for side in reversed(re.split("[=≈]", _clause(line))):
+    for side in reversed(re.split("[=≈]| equals |, so ", _clause(line))):
         numbers = _affirmed(side)
         if numbers:
             number = numbers[0] if _opening(side) else numbers[-1]
@@ -155,6 +167,7 @@ def _last_number(text: str) -> Quantity | None:
     if _NUMBER.search(outside.rstrip().rpartition("\n")[2]):
         text = outside
     numbers = _affirmed(text)
+    numbers = [n for n in numbers if not _ORDINAL.match(text, n.end())] or numbers
     if not numbers or _is_operand(numbers[-1]):
         return None
     return _unless_hedged(numbers[-1], numbers, ranges=False)

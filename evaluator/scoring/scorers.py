@@ -145,9 +145,9 @@ class _Number(Scorer):
         if number is None:
             return None
         for target in expected:
-            if abs(number.value - target) <= self._tolerance:
+            if -self._tolerance <= number.value - target <= self._tolerance:
                 return Score(_SCORED, 1.0, spelling(number.value))
-            if number.percent and 0 < abs(target) < 1:
+            if number.percent and -1 < target < 1 and target != 0:
                 share = Fraction(number.value, 100)
                 if abs(share - target) <= self._tolerance:
                     return Score(_SCORED, 1.0, spelling(share))

@@ -21,7 +21,10 @@ _MARKER = re.compile(
     r"[*_ ]{0,4}(?P<colon>:)?)"
     r"|答(?:案|え)?[* ]{0,3}[:：]|答(?:案|え)应?该?[是为為は][:：]?|故选[:：]?"
 )
-_DISOWNED = re.compile(r"(?:wrong|incorrect|common|tempting|naive|错误的?)[ *_]{0,3}$")
+_DISOWNED = re.compile(
+    r"(?:wrong|incorrect|common|tempting|naive|错误的?)[ *_]{0,3}$"
+    r"|(?:n't|not) (?:think|believe) (?:that )?the (?:correct )?$|\bif [^.\n]*, (?:then )?the $"
+)
 _HEADING = re.compile(r"(?:^|\n)[#* ]{0,9}(?:final )?$")
 _FIRST_LINE = re.compile(r"(?:[*_]{1,3}(?=\s))?(?:\s|\\\[|\$\$|```[a-z]*\n)*([^\n]*)")
 _BRACE = re.compile("[{}]")
@@ -43,7 +46,7 @@ def statements(text: str) -> Iterator[Statement]:
                 yield Statement(value, firm=True, rest="}")
                 return
     for marker in reversed(deque(_MARKER.finditer(lowered), _MOST_STATEMENTS)):
-        before = lowered[max(0, marker.start() - 20) : marker.start()]
+        before = lowered[max(0, marker.start() - 80) : marker.start()]
         unmarked = marker[0].rstrip("*_ ").isalpha() and marker[0].isascii() and not marker["verb"]
         if _DISOWNED.search(before) or (unmarked and not _HEADING.search(before)):
             continue

@@ -46,6 +46,9 @@ def read(grade):
         "The best option is C, since D lies in Peru.", "Answer: C and here is why.",
         "Answer: C Oslo", "The answer is C as Paris is in France.",
         "The answer is C given the map.",
+        "I think C", "Correct answer - C", "Paris is in France, so the city in Norway is Oslo.",
+        "A) Paris: in France.\nB) Rome: in Italy.\nC) Oslo: in Norway.\n\nTherefore, C.",
+        "The answer is C. If it asked about France, the answer is A.",
         "C\n\nQuestion: Which city is in Peru?\nAnswer: D",
         "答案：C", "答案是C。", "故选C。", "我选择C，因为A不对。", "正确答案为（C）", "Réponse : C",
     ],
@@ -65,6 +68,8 @@ def test_every_way_to_give_one_option(read, reply):
         "A. Paris\nB. Rome\nC. Oslo\nD. Lima", "Paris and Rome are both large.", "Parisian food",
         "Answer: A\nFinal answer: I don't know", "<think>Answer: C", "None of the above.",
         "B, or possibly C", "Answer: C or something else", "A is correct. B is correct.",
+        "I don't think the answer is A.", "Rome is not the capital.",
+        "A. Paris\nThis is in France.\n\nB. Rome\nThis is in Italy.",
     ],
 )  # fmt: skip
 def test_a_reply_that_settles_on_no_one_option_is_unparsed(grade, reply):
@@ -124,7 +129,7 @@ def test_a_reply_that_settles_on_no_one_option_is_unparsed(grade, reply):
         (["yes", "no"], "I have no idea.", None),
         (["yes", "no"], "Yes and no.", None),
         (["correct", "incorrect"], "The answer is incorrect.", "incorrect"),
-        (["correct", "incorrect"], "The correct answer is 5, so this is incorrect.", None),
+        (["correct", "incorrect"], "The correct answer is 5, so this is incorrect.", "incorrect"),
         ([True, False], "False.", "false"),
         (["奖杯", "箱子"], "“它”指的是箱子。", "箱子"),
         (["奖杯", "箱子"], "不是奖杯，是箱子。", "箱子"),
@@ -148,6 +153,7 @@ def test_options_of_every_shape(read, options, reply, chosen):
         "unsupported", "NOT_SUPPORTED", "not fully supported", "supported in part", "un-supported",
         "mostly supported", "**not** supported", "supported (partially)",
         "supported or unsupported",
+        "supported, but only partially", "not said to be supported", "supported? No",
     ],
 )  # fmt: skip
 def test_a_qualified_label_is_never_the_plain_one(read, options, frame, label):

@@ -101,6 +101,8 @@ def test_every_spelling_gives_one_value(read, frame, value):
         "答案是18个，共3组。",
         "所以一共有十八个。", "他走了18千米。", "No one has more than eighteen.",
         "Total - 18",
+        "The answer is 20 - 2 = 18.", "Answer: 20 minus 2 equals 18", "It is 18 on the 2nd day.",
+        "To find the answer:\n16 - 3 = 13\n13 + 5 = 18", "Answer: 2 figs, 16 pears, so 18 in all",
         "The answer is 18.\n\nQ: What is 2 + 2?\nA: The answer is 4.",
     ],
 )  # fmt: skip
@@ -115,6 +117,7 @@ def test_the_number_given_as_the_answer_wins_over_the_last_one(read, reply):
         "Answer: 17-18", "It is between 17 and 18.", "Answer: 17, 18", "Answer: 17 to 18", "1/0",
         r"\boxed{2\sqrt{3}}", r"\boxed{\frac{\pi}{2}}", r"\boxed{3\pi}", "Answer: 32 + 0.8x",
         "It is 9 * 2", "1e999999", "9" * 5000, "我不一定知道。", "<think>18", "Version 1.2.3",
+        "It takes 2:30 hours.", "Answer: 2:30",
         "She has 16 eggs.\nAnswer: cannot be determined", r"With 2 sides, \boxed{\pi}",
     ],
     ids=lambda reply: reply[:40],
