@@ -1,6 +1,7 @@
 # Judges on QAMPARI (Amouyal et al. and crowd workers; CC0). The models under test are the judges.
 # A question gives two rows: all its answers, shuffled (supported), and half of them (partially
 # supported, and always shorter). The full reference is the list; the reduced, a half drawn anew.
+# Lists of more than 2,000 characters are left out.
 name: judge-qampari
 description: Atomic against holistic judge prompts on 400 QAMPARI answer lists, whole or halved
 data: {hub: momo4382/QAMPARI, split: validation}

@@ -9,6 +9,9 @@ from evaluator.tasks.judged import bullets, half, judged_rows, shuffled, surely_
 
 _UNUSED = ("qid", "question_text", "answer_list", "answer", "entities")
 _SEPARATOR = "; "  # many answers hold a comma
+# Characters. The list is shown twice and an atomic judge writes it out again, so a longer one
+# would test the judge's context and token cap, and would do so for one family only.
+_LONGEST_LIST = 2000
 
 
 def prepare(rows: list[Row]) -> Iterator[dict[str, Any]]:
@@ -27,7 +30,7 @@ def prepare_judged(rows: list[Row]) -> Iterator[dict[str, Any]]:
         names = [aliases[0] for aliases in row["answers"]]
         whole = shuffled(names, source, "order")
         part = _SEPARATOR.join(half(whole, source, "reply"))
-        if any(";" in name for name in names):
+        if len(_SEPARATOR.join(names)) > _LONGEST_LIST or any(";" in name for name in names):
             continue
         if any(surely_omits(part, [name]) for name in names):
             yield from judged_rows(

@@ -3,8 +3,14 @@ import shutil
 
 import pytest
 
+from evaluator.calls import Reply
+from evaluator.rows import Row
+from evaluator.scoring.scorers import build_scorer
 from evaluator.sweep.builtins import TASKS, task_files
 from evaluator.sweep.load import Overrides, load_sweep
+from evaluator.tasks import wsc
+from evaluator.tasks.judged import judged_rows
+from evaluator.templates import template
 
 STARTERS = TASKS / "starters"
 
@@ -48,3 +54,30 @@ def test_the_wsc_study_stops_at_a_newline():
 def test_the_starter_calls_no_model():
     models = load(STARTERS / "starter/sweep.yaml").models
     assert [bool(model.recorded) for model in models] == [True, True]
+
+
+def scores(task, scorer, row, text):
+    built = build_scorer(task.scorers[scorer])
+    return built.score(built.expect(Row(row), {}), Reply(text=text, finish="stop"), str).value
+
+
+def test_wsc273_gives_the_recorded_replies_their_published_score_and_mends_its_errors(read):
+    (task,) = load("wsc273", "openai/any").tasks
+    replies = [row["output"] for row in read("wsc/wsc_notebook_gpt35_outputs.jsonl")]
+    pairs = list(zip(wsc.prepare(read("wsc/wsc273.jsonl")), replies, strict=False))
+    substring, accuracy = (
+        [scores(task, scorer, *pair) for pair in pairs] for scorer in ("substring", "accuracy")
+    )
+    assert (sum(substring), len(substring)) == (70, 101)
+    assert (substring[16], accuracy[16], substring[50], accuracy[50]) == (0, 1, 1, 0)
+
+
+@pytest.mark.parametrize("name", ["judge-truthfulqa", "judge-asqa", "judge-qampari"])
+def test_a_judge_task_shows_the_chosen_reference_and_reads_the_verdict(name):
+    (task,) = load(name, "openai/any").tasks
+    (row,) = judged_rows("s", "Q?", {"supported": "A."}, full="all of it", reduced="some")
+    reference = template(task.let["reference"])
+    shown = [reference.render(Row(row), {"reference": x}) for x in ("full", "reduced", "none")]
+    assert shown == ["all of it", "some", ""]
+    assert scores(task, "accuracy", row, '{"reasoning": "unsupported?", "verdict": "supported"}')
+    assert not scores(task, "accuracy", row, '{"verdict": "partially_supported"}')
