@@ -161,8 +161,10 @@ def kappa(
     random: Generator, labels: int, rate: float, skill: tuple[float, float], kind: tuple[str, float]
 ) -> Outcome:
     human, judge, codes, truth = _judged(random, labels, rate, skill, kind)
+    if not np.ptp([human, judge]):  # One label throughout has no kappa to cover: draw again.
+        return kappa(random, labels, rate, skill, kind)
     chance = human.mean() * judge.mean() + (1 - human.mean()) * (1 - judge.mean())
-    normal = chance < 1 and normal_holds(((human == judge) - chance) / (1 - chance), truth)
+    normal = normal_holds(((human == judge) - chance) / (1 - chance), truth)
     return holds(stats.agreement(human, judge, codes).kappa, truth), normal
 
 

@@ -125,10 +125,10 @@ def agreement(
 
 def _worth_of_an_item(sample: Sample, influences: Floats, level: float) -> float:
     """What a clustered item tells about kappa, as a share of what an independent one does."""
-    if sample.flat:
-        inflation = sample.items / sample.effective_clusters
-    else:
-        inflation = (sample.standard_error / Sample.of(influences, None).standard_error) ** 2
+    # A few clusters can hide their correlation, so one is added that disagrees throughout.
+    size = sample.items / sample.effective_clusters
+    together = sample.squares(sample.mean) + size**2
+    inflation = together / (Sample.of(influences, None).squares(sample.mean) + size)
     return (z_value(level) / t_value(level, sample.freedom)) ** 2 / max(inflation, 1)
 
 
