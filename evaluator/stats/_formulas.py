@@ -94,9 +94,12 @@ def padded_t(sample: Sample, ends: Range, level: float) -> Range:
     return centre - half, centre + half
 
 
-def needs_padding(sample: Sample) -> bool:
+def needs_padding(sample: Sample, ends: Range) -> bool:
     """Whether the sample may be too small or too uniform to have met its rare scores."""
     if sample.binary or sample.effective_clusters < 200 or sample.flat:
+        return True
+    # Where two extreme clusters would matter this much, their absence may be luck.
+    if padded(sample, ends)[1] > 1.1 * sample.standard_error:
         return True
     means = sample.sums / sample.sizes
     return int(np.count_nonzero(~np.isclose(means, np.median(means), rtol=1e-9, atol=0))) < 30

@@ -117,7 +117,7 @@ def default(sample: Sample, settings: Settings) -> Estimate:
     if sample.range is None:
         result = _bca(sample, settings)
         return result if result.low is None else _warn(result, _NO_RANGE)
-    if formulas.needs_padding(sample):
+    if formulas.needs_padding(sample, sample.range):
         return _closed_form(sample, settings.level)
     return _bca(sample, settings)
 

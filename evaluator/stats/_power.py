@@ -88,7 +88,7 @@ def observed_gap(differences: Sample, level: float, power: float = _POWER) -> fl
     if differences.plain:
         discordance = int(np.count_nonzero(differences.sums)) / differences.items
         return _binary_gap(differences.items, discordance, level, power)
-    if differences.range is not None and needs_padding(differences):
+    if differences.range is not None and needs_padding(differences, differences.range):
         _, error = padded(differences, differences.range)
     else:
         error = differences.standard_error

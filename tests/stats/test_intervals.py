@@ -108,6 +108,12 @@ def test_bounded_scores_are_resampled_only_when_many_of_them_vary(items, varied,
     assert stats.interval(scores, range=(0, 1)).method == method
 
 
+def test_scores_in_a_narrow_band_leave_room_for_a_rare_zero():
+    result = stats.interval(np.linspace(0.9, 1, 300), range=(0, 1))
+    assert result.method == "padded-t"
+    assert result.low < 0.95 * (1 - 2 / 300)
+
+
 def test_the_closed_form_for_large_samples_agrees_with_bca():
     random = np.random.default_rng(4)
     scores, clusters = random.lognormal(sigma=1.5, size=4000), random.integers(0, 2000, 4000)
