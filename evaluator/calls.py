@@ -13,6 +13,19 @@ class Message(TypedDict):
     content: str
 
 
+BYTES_PER_TOKEN = 4  # a first guess, until a provider has counted
+_FRAME_BYTES = 16  # more than any chat template spends in tokens on one message's frame
+
+
+def request_bytes(messages: list[Message]) -> int:
+    """The size of a request. No tokenizer makes more tokens than this of it."""
+    size = 0
+    for message in messages:
+        text = message["content"]
+        size += _FRAME_BYTES + len(text if text.isascii() else text.encode(errors="replace"))
+    return size
+
+
 # Under our own names (max_tokens, temperature, ...). An unset parameter is absent, never None.
 Params: TypeAlias = Mapping[str, Any]
 

@@ -1,6 +1,11 @@
 """The base of every section of a sweep file."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic_core import PydanticCustomError
+
+from evaluator.errors import unknown
 
 
 class Section(BaseModel):
@@ -13,3 +18,15 @@ class Section(BaseModel):
         hide_input_in_errors=True,
         defer_build=True,
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_unknown_fields(cls, given: Any) -> Any:
+        # Only here are the section's own fields at hand, for a suggestion.
+        if isinstance(given, dict):
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            for name in given:
+                if name not in known:
+                    details = {"field": name, "problem": unknown("field", str(name), known)}
+                    raise PydanticCustomError("unknown_field", "{problem}", details)
+        return given

@@ -17,6 +17,10 @@ class TemplateError(InputError):
     """Reads as the end of a sentence, whose start names the template: `prompt "plain" ...`."""
 
 
+class MissingName(TemplateError):
+    """The template names something that neither the row nor the sweep has."""
+
+
 def delimit(text: object, tag: str) -> str:
     """Wrap text in `<tag>` lines that nothing inside it can close or open again."""
     inner = re.sub(rf"<(?=\s*/?\s*{re.escape(tag)}\b)", "&lt;", _text(text), flags=re.IGNORECASE)
@@ -170,4 +174,4 @@ def _lacking(complaint: str, row: Row, names: Mapping[str, Any]) -> TemplateErro
     known = [*row, *names]
     spaced = [column for column in row if column.casefold().replace(" ", "_") == name.casefold()]
     hint = f' Write row["{spaced[0]}"].' if spaced else did_you_mean(name, known)
-    return TemplateError(f'needs "{name}", which the row lacks.{hint} Columns: {listing(known)}.')
+    return MissingName(f'needs "{name}", which the row lacks.{hint} Columns: {listing(known)}.')

@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.lab import Lab
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
@@ -15,3 +17,11 @@ def public_data():
     if not PUBLIC_DATA.is_dir():
         pytest.skip("the public benchmark data is not beside this clone")
     return PUBLIC_DATA
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch):
+    """An empty working folder with a fake provider, called "lab", and ways to run in it."""
+    monkeypatch.chdir(tmp_path)
+    with Lab(tmp_path) as made:
+        yield made

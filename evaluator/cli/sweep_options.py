@@ -1,0 +1,112 @@
+"""The options that `run` and `plan` share, declared once."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from evaluator.errors import InputError
+
+if TYPE_CHECKING:
+    from evaluator.engine.session import Options
+
+SweepArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="SWEEP|TASK", help="A sweep file, or a built-in task's name.", show_default=False
+    ),
+]
+
+
+def _replaces(*names: str, help: str, metavar: str | None = None) -> Any:
+    panel = "In place of the sweep's settings"
+    return typer.Option(
+        *names, help=help, metavar=metavar, rich_help_panel=panel, show_default=False
+    )
+
+
+def _resuming(name: str, help: str) -> Any:
+    return typer.Option(name, help=help, rich_help_panel="When resuming")
+
+
+def _options(
+    out: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="The run folder. By default runs/ and the sweep's name."),
+    ] = None,
+    model: Annotated[
+        list[str] | None, _replaces(metavar="PROVIDER/MODEL", help="A model. Repeatable.")
+    ] = None,
+    revision: Annotated[
+        str | None, _replaces(help="Tells apart the weights behind one model name.")
+    ] = None,
+    param: Annotated[
+        list[str] | None,
+        _replaces(metavar="NAME=VALUE", help="Such as max_tokens=200. Repeatable."),
+    ] = None,
+    repeats: Annotated[int | None, _replaces(metavar="K", help="Ask everything K times.")] = None,
+    budget: Annotated[
+        float | None, _replaces(metavar="USD", help="A hard limit, across restarts.")
+    ] = None,
+    limit: Annotated[
+        int | None, _replaces(metavar="N", help="A seeded sample of N rows a task.")
+    ] = None,
+    data: Annotated[
+        str | None, _replaces(metavar="FILE", help="A local copy of the one task's data.")
+    ] = None,
+    early_stop: Annotated[
+        bool | None,
+        _replaces("--early-stop/--no-early-stop", help="Stop asking once comparisons are decided."),
+    ] = None,
+    retry_failed: Annotated[
+        bool, _resuming("--retry-failed", "Also ask again for rows that failed for good.")
+    ] = False,
+    refresh: Annotated[
+        bool, _resuming("--refresh", "Take the current built-in tasks and Hub data.")
+    ] = False,
+    same_endpoint: Annotated[
+        bool, _resuming("--same-endpoint", "A provider's new URL serves the same models.")
+    ] = False,
+) -> "Options":
+    from evaluator.data.documents import parse_value
+    from evaluator.engine.session import Options
+
+    params = {}
+    for text in param or []:
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise InputError(
+                f'--param "{text}" has no value. Write NAME=VALUE, as in temperature=0.'
+            )
+        params[name.strip()] = parse_value(value)
+    return Options(
+        out=out,
+        models=model or (),
+        revision=revision,
+        params=params,
+        repeats=repeats,
+        budget_usd=budget,
+        limit=limit,
+        data=data,
+        early_stop=early_stop,
+        retry_failed=retry_failed,
+        refresh=refresh,
+        same_endpoint=same_endpoint,
+    )
+
+
+def with_sweep_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the shared options in place of the command's parameter `options`."""
+    shared = inspect.signature(_options).parameters
+    sweep, _, *own = inspect.signature(command).parameters.values()
+
+    @wraps(command)
+    def parsed(**given: Any) -> None:
+        command(options=_options(**{name: given.pop(name) for name in shared}), **given)
+
+    parameters = [sweep, *shared.values(), *own]
+    parsed.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    parsed.__annotations__ = {each.name: each.annotation for each in parameters}
+    return parsed

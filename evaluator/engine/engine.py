@@ -1,0 +1,173 @@
+"""Runs a plan's lanes until they finish or are told to stop, and saves as it goes."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from dataclasses import dataclass, field
+from functools import partial
+
+import anyio
+
+from evaluator.engine.budget import Budget
+from evaluator.engine.checks import Checker, InThread, run_checks
+from evaluator.engine.convoy import Convoy
+from evaluator.engine.gate import Gate, SharedQuota, concurrency_ceiling
+from evaluator.engine.http import Sender, http_sender
+from evaluator.engine.lane import Lane
+from evaluator.engine.models import Model
+from evaluator.engine.open_files import fit_to_file_limit
+from evaluator.engine.recorder import Recorder
+from evaluator.engine.schedule import Schedule
+from evaluator.errors import EvaluatorError, StorageError
+from evaluator.planning.jobs import PYTHON_LANE
+from evaluator.planning.plan import Plan
+from evaluator.planning.survey import Survey
+from evaluator.providers.endpoint import Endpoint
+from evaluator.store.status import Ending, RunStatus
+
+_log = logging.getLogger("evaluator")
+DRAIN_SECONDS = 5.0
+_POLL_SECONDS = 0.02
+_SAVE_SECONDS = 0.5
+
+
+@dataclass
+class Stop:
+    """May be asked from any thread or a signal handler: once to drain, twice to stop at once."""
+
+    requests: int = 0
+
+    def request(self) -> None:
+        self.requests += 1
+
+
+@dataclass(frozen=True)
+class Transport:
+    """Where attempts are made and Python scorers run."""
+
+    sender: Callable[[Endpoint], AbstractAsyncContextManager[Sender]] = http_sender
+    checker: Checker = field(default_factory=InThread)
+
+
+class Engine:
+    def __init__(
+        self, plan: Plan, survey: Survey, models: Mapping[str, Model], worst_total: float | None
+    ) -> None:
+        """`worst_total` is None where there is no budget."""
+        self._models = models
+        self._recorder = Recorder(plan, survey)
+        self.status = self._recorder.status
+        self._budget = None
+        if plan.sweep.budget_usd is not None and worst_total is not None:
+            self._budget = Budget(plan.sweep.budget_usd, self.status.spent_usd, worst_total)
+        in_step = self._budget is not None or plan.sweep.early_stop is not None
+        self._schedule = Schedule(plan, survey, Convoy(plan, self._budget) if in_step else None)
+        self._lanes: list[Lane] = []
+
+    async def run(
+        self, transport: Transport, stop: Stop, on_progress: Callable[[RunStatus], None]
+    ) -> None:
+        """However it ends, cancellation included, all that arrived is saved."""
+        self._recorder.event("start", jobs={each.lane: each.wanted for each in self.status.lanes})
+        ending: Ending = "interrupted"
+        try:
+            async with AsyncExitStack() as senders, anyio.create_task_group() as tasks:
+                await self._open_lanes(transport, senders)
+                for lane in self._lanes:
+                    tasks.start_soon(lane.run)
+                if PYTHON_LANE in self._schedule.lanes:
+                    tasks.start_soon(run_checks, self._schedule, self._recorder, transport.checker)
+                tasks.start_soon(self._keep_saving, on_progress)
+                ending = await self._supervise(stop)
+                tasks.cancel_scope.cancel()
+        except* EvaluatorError as group:
+            error = _first(group)
+            ending = "storage" if isinstance(error, StorageError) else ending
+            raise error from None
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self._finish(ending, on_progress)
+
+    async def _open_lanes(self, transport: Transport, senders: AsyncExitStack) -> None:
+        models = [self._models[lane] for lane in self._schedule.lanes if lane != PYTHON_LANE]
+        ceilings = fit_to_file_limit(
+            {model.name: concurrency_ceiling(model.endpoint, model.own_name) for model in models}
+        )
+        # Each local model has a server of its own.
+        servers = Counter((model.endpoint.name, model.endpoint.base_url) for model in models)
+        quotas: dict[str, SharedQuota] = {}
+        for model in models:
+            endpoint, shared = model.endpoint, None
+            if servers[endpoint.name, endpoint.base_url] > 1:
+                shared = quotas.setdefault(endpoint.name, SharedQuota(endpoint.settings))
+            event = partial(self._recorder.event, lane=model.name)
+            gate = Gate(endpoint, model.own_name, ceilings[model.name], shared, event)
+            sender = await senders.enter_async_context(transport.sender(endpoint))
+            self._lanes.append(
+                Lane(model, gate, sender, self._schedule, self._recorder, self._budget, self._park)
+            )
+
+    def _park(self, provider: str, reason: str) -> None:
+        for lane in self._lanes:
+            if lane.model.endpoint.name == provider:
+                lane.park(reason)
+
+    async def _supervise(self, stop: Stop) -> Ending:
+        deadline = None
+        while True:
+            in_flight = sum(lane.gate.in_flight for lane in self._lanes)
+            if stop.requests and deadline is None:
+                deadline = time.monotonic() + DRAIN_SECONDS
+                self._close_lanes()
+                if in_flight:
+                    _log.warning(
+                        f"Stopping: waiting up to {DRAIN_SECONDS:g} s for {in_flight:,} calls in "
+                        "flight. Press Ctrl-C again to stop at once."
+                    )
+            if deadline is not None:
+                if not in_flight or stop.requests > 1 or time.monotonic() > deadline:
+                    return "interrupted"
+            elif self._budget is not None and self._budget.is_spent:
+                self._close_lanes()
+                if self._schedule.is_finished:  # Python scorers are free, and may catch up
+                    return "budget"
+            elif self._schedule.is_finished and not in_flight:
+                return "finished"
+            await anyio.sleep(_POLL_SECONDS)
+
+    def _close_lanes(self) -> None:
+        for lane in self._lanes:
+            lane.close()
+
+    async def _keep_saving(self, on_progress: Callable[[RunStatus], None]) -> None:
+        while True:
+            self._tick()
+            on_progress(self.status)
+            await self._recorder.save()
+            await anyio.sleep(_SAVE_SECONDS)
+
+    def _tick(self) -> None:
+        for lane in self._lanes:
+            lane.tick()
+        self._recorder.tick()
+
+    async def _finish(self, ending: Ending, on_progress: Callable[[RunStatus], None]) -> None:
+        self._tick()
+        self.status.ending = ending
+        parked = any(lane.state == "parked" for lane in self.status.lanes)
+        for lane in self.status.lanes:
+            lane.in_flight = 0
+            if ending == "finished" and not parked:
+                # Shared calls, judges asked again and early stops all make the forecast inexact.
+                lane.wanted = lane.new + lane.failed
+            if not lane.left and lane.state != "parked":
+                lane.state, lane.reason = "done", None
+        self._recorder.event("stop", ending=ending)
+        on_progress(self.status)
+        await self._recorder.save()
+
+
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -1,0 +1,46 @@
+"""What stored calls cost. NaN is unknown, never 0."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evaluator.providers.settings import PriceSettings
+from evaluator.store.index import UNKNOWN_TOKENS, Basis, Entries, Kind
+from evaluator.store.log import Log
+
+_BATCH_SHARE = 0.5
+Prices = Mapping[int, PriceSettings]  # the sweep's own, by model code
+
+
+class Spend(NamedTuple):
+    usd: float  # of the replies whose cost is known, or bounded
+    unpriced: int  # replies whose cost is not
+    replies: int
+
+
+def costs(entries: Entries, prices: Prices) -> NDArray[np.float64]:
+    """A provider's stated cost wins, then the sweep's prices, then the price known at the call."""
+    usd: NDArray[np.float64] = entries["cost"].copy()
+    counted = (entries["input"] != UNKNOWN_TOKENS) & (entries["output"] != UNKNOWN_TOKENS)
+    counted &= entries["basis"] != Basis.STATED
+    for code, price in prices.items():
+        chosen = counted & (entries["model"] == code)
+        own = entries[chosen]
+        per_million = own["input"] * price.input + own["output"] * price.output
+        for kind, rate in (("cached", price.cached), ("cache_written", price.cache_written)):
+            per_million += 0 if rate is None else own[kind] * (rate - price.input)
+        usd[chosen] = per_million / 1e6 * np.where(own["basis"] == Basis.BATCH, _BATCH_SHARE, 1)
+    return usd
+
+
+def spend(log: Log, prices: Prices) -> Spend:
+    """Over the whole folder, replies that the sweep no longer needs included."""
+    usd, unpriced, replies = 0.0, 0, 0
+    for entries in log.all_entries():
+        each = costs(entries, prices)
+        usd += float(np.nansum(each))
+        unpriced += int(np.isnan(each).sum())
+        replies += int((entries["kind"] == Kind.REPLY).sum())
+    return Spend(usd, unpriced, replies)

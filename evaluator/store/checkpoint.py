@@ -1,0 +1,58 @@
+"""The index of one log segment on disk. It may lag the log and never leads it.
+
+The file is a series of blocks, each with a checksum and the number of log bytes indexed so far.
+Reading stops at the first block that is damaged or claims bytes that the segment lacks, so
+deleting or harming a checkpoint costs time and nothing else.
+"""
+
+import struct
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from evaluator.store.index import ENTRY
+
+_MAGIC = b"EVI1"  # another entry layout needs another one, and is then rebuilt from the log
+_HEADER = struct.Struct("<4sIQI")  # magic, entries, log bytes indexed, checksum
+_MOST_ENTRIES = 65_536
+
+
+class Checkpoint:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._sound_bytes = 0
+        self.indexed_bytes = 0
+
+    def read(self, segment_bytes: int) -> Iterator[bytes]:
+        try:
+            with self._path.open("rb") as file:
+                while len(header := file.read(_HEADER.size)) == _HEADER.size:
+                    magic, count, indexed, checksum = _HEADER.unpack(header)
+                    if magic != _MAGIC or count > _MOST_ENTRIES or indexed > segment_bytes:
+                        return
+                    entries = file.read(count * ENTRY.itemsize)
+                    if checksum != _checksum(entries, indexed):
+                        return
+                    self._sound_bytes, self.indexed_bytes = file.tell(), indexed
+                    yield entries
+        except OSError:
+            return
+
+    def append(self, entries: bytes) -> None:
+        """Add the entries of lines that have reached the disk."""
+        self._path.parent.mkdir(exist_ok=True)
+        with self._path.open("ab") as file:
+            file.truncate(min(self._sound_bytes, file.tell()))
+            block_bytes = _MOST_ENTRIES * ENTRY.itemsize
+            for start in range(0, len(entries), block_bytes):
+                block = entries[start : start + block_bytes]
+                offset, length = struct.unpack_from("<QI", block, len(block) - ENTRY.itemsize + 16)
+                indexed = offset + length
+                count = len(block) // ENTRY.itemsize
+                file.write(_HEADER.pack(_MAGIC, count, indexed, _checksum(block, indexed)) + block)
+                self._sound_bytes += _HEADER.size + len(block)
+                self.indexed_bytes = indexed
+
+
+def _checksum(entries: bytes, indexed: int) -> int:
+    return zlib.crc32(entries, zlib.crc32(indexed.to_bytes(8)))

@@ -1,0 +1,102 @@
+"""A run folder: where each thing is kept, and who may write.
+
+It imports nothing heavy, so that `evaluator status` answers at once.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from evaluator.errors import InputError, did_you_mean
+from evaluator.store.files import cannot_write, replacing
+
+FORMAT = 1
+_MARK = {"tool": "evaluator", "format": FORMAT}
+# What a run killed before its first write, or a file browser, leaves in an empty folder.
+_NO_CONTENT = {"run.lock", "run.json.tmp", ".DS_Store", "Thumbs.db", "lost+found"}
+_LOCK_PATIENCE = 1.0  # seconds; `is_live` takes the lock for an instant
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.manifest = path / "run.json"
+        self.items = path / "items"
+        self.log = path / "log"
+        self.scores = path / "scores"  # a log of what Python scorers returned
+        self.checkpoint = path / "checkpoint"  # all of it is derived, and may be deleted
+        self.status = path / "status.json"
+        self.events = path / "events.jsonl"
+        self._lock = path / "run.lock"
+
+    def read_manifest(self) -> dict[str, Any] | None:
+        """None if the folder is absent or empty. Raises if it holds anything but a run."""
+        if not self.path.exists() or (
+            self.path.is_dir() and {each.name for each in self.path.iterdir()} <= _NO_CONTENT
+        ):
+            return None
+        manifest = None
+        with suppress(OSError, ValueError):
+            manifest = json.loads(self.manifest.read_bytes())
+        if not isinstance(manifest, dict) or manifest.get("tool") != _MARK["tool"]:
+            if any(self.log.glob("[0-9]*.jsonl")):
+                raise InputError(
+                    f"{self.manifest} is missing or damaged. To keep the replies, put "
+                    f"{json.dumps(_MARK)} into that file and run the sweep again."
+                )
+            raise InputError(
+                f"{self.path} is not a run folder, and was left untouched. "
+                "Name a run folder, or for a new run an empty one, with --out."
+            )
+        if manifest.get("format") != FORMAT:
+            raise InputError(
+                f"{self.path} has format {manifest.get('format')}, and this release reads format "
+                f"{FORMAT}. It was left untouched. Upgrade evaluator to open it."
+            )
+        return manifest
+
+    def require_run(self) -> dict[str, Any]:
+        manifest = self.read_manifest()
+        if manifest is None or not manifest.get("sweep"):
+            near = [*self.path.parent.glob("*/run.json"), *Path("runs").glob("*/run.json")]
+            hint = did_you_mean(str(self.path), [str(each.parent) for each in near])
+            raise InputError(f"There is no run in {self.path}.{hint} `evaluator run` starts one.")
+        return manifest
+
+    def write_manifest(self, fields: dict[str, Any]) -> None:
+        with replacing(self.manifest) as file:
+            file.write(json.dumps(_MARK | fields, indent=1).encode())
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Be the folder's one writer. The lock dies with its process."""
+        lock = FileLock(self._lock, thread_local=False)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire(timeout=_LOCK_PATIENCE)
+        except Timeout:
+            raise InputError(
+                f"Another process is running in {self.path}. Follow it with `evaluator status "
+                f"{self.path}`, or choose another folder with --out."
+            ) from None
+        except OSError as error:
+            raise InputError(str(cannot_write(self.path, error))) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def is_live(self) -> bool:
+        if not self._lock.exists():
+            return False
+        try:
+            with FileLock(self._lock, timeout=0):
+                return False
+        except Timeout:
+            return True
+        except OSError:  # a folder that we may only read
+            return False

@@ -1,0 +1,166 @@
+"""The log's index in memory: a fixed-width entry per line, found by key.
+
+A line's number in order of arrival is its *place*. A key's first reply stands for good; until it
+has one, its latest failure does.
+"""
+
+import struct
+import zlib
+from bisect import bisect_left
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+ABSENT = -1
+UNKNOWN_TOKENS = -1
+
+
+class Kind(IntEnum):
+    REPLY = 0
+    PASSING_FAILURE = 1  # the next run asks again
+    FINAL_FAILURE = 2
+
+
+class Basis(IntEnum):
+    """Where an entry's cost comes from."""
+
+    PRICED = 0  # its tokens, at the price known then; NaN if there was none
+    STATED = 1  # the provider said so
+    BATCH = 2  # as PRICED, at batch rates
+    BOUND = 3  # the reply gave no token counts, so a budget was charged its worst case
+
+
+ENTRY = np.dtype(
+    [
+        ("high", "<u8"),  # the key's halves
+        ("low", "<u8"),
+        ("offset", "<u8"),
+        ("length", "<u4"),
+        ("kind", "u1"),
+        ("basis", "u1"),
+        ("model", "<u4"),
+        ("input", "<i4"),
+        ("output", "<i4"),
+        ("cached", "<i4"),
+        ("cache_written", "<i4"),
+        ("reasoning", "<i4"),
+        ("cost", "<f8"),
+        ("latency", "<f4"),
+    ]
+)
+pack_entry = struct.Struct("<QQQIBBIiiiiidf").pack
+_unpack_head = struct.Struct("<QQQIB").unpack_from
+_LOW_HALF = 2**64 - 1
+_MOST_RECENT = 32_768  # keys held in a dict before they are merged into the sorted arrays
+Entries = NDArray[np.void]
+
+
+def model_code(model: str, revision: str | None) -> int:
+    """Lets totals per model come from the index alone."""
+    return zlib.crc32(f"{model}@{revision or ''}".encode(errors="backslashreplace"))
+
+
+def halves(key: int) -> tuple[int, int]:
+    return key >> 64, key & _LOW_HALF
+
+
+class Index:
+    def __init__(self) -> None:
+        self._entries = bytearray()
+        self._recent: dict[int, int] = {}
+        self._sort(np.empty(0, np.uint64), np.empty(0, np.int32))
+
+    def __len__(self) -> int:
+        return len(self._entries) // ENTRY.itemsize
+
+    def extend(self, entries: bytes) -> None:
+        """Load entries. They can be found once `settle` has been called."""
+        self._entries += entries
+
+    def settle(self) -> None:
+        entries = self._view()
+        order = np.argsort(entries["high"]).astype(np.int32)
+        highs = entries["high"][order]
+        # Few keys occur twice, so only those need the rule of who stands.
+        repeated = np.zeros(len(order), bool)
+        repeated[1:] = highs[1:] == highs[:-1]
+        repeated[:-1] |= repeated[1:]
+        self._sort(highs[~repeated], order[~repeated])
+        for place in np.sort(order[repeated]).tolist():
+            high, low, *_ = _unpack_head(self._entries, place * ENTRY.itemsize)
+            self._stand(high << 64 | low, place)
+
+    def add(self, key: int, entry: bytes) -> None:
+        place = len(self._entries) // ENTRY.itemsize
+        self._entries += entry
+        self._stand(key, place)
+
+    def find(self, key: int) -> int:
+        place = self._recent.get(key)
+        if place is not None:
+            return place
+        high, highs = key >> 64, self._highs
+        position = bisect_left(highs, high)
+        while position < len(highs) and highs[position] == high:
+            place = self._places[position]
+            if _unpack_head(self._entries, place * ENTRY.itemsize)[1] == key & _LOW_HALF:
+                return place
+            position += 1
+        return ABSENT
+
+    def find_all(self, keys: NDArray[np.uint64]) -> NDArray[np.int32]:
+        """The places of many keys, given as rows of (high, low)."""
+        self._merge()
+        highs = np.asarray(self._highs)
+        if not len(highs):
+            return np.full(len(keys), ABSENT, np.int32)
+        positions = np.searchsorted(highs, keys[:, 0]).clip(max=len(highs) - 1)
+        places: NDArray[np.int32] = np.asarray(self._places)[positions]
+        places[highs[positions] != keys[:, 0]] = ABSENT
+        for twin in np.flatnonzero(
+            (places != ABSENT) & (self._view()["low"][places] != keys[:, 1])
+        ):
+            places[twin] = self.find(int(keys[twin, 0]) << 64 | int(keys[twin, 1]))
+        return places
+
+    def locate(self, place: int) -> tuple[int, int, int]:
+        """An entry's offset, length and kind."""
+        return _unpack_head(self._entries, place * ENTRY.itemsize)[2:]
+
+    def column(self, name: str, places: NDArray[np.integer]) -> NDArray[Any]:
+        column: NDArray[Any] = self._view()[name][places]
+        return column
+
+    def entries(self, places: NDArray[np.integer] | slice) -> Entries:
+        # A copy: the buffer cannot grow while a view of it lives.
+        return np.array(self._view()[places])
+
+    def _view(self) -> Entries:
+        return np.frombuffer(self._entries, ENTRY)
+
+    def _stand(self, key: int, place: int) -> None:
+        standing = self.find(key)
+        if standing == ABSENT or self.locate(standing)[2] != Kind.REPLY:
+            self._recent[key] = place
+            if len(self._recent) >= _MOST_RECENT:
+                self._merge()
+
+    def _merge(self) -> None:
+        if not self._recent:
+            return
+        places = np.fromiter(self._recent.values(), np.int32, len(self._recent))
+        highs = self._view()["high"][places]
+        order = np.argsort(highs)
+        # Inserted to the left of an equal key, a later entry is found before the one it replaces.
+        positions = np.searchsorted(np.asarray(self._highs), highs[order])
+        self._sort(
+            np.insert(np.asarray(self._highs), positions, highs[order]),
+            np.insert(np.asarray(self._places), positions, places[order]),
+        )
+        self._recent = {}
+
+    def _sort(self, highs: NDArray[np.uint64], places: NDArray[np.int32]) -> None:
+        # Memory views give plain integers, which makes a single look-up several times faster.
+        self._highs, self._places = highs.data, places.data

@@ -1,0 +1,92 @@
+"""status.json: how far a run has come, rewritten about once a second. Nothing depends on it."""
+
+import json
+import time
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, Self
+
+from evaluator.store.files import replacing
+from evaluator.store.folder import RunFolder
+
+Ending = Literal["finished", "interrupted", "budget", "storage"]
+
+
+@dataclass
+class Trouble:
+    count: int = 0  # attempts
+    rows: int = 0  # those that ended a job
+    message: str = ""  # the latest
+
+
+@dataclass
+class LaneStatus:
+    lane: str  # provider/model
+    wanted: int = 0  # jobs that this start set out to do
+    stored: int = 0  # replies that it found
+    new: int = 0
+    failed: int = 0
+    in_flight: int = 0
+    per_minute: float = 0
+    limit_rpm: float | None = None
+    state: Literal["running", "paused", "parked", "waiting", "done"] = "running"
+    reason: str | None = None  # why it is paused, parked or waiting
+    errors: dict[str, Trouble] = field(default_factory=dict)  # by cause
+
+    @property
+    def done(self) -> int:
+        return self.stored + self.new + self.failed
+
+    @property
+    def left(self) -> int:
+        return max(0, self.wanted - self.new - self.failed)
+
+    @property
+    def seconds_left(self) -> float | None:
+        moving = self.state == "running" and self.per_minute > 0
+        return self.left / self.per_minute * 60 if moving else None
+
+    def note(self, cause: str, message: str) -> Trouble:
+        trouble = self.errors.setdefault(cause, Trouble())
+        trouble.count += 1
+        trouble.message = message
+        return trouble
+
+
+@dataclass
+class RunStatus:
+    lanes: list[LaneStatus] = field(default_factory=list)
+    updated: float = field(default_factory=time.time)
+    seconds: float = 0  # spent running, over all starts
+    spent_usd: float = 0  # over all starts, of the replies whose cost is known
+    unpriced: int = 0  # replies whose cost is not
+    budget_usd: float | None = None
+    ending: Ending | None = None  # None while it runs, or if it was killed
+    log_entries: int = 0  # that these counts cover
+    versions: dict[str, list[str]] = field(default_factory=dict)  # that each model's replies named
+
+    @property
+    def new(self) -> int:
+        """Replies bought by this start. Only the lane of Python scorers has no slash."""
+        return sum(lane.new for lane in self.lanes if "/" in lane.lane)
+
+    @property
+    def stored(self) -> int:
+        return sum(lane.stored for lane in self.lanes)
+
+    @classmethod
+    def read(cls, folder: RunFolder) -> Self:
+        try:
+            fields = json.loads(folder.status.read_bytes())
+            for lane in fields["lanes"]:
+                lane["errors"] = {cause: Trouble(**each) for cause, each in lane["errors"].items()}
+            return cls(**fields | {"lanes": [LaneStatus(**lane) for lane in fields["lanes"]]})
+        except (OSError, ValueError, KeyError, TypeError):
+            return cls()
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def write_status(folder: RunFolder, fields: dict[str, Any]) -> None:
+    with replacing(folder.status, durable=False) as file:
+        file.write(json.dumps(fields).encode())

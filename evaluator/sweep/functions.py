@@ -1,0 +1,129 @@
+"""The user's Python functions: loading them, and a fingerprint that changes when they do."""
+
+import hashlib
+import importlib
+import inspect
+import re
+import sys
+import traceback
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, cast
+
+from evaluator.errors import InputError, unknown
+from evaluator.key import fingerprint
+
+
+def anchored(reference: Any, folder: Path) -> Any:
+    """Make `file.py:name` independent of the working directory."""
+    if callable(reference):
+        return reference
+    where, colon, name = str(reference).rpartition(":")
+    if not (where and colon and name):
+        raise InputError(f'"{reference}" names no function. Write file.py:name.')
+    return f"{(folder / where).absolute()}:{name}" if where.endswith(".py") else reference
+
+
+def load_function(reference: Any) -> Callable[..., Any]:
+    """`reference` is `file.py:name`, `package.module:name` or the function itself."""
+    if callable(reference):
+        return cast(Callable[..., Any], reference)
+    where, _, name = reference.rpartition(":")
+    if where.endswith(".py") and not Path(where).is_file():
+        raise InputError(f"there is no file {where}. Its path counts from the sweep file's folder.")
+    try:
+        module = _run_file(Path(where)) if where.endswith(".py") else importlib.import_module(where)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"cannot load {where}: {describe(error)}") from None
+    if not callable(getattr(module, name, None)):
+        functions = [each for each, value in vars(module).items() if inspect.isfunction(value)]
+        raise InputError(f"{where}: {unknown('function', name, functions)}")
+    return cast(Callable[..., Any], getattr(module, name))
+
+
+def function_name(reference: Any) -> str:
+    if isinstance(reference, str):
+        return reference
+    return str(getattr(reference, "__qualname__", type(reference).__qualname__))
+
+
+def function_fingerprint(reference: Any) -> str:
+    """Covers a named function's whole file, or a callable's code and the values it reads."""
+    function = load_function(reference)
+    if isinstance(reference, str):
+        where, _, name = reference.rpartition(":")
+        file = where if where.endswith(".py") else sys.modules[where].__file__
+        if file:
+            return fingerprint(name, hashlib.sha256(Path(file).read_bytes()).hexdigest())
+    return fingerprint(_essence(function, set()))
+
+
+def describe(error: BaseException) -> str:
+    """An exception from the user's code in one line, with the place in that code."""
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [
+        frame
+        for frame in frames[1:]
+        if "site-packages" not in frame.filename
+        and not frame.filename.startswith(
+            ("<frozen", sys.base_prefix, str(Path(__file__).parents[1]))
+        )
+    ]
+    place = f" ({Path(theirs[-1].filename).name}:{theirs[-1].lineno})" if theirs else ""
+    return f"{type(error).__name__}: {error}{place}"
+
+
+def _run_file(file: Path) -> ModuleType:
+    source = file.read_bytes()
+    name = f"evaluator_user_{hashlib.sha256(bytes(file) + source).hexdigest()[:16]}"
+    if name not in sys.modules:
+        module = ModuleType(name)
+        module.__file__ = str(file)
+        if str(file.parent) not in sys.path:
+            sys.path.append(str(file.parent))  # so that it can import its neighbours
+        sys.modules[name] = module
+        try:
+            # Not through importlib, whose bytecode cache misses an edit within the same second.
+            exec(compile(source, file, "exec"), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def _essence(value: Any, seen: set[int]) -> Any:
+    """What decides a callable's results, as JSON: its code and the values within its reach."""
+    if isinstance(value, str | int | float | None):
+        return repr(value)
+    if isinstance(value, ModuleType | type):
+        return value.__name__
+    if id(value) in seen:
+        return "..."
+    inner = partial(_essence, seen=seen | {id(value)})
+    match value:
+        case CodeType():
+            return [value.co_code.hex(), value.co_names, inner(value.co_consts)]
+        case FunctionType() if "site-packages" not in value.__code__.co_filename:
+            cells = [cell.cell_contents for cell in value.__closure__ or ()]
+            used = [value.__globals__.get(name) for name in _global_names(value.__code__)]
+            return inner([value.__code__, value.__defaults__, value.__kwdefaults__, cells, used])
+        case partial():
+            return inner([value.func, value.args, value.keywords])
+        case list() | tuple():
+            return [inner(each) for each in value]
+        case dict():
+            return inner(list(value.items()))
+        case set() | frozenset():
+            return sorted(map(repr, value))
+    if inspect.ismethod(value):
+        return inner([value.__func__, getattr(value.__self__, "__dict__", None)])
+    if callable(value) and inspect.ismethod(value.__call__):
+        return inner(value.__call__)
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
+
+
+def _global_names(code: CodeType) -> list[str]:
+    nested = [_global_names(each) for each in code.co_consts if isinstance(each, CodeType)]
+    return [*code.co_names, *(name for names in nested for name in names)]

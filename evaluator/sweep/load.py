@@ -1,0 +1,244 @@
+"""From a sweep as the user wrote it to one that stands alone.
+
+The result has its options applied, its `use` tasks filled in, its prompt files read in and its
+paths anchored. Nothing later looks at a sweep file again.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from evaluator.data.settings import FileData
+from evaluator.errors import InputError, did_you_mean, listing
+from evaluator.providers.settings import Parameters
+from evaluator.scoring.settings import Judge, Python
+from evaluator.sweep.builtins import task_files
+from evaluator.sweep.functions import anchored
+from evaluator.sweep.origin import Origin
+from evaluator.sweep.prompts import inline
+from evaluator.sweep.settings import Model, Prompt, Sweep, Task, check_model_name, given
+
+SweepLike: TypeAlias = str | PathLike[str] | Mapping[str, Any] | Sweep
+_OPTIONS = Origin("options", Path())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overrides:
+    """What the command line, or the arguments of `run`, put in place of the sweep's settings."""
+
+    models: Sequence[str] = ()
+    revision: str | None = None
+    params: Mapping[str, Any] = field(default_factory=dict)
+    repeats: int | None = None
+    budget_usd: float | None = None
+    limit: int | None = None
+    data: Any = None
+    early_stop: bool | None = None
+
+
+@dataclass(frozen=True)
+class Loaded:
+    sweep: Sweep
+    origin: Origin
+    builtins: dict[str, Task]  # as used, for the run folder to keep
+
+
+def default_folder(source: SweepLike) -> Path:
+    return Path("runs") / (Path(source).stem if isinstance(source, str | PathLike) else "sweep")
+
+
+def load_sweep(source: SweepLike, overrides: Overrides, kept: Mapping[str, Task]) -> Loaded:
+    """`kept` holds the run folder's copies of built-in tasks, which win over the current ones."""
+    origin, sweep = _read(source)
+    builtins: dict[str, Task] = {}
+    tasks = []
+    for number, task in enumerate(sweep.tasks):
+        at = origin.at("tasks", number)
+        task = _standalone(task, at)
+        if task.use is not None:
+            base = _used(task.use, at, kept, builtins)
+            replaced = {name: getattr(task, name) for name in task.model_fields_set}
+            task = base.model_copy(update={"name": base.name or Path(task.use).stem} | replaced)
+        tasks.append(task)
+    providers = {
+        name: each.model_copy(update={"ca_file": str(origin.folder / each.ca_file)})
+        if each.ca_file
+        else each
+        for name, each in sweep.providers.items()
+    }
+    sweep = _overridden(
+        sweep.model_copy(update={"tasks": tasks, "providers": providers}), overrides
+    )
+    _check(sweep, origin)
+    return Loaded(sweep, origin, builtins)
+
+
+def _read(source: SweepLike) -> tuple[Origin, Sweep]:
+    if not isinstance(source, str | PathLike):
+        origin = Origin("sweep", Path())
+        return origin, origin.validate(
+            Sweep, dict(source) if isinstance(source, Mapping) else source
+        )
+    file = Path(source)
+    if not file.is_file():
+        tasks = task_files()
+        if str(source) in tasks:
+            return Origin(str(source), Path()), Sweep.model_validate({"tasks": [str(source)]})
+        nearby = [str(each) for each in file.parent.glob("*.y*ml")]
+        raise InputError(
+            f'"{source}" is neither a sweep file nor a built-in task.'
+            f"{did_you_mean(str(source), [*nearby, *tasks])} Built-in tasks: {listing(tasks)}. "
+            "To start a sweep file, run: evaluator init"
+        )
+    origin, value = Origin.of_file(file)
+    if not isinstance(value, dict):
+        raise origin.error("this is not a sweep. It needs `models:` and `tasks:`.")
+    if "tasks" not in value and "prompts" in value and "models" not in value:
+        return Origin(str(file), Path()), Sweep.model_validate({"tasks": [str(file)]})
+    return origin, origin.validate(Sweep, value)
+
+
+def _used(name: str, at: Origin, kept: Mapping[str, Task], builtins: dict[str, Task]) -> Task:
+    files = task_files()
+    if name in kept or name in files:
+        builtins[name] = kept[name] if name in kept else _task_file(files[name])
+        return builtins[name]
+    if (at.folder / name).is_file():
+        return _task_file(at.folder / name)
+    raise at.error(
+        f'"{name}" is neither a built-in task nor a task file.{did_you_mean(name, files)} '
+        f"Built-in tasks: {listing(files)}."
+    )
+
+
+def _task_file(file: Path) -> Task:
+    origin, value = Origin.of_file(file)
+    task = origin.validate(Task, value)
+    if task.use is not None:
+        raise origin.at("use").error("a task file cannot use another. Copy its fields in.")
+    return _standalone(task, origin)
+
+
+def _standalone(task: Task, at: Origin) -> Task:
+    prompts = {name: inline(each, at.at("prompts", name)) for name, each in task.prompts.items()}
+    resolved = {
+        "prompts": prompts,
+        "scorers": {
+            name: _standalone_scorer(each, at.at("scorers", name))
+            for name, each in task.scorers.items()
+        },
+        "prepare": task.prepare and _function(task.prepare, at.at("prepare")),
+        "data": _anchored_data(task.data, at.folder),
+        "join": _anchored_data(task.join, at.folder),
+        "examples": task.examples
+        and task.examples.model_copy(
+            update={"data": _anchored_data(task.examples.data, at.folder)}
+        ),
+    }
+    return task.model_copy(
+        update={name: value for name, value in resolved.items() if name in task.model_fields_set}
+    )
+
+
+def _standalone_scorer(scorer: Any, at: Origin) -> Any:
+    if isinstance(scorer, Python):
+        return scorer.model_copy(update={"function": _function(scorer.function, at.at("function"))})
+    if not isinstance(scorer, Judge):
+        return scorer
+    for model in [scorer.model] if isinstance(scorer.model, str) else scorer.model:
+        try:
+            check_model_name(model)
+        except ValueError as error:
+            raise at.at("model").error(f"{error}.") from None
+    written = {"text": scorer.prompt} if isinstance(scorer.prompt, str) else scorer.prompt
+    prompt = inline(at.at("prompt").validate(Prompt, written), at.at("prompt"))
+    params = given(at.at("params").validate(Parameters, scorer.params))
+    return scorer.model_copy(
+        update={"prompt": prompt.model_dump(exclude_none=True), "params": params}
+    )
+
+
+def _function(reference: Any, at: Origin) -> Any:
+    try:
+        return anchored(reference, at.folder)
+    except InputError as error:
+        raise at.error(str(error)) from None
+
+
+def _anchored_data(source: Any, folder: Path) -> Any:
+    if not isinstance(source, FileData):
+        return source
+    return source.model_copy(update={"file": str(folder / Path(source.file).expanduser())})
+
+
+def _overridden(sweep: Sweep, overrides: Overrides) -> Sweep:
+    written = {
+        "repeats": overrides.repeats,
+        "budget_usd": overrides.budget_usd,
+        "early_stop": None if overrides.early_stop and sweep.early_stop else overrides.early_stop,
+    }
+    written = {name: value for name, value in written.items() if value is not None}
+    checked = _OPTIONS.validate(Sweep, {"tasks": ["any"], **written})
+    update = {name: getattr(checked, name) for name in written}
+
+    # A name that the sweep knows picks that entry, with its own parameters and revision.
+    known = {model.label: model for model in sweep.models}
+    models = [
+        known.get(name) or _OPTIONS.validate(Model, {"model": name}) for name in overrides.models
+    ]
+    models = models or sweep.models
+    if overrides.revision is not None:
+        models = [model.model_copy(update={"revision": overrides.revision}) for model in models]
+
+    if overrides.data is not None and len(sweep.tasks) > 1:
+        raise InputError(
+            f"--data replaces the data of one task, and this sweep has {len(sweep.tasks)}. "
+            "Set each in the sweep file: {use: NAME, data: FILE}."
+        )
+    for_tasks = {"limit": overrides.limit, "data": overrides.data}
+    for_tasks = {name: value for name, value in for_tasks.items() if value is not None}
+    checked_task = _OPTIONS.validate(Task, for_tasks)
+    params = given(Origin("--param", Path()).validate(Parameters, dict(overrides.params)))
+    tasks = [
+        task.model_copy(
+            update={name: getattr(checked_task, name) for name in for_tasks}
+            | {"params": Parameters.model_validate(given(task.params) | params)}
+        )
+        for task in sweep.tasks
+    ]
+    grid = {name: values for name, values in sweep.grid.items() if name not in params}
+    return sweep.model_copy(update=update | {"models": models, "tasks": tasks, "grid": grid})
+
+
+def _check(sweep: Sweep, origin: Origin) -> None:
+    """The rules that span several fields."""
+    if not sweep.models:
+        raise origin.error("no model is named. Add `models: [provider/model]`, or pass --model.")
+    for section, names in (
+        ("models", [model.label for model in sweep.models]),
+        ("tasks", [task.name for task in sweep.tasks]),
+    ):
+        for number, name in enumerate(names):
+            if name is None:
+                raise origin.at(section, number).error('the field "name" is missing. Add it.')
+            if name in names[:number]:
+                raise origin.at(section, number).error(
+                    f'two {section} are called "{name}". Give one a `name` of its own.'
+                )
+    for name, values in sweep.grid.items():
+        for value in values:
+            origin.at("grid").validate(Parameters, {name: value})
+    only_recorded = all(model.recorded for model in sweep.models)
+    for number, task in enumerate(sweep.tasks):
+        at = origin.at("tasks", number)
+        if task.data is None:
+            raise at.error(f'task "{task.name}" has no "data". Add `data: FILE`.')
+        if not task.prompts and not only_recorded:
+            raise at.error(f'task "{task.name}" has no "prompts". Add `prompts: {{plain: "..."}}`.')
+        families = {name.partition("/")[0] for name in task.prompts if "/" in name}
+        for name in families & task.prompts.keys():
+            raise at.at("prompts", name).error(
+                f'"{name}" is both a prompt and a family. Rename the prompt to "{name}/v0".'
+            )
