@@ -28,6 +28,7 @@ class RunOptions(TypedDict, total=False):
     retry_failed: bool
     refresh: bool
     same_endpoint: bool
+    ray: str | None
 
 
 def run(sweep: SweepLike, *, progress: bool = True, **options: Unpack[RunOptions]) -> Run:

@@ -35,6 +35,7 @@ def run_and_report(sweep: "SweepLike", options: "Options") -> int:
     from evaluator.engine.session import prepared
     from evaluator.planning.completion import Completion, completion
     from evaluator.report.progress import progress
+    from evaluator.report.report import make_report
 
     signal.signal(signal.SIGTERM, _terminate)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` leaves it ignored
@@ -50,7 +51,7 @@ def run_and_report(sweep: "SweepLike", options: "Options") -> int:
             tell(_summary(session.status, session.unused))
             session.finish()
             ending = completion(session.plan)
-            _print_report(session.plan)
+            print(make_report(session.plan))
     except KeyboardInterrupt as interruption:
         if session is not None and session.status.ending == "interrupted":
             tell(_summary(session.status, 0))
@@ -65,10 +66,6 @@ def run_and_report(sweep: "SweepLike", options: "Options") -> int:
             "and ask again with --retry-failed."
         )
     return ending
-
-
-def _print_report(plan: Any) -> None:
-    print("REPORT")  # TEMPORARY
 
 
 def _terminate(*_: Any) -> None:

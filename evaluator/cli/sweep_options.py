@@ -69,6 +69,14 @@ def _options(
     same_endpoint: Annotated[
         bool, _resuming("--same-endpoint", "A provider's new URL serves the same models.")
     ] = False,
+    ray: Annotated[
+        str | None,
+        typer.Option(
+            metavar="local|ADDRESS",
+            help="Send calls and run Python scorers on this machine's cores, or on a Ray cluster.",
+            rich_help_panel="Other transports",
+        ),
+    ] = None,
 ) -> "Options":
     from evaluator.data.documents import parse_value
     from evaluator.engine.session import Options
@@ -94,6 +102,7 @@ def _options(
         retry_failed=retry_failed,
         refresh=refresh,
         same_endpoint=same_endpoint,
+        ray=ray,
     )
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
-from evaluator.engine.checks import InForeground
+from evaluator.engine.checks import InForeground, InThread
 from evaluator.engine.engine import Engine, Stop, Transport
 from evaluator.engine.estimate import worst_total
 from evaluator.engine.http import trust
@@ -34,6 +34,7 @@ class Options(Overrides):
     retry_failed: bool = False
     refresh: bool = False
     same_endpoint: bool = False
+    ray: str | None = None
 
     def folder(self, source: SweepLike) -> RunFolder:
         return RunFolder(default_folder(source) if self.out is None else Path(self.out))
@@ -82,7 +83,7 @@ class Session:
         The first KeyboardInterrupt drains and the second stops at once. It is raised after saving.
         """
         foreground, result = InForeground(), Future[None]()
-        if self._transport.checker.width == 1:
+        if isinstance(self._transport.checker, InThread):
             self._transport = replace(self._transport, checker=foreground)
 
         def work() -> None:
@@ -136,10 +137,15 @@ def prepared(source: SweepLike, options: Options) -> Iterator[Session]:
                 )
         draft.plan.save()
         servers = stack.enter_context(ExitStack())
+        transport = Transport()
+        if options.ray is not None and draft.survey.jobs_by_lane.total():
+            from evaluator.engine.cluster import ray_transport
+
+            transport = servers.enter_context(ray_transport(options.ray, draft.plan))
         for name, model in called.items():
             if model.endpoint.name == LOCAL:
                 draft.models[name] = start_local(draft.plan, model, servers)
-        session = Session(draft, Transport(), servers)
+        session = Session(draft, transport, servers)
         del draft  # its survey is a few numbers a call
         yield session
         session.plan.derived.save(prune=True)
