@@ -80,6 +80,7 @@ class Cause(StrEnum):
     AUTH = "auth"
     BILLING = "billing"
     ADDRESS = "address"  # a redirect, or a certificate that is not trusted
+    WORKER = "worker"  # the Ray worker that made the attempt was lost
 
     @property
     def action(self) -> Action:
