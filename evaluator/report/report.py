@@ -1,15 +1,16 @@
-from typing import TypedDict, Unpack
+"""A run's report, in every format. Making one never calls a provider."""
+
+from typing import Unpack
 
 from evaluator.planning.plan import Plan
+from evaluator.report.analysis.whole import Analysis, ReportOptions, settings_with
+
+__all__ = ["Report", "ReportOptions", "make_report"]
 
 
-class ReportOptions(TypedDict, total=False):
-    level: float
-
-
-class Report:
+class Report(Analysis):
     pass
 
 
 def make_report(plan: Plan, **options: Unpack[ReportOptions]) -> Report:
-    return Report()
+    return Report(plan, settings_with(plan.sweep.report, options))

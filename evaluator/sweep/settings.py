@@ -187,7 +187,13 @@ class ReportSettings(Section):
     pass_at: int | None = Field(None, gt=0)
     """Score the chance that at least one of this many repeats is right."""
     detail: bool = False
-    """Print every comparison, slice and confusion table."""
+    """Print every comparison and slice, and add token ratios and confusion tables."""
+
+    @model_validator(mode="after")
+    def _one_way_over_repeats(self) -> Self:
+        if self.majority and self.pass_at:
+            raise ValueError("give either majority or pass_at")
+        return self
 
 
 class EarlyStop(Section):

@@ -1,0 +1,185 @@
+"""The names, numbers and sentences of a report, the same in every format.
+
+All of it is plain text that may hold the user's own words: each format escapes it.
+"""
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from string import ascii_letters
+from typing import Any
+
+from evaluator.planning.contrasts import coordinates
+from evaluator.report.analysis.measure import Entry
+from evaluator.wording import counted
+
+UNDEFINED = "undefined"
+
+
+@dataclass(frozen=True)
+class Units:
+    """Scores from 0 to 1 are given in percent and their gaps in points; others as they are."""
+
+    percent: bool
+    decimals: int = 1
+
+    @classmethod
+    def of(cls, span: Sequence[float] | None, entries: Iterable[Entry] = ()) -> "Units":
+        """Without a range, the entries' estimates set the precision."""
+        if span and tuple(span) == (0, 1):
+            return cls(True)
+        sizes = [span[1] - span[0]] if span else [abs(e.get("estimate") or 0) for e in entries]
+        return cls(False, max(0, 2 - math.floor(math.log10(max(sizes, default=0) or 1))))
+
+    def number(self, value: float, sign: str = "") -> str:
+        value *= 100 if self.percent else 1
+        return f"{value:{sign}z,.{self.decimals}f}"
+
+    def score(self, value: float | None) -> str:
+        return UNDEFINED if value is None else self.number(value) + "%" * self.percent
+
+    def gap(self, value: float) -> str:
+        return self.number(value) + " points" * self.percent
+
+    def span(self, low: float | None, high: float | None, sign: str = "") -> str:
+        if low is None or high is None:
+            return UNDEFINED
+        return f"{self.number(low, sign)} to {self.number(high, sign)}"
+
+    def interval(self, entry: Entry, sign: str = "") -> str:
+        return self.span(entry["low"], entry["high"], sign)
+
+    def with_interval(self, entry: Entry | None) -> str:
+        if entry is None or entry["estimate"] is None:
+            return UNDEFINED
+        return f"{self.score(entry['estimate'])} ({self.interval(entry)})"
+
+
+PERCENT, PLAIN = Units(True), Units(False, 2)
+
+
+def varying_axes(labels: Iterable[Entry]) -> list[str]:
+    """The axes that tell these cells apart; the model if nothing does."""
+    placed = [coordinates(label) for label in labels]
+    axes = dict.fromkeys(axis for each in placed for axis in each)
+    return [a for a in axes if any(each.get(a) != placed[0].get(a) for each in placed)] or ["model"]
+
+
+def axis_name(axis: str) -> str:
+    return axis.partition(".")[2] or axis
+
+
+def value_text(value: Any) -> str:
+    return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
+
+
+def name_of(label: Entry, axes: Iterable[str]) -> str:
+    """As in `lab/llama, terse, temperature=0.5`."""
+    at = coordinates(label)
+    return ", ".join(
+        f"{axis_name(axis)}={value_text(at[axis])}" if "." in axis else at[axis]
+        for axis in axes
+        if axis in at
+    )
+
+
+def slice_name(chosen: dict[str, str]) -> str:
+    return ", ".join(f"{column}={value_text(value)}" for column, value in chosen.items())
+
+
+def group_letters(groups: Sequence[int]) -> str:
+    """Rows that share a letter cannot be told apart. A row's letters follow one another."""
+    size = len(ascii_letters)
+    letters = [ascii_letters[n % size] + "'" * (n // size) for n in groups]
+    return "".join(letters) if len(letters) <= 3 else f"{letters[0]}-{letters[-1]}"
+
+
+def level_text(level: float) -> str:
+    return f"{level * 100:g}%"
+
+
+def p_text(p: float | None) -> str:
+    return "" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
+
+
+def series(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def turned(entry: Entry) -> Entry:
+    """A comparison with its sides exchanged."""
+    ratio = entry.get("token_ratio")
+
+    def minus(value: float | None) -> float | None:
+        return None if value is None else -value
+
+    def inverse(value: float | None) -> float | None:
+        return 1 / value if value else None
+
+    return entry | {
+        "a": entry["b"],
+        "b": entry["a"],
+        "difference": minus(entry["difference"]),
+        "low": minus(entry["high"]),
+        "high": minus(entry["low"]),
+        "wins": entry["losses"],
+        "losses": entry["wins"],
+        "verdict": {"a": "b", "b": "a"}.get(entry["verdict"], entry["verdict"]),
+        "token_ratio": ratio
+        and ratio
+        | {
+            "estimate": inverse(ratio["estimate"]),
+            "low": inverse(ratio["high"]),
+            "high": inverse(ratio["low"]),
+        },
+    }
+
+
+def trails(entry: Entry) -> bool:
+    """Whether `b` is the side to name first."""
+    return entry["verdict"] == "b" or (entry["verdict"] != "a" and (entry["difference"] or 0) < 0)
+
+
+def sentence(entry: Entry, units: Units, axes: Sequence[str]) -> str:
+    """One of a report's comparisons in words. `axes` are those that vary in its task."""
+    shared = name_of(entry["a"], [axis for axis in axes if axis != entry["axis"]])
+    where = [f"with {shared}"] if shared else []
+    where += [f"on {slice_name(entry['slice'])}"] if entry["slice"] else []
+    a, b = (name_of(entry[side], [entry["axis"]]) for side in "ab")
+    said = verdict_sentence(entry, units, a, b)
+    opening = ", ".join(where)
+    return f"{opening[0].upper()}{opening[1:]}: {said}" if opening else said
+
+
+def verdict_sentence(entry: Entry, units: Units, a: str, b: str) -> str:
+    if entry["difference"] is None:
+        return f"{a} and {b} cannot be compared: no item has a score on both sides."
+    if trails(entry):
+        entry, a, b = turned(entry), b, a
+    gap, interval = units.gap(entry["difference"]), units.interval(entry)
+    if entry["low"] is None:
+        interval = "interval undefined"
+    if entry["verdict"] == "a":
+        p = p_text(entry["p_adjusted"])
+        p = p and (f" (p < {p[1:]})" if p[0] == "<" else f" (p = {p})")
+        said = f"{a} beats {b} by {gap}, {interval}{p}."
+        if entry["difference"] <= 0:
+            said = f"{a} wins more often than {b}{p}, but its mean differs by {gap}, {interval}."
+    elif entry["verdict"] == "within":
+        said = f"{a} and {b} are within the margin of each other: {gap}, {interval}."
+    else:
+        why = _why_not(entry, units)
+        said = f"{a} and {b} show no detectable difference ({gap}, {interval}){why}."
+    if lost := entry["pairs_lost"]:
+        said += f" {lost:,} of {counted(lost + entry['pairs'], 'pair')} lost."
+    return said
+
+
+def _why_not(entry: Entry, units: Units) -> str:
+    if entry["p"] is not None and entry["low"] is not None and entry["low"] > 0:
+        corrected = " once corrected for the other comparisons" * (entry["p_adjusted"] > entry["p"])
+        return f": the test gives p = {p_text(entry['p_adjusted'])}{corrected}"
+    if entry["detectable"] is None:
+        return ""
+    return f": gaps under {units.gap(entry['detectable'])} would not show reliably"
