@@ -27,6 +27,7 @@ from evaluator.templates import MissingName, TemplateError, template
 MOST_JUDGE_ATTEMPTS = 3
 PENDING = Score(Status.PENDING)
 STAND_IN = "(the reply)"  # for checking and sizing a prompt whose reply is not made yet
+IMPORTED = "imported"  # in place of the fingerprint of a function or data that another tool had
 
 
 class Subject(NamedTuple):
@@ -66,6 +67,8 @@ def make_grader(
     if isinstance(settings, Judge):
         return JudgeGrader(name, settings, weights)
     if isinstance(settings, Python):
+        if functions[name] == IMPORTED:
+            return _ImportedGrader(name, settings)
         return _PythonGrader(name, settings, functions[name])
     return _BuiltInGrader(name, settings)
 
@@ -247,6 +250,30 @@ class _PythonGrader:
             note = f"the scorer returned {value:g}, outside its range {list(self.range)}"
             return Score(Status.FAILED, None, extracted, note)
         return Score(Status.SCORED, value, extracted)
+
+
+class _ImportedGrader:
+    """The score that another tool gave, kept in the reply's line. It stands even for a refusal."""
+
+    lanes: frozenset[str] = frozenset()
+    binary: bool | None = None
+
+    def __init__(self, name: str, settings: Python) -> None:
+        self.name, self.range = name, settings.range
+
+    def check(self, row: Row, names: Mapping[str, Any]) -> str | None:
+        target = row.get("target")
+        if isinstance(target, list):
+            return " | ".join(map(str, target))
+        return None if target is None else str(target)
+
+    def grade(self, subject: Subject, stored: Stored) -> Grade:
+        line = stored.log.line(stored.log.index.find(subject.key))
+        value, extracted = line["scores"].get(self.name), line["extracted"].get(self.name)
+        score = Score(Status.SCORED, value, extracted)
+        if value is None:
+            score = Score(Status.FAILED, None, extracted, "the imported log has no score for it")
+        return Grade(score, self.check(subject.row, subject.names))
 
 
 def _unanswered(reply: Reply, text: str) -> Score | None:

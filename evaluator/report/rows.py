@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, TypeAlias, Unpack
 
-from evaluator.calls import Failure, Reply
-from evaluator.planning.graders import Grade, Grader, JudgeGrader
+from evaluator.calls import Failure, Message, Reply
+from evaluator.planning.graders import IMPORTED, Grade, Grader, JudgeGrader
 from evaluator.planning.jobs import Trial
 from evaluator.planning.plan import Plan
-from evaluator.planning.table import _Calls
+from evaluator.planning.table import Calls
 from evaluator.planning.trail import Answer, Trail
 from evaluator.report.selection import RowFilter, Selection, select
 from evaluator.scoring.score import Status
@@ -76,12 +76,18 @@ def _row(
         "version": reply.version if reply else None,
         "reasoning": (reply.reasoning or None) if reply else None,
         "earlier_replies": _earlier_replies(log, answer),
-        "messages": trail.messages(),
+        "messages": _messages(plan, trail, answer),
         "data": dict(trail.item.row),
     }
     if answer.places:
         spenders.append((row, answer.places))
     return row
+
+
+def _messages(plan: Plan, trail: Trail, answer: Answer) -> list[Message]:
+    if plan.manifest.tasks[trail.trial.task.name].source != IMPORTED:
+        return trail.messages()
+    return plan.stored.log.line(answer.places[0])["messages"] if answer.places else []
 
 
 def _earlier_replies(log: Log, answer: Answer) -> list[str]:
@@ -92,7 +98,7 @@ def _earlier_replies(log: Log, answer: Answer) -> list[str]:
 
 def _score(log: Log, grader: Grader, grade: Grade, spenders: list[_Spender]) -> dict[str, Any]:
     status, value, extracted, note = grade.score
-    score = {
+    score: dict[str, Any] = {
         "value": value,
         "status": _LABELS[status],
         "extracted": extracted,
@@ -114,7 +120,7 @@ def _unknown_spending() -> dict[str, Any]:
 
 def _fill_in_spending(plan: Plan, spenders: list[_Spender]) -> None:
     """From the same sums as the report's, so that the two agree. NaN is not equal to itself."""
-    calls = _Calls()
+    calls = Calls()
     for _, places in spenders:
         calls.add(places)
     totals = calls.totals(plan.stored, plan.prices)

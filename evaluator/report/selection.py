@@ -153,14 +153,14 @@ def _on_axes(
     for name, value in (values or {}).items():
         _known(kind, name, (axis for cell in cells for axis in point(cell)))
         own = {cell: point(cell)[name] for cell in cells if name in point(cell)}
-        matching = {cell for cell, each in own.items() if _same(each, value)}
+        matching = {cell for cell, each in own.items() if same_value(each, value)}
         if not matching:
             _known(f"value of {name}", spelled(value), map(spelled, own.values()))
         picked &= matching
     return picked
 
 
-def _same(value: Any, given: Any) -> bool:
+def same_value(value: Any, given: Any) -> bool:
     if value == given or spelled(value) == spelled(given):
         return True
     try:

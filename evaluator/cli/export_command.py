@@ -1,0 +1,41 @@
+"""evaluator export"""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evaluator.cli.output import FolderArgument, tell
+from evaluator.cli.row_options import with_row_filter
+from evaluator.wording import counted
+
+if TYPE_CHECKING:
+    from evaluator.report.selection import RowFilter
+
+
+@with_row_filter
+def command(
+    folder: FolderArgument,
+    chosen: "RowFilter",
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .jsonl, .csv or .parquet file. By default, JSONL on stdout.",
+        ),
+    ] = None,
+) -> None:
+    """Write one row per reply, with its scores, tokens, cost, prompt and data."""
+    from evaluator.planning.plan import open_plan
+    from evaluator.report.export import export, write_jsonl
+    from evaluator.report.selection import select
+
+    plan = open_plan(Path(folder))
+    if output in (None, "-"):
+        write_jsonl(plan, select(plan, chosen), sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+    else:
+        tell(f"Wrote {counted(export(plan, Path(str(output)), **chosen), 'row')} to {output}.")

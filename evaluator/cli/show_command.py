@@ -1,0 +1,33 @@
+"""evaluator show"""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evaluator.cli.output import FolderArgument, tell
+from evaluator.cli.row_options import with_row_filter
+
+if TYPE_CHECKING:
+    from evaluator.report.selection import RowFilter
+
+
+@with_row_filter
+def command(
+    folder: FolderArgument,
+    chosen: "RowFilter",
+    limit: Annotated[
+        int, typer.Option("--limit", "-n", metavar="N", min=1, help="Print at most N rows.")
+    ] = 10,
+    everything: Annotated[bool, typer.Option("--all", help="Print every row.")] = False,
+    full: Annotated[
+        bool, typer.Option("--full", help="Print long texts whole, and the item's data.")
+    ] = False,
+) -> None:
+    """Print single rows: the prompt, the reply, what was extracted, and the score."""
+    from evaluator.planning.plan import open_plan
+    from evaluator.report.show import show
+
+    plan = open_plan(Path(folder))
+    tell(show(plan, chosen, sys.stdout, limit=None if everything else limit, full=full))
