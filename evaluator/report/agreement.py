@@ -1,0 +1,181 @@
+"""A scorer against people's labels: how far they agree, and the score that people would give."""
+
+from dataclasses import asdict, dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from evaluator import stats
+from evaluator.errors import InputError
+from evaluator.layout import columns, wrapped
+from evaluator.planning.cells import Cell
+from evaluator.planning.plan import open_plan
+from evaluator.report.label_file import Label, LabelFile, Where
+from evaluator.report.labels import Graded, graded_rows
+from evaluator.report.selection import spelled
+from evaluator.wording import counted
+
+
+@dataclass(frozen=True)
+class CorrectedCell:
+    cell: dict[str, Any]
+    """Its model, prompt, params and vars."""
+    labels: int
+    scored: stats.Estimate
+    """The scorer's own mean over the cell's rows."""
+    corrected: stats.Estimate | None
+    """None where the cell has no labels."""
+
+
+@dataclass(frozen=True)
+class AgreementReport:
+    task: str
+    scorer: str
+    level: float
+    blank: int
+    """Lines with no label."""
+    left_out: int
+    """Labels of rows that the scorer has failed on, or not reached."""
+    agreement: stats.Estimate
+    kappa: stats.Estimate | None
+    """None, for undefined, when both sides always give one and the same label."""
+    classes: list[str]
+    table: list[list[int]]
+    """`table[i][j]` counts the rows that people gave `classes[i]` and the scorer `classes[j]`."""
+    cells: list[CorrectedCell]
+    range: tuple[float, float] | None
+
+    def to_json(self) -> dict[str, Any]:
+        fields = asdict(self)
+        fields["cells"] = [cell.pop("cell") | cell for cell in fields["cells"]]
+        return {"format": 1, "labels": self.agreement.items, **fields}
+
+    def __str__(self) -> str:
+        return "\n\n".join([self._summary(), self._confusion(), self._corrections()])
+
+    def _summary(self) -> str:
+        labels = counted(self.agreement.items, "label")
+        lines = [
+            f"{self.task} · {self.scorer} against {labels}, with {self.level * 100:g}% intervals",
+            f"Agreement: {_figure(self.agreement, '.1%')}",
+            f"Kappa: {_figure(self.kappa, '.2f') if self.kappa else 'undefined: only one label'}",
+        ]
+        if self.blank:
+            lines.append(
+                f"{counted(self.blank, 'line')} had no label. Stopping early is fine, but skipping "
+                "the hard rows biases every figure."
+            )
+        if self.left_out:
+            lines.append(
+                f"Left out, as the scorer has no verdict: {counted(self.left_out, 'label')}."
+            )
+        return "\n".join(map(wrapped, lines))
+
+    def _confusion(self) -> str:
+        rows = [[name, *map(str, row)] for name, row in zip(self.classes, self.table, strict=True)]
+        return columns([["people \\ scorer", *self.classes], *rows])
+
+    def _corrections(self) -> str:
+        style = ".1%" if self.range == (0, 1) else ".2f"
+        rows = [
+            [name, str(each.labels), _figure(each.scored, style), _figure(each.corrected, style)]
+            for name, each in zip(_names(self.cells), self.cells, strict=True)
+        ]
+        note = (
+            "Corrected is the score that people would give over all of a cell's rows (PPI++). "
+            "It holds if the labelled rows were drawn at random."
+        )
+        table = columns([["", "labels", "as scored", "corrected"], *rows])
+        return f"{table}\n\n{wrapped(note)}"
+
+
+def agreement(
+    folder: str | PathLike[str],
+    labels: str | PathLike[str],
+    *,
+    task: str | None = None,
+    scorer: str | None = None,
+) -> AgreementReport:
+    """Check a scorer against a file with the columns `id` and `label`, as `draw_labels` writes."""
+    plan, file = open_plan(Path(folder)), LabelFile.read(Path(labels))
+    task = task or file.stated("task")
+    if scorer is None:
+        # Labels outlast the scorer that they were drawn for.
+        known = {g.name for each in plan.tasks if task in (None, each.name) for g in each.graders}
+        scorer = file.stated("scorer") if file.stated("scorer") in known else None
+    graded = graded_rows(plan, {"task": task, "scorer": scorer})
+    matched = file.match(plan, graded)
+    given = {where: label for where, label in sorted(matched.items()) if graded.counted[where]}
+    if not given:
+        raise InputError(f'"{graded.grader.name}" has scored none of these rows. Finish the run.')
+    rubric, level, seed = graded.rubric, plan.sweep.report.level, plan.sweep.seed
+    values = np.nan_to_num(graded.scores.value, nan=rubric.low)
+    pairs = [(float(values[where]), label) for where, label in given.items()]
+    found = stats.agreement(
+        [label.name for _, label in pairs],
+        [rubric.classify(value, label.verdict) for value, label in pairs],
+        graded.task.clusters[[rank for _, rank, _ in given]],
+        level=level,
+        seed=seed,
+    )
+    worth = {rubric.classify(value, label.verdict): value for value, label in pairs}
+    worth |= {label.name: label.score for _, label in pairs}
+    order = sorted(range(len(found.labels)), key=lambda n: -worth[str(found.labels[n])])
+    options: dict[str, Any] = {"level": level, "seed": seed}
+    options["range"] = (rubric.low, rubric.high) if rubric.bounded else None
+    return AgreementReport(
+        task=graded.task.name,
+        scorer=graded.grader.name,
+        level=level,
+        blank=file.blank,
+        left_out=len(matched) - len(given),
+        agreement=found.share,
+        kappa=found.kappa,
+        classes=[str(found.labels[n]) for n in order],
+        table=[[found.table[i][j] for j in order] for i in order],
+        cells=[
+            _corrected(graded, cell, given, options)
+            for cell in graded.task.cells
+            if graded.counted[cell.number].any()
+        ],
+        range=options["range"],
+    )
+
+
+def _corrected(
+    graded: Graded, cell: Cell, given: dict[Where, Label], options: dict[str, Any]
+) -> CorrectedCell:
+    """Each repeat is a row, in the cluster of its item."""
+    mask = graded.counted[cell.number]
+    values = np.nan_to_num(graded.scores.value[cell.number][mask], nan=graded.rubric.low)
+    clusters = graded.task.clusters[np.nonzero(mask)[0]]
+    positions = mask.cumsum().reshape(mask.shape) - 1
+    own = {positions[at[1:]]: label.score for at, label in given.items() if at[0] == cell.number}
+    corrected = None
+    if own:
+        corrected = stats.corrected(values, list(own.values()), list(own), clusters, **options)
+    return CorrectedCell(
+        cell.label, len(own), stats.interval(values, clusters, **options), corrected
+    )
+
+
+def _figure(found: stats.Estimate | None, style: str) -> str:
+    if found is None:
+        return "no labels"
+    if found.low is None or found.high is None:
+        return f"{found.estimate:{style}} (no interval)"
+    limits = f"{found.low:{style}} to {found.high:{style}}".replace("%", "")
+    return f"{found.estimate:{style}} ({limits})"
+
+
+def _names(cells: list[CorrectedCell]) -> list[str]:
+    """Each cell by what tells it from the others."""
+    parts = [
+        [cell["model"], cell["prompt"]]
+        + [f"{name}={spelled(value)}" for name, value in (cell["params"] | cell["vars"]).items()]
+        for cell in (each.cell for each in cells)
+    ]
+    varying = [n for n, column in enumerate(zip(*parts, strict=True)) if len(set(column)) > 1]
+    return [" · ".join(each[n] for n in varying or [0]) for each in parts]

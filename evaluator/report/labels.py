@@ -1,0 +1,174 @@
+"""A random sample of a scorer's rows for people to label, blind to the verdict and the model.
+
+A row goes by a code, which no spreadsheet takes for a number. The code holds the item, the cell and
+the reply, and not the scorer: labels outlast a new rubric or model, and never fit another reply.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evaluator import jsonio
+from evaluator.errors import InputError, listing
+from evaluator.key import fingerprint
+from evaluator.planning.graders import Grader, JudgeGrader
+from evaluator.planning.jobs import Trial
+from evaluator.planning.plan import Plan, open_plan
+from evaluator.planning.table import Scores
+from evaluator.planning.task import TaskPlan
+from evaluator.planning.trail import Trail
+from evaluator.report.destination import writing
+from evaluator.report.rows import ResultRow, row_of
+from evaluator.report.rubric import Rubric
+from evaluator.report.selection import Mask, Names, RowFilter, select
+from evaluator.report.spreadsheet import write_csv
+from evaluator.scoring.extract import without_reasoning
+from evaluator.scoring.score import Status
+
+CODE_DIGITS = 12
+_LONGEST_CELL = 32_000  # characters; Excel spills a longer cell into the next row
+_EXCEL_MARK = b"\xef\xbb\xbf"  # without it, Excel does not take a file for UTF-8
+
+
+@dataclass(frozen=True)
+class Graded:
+    """The rows of one task that count in one scorer's estimates."""
+
+    task: TaskPlan
+    grader: Grader
+    scores: Scores
+    counted: Mask
+    rubric: Rubric
+
+    def numbers(self) -> NDArray[np.uint64]:
+        """Every row's code as a number, by cell, rank and repeat."""
+        task = self.task
+        salts = [
+            [int(fingerprint(task.name, cell.label, n)[:16], 16) for n in range(task.repeats)]
+            for cell in task.cells
+        ]
+        items = task.items.ids[task.positions]
+        mixed = np.array(salts, np.uint64)[:, None, :] ^ items[None, :, None]
+        numbers: NDArray[np.uint64] = mixed & np.uint64(16**CODE_DIGITS - 1)
+        return numbers
+
+
+def graded_rows(plan: Plan, chosen: RowFilter) -> Graded:
+    """Without a scorer named, the judge if there is one."""
+    found = [(each, grader) for each in select(plan, chosen) for grader in each.graders]
+    found = [pair for pair in found if isinstance(pair[1], JudgeGrader)] or found
+    if not found:
+        raise InputError("There is no scorer to check. Add one to the sweep, and run it again.")
+    if len(found) > 1:
+        options = (f"--task {each.task.name} --scorer {grader.name}" for each, grader in found)
+        raise InputError(f"Labels are for one scorer of one task. Choose from: {listing(options)}.")
+    [(selection, grader)] = found
+    task = selection.task
+    scores = plan.table(task).scores[grader.name]
+    rubric = Rubric.of(task.settings.scorers[grader.name], grader, scores)
+    return Graded(task, grader, scores, selection.mask & (scores.status < Status.FAILED), rubric)
+
+
+def code_of(number: int, reply: str | None) -> str:
+    return f"r{number:0{CODE_DIGITS}x}-{fingerprint(reply)[:4]}"
+
+
+def draw_labels(
+    folder: str | PathLike[str],
+    file: str | PathLike[str] = "labels.csv",
+    *,
+    size: int = 100,
+    seed: int | None = None,
+    task: str | None = None,
+    scorer: str | None = None,
+    model: Names = None,
+    prompt: Names = None,
+) -> int:
+    """Write a new CSV of `size` rows, shared evenly among the cells, and return how many it has.
+
+    With the same seed, by default the sweep's, a larger sample begins with a smaller one.
+    """
+    file = Path(file)
+    if file.suffix.lower() != ".csv":
+        raise InputError(f"{file}: the name must end with .csv.")
+    if file.exists():
+        raise InputError(f"{file} exists, and may hold labels. Choose another name with -o.")
+    if size < 1 or (seed or 0) < 0:
+        raise InputError("The size must be at least 1, and the seed at least 0.")
+    plan = open_plan(Path(folder))
+    graded = graded_rows(plan, {"task": task, "scorer": scorer, "model": model, "prompt": prompt})
+    drawn = _draw(graded, plan.sweep.seed if seed is None else seed)[:size]
+    if not len(drawn):
+        raise InputError(f'"{graded.grader.name}" has scored no row yet. Run the sweep first.')
+    numbers = graded.numbers()
+    records = []
+    for cell, rank, repeat in drawn.tolist():
+        trial = Trial(graded.task, graded.task.cells[cell], rank, repeat)
+        records.append(_record(plan, graded, trial, int(numbers[cell, rank, repeat])))
+    header = list(dict.fromkeys(name for record in records for name in record))
+    with writing(file, plan) as stream:
+        stream.write(_EXCEL_MARK)
+        write_csv(stream, header, ([_cell(each.get(name)) for name in header] for each in records))
+    return len(records)
+
+
+def _draw(graded: Graded, seed: int) -> NDArray[np.intp]:
+    """All counted rows, in rounds that each take a random row of every cell, in random order."""
+    random = np.random.default_rng(seed)
+    rows = random.permutation(np.argwhere(graded.counted))
+    rounds = np.empty(len(rows), np.intp)
+    for cell in range(len(graded.task.cells)):
+        own = np.flatnonzero(rows[:, 0] == cell)
+        rounds[own] = np.arange(len(own))
+    # Within a round the order is drawn afresh, or a small cell would always come last.
+    return rows[np.lexsort([random.random(len(rows)), rounds])]
+
+
+def _record(plan: Plan, graded: Graded, trial: Trial, number: int) -> dict[str, Any]:
+    row = row_of(plan, trial)
+    return {
+        "id": code_of(number, row["reply"]),
+        **dict(_evidence(row, Trail(trial, plan.stored), graded.grader)),
+        "label": "",
+        "write": graded.rubric.choices,
+        "task": graded.task.name,
+        "scorer": graded.grader.name,
+    }
+
+
+def _evidence(row: ResultRow, trail: Trail, grader: Grader) -> Iterator[tuple[str, Any]]:
+    """What the scorer had before it."""
+    messages, data = row["messages"], trail.item.row
+    if len(messages) == 1:
+        yield "asked", messages[0]["content"]
+    elif messages:
+        yield "asked", "\n\n".join(f"{each['role']}: {each['content']}" for each in messages)
+    target, reply = row["scores"][grader.name]["target"], without_reasoning(row["reply"])
+    if not isinstance(grader, JudgeGrader):
+        if target is None or not messages:
+            yield from ((f"data.{name}", value) for name, value in data.items())
+        if target is not None:
+            yield "target", target
+        yield "reply", reply
+        return
+    scopes = grader.scopes(data, trail.names, reply)
+    answers = {"a": "answer A", "b": "answer B"} if len(scopes) > 1 else {"reply": "reply"}
+    for name in sorted(grader.step.names - {"reply", *answers}):
+        if name in scopes[0] or name in data:
+            yield f"data.{name}", scopes[0].get(name, data.get(name))
+        elif name == "row":
+            yield from ((f"data.{column}", value) for column, value in data.items())
+    yield from ((column, scopes[0][name]) for name, column in answers.items())
+
+
+def _cell(value: Any) -> Any:
+    text = jsonio.dumps(value).decode() if isinstance(value, list | dict) else value
+    if isinstance(text, str) and len(text) > _LONGEST_CELL:
+        half = _LONGEST_CELL // 2
+        return f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out]\n{text[-half:]}"
+    return text
