@@ -24,6 +24,7 @@ _HOMES = {
     "Sweep": "sweep.settings",
     "arun": "api",
     "load": "api",
+    "plan": "api",
     "run": "api",
 }
 

@@ -8,6 +8,8 @@ from typing import Any, TypedDict, Unpack
 import anyio
 
 from evaluator.engine.session import Options, prepared
+from evaluator.errors import InputError, unknown
+from evaluator.report.preview import Preview, make_preview
 from evaluator.report.progress import progress as showing_progress
 from evaluator.report.run import Run
 from evaluator.sweep.load import SweepLike
@@ -28,7 +30,17 @@ class RunOptions(TypedDict, total=False):
     retry_failed: bool
     refresh: bool
     same_endpoint: bool
+    batch: bool
+    wait: bool
+    cancel_batches: bool
+    forget_batches: Sequence[str]
     ray: str | None
+
+
+def _checked(options: RunOptions) -> Options:
+    for name in options.keys() - RunOptions.__optional_keys__:
+        raise InputError(unknown("option", name, RunOptions.__annotations__))
+    return Options(**options)
 
 
 def run(sweep: SweepLike, *, progress: bool = True, **options: Unpack[RunOptions]) -> Run:
@@ -38,7 +50,7 @@ def run(sweep: SweepLike, *, progress: bool = True, **options: Unpack[RunOptions
     running event loop, such as a notebook's. Bad input raises `InputError` before any call. A
     provider's trouble raises nothing: see `Run.complete`.
     """
-    with prepared(sweep, Options(**options)) as session:
+    with prepared(sweep, _checked(options)) as session:
         with showing_progress(shown=progress) as show:
             session.run_blocking(show)
         session.finish()
@@ -48,12 +60,17 @@ def run(sweep: SweepLike, *, progress: bool = True, **options: Unpack[RunOptions
 async def arun(sweep: SweepLike, *, progress: bool = True, **options: Unpack[RunOptions]) -> Run:
     """Like `run`, on the caller's event loop. Cancelling it saves what has arrived."""
     with ExitStack() as stack:
-        starting = prepared(sweep, Options(**options))
+        starting = prepared(sweep, _checked(options))
         session = await anyio.to_thread.run_sync(stack.enter_context, starting)
         with showing_progress(shown=progress) as show:
             await session.run(show)
         await anyio.to_thread.run_sync(session.finish)
     return await anyio.to_thread.run_sync(Run, session.plan.folder.path)
+
+
+def plan(sweep: SweepLike, **options: Unpack[RunOptions]) -> Preview:
+    """Check a sweep, and tell what `run` would take. Needs no key; sends and writes nothing."""
+    return make_preview(sweep, _checked(options))
 
 
 def load(path: str | PathLike[str]) -> Run:

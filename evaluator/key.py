@@ -5,6 +5,7 @@ messages are hashed once for all models, parameters and repeats, and a cell's ke
 operation. Stored runs depend on every byte hashed here.
 """
 
+import json
 from hashlib import blake2b
 from typing import Any
 
@@ -24,7 +25,8 @@ def hash_context(
 ) -> int:
     """`model` is provider/model. `attempt` rises only when a judge is asked again."""
     context = [model, revision, _normalised(params), repeat, attempt]
-    return _hash(jsonio.dumps(context, sort_keys=True), b"context/1")
+    # Not through orjson, whose spelling of very small and large numbers varies by release.
+    return _hash(json.dumps(context, sort_keys=True, separators=(",", ":")).encode(), b"context/1")
 
 
 def hash_value(*parts: Any) -> int:

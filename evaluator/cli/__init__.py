@@ -16,7 +16,7 @@ from evaluator.cli.output import Notices, tell
 from evaluator.errors import InputError, StorageError
 
 _COMMANDS = {
-    "Start": ["demo", "init", "list"],
+    "Start": ["demo", "init", "list", "schema"],
     "Run": ["plan", "run", "status"],
     "Read results": ["report", "show", "compare", "gate", "export"],
     "Bring in": ["import", "label", "agreement"],

@@ -4,7 +4,8 @@ import gc
 import shlex
 import signal
 import sys
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -13,7 +14,7 @@ from evaluator.cli.sweep_options import SweepArgument, with_sweep_options
 from evaluator.wording import counted, duration, money
 
 if TYPE_CHECKING:
-    from evaluator.engine.session import Options
+    from evaluator.engine.session import Options, Session
     from evaluator.store.status import RunStatus
     from evaluator.sweep.load import SweepLike
 
@@ -22,18 +23,39 @@ class _Terminated(KeyboardInterrupt):
     """SIGTERM is handled as Ctrl-C is, but for its exit code."""
 
 
+def _of_batches(name: str, help: str, metavar: str | None = None) -> Any:
+    return typer.Option(name, help=help, metavar=metavar, rich_help_panel="Batches")
+
+
 @with_sweep_options
-def command(sweep: SweepArgument, options: "Options") -> None:
+def command(
+    sweep: SweepArgument,
+    options: "Options",
+    no_wait: Annotated[
+        bool, _of_batches("--no-wait", "With --batch: collect what is ready, submit, and leave.")
+    ] = False,
+    cancel_batches: Annotated[
+        bool,
+        _of_batches("--cancel-batches", "Cancel open batches, keep their replies, send nothing."),
+    ] = False,
+    forget_batch: Annotated[
+        list[str] | None,
+        _of_batches("--forget-batch", "Give up a batch, and ask for its calls anew.", "NAME"),
+    ] = None,
+) -> None:
     """Make the calls that are missing, and print the report. Run it again to resume.
 
     Exits with 0 when complete, 2 for bad input, 3 if running again can go on, and 4 if some rows failed for good.
     """  # noqa: E501
+    options = replace(
+        options, wait=not no_wait, cancel_batches=cancel_batches, forget_batches=forget_batch or ()
+    )
     raise typer.Exit(run_and_report(sweep, options))
 
 
 def run_and_report(sweep: "SweepLike", options: "Options") -> int:
     from evaluator.engine.session import prepared
-    from evaluator.planning.completion import Completion, completion
+    from evaluator.planning.completion import Completion
     from evaluator.report.progress import progress
     from evaluator.report.report import make_report
 
@@ -42,21 +64,22 @@ def run_and_report(sweep: "SweepLike", options: "Options") -> int:
     # Collections would otherwise walk over every imported module, many times a second.
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)
-    again = shlex.join(["evaluator", *sys.argv[1:]])
+    again = _command_to_go_on()
     session = None
     try:
         with prepared(sweep, options) as session:
             with progress() as show:
                 session.run_blocking(show)
             tell(_summary(session.status, session.unused))
-            session.finish()
-            ending = completion(session.plan)
+            ending = session.finish()
             print(make_report(session.plan))
     except KeyboardInterrupt as interruption:
         if session is not None and session.status.ending == "interrupted":
             tell(_summary(session.status, 0))
+        _tell_of_batches(session)
         tell(f"Interrupted. All that arrived is saved. To go on:\n  {again}")
         return 128 + (signal.SIGTERM if isinstance(interruption, _Terminated) else signal.SIGINT)
+    _tell_of_batches(session)
     if ending is Completion.INCOMPLETE:
         tell("\n".join([*_why_incomplete(session.status), f"To go on:\n  {again}"]))
     elif ending is Completion.SOME_FAILED:
@@ -66,6 +89,28 @@ def run_and_report(sweep: "SweepLike", options: "Options") -> int:
             "and ask again with --retry-failed."
         )
     return ending
+
+
+def _command_to_go_on() -> str:
+    """The same command, without the options that are meant for one time only."""
+    words, given = ["evaluator"], iter(sys.argv[1:])
+    for word in given:
+        if word == "--forget-batch":
+            next(given, None)
+        elif word != "--cancel-batches" and not word.startswith("--forget-batch="):
+            words.append(word)
+    return shlex.join(words)
+
+
+def _tell_of_batches(session: "Session | None") -> None:
+    from evaluator.engine.batches.options import described
+    from evaluator.store.batches import Journal
+
+    if batches := session and Journal(session.plan.folder).batches():
+        tell(
+            f"Left with the provider: {described(batches)}. Running again collects what is ready; "
+            "--batch waits for it, and --cancel-batches cancels it."
+        )
 
 
 def _terminate(*_: Any) -> None:

@@ -30,7 +30,9 @@ class Recorder:
         self._plan, self._log = plan, plan.stored.log
         before, spent = RunStatus.read(plan.folder), spend(self._log, plan.prices)
         self.lanes = {
-            lane: LaneStatus(lane, jobs, survey.stored_by_lane[lane])
+            lane: LaneStatus(
+                lane, jobs, survey.stored_by_lane[lane], failed_before=survey.failed_by_lane[lane]
+            )
             for lane, jobs in survey.jobs_by_lane.items()
             if jobs or lane != PYTHON_LANE
         }
@@ -93,7 +95,7 @@ class Recorder:
         """Bring the status up to date."""
         now, status = time.monotonic(), self.status
         status.updated, status.seconds = time.time(), now - self._started
-        status.log_entries = len(self._log.index)
+        status.log_bytes = sum(size for _, size in self._log.state())
         done = [lane.new + lane.failed for lane in status.lanes]
         self._samples.append((now, done))
         then, done_then = self._samples[0]

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
+from evaluator.engine.batches.options import BatchOptions, open_batches
 from evaluator.engine.checks import InForeground, InThread
 from evaluator.engine.engine import Engine, Stop, Transport
 from evaluator.engine.estimate import worst_total
@@ -19,15 +20,17 @@ from evaluator.engine.http import trust
 from evaluator.engine.models import Model, pin_endpoints, require_keys, resolve_models, start_local
 from evaluator.errors import InputError
 from evaluator.planning.cells import LOCAL
+from evaluator.planning.completion import Completion, completion
 from evaluator.planning.plan import Plan, draft_plan
 from evaluator.planning.survey import Survey
+from evaluator.store.batches import Journal, OpenBatch
 from evaluator.store.folder import RunFolder
-from evaluator.store.status import RunStatus
+from evaluator.store.status import RunStatus, write_status
 from evaluator.sweep.load import Overrides, SweepLike, default_folder
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(Overrides):
+class Options(Overrides, BatchOptions):
     """All the options of `run` and `plan`."""
 
     out: str | PathLike[str] | None = None
@@ -48,6 +51,7 @@ class Draft:
     survey: Survey
     models: dict[str, Model]
     worst_total: float | None  # None without a budget
+    batches: list[OpenBatch]
 
 
 def make_draft(source: SweepLike, options: Options) -> Draft:
@@ -56,21 +60,25 @@ def make_draft(source: SweepLike, options: Options) -> Draft:
         source, options, folder, refresh=options.refresh, retry_failed=options.retry_failed
     )
     try:
-        models = resolve_models(plan)
+        models = resolve_models(plan, batch=options.batch)
         pin_endpoints(plan, models, same_endpoint=options.same_endpoint)
+        batches = open_batches(folder, models, options, same_endpoint=options.same_endpoint)
         survey = Survey(plan)
         worst = None if plan.sweep.budget_usd is None else worst_total(plan, survey, models)
     except BaseException:
         plan.close()
         raise
-    return Draft(plan, survey, models, worst)
+    return Draft(plan, survey, models, worst, batches)
 
 
 class Session:
-    def __init__(self, draft: Draft, transport: Transport, servers: ExitStack) -> None:
+    def __init__(
+        self, draft: Draft, options: Options, transport: Transport, servers: ExitStack
+    ) -> None:
         self.plan, self.stop = draft.plan, Stop()
         self.unused = draft.survey.unused
-        self._engine = Engine(draft.plan, draft.survey, draft.models, draft.worst_total)
+        batching = options if options.batch or draft.batches else None
+        self._engine = Engine(draft.plan, draft.survey, draft.models, draft.worst_total, batching)
         self.status = self._engine.status
         self._transport, self._servers = transport, servers
 
@@ -107,11 +115,12 @@ class Session:
         if interruption is not None:
             raise interruption
 
-    def finish(self) -> None:
+    def finish(self) -> Completion:
         """Stop the servers, and grade now so that every later report is quick."""
         self._servers.close()
-        for task in self.plan.tasks:
-            self.plan.table(task)
+        self.status.completion = ending = completion(self.plan)
+        write_status(self.plan.folder, self.status.to_json())
+        return ending
 
 
 @contextmanager
@@ -123,9 +132,10 @@ def prepared(source: SweepLike, options: Options) -> Iterator[Session]:
             stack.enter_context(folder.writing())
         draft = make_draft(source, options)
         stack.callback(draft.plan.close)
-        called = {
-            name: each for name, each in draft.models.items() if draft.survey.jobs_by_lane[name]
-        }
+        needed = {batch.model for batch in draft.batches}
+        if not options.cancel_batches:
+            needed.update(+draft.survey.jobs_by_lane)
+        called = {name: each for name, each in draft.models.items() if name in needed}
         require_keys(draft.plan, called)
         for model in called.values():
             trust(model.endpoint)
@@ -136,6 +146,8 @@ def prepared(source: SweepLike, options: Options) -> Iterator[Session]:
                     f"Another run has just written to {folder.path}. Run this one again."
                 )
         draft.plan.save()
+        for name in set(options.forget_batches):
+            Journal(folder).remove(name)
         servers = stack.enter_context(ExitStack())
         transport = Transport()
         if options.ray is not None and draft.survey.jobs_by_lane.total():
@@ -145,7 +157,7 @@ def prepared(source: SweepLike, options: Options) -> Iterator[Session]:
         for name, model in called.items():
             if model.endpoint.name == LOCAL:
                 draft.models[name] = start_local(draft.plan, model, servers)
-        session = Session(draft, transport, servers)
+        session = Session(draft, options, transport, servers)
         del draft  # its survey is a few numbers a call
         yield session
         session.plan.derived.save(prune=True)

@@ -123,5 +123,6 @@ def make_cells(
         ]
         return Cell(number, model.label, view, point, callers=callers)
 
-    choices = product(sweep.models, views, combinations(sweep.grid))
+    models = [model for model in sweep.models if not task.models or model.label in task.models]
+    choices = product(models, views, combinations(sweep.grid))
     return [cell(number, *choice) for number, choice in enumerate(choices)]

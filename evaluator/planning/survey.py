@@ -56,6 +56,7 @@ class Survey:
         self._stored = plan.stored
         self._needs: dict[tuple[Any, ...], Need] = {}
         self._checks = 0
+        self.failed_by_lane: Counter[str] = Counter()  # first calls that will not be asked again
         for task in plan.tasks:
             plan.replay(task)
         self.lacks = [self._survey(task) for task in plan.tasks]  # by [cell, rank, repeat]
@@ -97,6 +98,7 @@ class Survey:
             ~replied if self._stored.retry_failed else kinds == Kind.PASSING_FAILURE
         )
         need = self._need(task, cell.callers[repeat][0])
+        self.failed_by_lane[need.caller.model] += int(np.count_nonzero(~replied & ~missing))
         need.places.frombytes(places[replied].tobytes())
         need.stored_sizes.append((places[replied], int(sizes[replied].sum())))
         need.highs.frombytes(keys[missing, 0].tobytes())

@@ -116,7 +116,7 @@ def tabulate(
 def _grade_block(
     task: TaskPlan, stored: Stored, prices: Prices, ranks: range, scorers: list["_ScoreColumns"]
 ) -> Arrays:
-    answered, capped, calls = bytearray(), bytearray(), _Calls()
+    answered, capped, calls = bytearray(), bytearray(), Calls()
     graders = [scorer.grader for scorer in scorers]
     for trial in trials(task, ranks):
         trail = Trail(trial, stored)
@@ -140,7 +140,7 @@ def _grade_block(
     return columns
 
 
-class _Calls:
+class Calls:
     """The places of each trial's calls, so that their sums come from the index at once."""
 
     def __init__(self) -> None:
@@ -181,7 +181,7 @@ class _ScoreColumns:
 
     def _clear(self) -> None:
         self._status, self._value, self._answer = array("B"), array("d"), array("I")
-        self._gold, self._flipped, self._calls = array("I"), array("f"), _Calls()
+        self._gold, self._flipped, self._calls = array("I"), array("f"), Calls()
 
     def add(self, grade: Grade) -> None:
         status, value, extracted, note = grade.score

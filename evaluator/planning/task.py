@@ -68,7 +68,7 @@ class TaskPlan:
             kept.examples,
             self.settings.model_dump_json(include=rendering),
             list(scorers.items()),
-            [model.recorded for model in sweep.models if model.recorded],
+            [cell.recorded.source for cell in self.cells if cell.recorded],
         )
         arrays = derived.get(f"prompts-{self.fingerprint}", self._render_all)
         self._hashes = [each.data for each in arrays["hashes"]]

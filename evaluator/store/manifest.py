@@ -1,5 +1,6 @@
 """run.json: the sweep as it was last run, and what that run pinned. It holds no secret."""
 
+import re
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -41,6 +42,13 @@ class Manifest(BaseModel, defer_build=True):
         )
 
 
+def _reference(function: Any) -> str:
+    """In the form `where:name`, which a stored sweep must have to be read back."""
+    if isinstance(function, str):
+        return function
+    return "given from Python:" + re.sub(r"\W", "_", function_name(function))
+
+
 def _storable(task: Task) -> Task:
     """Put names in place of the rows and functions that were given from Python."""
 
@@ -49,7 +57,7 @@ def _storable(task: Task) -> Task:
         return source if is_named else FileData.model_validate({"file": "rows given from Python"})
 
     scorers = {
-        name: scorer.model_copy(update={"function": function_name(scorer.function)})
+        name: scorer.model_copy(update={"function": _reference(scorer.function)})
         if isinstance(scorer, Python)
         else scorer
         for name, scorer in task.scorers.items()
@@ -61,7 +69,7 @@ def _storable(task: Task) -> Task:
         update={
             "data": named(task.data),
             "join": named(task.join),
-            "prepare": task.prepare and function_name(task.prepare),
+            "prepare": task.prepare and _reference(task.prepare),
             "scorers": scorers,
             "examples": examples,
         }

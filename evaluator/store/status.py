@@ -1,7 +1,9 @@
 """status.json: how far a run has come, rewritten about once a second. Nothing depends on it."""
 
 import json
+import os
 import time
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
 
@@ -25,6 +27,7 @@ class LaneStatus:
     stored: int = 0  # replies that it found
     new: int = 0
     failed: int = 0
+    failed_before: int = 0  # for good, in earlier starts
     in_flight: int = 0
     per_minute: float = 0
     limit_rpm: float | None = None
@@ -34,7 +37,7 @@ class LaneStatus:
 
     @property
     def done(self) -> int:
-        return self.stored + self.new + self.failed
+        return self.stored + self.new + self.failed + self.failed_before
 
     @property
     def left(self) -> int:
@@ -61,7 +64,8 @@ class RunStatus:
     unpriced: int = 0  # replies whose cost is not
     budget_usd: float | None = None
     ending: Ending | None = None  # None while it runs, or if it was killed
-    log_entries: int = 0  # that these counts cover
+    completion: int | None = None  # the exit code of a run that has ended and been graded
+    log_bytes: int | None = None  # that these counts cover
     versions: dict[str, list[str]] = field(default_factory=dict)  # that each model's replies named
 
     @property
@@ -85,6 +89,26 @@ class RunStatus:
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
+
+
+def catch_up(status: RunStatus, folder: RunFolder) -> None:
+    """Count the lines that reached the log after the status was written, as before a kill."""
+    lanes, skip = {lane.lane: lane for lane in status.lanes}, status.log_bytes or 0
+    for segment in sorted(folder.log.glob("*.jsonl")):
+        with segment.open("rb") as file:
+            size = file.seek(0, os.SEEK_END)
+            file.seek(min(skip, size))
+            skip = max(skip - size, 0)
+            for data in file:
+                with suppress(ValueError, KeyError, TypeError):
+                    line = json.loads(data)
+                    lane = lanes[line["model"]]
+                    if "reply" not in line:
+                        lane.failed += 1
+                        continue
+                    lane.new += 1
+                    status.unpriced += line["cost_usd"] is None
+                    status.spent_usd += line["cost_usd"] or 0
 
 
 def write_status(folder: RunFolder, fields: dict[str, Any]) -> None:

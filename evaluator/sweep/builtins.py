@@ -15,3 +15,7 @@ def task_files() -> dict[str, Path]:
 def prompt_files() -> dict[str, Path]:
     files = sorted(file for file in PROMPTS.rglob("*") if file.suffix in (".txt", ".yaml"))
     return {file.relative_to(PROMPTS).with_suffix("").as_posix(): file for file in files}
+
+
+def starter_folders() -> dict[str, Path]:
+    return {file.parent.name: file.parent for file in sorted(TASKS.glob("starters/*/sweep.yaml"))}

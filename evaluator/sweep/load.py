@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from evaluator.data.settings import FileData
-from evaluator.errors import InputError, did_you_mean, listing
+from evaluator.errors import InputError, did_you_mean, listing, unknown
 from evaluator.providers.settings import Parameters
 from evaluator.scoring.settings import Judge, Python
 from evaluator.sweep.builtins import task_files
@@ -185,9 +185,8 @@ def _overridden(sweep: Sweep, overrides: Overrides) -> Sweep:
 
     # A name that the sweep knows picks that entry, with its own parameters and revision.
     known = {model.label: model for model in sweep.models}
-    models = [
-        known.get(name) or _OPTIONS.validate(Model, {"model": name}) for name in overrides.models
-    ]
+    names = [overrides.models] if isinstance(overrides.models, str) else overrides.models
+    models = [known.get(name) or _OPTIONS.validate(Model, {"model": name}) for name in names]
     models = models or sweep.models
     if overrides.revision is not None:
         models = [model.model_copy(update={"revision": overrides.revision}) for model in models]
@@ -199,6 +198,7 @@ def _overridden(sweep: Sweep, overrides: Overrides) -> Sweep:
         )
     for_tasks = {"limit": overrides.limit, "data": overrides.data}
     for_tasks = {name: value for name, value in for_tasks.items() if value is not None}
+    for_tasks |= {"models": None} if names else {}
     checked_task = _OPTIONS.validate(Task, for_tasks)
     params = given(Origin("--param", Path()).validate(Parameters, dict(overrides.params)))
     tasks = [
@@ -230,9 +230,12 @@ def _check(sweep: Sweep, origin: Origin) -> None:
     for name, values in sweep.grid.items():
         for value in values:
             origin.at("grid").validate(Parameters, {name: value})
-    only_recorded = all(model.recorded for model in sweep.models)
+    models = {model.label: model for model in sweep.models}
     for number, task in enumerate(sweep.tasks):
         at = origin.at("tasks", number)
+        for name in set(task.models or ()) - models.keys():
+            raise at.at("models").error(unknown("model", name, models))
+        only_recorded = all(models[name].recorded for name in task.models or models)
         if task.data is None:
             raise at.error(f'task "{task.name}" has no "data". Add `data: FILE`.')
         if not task.prompts and not only_recorded:

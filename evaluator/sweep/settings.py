@@ -9,6 +9,7 @@ from pydantic import (
     Discriminator,
     Field,
     Tag,
+    WithJsonSchema,
     field_validator,
     model_validator,
 )
@@ -29,6 +30,9 @@ def _text_means(field: str, section: Any) -> BeforeValidator:
 
 def _listed(given: Any) -> Any:
     return given if isinstance(given, list | tuple) else [given]
+
+
+_ONE_OR_MORE = BeforeValidator(_listed, json_schema_input_type=str | float | bool | list[Any])
 
 
 def _distinct(values: list[Any]) -> list[Any]:
@@ -60,9 +64,7 @@ Source: TypeAlias = Annotated[
         _source, json_schema_input_type=str | FileData | HubData | list[dict[str, Any]]
     ),
 ]
-Axis: TypeAlias = Annotated[
-    list[Any], Field(min_length=1), BeforeValidator(_listed), AfterValidator(_distinct)
-]
+Axis: TypeAlias = Annotated[list[Any], Field(min_length=1), _ONE_OR_MORE, AfterValidator(_distinct)]
 
 
 class Model(Section):
@@ -70,7 +72,7 @@ class Model(Section):
     """provider/model, split at the first slash."""
     name: str | None = None
     """What reports call it."""
-    revision: str | None = None
+    revision: Annotated[str, WithJsonSchema({"type": ["string", "number"]})] | None = None
     """Any text that tells apart the weights behind one name. A new one means new calls."""
     params: Parameters = Field(default_factory=lambda: Parameters.model_validate({}))
     """This model's own parameters, which win over all others."""
@@ -153,7 +155,7 @@ class Task(Section):
     """A table with an `id` column. Only its rows are kept, with its columns added."""
     cluster: str | None = None
     """The column shared by rows that are not independent."""
-    slices: Annotated[list[str], BeforeValidator(_listed)] = Field(default_factory=list)
+    slices: Annotated[list[str], _ONE_OR_MORE] = Field(default_factory=list)
     """Columns to break results down by."""
     vars: dict[str, Axis] = Field(default_factory=dict)
     """Axes that templates see, as they see columns."""
@@ -167,6 +169,8 @@ class Task(Section):
         default_factory=dict
     )
     params: Parameters = Field(default_factory=lambda: Parameters.model_validate({}))
+    models: Annotated[list[str], Field(min_length=1), _ONE_OR_MORE] | None = None
+    """Run this task on only these of the sweep's models."""
     limit: int | None = Field(None, gt=0)
     """Rows to take, in the seeded order, rounded up to a whole cluster."""
 

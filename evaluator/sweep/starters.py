@@ -1,0 +1,61 @@
+"""The files that `evaluator init` writes: a starter sweep, or a built-in task to change."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from evaluator import jsonio
+from evaluator.errors import InputError, unknown
+from evaluator.sweep.builtins import PROMPTS, TASKS, prompt_files, starter_folders, task_files
+from evaluator.sweep.settings import Sweep
+
+_SCHEMA_FILE = "sweep.schema.json"
+
+
+def sweep_schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Sweep.model_json_schema()}
+
+
+def write_starter(name: str, folder: Path) -> list[Path]:
+    """Write all of its files or none, and never replace one. The file to run comes first."""
+    starters, tasks = starter_folders(), task_files()
+    if name not in starters and name not in tasks:
+        problem = unknown("starter", name, [*starters, *tasks])
+        raise InputError(f"{problem} To write into a folder, use --out {name}.")
+    named = _starter(starters[name]) if name in starters else _task(tasks[name])
+    files = {folder / file: content for file, content in named.items()}
+    try:
+        for file, content in files.items():
+            if file.exists() and file.name != _SCHEMA_FILE and file.read_bytes() != content:
+                raise InputError(
+                    f"{file} exists, and nothing was written. Choose another folder with --out."
+                )
+        for file, content in files.items():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            if not file.exists():
+                file.write_bytes(content)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {error.filename}: {error.strerror}. Choose another folder with --out."
+        ) from None
+    return list(files)
+
+
+def _starter(source: Path) -> dict[str, bytes]:
+    for_editors = f"# yaml-language-server: $schema={_SCHEMA_FILE}\n".encode()
+    files = {"sweep.yaml": for_editors + (source / "sweep.yaml").read_bytes()}
+    files |= {each.name: each.read_bytes() for each in source.iterdir() if each.name not in files}
+    return files | {_SCHEMA_FILE: jsonio.pretty(sweep_schema()).encode()}
+
+
+def _task(source: Path) -> dict[str, bytes]:
+    """The task's file with its comments, and beside it the prompts and data that it names."""
+    text, files = source.read_text(encoding="utf-8"), {}
+    for name, prompt in prompt_files().items():
+        copy = f"prompts/{prompt.relative_to(PROMPTS).as_posix()}"
+        text, uses = re.subn(rf"builtin: {re.escape(name)}(?![\w/-])", f"file: {copy}", text)
+        if uses:
+            files[copy] = prompt.read_bytes()
+    for data in re.findall(r"^data: ([\w.-]+)$", text, re.MULTILINE):
+        files[data] = (TASKS / data).read_bytes()
+    return {source.name: text.encode(), **files}
