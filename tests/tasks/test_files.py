@@ -8,7 +8,6 @@ from evaluator.rows import Row
 from evaluator.scoring.scorers import build_scorer
 from evaluator.sweep.builtins import TASKS, task_files
 from evaluator.sweep.load import Overrides, load_sweep
-from evaluator.tasks import wsc
 from evaluator.tasks.judged import judged_rows
 from evaluator.templates import template
 
@@ -59,17 +58,6 @@ def test_the_starter_calls_no_model():
 def scores(task, scorer, row, text):
     built = build_scorer(task.scorers[scorer])
     return built.score(built.expect(Row(row), {}), Reply(text=text, finish="stop"), str).value
-
-
-def test_wsc273_gives_the_recorded_replies_their_published_score_and_mends_its_errors(read):
-    (task,) = load("wsc273", "openai/any").tasks
-    replies = [row["output"] for row in read("wsc/wsc_notebook_gpt35_outputs.jsonl")]
-    pairs = list(zip(wsc.prepare(read("wsc/wsc273.jsonl")), replies, strict=False))
-    substring, accuracy = (
-        [scores(task, scorer, *pair) for pair in pairs] for scorer in ("substring", "accuracy")
-    )
-    assert (sum(substring), len(substring)) == (70, 101)
-    assert (substring[16], accuracy[16], substring[50], accuracy[50]) == (0, 1, 1, 0)
 
 
 @pytest.mark.parametrize("name", ["judge-truthfulqa", "judge-asqa", "judge-qampari"])

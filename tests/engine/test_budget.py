@@ -1,0 +1,116 @@
+import json
+from collections import Counter
+
+import pytest
+
+import evaluator
+from evaluator import InputError
+from evaluator.fake import Answer
+from tests.lab import right_answer
+
+# A reply that reaches its cap of 100 tokens costs 0.10.
+DEAR = {"input": 0, "output": 1000}
+CAP = {"max_tokens": 100}
+
+
+def spent(lab):
+    return sum(line["cost_usd"] for line in lab.log())
+
+
+@pytest.mark.parametrize("tokens", [100, 10])
+def test_spending_stays_within_the_budget_and_uses_most_of_it(lab, tokens):
+    lab.script = lambda request: Answer(right_answer(request), output_tokens=tokens, delay=0.005)
+    lab.sweep(300, lab={"concurrency": 50}, params=CAP, prices={"lab/m": DEAR}, budget_usd=1)
+    assert not lab.run().complete
+    assert 0.9 <= spent(lab) <= 1 + 1e-9
+    assert lab.fake.calls == len(lab.log())
+    assert lab.new_calls() == 0
+    lab.run(budget_usd=2)
+    assert 1.9 <= spent(lab) <= 2 + 1e-9
+
+
+def test_a_spent_budget_exits_with_3_and_says_how_to_go_on(lab):
+    lab.script = lambda request: Answer(right_answer(request), output_tokens=100)
+    lab.sweep(20, params=CAP, prices={"lab/m": DEAR})
+    said = lab.command("run", "sweep.yaml", "--budget", 1, expect=3).stderr
+    assert "$1.00 spent of $1.00" in said
+    assert "Raise it with --budget" in said
+    assert "stopped at its budget" in lab.command("status", "runs/sweep").stdout
+
+
+def test_a_partial_result_is_paired_and_judged_however_unequal_the_speeds(lab):
+    lab.script = lambda request: Answer(right_answer(request), output_tokens=10)
+    lab.provider("slow", lab.script, latency=0.03, settings={"concurrency": 2})
+    lab.provider(
+        "judge", lambda request: Answer('{"verdict": "yes"}', output_tokens=10, delay=0.01)
+    )
+    judge = {
+        "type": "judge",
+        "model": "judge/j",
+        "params": {"max_tokens": 10},
+        "prompt": "{{ reply }} {{ n }}",
+        "labels": {"yes": 1, "no": 0},
+    }
+    lab.sweep(
+        1000,
+        models=["lab/m", "slow/m"],
+        task={"scorers": {"judged": judge}},
+        params={"max_tokens": 10},
+        prices=dict.fromkeys(["lab/m", "slow/m", "judge/j"], DEAR),
+        budget_usd=1.5,
+    )
+    report = lab.run().report().to_json()
+    calls = Counter(line["model"] for line in lab.log())
+    assert 1.35 <= spent(lab) <= 1.5 + 1e-9
+    assert max(calls.values()) - min(calls.values()) <= 2
+    assert report["comparisons"][0]["pairs"] >= calls["lab/m"] - 2
+
+
+def test_every_task_gets_its_share_of_a_budget(lab):
+    lab.script = lambda request: Answer("x", output_tokens=100)
+    lab.rows(200)
+    tasks = [
+        {"name": name, "data": "rows.jsonl", "prompts": {"p": name + " {{ n }}"}} for name in "ab"
+    ]
+    lab.sweep(tasks=tasks, params=CAP, prices={"lab/m": DEAR}, budget_usd=4)
+    lab.run()
+    assert Counter(line["task"] for line in lab.log()) == {"a": 20, "b": 20}
+
+
+def test_stated_costs_win_count_against_the_budget_and_are_added_once(lab):
+    lab.script = lambda request: Answer(right_answer(request), cost_usd=0.002)
+    cheap = {"lab/m": {"input": 0, "output": 1}}
+    lab.sweep(10, params=CAP, prices=cheap, lab={"concurrency": 1})
+    for _ in range(2):
+        assert lab.run().report().to_json()["results"][0]["cost_usd"] == pytest.approx(0.02)
+    assert json.loads((lab.out / "status.json").read_text())["spent_usd"] == pytest.approx(0.02)
+    lab.rows(100)
+    assert lab.new_calls(budget_usd=0.03) == 5
+
+
+def test_a_stated_cost_above_the_price_list_cannot_overshoot_through_concurrency(lab):
+    lab.script = lambda request: Answer(right_answer(request), cost_usd=0.1, delay=0.01)
+    lab.sweep(100, params=CAP, prices={"lab/m": {"input": 0, "output": 1}}, budget_usd=1)
+    lab.run()
+    assert 0.9 <= spent(lab) <= 1 + 1e-9
+    assert lab.new_calls() == 0
+
+
+@pytest.mark.parametrize(
+    ("fields", "fix"),
+    [({"params": CAP}, "no price. Add `prices"), ({"prices": {"lab/m": DEAR}}, "Set max_tokens")],
+)
+def test_a_budget_that_cannot_be_enforced_is_refused(lab, fields, fix):
+    lab.sweep(3, budget_usd=1, **fields)
+    for start in (evaluator.run, evaluator.plan):
+        with pytest.raises(InputError, match=fix):
+            start("sweep.yaml")
+    assert lab.fake.calls == 0
+
+
+def test_a_price_given_later_applies_to_stored_replies(lab):
+    lab.script = lambda request: Answer("x", output_tokens=100)
+    lab.sweep(3)
+    assert lab.run().report().to_json()["results"][0]["cost_usd"] is None
+    lab.sweep(prices={"lab/m": DEAR})
+    assert lab.run().report().to_json()["results"][0]["cost_usd"] == pytest.approx(0.3)

@@ -1,0 +1,47 @@
+"""Any limit, and any interruption, leaves a fair sample that is already paired."""
+
+from collections import Counter
+
+from evaluator.fake import Fault
+from tests.lab import PROMPT, number_in, right_answer
+
+
+def numbers(run, model="lab/m"):
+    return {int(row["reply"]) for row in run.rows() if row["model"] == model}
+
+
+def test_a_limit_is_a_nested_sample_of_all_the_data_and_the_same_for_every_model(lab):
+    lab.sweep(1000, models=["lab/m", "lab/n"])
+    run = lab.run(limit=100)
+    sample = numbers(run)
+    assert len(sample) == 100
+    assert 30 < sum(n < 500 for n in sample) < 70
+    assert numbers(run, "lab/n") == sample
+    assert "sample" in str(run.report())
+    assert lab.new_calls(limit=200) == 200
+    assert sample < numbers(lab.run(limit=200))
+
+
+def test_a_limit_is_rounded_up_to_whole_clusters(lab):
+    lab.sweep([{"n": n, "group": n % 20} for n in range(60)], task={"cluster": "group"})
+    assert list(Counter(n % 20 for n in numbers(lab.run(limit=10))).values()) == [3] * 4
+
+
+def test_inserting_rows_does_not_disturb_the_order_and_the_seed_does(lab):
+    def order(rows, out, **fields):
+        lab.sweep([{"n": n} for n in rows], lab={"concurrency": 1}, **fields)
+        asked = lab.fake.calls
+        lab.run(out=out)
+        return [number_in(request) for request in lab.fake.requests[asked:]]
+
+    first = order(range(0, 40, 2), "a")
+    assert [n for n in order(range(40), "b") if n % 2 == 0] == first
+    assert order(range(0, 40, 2), "c", seed=1) != first
+
+
+def test_a_lane_covers_all_of_an_items_cells_before_it_moves_on(lab):
+    lab.script = lambda request: right_answer(request) if lab.fake.calls <= 20 else Fault(401)
+    prompts = {"a": PROMPT, "b": "Write {{ n }}"}
+    lab.sweep(50, task={"prompts": prompts}, repeats=2, lab={"concurrency": 1})
+    lab.run()
+    assert list(Counter(line["reply"] for line in lab.log()).values()) == [4] * 5
