@@ -31,6 +31,8 @@ class Spread:
         return cls(statistics.median(measured), measured[0], measured[-1])
 
     def __str__(self) -> str:
+        if self.low == self.high:
+            return _cell(self.median)
         return f"{_cell(self.median)} ({_cell(self.low)} to {_cell(self.high)})"
 
 
