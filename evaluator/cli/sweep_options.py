@@ -69,6 +69,14 @@ def _options(
     same_endpoint: Annotated[
         bool, _resuming("--same-endpoint", "A provider's new URL serves the same models.")
     ] = False,
+    batch: Annotated[
+        bool,
+        typer.Option(
+            "--batch",
+            help="Use the providers' batch APIs: half the price, and up to a day's wait.",
+            rich_help_panel="Other transports",
+        ),
+    ] = False,
     ray: Annotated[
         str | None,
         typer.Option(
@@ -102,6 +110,7 @@ def _options(
         retry_failed=retry_failed,
         refresh=refresh,
         same_endpoint=same_endpoint,
+        batch=batch,
         ray=ray,
     )
 

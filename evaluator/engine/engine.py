@@ -10,6 +10,11 @@ from functools import partial
 
 import anyio
 
+from evaluator.engine.batches.desk import Desk
+from evaluator.engine.batches.office import Office
+from evaluator.engine.batches.options import BatchOptions
+from evaluator.engine.batches.rounds import Rounds
+from evaluator.engine.batches.schedule import BatchSchedule
 from evaluator.engine.budget import Budget
 from evaluator.engine.checks import Checker, InThread, run_checks
 from evaluator.engine.convoy import Convoy
@@ -53,17 +58,31 @@ class Transport:
 
 class Engine:
     def __init__(
-        self, plan: Plan, survey: Survey, models: Mapping[str, Model], worst_total: float | None
+        self,
+        plan: Plan,
+        survey: Survey,
+        models: Mapping[str, Model],
+        worst_total: float | None,
+        batching: BatchOptions | None = None,
     ) -> None:
-        """`worst_total` is None where there is no budget."""
-        self._models = models
+        """`worst_total` is None where there is no budget, and `batching` where no batch matters."""
+        self._models = dict(models)
         self._recorder = Recorder(plan, survey)
         self.status = self._recorder.status
         self._budget = None
         if plan.sweep.budget_usd is not None and worst_total is not None:
             self._budget = Budget(plan.sweep.budget_usd, self.status.spent_usd, worst_total)
-        in_step = self._budget is not None or plan.sweep.early_stop is not None
-        self._schedule = Schedule(plan, survey, Convoy(plan, self._budget) if in_step else None)
+        convoy, budget = None, self._budget
+        if budget is not None or plan.sweep.early_stop is not None:
+            in_rounds = any(model.batch for model in models.values())
+            convoy = Rounds(plan, survey, budget) if in_rounds else Convoy(plan, budget)
+        self._desk = None
+        if batching is None:
+            self._schedule = Schedule(plan, survey, convoy)
+        else:
+            self._schedule = schedule = BatchSchedule(plan, survey, convoy)
+            office = Office(plan, schedule, self._recorder, budget, batching)
+            self._desk = Desk(office, self._models)
         self._lanes: list[Lane] = []
 
     async def run(
@@ -74,12 +93,14 @@ class Engine:
         ending: Ending = "interrupted"
         try:
             async with AsyncExitStack() as senders, anyio.create_task_group() as tasks:
+                tasks.start_soon(self._keep_saving, on_progress)
+                if self._desk is not None:
+                    await self._desk.open(senders, tasks)
                 await self._open_lanes(transport, senders)
                 for lane in self._lanes:
                     tasks.start_soon(lane.run)
                 if PYTHON_LANE in self._schedule.lanes:
                     tasks.start_soon(run_checks, self._schedule, self._recorder, transport.checker)
-                tasks.start_soon(self._keep_saving, on_progress)
                 ending = await self._supervise(stop)
                 tasks.cancel_scope.cancel()
         except* EvaluatorError as group:
@@ -92,6 +113,7 @@ class Engine:
 
     async def _open_lanes(self, transport: Transport, senders: AsyncExitStack) -> None:
         models = [self._models[lane] for lane in self._schedule.lanes if lane != PYTHON_LANE]
+        models = [model for model in models if not model.batch]
         ceilings = fit_to_file_limit(
             {model.name: concurrency_ceiling(model.endpoint, model.own_name) for model in models}
         )
@@ -115,9 +137,10 @@ class Engine:
                 lane.park(reason)
 
     async def _supervise(self, stop: Stop) -> Ending:
-        deadline = None
+        deadline, work = None, self._desk or self._schedule
         while True:
             in_flight = sum(lane.gate.in_flight for lane in self._lanes)
+            in_flight += self._desk.in_flight if self._desk else 0
             if stop.requests and deadline is None:
                 deadline = time.monotonic() + DRAIN_SECONDS
                 self._close_lanes()
@@ -131,15 +154,17 @@ class Engine:
                     return "interrupted"
             elif self._budget is not None and self._budget.is_spent:
                 self._close_lanes()
-                if self._schedule.is_finished:  # Python scorers are free, and may catch up
+                if work.is_finished:  # Python scorers are free, and may catch up
                     return "budget"
-            elif self._schedule.is_finished and not in_flight:
+            elif work.is_finished and not in_flight:
                 return "finished"
             await anyio.sleep(_POLL_SECONDS)
 
     def _close_lanes(self) -> None:
         for lane in self._lanes:
             lane.close()
+        if self._desk is not None:
+            self._desk.close()
 
     async def _keep_saving(self, on_progress: Callable[[RunStatus], None]) -> None:
         while True:
@@ -151,18 +176,23 @@ class Engine:
     def _tick(self) -> None:
         for lane in self._lanes:
             lane.tick()
+        if self._desk is not None:
+            self._desk.tick()
         self._recorder.tick()
 
     async def _finish(self, ending: Ending, on_progress: Callable[[RunStatus], None]) -> None:
         self._tick()
         self.status.ending = ending
-        parked = any(lane.state == "parked" for lane in self.status.lanes)
+        is_cut_short = any(lane.state in ("parked", "waiting") for lane in self.status.lanes)
+        if self._desk is not None:
+            is_cut_short |= self._desk.cancels
+            self._desk.leave()
         for lane in self.status.lanes:
             lane.in_flight = 0
-            if ending == "finished" and not parked:
+            if ending == "finished" and not is_cut_short:
                 # Shared calls, judges asked again and early stops all make the forecast inexact.
                 lane.wanted = lane.new + lane.failed
-            if not lane.left and lane.state != "parked":
+            if not lane.left and lane.state not in ("parked", "waiting"):
                 lane.state, lane.reason = "done", None
         self._recorder.event("stop", ending=ending)
         on_progress(self.status)

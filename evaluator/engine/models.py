@@ -64,7 +64,17 @@ class Model:
         return cost, Basis.BATCH if self.batch else Basis.PRICED
 
 
-def resolve_models(plan: Plan) -> dict[str, Model]:
+def serves_batches(endpoint: Endpoint) -> bool | None:
+    """None if only the server can tell."""
+    stated = endpoint.settings.batch
+    return endpoint.preset.has_batches if stated is None else stated
+
+
+def live_notice(model: str) -> str:
+    return f"{model} has no batch API to use, so its calls are live, at the full price."
+
+
+def resolve_models(plan: Plan, *, batch: bool = False) -> dict[str, Model]:
     """Needs no key and starts no server."""
     sweep, environ = plan.sweep, environment(plan.origin.folder, ".")
     models = {}
@@ -75,8 +85,9 @@ def resolve_models(plan: Plan) -> dict[str, Model]:
         except InputError as error:
             hint = "" if provider in sweep.providers else did_you_mean(provider, sweep.providers)
             raise _place(plan, name).error(f"{error}{hint}") from None
-        models[name] = Model(name, endpoint, plan)
-    warnings: list[str] = []
+        batched = batch and serves_batches(endpoint) is not False
+        models[name] = Model(name, endpoint, plan, batch=batched)
+    warnings = [live_notice(name) for name, model in models.items() if batch and not model.batch]
     for caller in plan.callers():
         try:
             warnings += models[caller.model].wire(caller).warnings

@@ -16,10 +16,15 @@ from typing import Any, Self
 from aiohttp import web
 
 from evaluator import jsonio
+from evaluator.calls import Usage
 from evaluator.fake.apis.anthropic import Anthropic
 from evaluator.fake.apis.base import Dialect
 from evaluator.fake.apis.gemini import Gemini
 from evaluator.fake.apis.openai import Chat, Responses
+from evaluator.fake.batches.anthropic import AnthropicRoutes
+from evaluator.fake.batches.gemini import GeminiRoutes
+from evaluator.fake.batches.openai import OpenAIRoutes
+from evaluator.fake.batches.state import Batches
 from evaluator.fake.delivery import deliver, error_response
 from evaluator.fake.listener import HOST, Listener
 from evaluator.fake.quota import Counting, Enforcement, Gate, Quota, Refusal
@@ -65,6 +70,7 @@ class FakeProvider:
         self.port = port
         self.routes = [web.get("/stats", self._stats)]
         """Served before the four APIs. Add to it before starting."""
+        self.batches = Batches()
         self.requests: list[Request] = []
         self.calls = 0
         """Every well-formed request, whatever became of it."""
@@ -99,6 +105,8 @@ class FakeProvider:
             return
         app = web.Application(client_max_size=_LARGEST_REQUEST)
         app.add_routes(self.routes)
+        for kind in (OpenAIRoutes, AnthropicRoutes, GeminiRoutes):
+            app.add_routes(kind(self, DIALECTS).routes())
         for api, dialect in DIALECTS.items():
             app.router.add_post(dialect.root + dialect.route, partial(self._handle, api))
         # Any other prefix works too, such as Azure's or a gateway's.
@@ -163,6 +171,10 @@ class FakeProvider:
             self._script_error = self._script_error or error
             return Fault(500, f"The script raised {error!r}.")
 
+    def count_answer(self, usage: Usage) -> None:
+        self.answered += 1
+        self.tokens += (usage.input or 0) + (usage.output or 0)
+
     def check_key(self, api: Api, http: web.Request) -> Fault | None:
         """A wrong key is echoed in full, as careless servers do."""
         if self.key is None:
@@ -205,8 +217,7 @@ class FakeProvider:
                 if isinstance(result, Answer):
                     usage = result.usage(request)
                     gate.settle(usage.output or 0, time.monotonic())
-                    self.answered += 1
-                    self.tokens += (usage.input or 0) + (usage.output or 0)
+                    self.count_answer(usage)
                 return await deliver(http, dialect, request, result, headers)
         finally:
             self.active -= 1

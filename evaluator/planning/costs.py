@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from evaluator.providers.prices import BATCH_SHARE
 from evaluator.providers.settings import PriceSettings
 from evaluator.store.index import UNKNOWN_TOKENS, Basis, Entries, Kind
 from evaluator.store.log import Log
 
-_BATCH_SHARE = 0.5
 Prices = Mapping[int, PriceSettings]  # the sweep's own, by model code
 
 
@@ -31,7 +31,7 @@ def costs(entries: Entries, prices: Prices) -> NDArray[np.float64]:
         per_million = own["input"] * price.input + own["output"] * price.output
         for kind, rate in (("cached", price.cached), ("cache_written", price.cache_written)):
             per_million += 0 if rate is None else own[kind] * (rate - price.input)
-        usd[chosen] = per_million / 1e6 * np.where(own["basis"] == Basis.BATCH, _BATCH_SHARE, 1)
+        usd[chosen] = per_million / 1e6 * np.where(own["basis"] == Basis.BATCH, BATCH_SHARE, 1)
     return usd
 
 

@@ -26,6 +26,8 @@ class Preset:
     """It has no price list, and may queue requests instead of refusing them."""
     has_schemas: bool = True
     """It is known to hold replies to a JSON schema, so a caller may add one unasked."""
+    has_batches: bool | None = False
+    """It has its wire format's batch API. None: the server is asked."""
     tokens_counted: Literal["used", "reserved", "input"] = "used"
     """What its token quota counts. "reserved" is the token cap, up front and with no refund."""
     requests_per_day: bool = False
@@ -58,7 +60,7 @@ _OPENAI_DIALECT = Preset(
 )
 
 # An endpoint that a sweep declares: nothing is known of it, so nothing is assumed.
-DECLARED = Preset(self_hosted=True, has_schemas=False)
+DECLARED = Preset(self_hosted=True, has_schemas=False, has_batches=None)
 
 PRESETS: Mapping[str, Preset] = {
     "openai": replace(
@@ -66,6 +68,7 @@ PRESETS: Mapping[str, Preset] = {
         base_url="https://api.openai.com/v1",
         key_envs=("OPENAI_API_KEY",),
         url_env="OPENAI_BASE_URL",
+        has_batches=True,
         header_envs=(
             ("OpenAI-Organization", "OPENAI_ORG_ID"),
             ("OpenAI-Project", "OPENAI_PROJECT_ID"),
@@ -79,13 +82,18 @@ PRESETS: Mapping[str, Preset] = {
         key_header="api-key",
     ),
     "anthropic": Preset(
-        "anthropic", "https://api.anthropic.com", ("ANTHROPIC_API_KEY",), "ANTHROPIC_BASE_URL"
+        "anthropic",
+        "https://api.anthropic.com",
+        ("ANTHROPIC_API_KEY",),
+        "ANTHROPIC_BASE_URL",
+        has_batches=True,
     ),
     "google": Preset(
         "gemini",
         "https://generativelanguage.googleapis.com",
         ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
         "GOOGLE_GEMINI_BASE_URL",
+        has_batches=True,
         tokens_counted="input",
         may_ignore=_sampling_ignored("from Gemini 3.6 Flash and 3.5 Flash-Lite on"),
     ),

@@ -1,9 +1,8 @@
 """What calls cost. A price is looked up once, offline, and is then plain arithmetic."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from evaluator.calls import Usage
 from evaluator.providers.presets import PRESETS
@@ -13,7 +12,7 @@ if TYPE_CHECKING:
     from genai_prices.types import ModelPrice
 
 _MILLION = 1_000_000
-_BATCH_SHARE = 0.5  # at OpenAI, Anthropic and Google alike
+BATCH_SHARE = 0.5  # of the live price, at OpenAI, Anthropic and Google alike
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,15 +32,9 @@ class Price:
     @classmethod
     def from_settings(cls, settings: PriceSettings, batch: bool = False) -> Self:
         """The settings state live prices, so a batch costs half of them."""
-        share = _BATCH_SHARE if batch else 1
+        share = BATCH_SHARE if batch else 1
         rates = settings.model_dump(exclude_none=True)
         return cls(**{name: rate * share for name, rate in rates.items()})
-
-    @classmethod
-    def from_json(cls, fields: Mapping[str, Any]) -> Self:
-        """The inverse of `dataclasses.asdict`."""
-        long = fields.get("long")
-        return cls(**{**fields, "long": long and cls.from_json(long)})
 
     def cost(self, usage: Usage) -> float | None:
         """By the token counts alone: a cost that the reply states is the caller's to prefer."""

@@ -59,6 +59,10 @@ class ProviderSettings(Quota):
     max_retries: int = Field(8, ge=0)
     outage_wait: float | None = Field(None, ge=0)
     """Seconds to wait out an outage: by default two hours, or 30 before the first reply."""
+    batch: bool | None = None
+    """Whether `--batch` uses its batch API. By default a preset knows, and any other is asked."""
+    batch_size: int | None = Field(None, gt=0)
+    """The most calls in one batch. By default as many as the API takes."""
     models: dict[str, Quota] = Field(default_factory=dict)
     """One model's own quota."""
 

@@ -28,6 +28,7 @@ class RunFolder:
         self.items = path / "items"
         self.log = path / "log"
         self.scores = path / "scores"  # a log of what Python scorers returned
+        self.batches = path / "batches"  # the journal of those that are open
         self.checkpoint = path / "checkpoint"  # all of it is derived, and may be deleted
         self.status = path / "status.json"
         self.events = path / "events.jsonl"

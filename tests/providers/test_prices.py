@@ -1,5 +1,3 @@
-import json
-from dataclasses import asdict
 from datetime import UTC, datetime
 
 import genai_prices
@@ -79,8 +77,3 @@ prices = flat | st.builds(Price, rates, rates, maybe, maybe, long_above=tokens, 
 def test_no_call_costs_more_than_the_worst_case(price, usage, spare_input, spare_output):
     worst = price.worst(usage.input + spare_input, usage.output + spare_output)
     assert -1e-12 <= price.cost(usage) <= worst + 1e-12
-
-
-@given(prices)
-def test_a_price_survives_json(price):
-    assert Price.from_json(json.loads(json.dumps(asdict(price)))) == price

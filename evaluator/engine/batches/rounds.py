@@ -1,0 +1,50 @@
+"""Under a budget or early stopping, batches go in rounds: stretches of the seeded order.
+
+A live run's narrow, sliding window would mean thousands of tiny batches, each of which may take a
+day. A round is as wide as the budget's worst case allows, covers every model and judge, and ends
+before the next begins.
+"""
+
+import numpy as np
+
+from evaluator.engine.budget import Budget
+from evaluator.engine.convoy import Convoy
+from evaluator.planning.jobs import Trial
+from evaluator.planning.plan import Plan
+from evaluator.planning.survey import Survey
+
+_FIRST_RACE_SHARE, _NARROWEST_RACE = 1 / 16, 128  # each further round doubles what was asked
+_ROUNDING = 1e-9  # dollars
+
+
+class Rounds(Convoy):
+    def __init__(self, plan: Plan, survey: Survey, budget: Budget | None) -> None:
+        super().__init__(plan, budget)
+        self._end = 0  # of this round
+        lacking = np.zeros(self._steps + 1)
+        for task, lacks in zip(plan.tasks, survey.lacks, strict=True):
+            steps = np.arange(len(task)) * self._steps // len(task)
+            np.add.at(lacking, steps + 1, np.count_nonzero(lacks, axis=(0, 2)))
+        worst_total = budget.worst_total if budget else 0
+        self._worst_before = lacking.cumsum() * (worst_total / max(lacking.sum(), 1))  # by step
+
+    def allows(self, trial: Trial) -> bool:
+        step = self._step(trial)
+        if step >= self._end:
+            super().allows(trial)  # moves the frontier
+            if self._frontier >= self._end:
+                self._end = self._next_end()
+        return step < self._end
+
+    def _next_end(self) -> int:
+        end = self._steps
+        if self._races:
+            self._feed_races()
+            # The same ends whenever the run was restarted.
+            end = max(int(self._steps * _FIRST_RACE_SHARE), _NARROWEST_RACE)
+            while end <= self._frontier:
+                end *= 2
+        if self._budget is not None:
+            most = self._worst_before[self._frontier] + self._budget.left + _ROUNDING
+            end = min(end, int(np.searchsorted(self._worst_before, most, side="right")) - 1)
+        return max(end, self._frontier + 1)

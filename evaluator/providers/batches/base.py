@@ -1,0 +1,104 @@
+"""What the batch APIs share. Their readers may raise on a document of the wrong shape."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
+
+from evaluator import jsonio
+from evaluator.calls import Failure, Outcome
+from evaluator.providers.endpoint import Endpoint
+from evaluator.providers.formats.base import Json
+from evaluator.providers.wires import Wire, make_wire
+
+State: TypeAlias = Literal["running", "completed", "expired", "cancelled", "failed"]
+
+
+@dataclass(frozen=True)
+class Ask:
+    """One HTTP request. Its body is `head`, then the batch's calls if it carries them, `tail`."""
+
+    method: str
+    url: str = field(repr=False)
+    head: bytes = b""
+    carries_calls: bool = False
+    tail: bytes = b""
+    headers: Mapping[str, str] = field(default_factory=dict)  # beside the wire's
+
+
+class Answer(NamedTuple):
+    headers: Mapping[str, str]
+    document: Any
+
+
+class Result(NamedTuple):
+    """What a live call would have been answered with."""
+
+    custom_id: str
+    status: int
+    document: Any
+
+    def outcome(self, wire: Wire) -> Outcome:
+        if self.status != 200:
+            return wire.decode(self.status, {}, jsonio.dumps(self.document))
+        outcome = wire.read(self.document)
+        return outcome._replace(status=None) if isinstance(outcome, Failure) else outcome
+
+
+@dataclass(frozen=True)
+class Remote:
+    """A batch as its provider describes it."""
+
+    id: str
+    state: State
+    name: str | None = None  # ours, where the API has a place for one
+    calls: int | None = None
+    done: int | None = None
+    results: tuple[Ask, ...] = ()
+    error: Result | None = None  # why it failed as a whole
+
+
+class BatchApi(ABC):
+    """The batches of one model."""
+
+    most_calls: ClassVar[int]
+    most_bytes: ClassVar[int]
+    separator: ClassVar[bytes] = b"\n"
+    keeps_names: ClassVar[bool] = True
+
+    def __init__(self, endpoint: Endpoint, model: str) -> None:
+        self.endpoint = endpoint
+        self.wire = make_wire(endpoint, model, {}, stream=False)
+
+    @abstractmethod
+    def entry(self, custom_id: str, body: Json) -> Json: ...
+
+    @abstractmethod
+    def submit(self, name: str, size: int) -> Generator[Ask, Answer, Ask]:
+        """Yield the uploads, which are safe to repeat. Return the creation, which is not."""
+
+    @abstractmethod
+    def get(self, batch_id: str) -> Ask: ...
+
+    @abstractmethod
+    def cancel(self, batch_id: str) -> Ask: ...
+
+    @abstractmethod
+    def page(self, cursor: str | None) -> Ask: ...
+
+    @abstractmethod
+    def read_batch(self, document: Json) -> Remote: ...
+
+    def read_page(self, document: Json) -> tuple[list[Remote], str | None]:
+        """The batches, and the next page's cursor."""
+        batches = [self.read_batch(each) for each in document["data"]]
+        return batches, batches[-1].id if document.get("has_more") else None
+
+    @abstractmethod
+    def read_result(self, line: Json) -> Result: ...
+
+
+def text(value: Any) -> str:
+    if not isinstance(value, str) or not value:
+        raise TypeError("an id must be text")
+    return value

@@ -1,0 +1,91 @@
+"""OpenAI's Batch API, for Chat Completions and Responses."""
+
+from collections.abc import Generator
+from urllib.parse import quote
+
+from evaluator import jsonio
+from evaluator.providers.batches.base import Answer, Ask, BatchApi, Remote, Result, State, text
+from evaluator.providers.formats.base import Json, count, section
+
+_ENDINGS: dict[str, State] = {
+    "completed": "completed",
+    "expired": "expired",
+    "cancelled": "cancelled",
+    "failed": "failed",
+}
+_QUEUE_FULL = ("token_limit_exceeded", "request_limit_exceeded")
+
+
+class OpenAIBatches(BatchApi):
+    most_calls = 50_000
+    most_bytes = 200_000_000
+
+    @property
+    def _route(self) -> str:
+        return "/v1/responses" if self.endpoint.api == "responses" else "/v1/chat/completions"
+
+    def entry(self, custom_id: str, body: Json) -> Json:
+        return {"custom_id": custom_id, "method": "POST", "url": self._route, "body": body}
+
+    def submit(self, name: str, size: int) -> Generator[Ask, Answer, Ask]:
+        # A boundary counts only after a carriage return, which JSON lines never hold.
+        part = f"--{name}\r\nContent-Disposition: form-data; name="
+        head = (
+            f'{part}"purpose"\r\n\r\nbatch\r\n'
+            f'{part}"file"; filename="{name}.jsonl"\r\n'
+            "Content-Type: application/octet-stream\r\n\r\n"
+        )
+        uploaded = yield Ask(
+            "POST",
+            self.endpoint.url("/files"),
+            head.encode(),
+            carries_calls=True,
+            tail=f"\r\n--{name}--\r\n".encode(),
+            headers={"content-type": f"multipart/form-data; boundary={name}"},
+        )
+        body = {
+            "input_file_id": text(uploaded.document["id"]),
+            "endpoint": self._route,
+            "completion_window": "24h",
+            "metadata": {"name": name},
+        }
+        return Ask("POST", self.endpoint.url("/batches"), jsonio.dumps(body))
+
+    def get(self, batch_id: str) -> Ask:
+        return Ask("GET", self.endpoint.url(f"/batches/{quote(batch_id, '')}"))
+
+    def cancel(self, batch_id: str) -> Ask:
+        return Ask("POST", self.endpoint.url(f"/batches/{quote(batch_id, '')}/cancel"))
+
+    def page(self, cursor: str | None) -> Ask:
+        after = f"after={quote(cursor, '')}&" if cursor else ""
+        return Ask("GET", self.endpoint.url(f"/batches?{after}limit=100"))
+
+    def read_batch(self, document: Json) -> Remote:
+        counts = section(document, "request_counts")
+        completed, failed = (count(counts.get(each)) or 0 for each in ("completed", "failed"))
+        output, errors = document.get("output_file_id"), document.get("error_file_id")
+        state = _ENDINGS.get(document["status"], "running")
+        if completed and not output and state != "failed":
+            state = "running"  # its replies are paid for, and their file has yet to appear
+        return Remote(
+            text(document["id"]),
+            state,
+            name=section(document, "metadata").get("name"),
+            done=completed + failed,
+            results=tuple(
+                Ask("GET", self.endpoint.url(f"/files/{quote(file, '')}/content"))
+                for file in filter(None, (output, errors))
+            ),
+            error=_error(document) if state == "failed" else None,
+        )
+
+    def read_result(self, line: Json) -> Result:
+        if response := line.get("response"):
+            return Result(text(line["custom_id"]), int(response["status_code"]), response["body"])
+        return Result(text(line["custom_id"]), 200, {"error": line["error"]})
+
+
+def _error(document: Json) -> Result:
+    first = (section(document, "errors").get("data") or [{"message": "no reason was given"}])[0]
+    return Result("", 429 if first.get("code") in _QUEUE_FULL else 400, {"error": first})

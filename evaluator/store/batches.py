@@ -1,0 +1,96 @@
+"""The journal of open batches: what a provider may be working on, and the log does not hold yet.
+
+A batch is written here, durably, before the request that creates it, and leaves only once its
+results are on the disk. Each has two files: NAME.json, and NAME.calls.jsonl with a line a call.
+"""
+
+import json
+from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from evaluator import jsonio
+from evaluator.errors import InputError, unknown
+from evaluator.store.files import cannot_write, replacing, sync_folder
+from evaluator.store.folder import RunFolder
+
+
+@dataclass(frozen=True)
+class OpenBatch:
+    name: str  # ours
+    model: str  # provider/model
+    api: str
+    url: str  # without credentials
+    time: float
+    calls: int
+    worst_usd: float | None  # None without a price or a token cap
+    callers: list[dict[str, Any]]  # each a revision and parameters; a call gives one's position
+    after: str | None = None  # the provider's newest batch before it, if the API keeps no names
+    id: str | None = None  # the provider's; None while it is not known to have arrived
+
+
+class Journal:
+    """Anyone may read. Only the holder of the run folder's lock may write."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder.batches
+
+    def batches(self, but: Container[str] = ()) -> list[OpenBatch]:
+        found = []
+        for path in self._folder.glob("*.json"):
+            if path.stem in but:
+                continue
+            try:
+                found.append(OpenBatch(**json.loads(path.read_bytes())))
+            except FileNotFoundError:  # a run has just collected it
+                continue
+            except (OSError, ValueError, TypeError):
+                raise _damaged(path, path.stem) from None
+        return sorted(found, key=lambda batch: batch.time)
+
+    def calls(self, batch: OpenBatch) -> Iterator[tuple[int, int, dict[str, Any]]]:
+        """Each call's key, the position of its caller, and who asked."""
+        path, count = self._calls_path(batch.name), 0
+        with suppress(OSError, ValueError, LookupError, TypeError), path.open("rb") as file:
+            for line in map(jsonio.loads, file):
+                yield int(line.pop("key"), 16), line.pop("caller"), line
+                count += 1
+        if count != batch.calls:
+            raise _damaged(path, batch.name)
+
+    def add(self, batch: OpenBatch, calls: Iterable[bytes]) -> None:
+        with replacing(self._calls_path(batch.name)) as file:
+            file.writelines(calls)
+        sync_folder(self._folder.parent)
+        self.update(batch)
+
+    def update(self, batch: OpenBatch) -> None:
+        with replacing(self._folder / f"{batch.name}.json") as file:
+            file.write(json.dumps(asdict(batch), indent=1).encode())
+        sync_folder(self._folder)
+
+    def remove(self, name: str) -> None:
+        try:
+            (self._folder / f"{name}.json").unlink()
+            sync_folder(self._folder)
+            self._calls_path(name).unlink(missing_ok=True)
+        except OSError as error:
+            raise cannot_write(self._folder, error) from None
+
+    def require(self, names: Iterable[str]) -> None:
+        known = sorted(path.stem for path in self._folder.glob("*.json"))
+        for name in names:
+            if name not in known:
+                raise InputError(f"--forget-batch: {unknown('batch', name, known)}")
+
+    def _calls_path(self, name: str) -> Path:
+        return self._folder / f"{name}.calls.jsonl"
+
+
+def _damaged(path: Path, name: str) -> InputError:
+    return InputError(
+        f"{path} is missing or damaged, so it is not known which calls that batch holds. Restore "
+        f"the file, or pass --forget-batch {name} to ask for them again, which may pay twice."
+    )
