@@ -32,13 +32,24 @@ class Checker(Protocol):
     async def check(self, chunk: Chunk) -> list[Outcome]: ...
 
 
-def run_chunk(chunk: Chunk) -> list[Outcome]:
-    functions = {id(reference): reference for reference, _, _ in chunk}
-    functions = {identity: load_function(reference) for identity, reference in functions.items()}
-    return [_run(functions[id(reference)], row, reply) for reference, row, reply in chunk]
+class _Loaded:
+    """Loads each function once, so that an edit during a run does not mix two versions' scores."""
+
+    def __init__(self) -> None:
+        self._functions: dict[str, Any] = {}
+
+    def run(self, chunk: Chunk) -> list[Outcome]:
+        return [run_scorer(self._load(function), row, reply) for function, row, reply in chunk]
+
+    def _load(self, reference: Any) -> Any:
+        if callable(reference):
+            return reference
+        if reference not in self._functions:
+            self._functions[reference] = load_function(reference)
+        return self._functions[reference]
 
 
-def _run(function: Any, row: Row, reply: str) -> Outcome:
+def run_scorer(function: Any, row: Row, reply: str) -> Outcome:
     try:
         value = function(Row(row), reply)
         if hasattr(value, "__await__"):
@@ -63,8 +74,11 @@ async def _awaited(value: Any) -> Any:
 class InThread:
     width = 1
 
+    def __init__(self) -> None:
+        self._loaded = _Loaded()
+
     async def check(self, chunk: Chunk) -> list[Outcome]:
-        return await anyio.to_thread.run_sync(run_chunk, chunk, abandon_on_cancel=True)
+        return await anyio.to_thread.run_sync(self._loaded.run, chunk, abandon_on_cancel=True)
 
 
 class InForeground:
@@ -73,6 +87,7 @@ class InForeground:
     width = 1
 
     def __init__(self) -> None:
+        self._loaded = _Loaded()
         self._chunks: queue.SimpleQueue[tuple[Chunk, Future[list[Outcome]]]] = queue.SimpleQueue()
 
     async def check(self, chunk: Chunk) -> list[Outcome]:
@@ -87,7 +102,7 @@ class InForeground:
             chunk, result = self._chunks.get(timeout=seconds)
         except queue.Empty:
             return
-        result.set_result(run_chunk(chunk))
+        result.set_result(self._loaded.run(chunk))
 
 
 async def run_checks(schedule: Schedule, recorder: Recorder, checker: Checker) -> None:

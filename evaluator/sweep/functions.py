@@ -6,7 +6,7 @@ import inspect
 import re
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -14,6 +14,13 @@ from typing import Any, cast
 
 from evaluator.errors import InputError, unknown
 from evaluator.key import fingerprint
+from evaluator.sweep.neighbours import (
+    Source,
+    forget_if_edited,
+    import_from,
+    imported_names,
+    neighbours,
+)
 
 
 def anchored(reference: Any, folder: Path) -> Any:
@@ -50,13 +57,16 @@ def function_name(reference: Any) -> str:
 
 
 def function_fingerprint(reference: Any) -> str:
-    """Covers a named function's whole file, or a callable's code and the values it reads."""
+    """Covers a named function's file and neighbours, or a callable's code and what it reads."""
     function = load_function(reference)
     if isinstance(reference, str):
         where, _, name = reference.rpartition(":")
         file = where if where.endswith(".py") else sys.modules[where].__file__
         if file:
-            return fingerprint(name, hashlib.sha256(Path(file).read_bytes()).hexdigest())
+            text = Path(file).read_bytes()
+            beside = read_script(Path(file))[1] if where.endswith(".py") else {}
+            texts = [text, *(source.text for source in beside.values())]
+            return fingerprint(name, *(hashlib.sha256(each).hexdigest() for each in texts))
     return fingerprint(_essence(function, set()))
 
 
@@ -75,22 +85,32 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}{place}"
 
 
-def _run_file(file: Path) -> ModuleType:
-    source = file.read_bytes()
-    name = f"evaluator_user_{hashlib.sha256(bytes(file) + source).hexdigest()[:16]}"
+def read_script(file: Path) -> tuple[Source, dict[str, Source]]:
+    """A function's file, and its neighbours by name."""
+    text = file.read_bytes()
+    return Source(file, text), neighbours(file.parent, imported_names(text))
+
+
+def run_script(script: Source, beside: Mapping[str, Source]) -> ModuleType:
+    """Runs once for each state of the files. The caller has made `beside` importable."""
+    name = f"evaluator_user_{hashlib.sha256(repr([script, beside]).encode()).hexdigest()[:16]}"
     if name not in sys.modules:
-        module = ModuleType(name)
-        module.__file__ = str(file)
-        if str(file.parent) not in sys.path:
-            sys.path.append(str(file.parent))  # so that it can import its neighbours
-        sys.modules[name] = module
+        forget_if_edited(beside)
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(script.file)
         try:
             # Not through importlib, whose bytecode cache misses an edit within the same second.
-            exec(compile(source, file, "exec"), vars(module))
+            exec(compile(script.text, script.file, "exec"), vars(module))
         except BaseException:
             del sys.modules[name]
             raise
     return sys.modules[name]
+
+
+def _run_file(file: Path) -> ModuleType:
+    importlib.invalidate_caches()
+    import_from(file.parent)
+    return run_script(*read_script(file))
 
 
 def _essence(value: Any, seen: set[int]) -> Any:

@@ -1,0 +1,31 @@
+"""Ray as a transport. The driver stays the only planner, gatekeeper and writer.
+
+Workers only make attempts that the driver has admitted, and run Python scorers. So quotas and the
+budget hold for the whole cluster, no disk is shared, and a lost worker costs only its open calls.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # workers import this package too, and need neither
+    from evaluator.engine.engine import Transport
+    from evaluator.planning.plan import Plan
+
+
+@contextmanager
+def ray_transport(address: str, plan: "Plan") -> Iterator["Transport"]:
+    """`address` is `local`, `auto` or HOST:PORT. What is wrong is found before anything is sent."""
+    from evaluator.engine.cluster.connection import connected
+
+    # These import Ray, which reads its settings when it is first imported.
+    with connected(address):
+        from evaluator.engine.cluster.checker import RayChecker
+        from evaluator.engine.cluster.dispatch import Dispatcher
+        from evaluator.engine.cluster.nodes import check_nodes
+        from evaluator.engine.cluster.parcel import pack_scorers
+        from evaluator.engine.engine import Transport
+
+        parcels = pack_scorers(plan.sweep)
+        check_nodes(list(parcels.values()))
+        yield Transport(Dispatcher().sender, RayChecker(parcels))

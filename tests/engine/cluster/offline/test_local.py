@@ -1,0 +1,69 @@
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.engine.cluster.offline.support import KEY, files_holding, findings, python_scorer
+from tests.engine.cluster.offline.support import processes as running
+from tests.lab import wait_until
+
+pytestmark = pytest.mark.real
+
+
+def ray_is_gone():
+    return not running("ray::") and not running("site-packages/ray/")
+
+
+@pytest.mark.parametrize(
+    ("sent", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]
+)
+def test_a_signal_ends_the_run_and_all_of_ray(lab, ray_folder, sent, code):
+    lab.fake.latency = 0.2
+    lab.sweep(5000, task=python_scorer(lab), lab={"concurrency": 8, "api_key_env": "LAB_KEY"})
+    driver = lab.start(
+        "run", "sweep.yaml", "--ray", "local", env={"LAB_KEY": KEY}, start_new_session=True
+    )
+    wait_until(lambda: len(lab.log()) > 20, 120)
+    assert running("ray::Relay")
+    # Ctrl-C reaches a terminal's whole process group.
+    (os.killpg if sent == signal.SIGINT else os.kill)(driver.pid, sent)
+    said = driver.communicate(timeout=60)[1]
+    assert driver.returncode == code
+    assert "ray" not in said.lower().replace("--ray", ""), said
+    if sent != signal.SIGKILL:
+        assert len(lab.log()) == lab.fake.calls
+    wait_until(ray_is_gone)
+    assert not files_holding(KEY, ray_folder)
+
+
+USERS_PROGRAM = """
+import json, os, ray, evaluator
+import offset
+
+ray.init(num_cpus=2, include_dashboard=False)
+sweep = json.load(open("sweep.yaml"))
+
+def grade(row, reply):
+    if row["n"] == 7:
+        os._exit(1)
+    return offset.BY * (os.getpid() != driver)
+
+driver = os.getpid()
+sweep["tasks"][0]["scorers"] = {"own": {"type": "python", "function": grade}}
+evaluator.run(sweep, out="runs/sweep", ray="local", progress=False)
+assert ray.get(ray.remote(lambda: 5).remote()) == 5
+"""
+
+
+def test_a_users_own_ray_stays_up_and_a_scorer_that_crashes_fails_one_row(lab):
+    python_scorer(lab)
+    lab.sweep(30)
+    subprocess.run([sys.executable, "-c", USERS_PROGRAM], check=True, timeout=300)
+    (result,) = findings(lab.out)["results"]
+    assert (result["estimate"], result["counts"]["scored"], result["counts"]["failed"]) == (
+        1,
+        29,
+        1,
+    )

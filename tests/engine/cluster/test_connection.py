@@ -1,0 +1,61 @@
+"""What is refused before Ray is started."""
+
+import socket
+import sys
+import threading
+
+import pytest
+
+from evaluator.engine.cluster import connection
+from evaluator.errors import InputError
+
+
+@pytest.fixture
+def refused(lab, monkeypatch):
+    monkeypatch.setattr(connection, "_hold", lambda _, ready, __: ready.set_exception(OSError()))
+    lab.sweep(3)
+
+    def refused(address):
+        with pytest.raises(InputError) as raised:
+            lab.run(ray=address)
+        assert lab.fake.calls == 0
+        return str(raised.value)
+
+    return refused
+
+
+def test_a_missing_extra_is_named_with_its_command(refused, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    assert 'pip install "batch-evaluator[ray]' in refused("local")
+
+
+@pytest.mark.parametrize("address", ["", "locl", "ray://127.0.0.1:1", "127.0.0.1:x", "[::1"])
+def test_what_is_no_address_is_refused(refused, address):
+    pytest.importorskip("ray")
+    assert "takes local, auto or HOST:PORT" in refused(address)
+
+
+def test_a_closed_port_and_another_kind_of_server_are_told_apart(refused):
+    pytest.importorskip("ray")
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{server.getsockname()[1]}"
+        assert "Connection refused" in refused(address)
+
+        def answer():
+            with server.accept()[0] as client:
+                client.recv(100)
+                client.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+
+        server.listen()
+        threading.Thread(target=answer, daemon=True).start()
+        assert "is not Ray's head" in refused(address)
+
+
+def test_only_loopback_addresses_are_kept_on_the_drivers_node():
+    pytest.importorskip("ray")
+    from evaluator.engine.cluster.dispatch import names_this_machine
+
+    here = ["localhost:1", "127.0.0.2", "[::1]:8", "0.0.0.0:8000", "gpu.localhost"]
+    hosts = [*here, "10.0.0.1", "localhost.example"]
+    assert [host for host in hosts if names_this_machine(f"http://{host}/v1")] == here
