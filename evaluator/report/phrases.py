@@ -75,9 +75,9 @@ def value_text(value: Any) -> str:
 
 
 def name_of(label: Entry, axes: Iterable[str]) -> str:
-    """As in `lab/llama, terse, temperature=0.5`."""
+    """As in `lab/llama + terse + temperature=0.5`."""
     at = coordinates(label)
-    return ", ".join(
+    return " + ".join(
         f"{axis_name(axis)}={value_text(at[axis])}" if "." in axis else at[axis]
         for axis in axes
         if axis in at
@@ -97,6 +97,11 @@ def group_letters(groups: Sequence[int]) -> str:
 
 def level_text(level: float) -> str:
     return f"{level * 100:g}%"
+
+
+def p_clause(p: float) -> str:
+    text = p_text(p)
+    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
 
 
 def p_text(p: float | None) -> str:
@@ -161,16 +166,15 @@ def verdict_sentence(entry: Entry, units: Units, a: str, b: str) -> str:
     if entry["low"] is None:
         interval = "interval undefined"
     if entry["verdict"] == "a":
-        p = p_text(entry["p_adjusted"])
-        p = p and (f" (p < {p[1:]})" if p[0] == "<" else f" (p = {p})")
+        p = "" if entry["p_adjusted"] is None else f" ({p_clause(entry['p_adjusted'])})"
         said = f"{a} beats {b} by {gap}, {interval}{p}."
         if entry["difference"] <= 0:
             said = f"{a} wins more often than {b}{p}, but its mean differs by {gap}, {interval}."
     elif entry["verdict"] == "within":
         said = f"{a} and {b} are within the margin of each other: {gap}, {interval}."
     else:
-        why = _why_not(entry, units)
-        said = f"{a} and {b} show no detectable difference ({gap}, {interval}){why}."
+        why, signed = _why_not(entry, units), "+" * (entry["difference"] > 0) + gap
+        said = f"{a} and {b} show no detectable difference ({signed}, {interval}){why}."
     if lost := entry["pairs_lost"]:
         said += f" {lost:,} of {counted(lost + entry['pairs'], 'pair')} lost."
     return said
@@ -179,7 +183,7 @@ def verdict_sentence(entry: Entry, units: Units, a: str, b: str) -> str:
 def _why_not(entry: Entry, units: Units) -> str:
     if entry["p"] is not None and entry["low"] is not None and entry["low"] > 0:
         corrected = " once corrected for the other comparisons" * (entry["p_adjusted"] > entry["p"])
-        return f": the test gives p = {p_text(entry['p_adjusted'])}{corrected}"
+        return f": the test gives {p_clause(entry['p_adjusted'])}{corrected}"
     if entry["detectable"] is None:
         return ""
     return f": gaps under {units.gap(entry['detectable'])} would not show reliably"

@@ -1,16 +1,89 @@
 """A run's report, in every format. Making one never calls a provider."""
 
-from typing import Unpack
+import shutil
+import sys
+from os import PathLike
+from pathlib import Path
+from typing import Literal, Unpack
 
+from evaluator import jsonio
+from evaluator.errors import InputError, unknown
+from evaluator.layout import WIDTH
 from evaluator.planning.plan import Plan
+from evaluator.report import document
 from evaluator.report.analysis.whole import Analysis, ReportOptions, settings_with
+from evaluator.report.destination import writing
+from evaluator.report.outline import outline
+from evaluator.sweep.settings import ReportSettings
 
 __all__ = ["Report", "ReportOptions", "make_report"]
 
+_WIDEST = 120
+_SUFFIXES = {".txt": "text", ".json": "json", ".md": "markdown", ".tex": "latex", ".html": "html"}
+
 
 class Report(Analysis):
-    pass
+    """Print it, read its lists of entries, or save it."""
+
+    def __init__(self, plan: Plan, settings: ReportSettings) -> None:
+        super().__init__(plan, settings)
+        self._plan = plan
+
+    def to_text(self, width: int = WIDTH) -> str:
+        return document.as_text(outline(self), width)
+
+    def to_markdown(self) -> str:
+        return document.as_markdown(outline(self))
+
+    def to_latex(self) -> str:
+        return document.as_latex(outline(self))
+
+    def to_html(self) -> str:
+        """One page that needs no network."""
+        from evaluator.report.html import render_html
+
+        return render_html(self, self._plan)
+
+    def render(self, format: str) -> str:
+        """As a file's content: "text", "json", "markdown", "latex" or "html"."""
+        formats = {
+            "text": lambda: self.to_text() + "\n",
+            "json": lambda: jsonio.pretty(self.to_json()) + "\n",
+            "markdown": self.to_markdown,
+            "latex": self.to_latex,
+            "html": self.to_html,
+        }
+        if format not in formats:
+            raise InputError(unknown("format", format, formats))
+        return formats[format]()
+
+    def save(self, file: str | PathLike[str], format: str | None = None) -> Path:
+        """By default in the format that the file's suffix names."""
+        path = Path(file).expanduser()
+        format = format or _SUFFIXES.get(path.suffix.lower())
+        if format is None:
+            raise InputError(f"{path}: {unknown('suffix', path.suffix, _SUFFIXES)}")
+        with writing(path, self._plan) as stream:
+            stream.write(self.render(format).encode(errors="backslashreplace"))
+        return path
+
+    def save_figures(
+        self, folder: str | PathLike[str], format: Literal["svg", "png"] = "svg"
+    ) -> list[Path]:
+        from evaluator.report.figures import save_figures
+
+        return save_figures(self, Path(folder).expanduser(), format)
+
+    def __repr__(self) -> str:
+        """A wider terminal keeps more columns side by side."""
+        on_terminal = sys.stdout is not None and sys.stdout.isatty()
+        width = shutil.get_terminal_size().columns if on_terminal else WIDTH
+        return self.to_text(min(max(width, WIDTH), _WIDEST))
+
+    def _repr_html_(self) -> str:
+        return document.as_html_fragment(outline(self))
 
 
 def make_report(plan: Plan, **options: Unpack[ReportOptions]) -> Report:
+    """The options replace the sweep's `report` settings."""
     return Report(plan, settings_with(plan.sweep.report, options))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from evaluator import stats
 from evaluator.planning.contrasts import Arm
 from evaluator.planning.table import Spent, Table
-from evaluator.report.analysis.measure import Entry, Floats, Measure
+from evaluator.report.analysis.measure import Entry, Floats, Measure, Ranks
 from evaluator.scoring.score import Status
 
 Rows: TypeAlias = Callable[[NDArray[Any], int], NDArray[Any]]  # as `Measure.rows`
@@ -32,13 +32,13 @@ def figure(found: stats.Estimate) -> Entry:
     return {name: getattr(found, name) for name in NO_ESTIMATE}
 
 
-def estimate(measure: Measure, values: Floats) -> Entry:
+def estimate(measure: Measure, values: Floats, clusters: Ranks | None) -> Entry:
     kept = ~np.isnan(values)
     if not kept.any():
         return dict(NO_ESTIMATE)
     found = stats.interval(
         values if kept.all() else values[kept],
-        measure.clusters_of(kept),
+        None if clusters is None else clusters[kept],
         level=measure.settings.level,
         range=measure.scale.range,
         binary=measure.scale.binary,
@@ -50,7 +50,7 @@ def estimate(measure: Measure, values: Floats) -> Entry:
 
 def result(measure: Measure, arm: Arm, values: Floats) -> Entry:
     table, scores, cells = measure.table, measure.scores, arm.cells
-    found = estimate(measure, values)
+    found = estimate(measure, values, measure.clusters)
     capped = sum(
         int(np.count_nonzero(measure.rows(table.capped, cell) & read))
         for cell in cells

@@ -43,6 +43,11 @@ class Scale:
         span = span or (0, 1)
         return cls(span, binary, span[0])
 
+    def joined(self, other: "Scale") -> "Scale":
+        """For one scorer in two runs, of which only one may have met a score beyond 0 and 1."""
+        span = self.range if self.range == other.range else None
+        return Scale(span, self.binary and other.binary, min(self.lowest, other.lowest))
+
 
 @dataclass(frozen=True, eq=False)
 class Measure:
@@ -110,28 +115,30 @@ class Measure:
         related = bool((self.row_clusters[1:] == self.row_clusters[:-1]).any())
         return self.row_clusters if related and not self.whole else None
 
-    def clusters_of(self, kept: NDArray[np.bool_]) -> Ranks | None:
-        return None if self.clusters is None else self.clusters[kept]
-
     def rows(self, column: NDArray[Any], cell: int) -> NDArray[Any]:
         """A cell's wanted rows of a column, by item and repeat."""
         wanted = self.wanted[cell]
-        if self.ranks is None:
-            return column[cell, :wanted]
-        return column[cell, self.ranks[: np.searchsorted(self.ranks, wanted)]]
+        own: NDArray[Any] = column[cell]
+        return own[:wanted] if self.ranks is None else own[self.ranks[: self._before(wanted)]]
+
+    def _before(self, rank: int) -> int:
+        return rank if self.ranks is None else int(self.ranks.searchsorted(rank))
 
     def items_wanted(self, cell: int) -> int:
         """How many of `values` lie before the cell's early stop."""
-        wanted = self.wanted[cell]
-        rows = wanted if self.ranks is None else int(np.searchsorted(self.ranks, wanted))
+        rows = self._before(self.wanted[cell])
         return int(np.searchsorted(self.starts, rows)) if self.whole else rows
 
     def left_out(self, status: NDArray[np.uint8]) -> NDArray[np.bool_]:
-        lost = status >= Status.FAILED
-        unanswered = ~lost & (status != Status.SCORED)
-        return (lost & (self.settings.failed == "skip")) | (
-            unanswered & (self.settings.unanswered == "skip")
-        )
+        return self._skipped[status]
+
+    @cached_property
+    def _skipped(self) -> NDArray[np.bool_]:
+        """By status."""
+        skipped = np.zeros(len(Status), bool)
+        skipped[Status.UNPARSED : Status.FAILED] = self.settings.unanswered == "skip"
+        skipped[Status.FAILED :] = self.settings.failed == "skip"
+        return skipped
 
     def values(self, cells: Sequence[int], fill: float = np.nan) -> Floats:
         """Each item's score over these cells, or NaN. Left-out rows score `fill`."""

@@ -29,7 +29,7 @@ def model_means(measures: Sequence[Measure]) -> list[Entry]:
 
 def _share(measure: Measure, model: str) -> Entry:
     cells = [cell.number for cell in measure.task.cells if cell.model == model]
-    found = estimate(measure, measure.values(cells))
+    found = estimate(measure, measure.values(cells), measure.clusters)
     low, high = measure.scale.range or (0, 1)
     return measure.heading | {
         name: None if found[name] is None else (found[name] - low) / (high - low)

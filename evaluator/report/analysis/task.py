@@ -1,7 +1,10 @@
 """A task as a report sees it: how much of it was wanted and done, and a section for each scorer."""
 
+from collections import Counter
+from functools import reduce
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from evaluator.planning.contrasts import Arm, arms_of
@@ -47,6 +50,13 @@ class TaskReport:
             "scorers": [_scorer(section.measure) for section in self.sections],
             "early_stop": self._race and {"level": self._race.level, **self._calls_saved()},
         }
+
+    @property
+    def lacking(self) -> Counter[str]:
+        """The rows wanted, and those that are pending or failed under any scorer."""
+        statuses = [self._table.answered, *(each.status for each in self._table.scores.values())]
+        found = counts(reduce(np.maximum, statuses), self._rows, range(len(self._wanted)))
+        return Counter(wanted=sum(found.values()), pending=found["pending"], failed=found["failed"])
 
     def _rows(self, column: NDArray[Any], cell: int) -> NDArray[Any]:
         return column[cell, : self._wanted[cell]]

@@ -1,0 +1,148 @@
+"""What a reader must know before trusting a report's figures, as plain sentences."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from evaluator.report.analysis.measure import Entry
+from evaluator.report.analysis.section import Section
+from evaluator.report.analysis.whole import Analysis
+from evaluator.report.phrases import level_text, series
+from evaluator.wording import counted, duration, money
+
+_CORRECTIONS = {
+    "holm": "corrected by Holm's method",
+    "bh": "corrected by Benjamini and Hochberg's method",
+    "none": "not corrected for the number of comparisons",
+}
+_MOST_REASONS = 3
+_LONGEST_REASON = 160
+_MOST_WARNINGS = 3
+
+
+def run_notes(report: Analysis) -> list[str]:
+    """What bears on the whole report, to be shown first."""
+    notes = []
+    if not report.complete:
+        # A row that several scorers lack counts once.
+        lacking: Counter[str] = Counter()
+        for part in report.parts:
+            lacking += part.lacking
+        missing = [f"{lacking[kind]:,} {kind}" for kind in ("pending", "failed") if lacking[kind]]
+        notes.append(f"INCOMPLETE: of {counted(lacking['wanted'], 'row')}, {series(missing)}.")
+    for model, versions in sorted(report.run["versions"].items()):
+        if len(versions) > 1:
+            notes.append(
+                f"{model} answered as {series(versions)}. If its weights changed, its scores mix "
+                "them: give it a new revision."
+            )
+    return notes
+
+
+def extent(facts: Entry) -> str:
+    """How much of a task the figures rest on."""
+    text = counted(facts["items"], "item")
+    if facts["clusters"] < facts["items"]:
+        text += f" in {counted(facts['clusters'], 'cluster')}"
+    if facts["repeats"] > 1:
+        text += f", {facts['repeats']} repeats each"
+    if facts["sample"]:
+        text += f", a sample of {facts['available']:,}"
+    return text
+
+
+def stopping_note(facts: Entry) -> str:
+    stop = facts["early_stop"]
+    share = stop["calls_saved"] / max(stop["calls_planned"], 1)
+    return (
+        f"Early stopping saved {stop['calls_saved']:,} of {counted(stop['calls_planned'], 'call')} "
+        f"({share:.0%}). A confidence sequence's interval holds however often it was looked at; "
+        "the gap at which a comparison stops tends to overstate the true one."
+    )
+
+
+def section_notes(section: Section) -> list[str]:
+    cells = section.overall.cells
+    return [
+        *_scoring(section),
+        *row_notes(cells, section),
+        *warnings([*section.overall.arms, *section.overall.comparisons]),
+    ]
+
+
+def warnings(entries: Iterable[Entry]) -> list[str]:
+    """The commonest, since each cell of a small task has much the same one."""
+    found = Counter(entry["warning"] for entry in entries if entry["warning"])
+    return [text for text, _ in found.most_common(_MOST_WARNINGS)]
+
+
+def _scoring(section: Section) -> Iterator[str]:
+    measure = section.measure
+    if measure.whole:
+        yield "Each cluster is scored as one item, which is right only if all its rows are."
+    if measure.pass_at:
+        yield f"Scores are pass@{measure.pass_at}: the chance of a right answer in that many tries."
+    elif measure.settings.pass_at:
+        yield "Repeats are averaged: pass@k needs scores that are right or wrong."
+    elif measure.settings.majority:
+        yield "Each item is scored by the answer that most of its repeats give."
+
+
+def row_notes(cells: Sequence[Entry], section: Section) -> Iterator[str]:
+    measure = section.measure
+    total: Counter[str] = sum((Counter(cell["counts"]) for cell in cells), Counter())
+    scale = measure.scale
+    wrong = "wrong" if scale.binary else f"the lowest score{'' if scale.range else ' seen'}"
+    for kinds, rule, what in (
+        (("unparsed", "truncated", "refused"), measure.settings.unanswered, "no readable answer"),
+        (("failed", "pending"), measure.settings.failed, "no result"),
+    ):
+        if parts := [f"{total[kind]:,} {kind}" for kind in kinds if total[kind]]:
+            fate = f"Counted as {wrong}" if rule == "wrong" else "Left out"
+            yield f"{fate}, with {what}: {series(parts)}, of {counted(total.total(), 'row')}."
+    reasons = sorted(measure.scores.notes.items(), key=lambda each: (-each[1], each[0]))
+    for reason, count in reasons[:_MOST_REASONS] if total["failed"] else ():
+        cut = reason if len(reason) <= _LONGEST_REASON else reason[:_LONGEST_REASON] + "..."
+        yield f"{counted(count, 'row')} failed with: {cut}"
+    if total["truncated"]:
+        yield "Truncated rows reached the token cap before an answer: raise max_tokens."
+    if capped := sum(cell["capped"] for cell in cells):
+        yield f"Read although cut off by max_tokens: {counted(capped, 'reply', 'replies')}."
+
+
+def methods(
+    estimates: Iterable[Entry], compared: Sequence[Entry], level: float, correction: str
+) -> str:
+    def named(field: str, entries: Iterable[Entry]) -> str:
+        return ", ".join(sorted({entry[field] for entry in entries} - {"undefined", "sequence"}))
+
+    text = ""
+    if intervals := named("method", [*estimates, *compared]):
+        text = f"{level_text(level)} intervals: {intervals}."
+    if tests := named("test", compared):
+        corrected = f", {_CORRECTIONS[correction]}" if len(compared) > 1 else ""
+        text += f" Paired tests: {tests}{corrected}."
+    return text.strip()
+
+
+def method_note(report: Analysis) -> str:
+    found = [section.overall for section in report.sections]
+    return methods(
+        (entry for each in found for entry in each.arms),
+        [entry for each in found for entry in each.comparisons],
+        report.settings.level,
+        report.settings.correction,
+    )
+
+
+def totals_note(report: Analysis) -> str:
+    run = report.run
+    if not run["replies"]:
+        return ""
+    text = f"In all: {counted(run['replies'], 'reply', 'replies')}"
+    if run["seconds"]:
+        text += f", {duration(run['seconds'])}"
+    if run["cost_usd"] is not None:
+        return f"{text}, {money(run['cost_usd'])}."
+    if not run["known_cost_usd"]:
+        return f"{text}, cost unknown."
+    return f"{text}, {money(run['known_cost_usd'])} and {run['unpriced']:,} of unknown cost."
