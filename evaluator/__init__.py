@@ -1,6 +1,6 @@
 """A resumable, high-throughput batch evaluator for language models.
 
-The names in `__all__`, `evaluator.stats` and `evaluator.fake` are the public interface. Each is
+The names in `__all__` are the public interface, and every other module is private. Each name is
 imported on first use, so that the command line starts at once.
 """
 
@@ -8,21 +8,50 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from evaluator import stats
-    from evaluator.api import arun, load, run
+    from evaluator import fake, stats
+    from evaluator.api import arun, load, plan, run
     from evaluator.errors import EvaluatorError, InputError
+    from evaluator.report.agreement import agreement
+    from evaluator.report.compare import compare
+    from evaluator.report.gate import gate
+    from evaluator.report.importing import import_logs
+    from evaluator.report.labels import draw_labels
+    from evaluator.report.report import Report
     from evaluator.report.run import Run
     from evaluator.sweep.settings import Sweep
 
 __version__ = "0.1.0"
-__all__ = ["EvaluatorError", "InputError", "Run", "Sweep", "arun", "load", "run", "stats"]
+__all__ = [
+    "EvaluatorError",
+    "InputError",
+    "Report",
+    "Run",
+    "Sweep",
+    "agreement",
+    "arun",
+    "compare",
+    "draw_labels",
+    "fake",
+    "gate",
+    "import_logs",
+    "load",
+    "plan",
+    "run",
+    "stats",
+]
 
 _HOMES = {
     "EvaluatorError": "errors",
     "InputError": "errors",
+    "Report": "report.report",
     "Run": "report.run",
     "Sweep": "sweep.settings",
+    "agreement": "report.agreement",
     "arun": "api",
+    "compare": "report.compare",
+    "draw_labels": "report.labels",
+    "gate": "report.gate",
+    "import_logs": "report.importing",
     "load": "api",
     "plan": "api",
     "run": "api",
@@ -30,11 +59,11 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "stats":
-        return import_module("evaluator.stats")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'evaluator' has no attribute {name!r}")
-    return getattr(import_module(f"evaluator.{_HOMES[name]}"), name)
+    if name in _HOMES:
+        return getattr(import_module(f"evaluator.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"evaluator.{name}")
+    raise AttributeError(f"module 'evaluator' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -1,6 +1,7 @@
 """Every example in the manual runs, page by page, against a fake provider.
 
-A fenced block with a `title` is a file, `sh` and `python` blocks are run, and `text` is only shown.
+A fenced block with a `title` is a file, and `sh` and `python` blocks are run. A `yaml` block with
+no title is checked as part of a sweep or a task, and `text` is only shown.
 """
 
 import os
@@ -10,7 +11,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from ruamel.yaml import YAML
 
+from evaluator import Sweep
 from evaluator.providers.presets import PRESETS
 from evaluator.sweep.starters import write_starter
 
@@ -41,7 +44,11 @@ def test_every_link_leads_somewhere_and_every_block_can_be_run(page):
         assert target.exists(), file
         assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
     for language, title, body in BLOCK.findall(text):
-        assert title or language in ("sh", "python", "text"), body
+        assert title or language in ("sh", "python", "yaml", "text"), body
+        if language == "yaml" and not title:
+            fields = YAML(typ="safe").load(body)
+            is_sweep = fields.keys() <= Sweep.model_fields.keys()
+            Sweep.model_validate({"tasks": ["any"]} | fields if is_sweep else {"tasks": [fields]})
 
 
 @pytest.mark.real
@@ -61,9 +68,23 @@ def test_the_examples_run(lab, page):
         if title:
             (lab.folder / title).parent.mkdir(parents=True, exist_ok=True)
             (lab.folder / title).write_text(body)
-        elif language != "text":
+        elif language in ("sh", "python"):
             scripts += [body] * (language == "python")
             run = ["bash", "-euc", body] if language == "sh" else [sys.executable, "-c"]
             run += ["\n".join(scripts)] * (language == "python")
             done = subprocess.run(run, env=environment, capture_output=True, text=True, timeout=300)
             assert done.returncode == 0, body + done.stdout + done.stderr
+
+
+@pytest.mark.real
+def test_a_real_kernel_runs_the_notebook_and_shows_the_report_as_a_table(tmp_path):
+    import nbclient
+    import nbformat
+
+    notebook = nbformat.read(ROOT / "docs" / "example.ipynb", as_version=4)
+    nbclient.execute(notebook, cwd=tmp_path, timeout=300)
+    _, _, report, _, rescored = (cell.get("outputs") for cell in notebook.cells)
+
+    assert "<table" in report[-1]["data"]["text/html"]
+    assert "fake/careful beats fake/hasty" in report[-1]["data"]["text/html"]
+    assert "0 new calls\n" in [output.get("text") for output in rescored]

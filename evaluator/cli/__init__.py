@@ -51,10 +51,7 @@ def build_app() -> typer.Typer:
     )
     for panel, names in _COMMANDS.items():
         for name in names:
-            try:
-                module = import_module(f"evaluator.cli.{name}_command")
-            except ModuleNotFoundError:  # TEMPORARY
-                continue
+            module = import_module(f"evaluator.cli.{name}_command")
             app.command(name, rich_help_panel=panel)(module.command)
     return app
 
