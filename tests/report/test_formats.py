@@ -1,0 +1,111 @@
+import json
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from markdown_it import MarkdownIt
+from rich.cells import cell_len
+
+from evaluator import InputError
+from evaluator.report.report import ReportOptions
+from evaluator.sweep.settings import ReportSettings
+from tests.report.runs import invoke, marks, recorded, words
+
+AWKWARD = r"<b>a|b</b> *c* _d_ [e](f) `g` $h$ 5% #1 &amp; \input{x} ~^"
+
+
+@pytest.fixture
+def awkward(lab):
+    names = [AWKWARD, "red\x1b[31m\nline"]
+    rows = [row | {"kind": AWKWARD} for row in marks(**dict.fromkeys(names, (1, 0) * 15))]
+    return recorded(lab, rows, names, task={"slices": "kind"}).report(detail=True)
+
+
+def test_fifty_cells_fit_eighty_columns_and_answer_first(lab):
+    draw = np.random.default_rng(0)
+    names = [f"模型-{n}" if n % 2 else f"provider/model-{n}" for n in range(49)] + ["long-" * 20]
+    scores = {name: draw.random(40) < 0.3 + n / 80 for n, name in enumerate(names)}
+    rows = [row | {"subject": row["n"] % 4} for row in marks(**scores)]
+    lines = str(recorded(lab, rows, names, task={"slices": "subject"}).report()).splitlines()
+    assert max(map(cell_len, lines)) <= 80
+    assert len(lines) < 80
+    assert lines[3].startswith("- Highest: ")
+    ranked = [line for line in lines if re.search(r"\d% +\d+\.\d to", line)]
+    assert len(ranked) == 50
+    assert len({cell_len(line.partition("%")[0]) for line in ranked}) == 1
+    assert "the 4 slices by subject: evaluator report --detail" in words(" ".join(lines))
+
+
+def test_a_terminal_gets_no_control_characters(awkward):
+    text = str(awkward)
+    assert all(line.isprintable() and cell_len(line) <= 80 for line in text.split("\n"))
+    assert r"red\x1b[31m line" in text
+
+
+def test_markdown_shows_the_users_text_as_typed(awkward):
+    parsed = (
+        MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(awkward.to_markdown())
+    )
+    inline = [child for token in parsed for child in token.children or ()]
+    assert {child.type for child in inline} == {"text"}
+    assert AWKWARD in [child.content for child in inline]
+    assert "table_open" in [token.type for token in parsed]
+
+
+def test_latex_escapes_the_users_text(awkward):
+    latex = awkward.to_latex()
+    assert r"\$h\$ 5\% \#1 \&amp; \textbackslash{}input\{x\} \textasciitilde{}" in latex
+    for alignment, body in re.findall(r"begin\{tabular\}\{(\w+)\}(.*?)\\end", latex, re.DOTALL):
+        rows = [line for line in body.splitlines() if line.endswith(r"\\")]
+        assert {line.count(" & ") for line in rows} == {len(alignment) - 1}
+
+
+@pytest.mark.real
+def test_latex_compiles(awkward, tmp_path):
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not installed")
+    awkward.save(tmp_path / "report.tex")
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs,longtable}"
+        r"\begin{document}\input{report}\end{document}"
+    )
+    subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, check=True, input=b"")
+
+
+def test_a_notebook_gets_an_escaped_table(awkward):
+    page = awkward._repr_html_()
+    assert set(re.findall(r"<(\w+)", page)) == {"div", "h4", "p", "table", "tr", "th", "td"}
+    assert "&lt;b&gt;a|b&lt;/b&gt;" in page
+
+
+def test_saving_goes_by_suffix_and_spares_the_run(lab, awkward):
+    assert awkward.save("new/report.md").read_text() == awkward.to_markdown()
+    assert json.loads(awkward.save("report.json").read_text()) == awkward.to_json()
+    before = (lab.out / "run.json").read_bytes()
+    for file, problem in [("r.pdf", "unknown suffix"), (lab.out / "run.json", "files of the run")]:
+        with pytest.raises(InputError, match=problem):
+            awkward.save(file)
+    assert (lab.out / "run.json").read_bytes() == before
+
+
+def test_the_command_has_a_flag_for_every_setting(lab, capsys):
+    recorded(lab, marks(x=[1, 0, 1], y=[0, 0, 1]), "xy", repeats=2, report={"majority": True})
+    chosen = {"level": 0.9, "interval": "bootstrap", "test": "sign", "correction": "bh"}
+    chosen |= {"unanswered": "skip", "failed": "wrong", "pass_at": 2}
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in chosen.items()]
+    code, out, _ = invoke(capsys, "report", lab.out, "--format=json", "--detail", *flags)
+    settings = json.loads(out)["settings"]
+    assert (code, settings) == (0, chosen | {"majority": False, "detail": True, "seed": 0})
+    assert set(ReportOptions.__annotations__) == set(ReportSettings.model_fields)
+    assert invoke(capsys, "report", lab.out, "-o", "r.tex") == (0, "", "Wrote r.tex.\n")
+    assert r"\toprule" in (lab.folder / "r.tex").read_text()
+
+
+def test_a_mistyped_setting_gets_a_suggestion(lab):
+    run = recorded(lab, marks(x=[1, 0]), "x")
+    with pytest.raises(InputError, match='Did you mean "sign"'):
+        run.report(test="sing")
+    with pytest.raises(InputError, match='Did you mean "level"'):
+        run.report(levl=0.9)
