@@ -111,7 +111,8 @@ def least_seconds(
         busy = total(each.latency and each.latency * each.need.calls for each in own)
         if busy and (bounds or settings.concurrency or ceiling == 1):
             bounds.append(busy / ceiling)
-        seconds[name] = max(bounds, default=None)
+        # No rate limits a batch, and nothing tells when it will end.
+        seconds[name] = None if model.batch else max(bounds, default=None)
     return seconds
 
 

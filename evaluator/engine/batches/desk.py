@@ -12,6 +12,7 @@ from anyio.abc import TaskGroup
 from evaluator.engine.batches.client import batch_client
 from evaluator.engine.batches.lane import BatchLane
 from evaluator.engine.batches.office import Office
+from evaluator.engine.batches.options import described
 from evaluator.engine.batches.watch import Watch
 from evaluator.engine.models import Model, live_notice, serves_batches
 from evaluator.planning.jobs import PYTHON_LANE, Call
@@ -159,8 +160,7 @@ class Desk:
 
 
 def _waiting_on(watches: list[Watch]) -> str:
-    calls = counted(sum(watch.batch.calls for watch in watches), "call")
-    text = f"waiting on {counted(len(watches), 'batch', 'batches')} of {calls}"
+    text = described([watch.batch for watch in watches])
     if done := sum(watch.done or 0 for watch in watches):
         text += f", {done:,} done"
     trouble = next((watch.trouble for watch in watches if watch.trouble), None)

@@ -28,6 +28,7 @@ from evaluator.wording import counted
 _log = logging.getLogger("evaluator")
 _REJECTIONS_TO_PARK = 8
 _MOST_SETBACKS = 2  # each has had its retries
+_REGROWTH = 1.5
 _NO_ROOM = (Cause.RATE_LIMIT, Cause.TOO_LONG)  # of a batch: the queue is full, or it is too large
 _NEVER_ARRIVED = Failure(Cause.CONNECTION, "the batch never arrived")
 
@@ -45,10 +46,11 @@ class BatchLane:
         self.is_creating = False
         self._client, self._office = client, office
         self._is_closed = not submits
-        self._most_calls = min(
+        self._largest = min(
             client.api.most_calls, model.endpoint.settings.batch_size or client.api.most_calls
         )
-        self._most_open = math.inf
+        # What the provider's queue is thought to have room for. Others may share it.
+        self._most_calls, self._most_open = self._largest, math.inf
         self._setbacks = 0  # batches in a row that did not get through
         self._tries: Counter[int] = Counter()
 
@@ -143,11 +145,11 @@ class BatchLane:
         self.watches.remove(watch)
         if harvest is None:
             self.left_open.append(watch)
-            self._office.settle(reserved, max(reserved or 0, watch.cost))
+            self._office.settle(reserved, max((reserved or 0) - watch.cost, 0))
             return
         self._sort_out(harvest, watch.batch)
         self._office.journal.remove(watch.batch.name)
-        self._office.settle(reserved, watch.cost)
+        self._office.settle(reserved, 0)
         state = harvest.remote.state if harvest.remote else "absent"
         self._event("collect", watch.batch, state=state, replies=harvest.replies)
 
@@ -164,6 +166,7 @@ class BatchLane:
             self._park(advice(fault[1], self.model, fault[0]))
         else:
             self._setbacks, self._most_open = 0, self._most_open + 1
+            self._most_calls = min(math.ceil(self._most_calls * _REGROWTH), self._largest)
             failures = [each for each in failures if not self._gives_up(*each)]
         for call, _ in failures:
             self._office.schedule.again(call.lane, call.key)

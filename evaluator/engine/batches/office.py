@@ -47,6 +47,11 @@ class Office:
             self.budget.settle(0, 0)
         return True
 
+    def spend(self, cost: float) -> None:
+        """At once, since the next round is sized as soon as this one's last reply lands."""
+        if self.budget is not None:
+            self.budget.spent += cost
+
     def settle(self, reserved: float | None, cost: float) -> None:
         if self.budget is not None and reserved is not None:
             self.budget.settle(reserved, cost)

@@ -128,7 +128,9 @@ class Watch:
                 return
             outcome = result.outcome(model.wire(call.caller))
             if isinstance(outcome, Reply):
-                self.cost += office.recorder.record(call, model, outcome, None, worst)
+                cost = office.recorder.record(call, model, outcome, None, worst)
+                self.cost += cost
+                office.spend(cost)
                 office.schedule.landed(calls.pop(result.custom_id))
                 harvest.replies += 1
             else:
