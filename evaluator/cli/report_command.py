@@ -69,4 +69,5 @@ def command(
         sys.stdout.buffer.flush()
     if figures is not None:
         saved = report.save_figures(figures, "png" if png else "svg")
-        tell(f"Wrote {counted(len(saved), 'figure')} to {figures}.")
+        written = f"Wrote {counted(len(saved), 'figure')} to {figures}."
+        tell(written if saved else "No row has a score, so there is no figure to draw.")

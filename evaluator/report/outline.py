@@ -37,7 +37,7 @@ def outline(report: Analysis) -> list[Block]:
         blocks += _task(part)
     if any(model["estimate"] is not None for model in report.models):
         blocks += _across_tasks(report.models, report.settings.level)
-    closing = [_legend(blocks), f"{notes.method_note(report)} {notes.totals_note(report)}".strip()]
+    closing = [legend(blocks), f"{notes.method_note(report)} {notes.totals_note(report)}".strip()]
     return blocks + [Paragraph(text) for text in closing if text]
 
 
@@ -137,7 +137,7 @@ def _section(section: Section, latency: Sequence[Entry] | None) -> Iterator[Bloc
     for column, (values, _) in section.measure.task.slices.items():
         if detail or len(values) * len(found.arms) <= _MOST_SLICE_ENTRIES:
             yield tables.slices(column)
-            yield from _statements(_within(tables, column))
+            yield from _statements(within(tables, column))
         else:
             hidden.append(f"the {len(values)} slices by {column}")
     if detail:
@@ -147,7 +147,8 @@ def _section(section: Section, latency: Sequence[Entry] | None) -> Iterator[Bloc
         yield Paragraph(f"For {series(hidden)}: evaluator report --detail.")
 
 
-def _within(tables: Tables, column: str) -> Iterator[str]:
+def within(tables: Tables, column: str) -> Iterator[str]:
+    """What the comparisons in a column's slices come to."""
     parts = tables.section.sliced(column)
     compared = [entry for part in parts for entry in part.comparisons]
     differing = [entry for entry in compared if _differs(entry)]
@@ -181,7 +182,7 @@ def _statements(texts: Iterator[str] | Sequence[str]) -> list[Paragraph]:
     return [Paragraph(text, listed=len(said) > 1) for text in said]
 
 
-def _legend(blocks: Sequence[Block]) -> str:
+def legend(blocks: Sequence[Block]) -> str:
     grids = [block for block in blocks if isinstance(block, Grid)]
     shown = {name for grid in grids for name in grid.lines()[0][grid.labels :]}
     return " ".join(text for name, text in _LEGEND.items() if name in shown)

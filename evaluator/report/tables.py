@@ -34,6 +34,10 @@ class Tables:
     def _interval(self) -> str:
         return f"{phrases.level_text(self.section.measure.settings.level)} interval"
 
+    @property
+    def compared_header(self) -> list[str]:
+        return ["A vs B", "A - B", self._interval, "p", "W-L", "Lost", "Tokens A/B"]
+
     def ranking(self, latency: Sequence[Entry] | None, *, wordings: bool) -> Grid:
         """With `latency`, usage stands beside the scores. `wordings` lists a family's cells."""
         ranking, units = self.section.ranking, self.units
@@ -128,9 +132,9 @@ class Tables:
                     turn = phrases.turned if phrases.trails(overall) else dict
                     first = turn(overall)
                     name = " vs ".join(name_of(first[side], [axis]) for side in "ab")
-                    rows.append(self._compared(name, first))
-                    rows += [self._compared(self._within(each), turn(each)) for each in within]
-            header = ["A vs B", "A - B", self._interval, "p", "W-L", "Lost", "Tokens A/B"]
+                    rows.append(self.compared(name, first))
+                    rows += [self.compared(self._within(each), turn(each)) for each in within]
+            header = self.compared_header
             caption = f"Comparisons by {phrases.axis_name(axis)}:"
             yield Grid(header, rows, caption=caption, together=len(header))
 
@@ -165,7 +169,7 @@ class Tables:
     def _score(self, entry: Entry) -> list[str]:
         return [self.units.score(entry["estimate"]), self.units.interval(entry)]
 
-    def _compared(self, name: str, entry: Entry) -> list[str]:
+    def compared(self, name: str, entry: Entry) -> list[str]:
         if entry["difference"] is None:
             return [name, phrases.UNDEFINED, "", "", "", f"{entry['pairs_lost']:,}", ""]
         ratio = entry["token_ratio"]
