@@ -1,12 +1,10 @@
 """The options that pick rows, declared once."""
 
-import inspect
-from collections.abc import Callable
-from functools import wraps
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from evaluator.cli.shared_options import sharing
 from evaluator.errors import InputError
 
 if TYPE_CHECKING:
@@ -81,15 +79,4 @@ def _pairs(option: str, texts: list[str] | None) -> dict[str, str]:
     return pairs
 
 
-def with_row_filter(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the filters in place of the command's parameter `chosen`."""
-    filters = inspect.signature(_filter).parameters
-    own = [each for each in inspect.signature(command).parameters.values() if each.name != "chosen"]
-
-    @wraps(command)
-    def parsed(**given: Any) -> None:
-        command(chosen=_filter(**{name: given.pop(name) for name in filters}), **given)
-
-    parsed.__signature__ = inspect.Signature([*own, *filters.values()])  # type: ignore[attr-defined]
-    parsed.__annotations__ = {each.name: each.annotation for each in [*own, *filters.values()]}
-    return parsed
+with_row_filter = sharing("chosen", _filter)

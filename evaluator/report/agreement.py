@@ -14,7 +14,7 @@ from evaluator.planning.cells import Cell
 from evaluator.planning.plan import open_plan
 from evaluator.report.label_file import Label, LabelFile, Where
 from evaluator.report.labels import Graded, graded_rows
-from evaluator.report.selection import spelled
+from evaluator.report.phrases import PERCENT, PLAIN, Units, level_text, name_of, varying_axes
 from evaluator.wording import counted
 
 
@@ -58,9 +58,9 @@ class AgreementReport:
     def _summary(self) -> str:
         labels = counted(self.agreement.items, "label")
         lines = [
-            f"{self.task} · {self.scorer} against {labels}, with {self.level * 100:g}% intervals",
-            f"Agreement: {_figure(self.agreement, '.1%')}",
-            f"Kappa: {_figure(self.kappa, '.2f') if self.kappa else 'undefined: only one label'}",
+            f"{self.task} · {self.scorer} against {labels} ({level_text(self.level)} intervals)",
+            f"Agreement: {_figure(self.agreement, PERCENT)}",
+            f"Kappa: {_figure(self.kappa, PLAIN)}" + ", as all have one label" * (not self.kappa),
         ]
         if self.blank:
             lines.append(
@@ -75,19 +75,24 @@ class AgreementReport:
 
     def _confusion(self) -> str:
         rows = [[name, *map(str, row)] for name, row in zip(self.classes, self.table, strict=True)]
-        return columns([["people \\ scorer", *self.classes], *rows])
+        return columns([["People \\ scorer", *self.classes], *rows])
 
     def _corrections(self) -> str:
-        style = ".1%" if self.range == (0, 1) else ".2f"
+        units = Units.of(self.range, [asdict(each.scored) for each in self.cells])
+        axes = varying_axes(each.cell for each in self.cells)
         rows = [
-            [name, str(each.labels), _figure(each.scored, style), _figure(each.corrected, style)]
-            for name, each in zip(_names(self.cells), self.cells, strict=True)
+            [
+                name_of(each.cell, axes),
+                str(each.labels),
+                *(_figure(found, units) for found in (each.scored, each.corrected)),
+            ]
+            for each in self.cells
         ]
         note = (
             "Corrected is the score that people would give over all of a cell's rows (PPI++). "
             "It holds if the labelled rows were drawn at random."
         )
-        table = columns([["", "labels", "as scored", "corrected"], *rows])
+        table = columns([["Cell", "Labels", "As scored", "Corrected"], *rows])
         return f"{table}\n\n{wrapped(note)}"
 
 
@@ -161,21 +166,5 @@ def _corrected(
     )
 
 
-def _figure(found: stats.Estimate | None, style: str) -> str:
-    if found is None:
-        return "no labels"
-    if found.low is None or found.high is None:
-        return f"{found.estimate:{style}} (no interval)"
-    limits = f"{found.low:{style}} to {found.high:{style}}".replace("%", "")
-    return f"{found.estimate:{style}} ({limits})"
-
-
-def _names(cells: list[CorrectedCell]) -> list[str]:
-    """Each cell by what tells it from the others."""
-    parts = [
-        [cell["model"], cell["prompt"]]
-        + [f"{name}={spelled(value)}" for name, value in (cell["params"] | cell["vars"]).items()]
-        for cell in (each.cell for each in cells)
-    ]
-    varying = [n for n, column in enumerate(zip(*parts, strict=True)) if len(set(column)) > 1]
-    return [" · ".join(each[n] for n in varying or [0]) for each in parts]
+def _figure(found: stats.Estimate | None, units: Units) -> str:
+    return units.with_interval(asdict(found) if found else None)

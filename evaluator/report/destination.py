@@ -14,7 +14,7 @@ from evaluator.store.folder import RunFolder
 
 @contextmanager
 def writing(file: Path, plan: Plan) -> Iterator[IO[bytes]]:
-    target = file.resolve()
+    target = file.expanduser().resolve()
     if owner := _run_owning(target):
         raise InputError(f"{file} is among the files of the run in {owner}. Choose another name.")
     if reader := _task_reading(target, plan):

@@ -93,7 +93,7 @@ def draw_labels(
 
     With the same seed, by default the sweep's, a larger sample begins with a smaller one.
     """
-    file = Path(file)
+    file = Path(file).expanduser()
     if file.suffix.lower() != ".csv":
         raise InputError(f"{file}: the name must end with .csv.")
     if file.exists():

@@ -74,7 +74,7 @@ class _Page:
             self._console.line()
             self._heading(_one_line(_cell(row)), "bold")
             self._fields(_reply(row))
-            for name, score in row["scores"].items():
+            for name, score in ({} if row["error"] else row["scores"]).items():
                 self._field(name, _verdict(score), "" if score["status"] == "scored" else "yellow")
                 self._fields(("judge", _judgement(each)) for each in score.get("judges", []))
             self._field("spent", _spent(row), "dim")
@@ -132,7 +132,7 @@ def _reply(row: ResultRow) -> Iterator[tuple[str, str]]:
         yield "reply", row["reply"]
     if row["finish"] not in (None, "stop"):
         yield "finish", "cut by the token cap" if row["finish"] == "length" else "declined"
-    if row["error"] and not row["scores"]:
+    if row["error"]:
         yield "failed", row["error"]
 
 

@@ -117,7 +117,7 @@ def test_llmbar_judges_as_scorers_of_the_better_output_in_both_orders(lab, llmba
         task={"scorers": {name: judge | {"model": f"lab/{name}"} for name in LLMBAR}},
         models=[{"name": "better", "recorded": "{{ better }}"}],
     )
-    # Two replies name no output. The paper counts them as wrong; a judge scorer leaves them out.
+    # One reply names no output. The published figure counts it as wrong, but it is no verdict.
     run = lab.run()
     assert estimates(run) == pytest.approx(LLMBAR | {"ChatGPT_CoT": 147 / 198})
-    assert len(list(run.rows(status="failed"))) == 2
+    assert len(list(run.rows(status="failed"))) == 1

@@ -188,3 +188,23 @@ def test_any_scorer_can_be_checked_with_its_unparsed_rows(lab):
     assert (found.classes, found.table) == (["right", "wrong"], [[7, 3], [0, 0]])
     filled(lab.out, lab.folder / "f1.csv", lambda row: "0.9", scorer="f1")
     assert agreement(lab.out, "f1.csv").classes == ["0.8 to 1", "0 to 0.2"]
+
+
+def test_a_pairwise_panel_shows_both_answers_and_is_classed_by_its_mean(lab):
+    def script(request):
+        """One judge always ties. The other prefers the reply to its rival, unless it is 0."""
+        first_wins = "B" if request.prompt.startswith("old") else "A"
+        is_tie = request.model == "idle" or "0" in request.prompt
+        return json.dumps({"verdict": "tie" if is_tie else first_wins})
+
+    lab.script = script
+    judge = {"model": ["lab/idle", "lab/keen"], "prompt": "{{ a }} or {{ b }}", "against": "old"}
+    models = [{"name": "new", "recorded": "{{ n }}"}]
+    lab.sweep(4, models=models, task={"scorers": {"wins": JUDGE | judge}})
+    lab.run()
+    rows = filled(lab.out, lab.folder / "labels.csv", lambda row: "a")
+    assert sorted((row["answer A"], row["answer B"]) for row in rows) == [
+        (n, "old") for n in "0123"
+    ]
+    found = agreement(lab.out, "labels.csv")
+    assert (found.classes, found.table[0]) == (["A", "(split)", "tie"], [0, 3, 1])
