@@ -3,6 +3,7 @@
 from evaluator.calls import Cause, Failure
 from evaluator.engine.models import Model
 from evaluator.planning.jobs import Call
+from evaluator.providers.wires import how_to_unset
 
 
 def advice(failure: Failure, model: Model, call: Call) -> str:
@@ -16,6 +17,8 @@ def _way_on(failure: Failure, model: Model, call: Call) -> str:
     match failure.cause:
         case Cause.PARAMETER:
             name = failure.parameter
+            if name == "stream":
+                return f"It refuses to stream. {how_to_unset(name)}"
             if "judge" not in call.asker:
                 line = f"- {{model: {model.name}, params: {{{name}: null}}}}"
                 return f'It refuses "{name}". Change that, or unset it for this model: `{line}`'
@@ -39,7 +42,10 @@ def _way_on(failure: Failure, model: Model, call: Call) -> str:
         case Cause.ADDRESS:
             return f"Check {section}.base_url."
         case Cause.REJECTED:
-            return "Every request so far was rejected alike. Check the parameters and the prompt."
+            return (
+                "Every request so far was rejected alike. Check the parameters and the prompt. "
+                "If those rows are at fault, run again to go on with the others."
+            )
         case _:
             return (
                 "It did not recover in time. Check the server and its URL, or set "

@@ -1,5 +1,6 @@
 """One attempt over HTTP. It has a total deadline, follows no redirect and never raises."""
 
+import asyncio
 import socket
 import ssl
 from collections.abc import AsyncIterator
@@ -19,6 +20,7 @@ from evaluator.providers.wires import Wire
 
 MOST_REPLY_BYTES = 64 * 2**20  # after decompression
 _CONNECT_SECONDS = 30
+_GRACE = 0.5  # seconds to read what arrived while the process was suspended
 # So that a connection which died while the laptop slept is noticed long before the deadline.
 _KEEP_ALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 3}
 _OVERSIZED = Failure(Cause.OVERSIZED, f"the reply exceeds {MOST_REPLY_BYTES >> 20} MiB")
@@ -49,13 +51,14 @@ def trust(endpoint: Endpoint) -> ssl.SSLContext | bool:
 
 @asynccontextmanager
 async def http_sender(endpoint: Endpoint) -> AsyncIterator[Sender]:
-    timeout = endpoint.settings.timeout
+    # Below the deadline, so that a host which drops packets is unreachable and not merely slow.
+    connecting = min(endpoint.settings.timeout * 0.9, _CONNECT_SECONDS)
     # The pool has no limit of its own: waiting for a connection would count against the deadline.
     connector = aiohttp.TCPConnector(limit=0, ssl=trust(endpoint), socket_factory=_socket)
     async with aiohttp.ClientSession(
         connector=connector,
         cookie_jar=aiohttp.DummyCookieJar(),
-        timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=min(timeout, _CONNECT_SECONDS)),
+        timeout=aiohttp.ClientTimeout(total=None, sock_connect=connecting),
         proxy=endpoint.proxy,
     ) as session:
         yield _HttpSender(endpoint, session)
@@ -70,34 +73,52 @@ def _socket(address: Any) -> socket.socket:
     return opened
 
 
+def _expire(deadline: asyncio.Timeout, due: float, timers: list[asyncio.TimerHandle]) -> None:
+    """End an attempt, unless its reply may be lying unread: it has been paid for."""
+    loop = asyncio.get_running_loop()
+    if loop.time() - due > _GRACE / 5 and len(timers) == 1:
+        timers.append(loop.call_later(_GRACE, _expire, deadline, due, timers))
+    else:
+        deadline.reschedule(0)
+
+
 class _HttpSender:
     def __init__(self, endpoint: Endpoint, session: aiohttp.ClientSession) -> None:
         self._endpoint, self._session = endpoint, session
         self._parsed: dict[Wire, tuple[URL, CIMultiDict[str]]] = {}
 
     async def send(self, wire: Wire, messages: list[Message]) -> Attempt:
+        loop, seconds = asyncio.get_running_loop(), self._endpoint.settings.timeout
+        deadline, timers = asyncio.Timeout(None), list[asyncio.TimerHandle]()
+        timers.append(loop.call_later(seconds, _expire, deadline, loop.time() + seconds, timers))
+        try:
+            async with deadline:
+                return await self._exchange(wire, messages)
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+            return self._failure(error), None
+        finally:
+            timers.pop().cancel()
+
+    async def _exchange(self, wire: Wire, messages: list[Message]) -> Attempt:
         if wire not in self._parsed:
             self._parsed[wire] = URL(wire.url), CIMultiDict(wire.headers)
         url, headers = self._parsed[wire]
-        try:
-            async with self._session.post(
-                url, data=jsonio.dumps(wire.body(messages)), headers=headers, allow_redirects=False
-            ) as response:
-                limits = read_limits(response.headers, self._endpoint.preset)
-                stream = wire.stream() if wire.streams and response.status == 200 else None
-                content, body, size = response.content, bytearray(), 0
-                while not content.at_eof():
-                    chunk = await content.readany()
-                    size += len(chunk)
-                    if size > MOST_REPLY_BYTES:
-                        response.close()
-                        return _OVERSIZED, limits
-                    if stream is None:
-                        body += chunk
-                    else:
-                        stream.feed(chunk)
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
-            return self._failure(error), None
+        async with self._session.post(
+            url, data=jsonio.dumps(wire.body(messages)), headers=headers, allow_redirects=False
+        ) as response:
+            limits = read_limits(response.headers, self._endpoint.preset)
+            stream = wire.stream() if wire.streams and response.status == 200 else None
+            content, body, size = response.content, bytearray(), 0
+            while not content.at_eof():
+                chunk = await content.readany()
+                size += len(chunk)
+                if size > MOST_REPLY_BYTES:
+                    response.close()
+                    return _OVERSIZED, limits
+                if stream is None:
+                    body += chunk
+                else:
+                    stream.feed(chunk)
         if stream is not None:
             return stream.finish(), limits
         return wire.decode(response.status, response.headers, bytes(body)), limits

@@ -18,7 +18,7 @@ from anyio.abc import TaskGroup
 from evaluator.calls import Action, Cause, Failure, Outcome, Reply, request_bytes
 from evaluator.engine.advice import advice
 from evaluator.engine.budget import Budget
-from evaluator.engine.gate import Gate
+from evaluator.engine.gate import Closed, Gate
 from evaluator.engine.http import Sender
 from evaluator.engine.models import Model
 from evaluator.engine.recorder import Recorder
@@ -29,7 +29,7 @@ _log = logging.getLogger("evaluator")
 _QUEUE_LENGTH = 64
 _MOST_RESTING = 2048  # calls that are backing off, before the lane takes no new ones
 _REJECTIONS_TO_PARK = 8
-_BACKOFF = tenacity.wait_exponential(multiplier=0.25, max=20)
+_FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 20.0
 _LONGEST_RETRY_AFTER = 600.0  # for one job; a whole lane waits as long as an outage
 
 
@@ -37,10 +37,6 @@ class _Try(NamedTuple):
     outcome: Outcome
     latency: float | None = None
     excused: bool = False  # the failure was an outage's
-
-
-class _Closed(Exception):
-    """The lane sends no more."""
 
 
 class Lane:
@@ -62,10 +58,8 @@ class Lane:
         self.status = recorder.lanes[model.name]
         self._queue: asyncio.Queue[Call] = asyncio.Queue(_QUEUE_LENGTH)
         self._workers = self._resting = 0
-        self._is_closed = False
-        # Until the model has replied, rejections are held back: if all are alike, the fault is
-        # not the rows', and they must not be marked as failed for good.
-        self._rejections: list[tuple[Call, _Try]] | None = None if self.status.stored else []
+        self._rejections: list[tuple[Call, _Try, Failure]] | None  # in doubt; None once it replied
+        self._rejections = None if self.status.stored else []
 
     async def run(self) -> None:
         """Until cancelled."""
@@ -78,7 +72,7 @@ class Lane:
 
     def close(self) -> None:
         """Send nothing more, and leave the rest pending. Calls in flight still land."""
-        self._is_closed = True
+        self.gate.close()
         self._schedule.close(self.model.name)
 
     def park(self, reason: str) -> None:
@@ -94,44 +88,49 @@ class Lane:
         if status.state != "parked":
             status.state = "paused" if reason else "running"
             status.reason = reason and reason.message
-        if self._rejections and not (self.gate.in_flight or self._resting or self._queue.qsize()):
+        is_busy = self.gate.in_flight or self.gate.waiting or self._resting or self._queue.qsize()
+        if not is_busy:
             self._accept_rejections()
 
     def _staff(self) -> None:
         """One worker for each place in the window, beside those that are backing off."""
-        while self._workers - min(self._resting, _MOST_RESTING) < self.gate.window.width:
+        while self._workers - min(self._resting, _MOST_RESTING) < self.gate.window.places:
             self._workers += 1
             self._tasks.start_soon(self._work)
 
     async def _work(self) -> None:
         window = self.gate.window
         try:
-            while self._workers - self._resting <= window.width:
+            while (at_work := self._workers - self._resting) <= window.places:
+                if at_work < window.places:
+                    self._staff()
                 call = await self._queue.get()
                 tried = await self._attempt(call, is_first=True)
                 if type(tried.outcome) is not Reply:
                     await self._recover(call, tried)
-                if self._workers < window.width + self._resting:
-                    self._staff()
-        except _Closed:
+        except Closed:
             return  # and keeps its place, so that none is hired for it
         self._workers -= 1
 
     async def _attempt(self, call: Call, *, is_first: bool = False) -> _Try:
         gate, budget, wire = self.gate, self._budget, self.model.wire(call.caller)
-        ticket = gate.try_admit() or await gate.admit(call.messages, wire.max_output)
-        if isinstance(ticket, Failure):
-            return _Try(ticket)
+        ticket = gate.try_admit()
+        if ticket is None:
+            admitted = await gate.admit(call.messages, wire.max_output, is_first=is_first)
+            if isinstance(admitted, Failure):
+                return _Try(admitted)
+            ticket = admitted
+            self._staff()  # the window may have widened
         worst = 0.0
-        if budget is not None and not self._is_closed:
+        if budget is not None and not gate.is_closed:
             worst = self.model.worst_cost(call.caller, request_bytes(call.messages)) or 0.0
             if not await budget.reserve(worst):
                 self.close()
-            elif self._is_closed:
+            elif gate.is_closed:
                 budget.settle(worst, 0)
-        if self._is_closed:
+        if gate.is_closed:
             gate.leave()
-            raise _Closed
+            raise Closed
         started = monotonic()
         outcome, limits = await self._sender.send(wire, call.messages)
         latency, cost = monotonic() - started, 0.0
@@ -150,20 +149,22 @@ class Lane:
 
     async def _recover(self, call: Call, first: _Try) -> None:
         """Tenacity is entered only after a failure: it costs half as much CPU as a whole call."""
-        tries, counted = [first], 0
+        tries, counted, replies = [first], 0, self.status.new
 
         async def attempt() -> _Try:
-            nonlocal counted
+            nonlocal counted, replies
             tried = tries.pop() if tries else await self._attempt(call)
-            counted += not tried.excused
+            counted += not (tried.excused or self._was_crowded_out(tried, replies))
+            replies = self.status.new
             return tried
 
         def wait(state: tenacity.RetryCallState) -> float:
             assert state.outcome is not None
             failure, _, excused = state.outcome.result()
-            state.attempt_number = max(counted, 1)
-            backoff = 0 if excused else _BACKOFF(state) * random.uniform(0.5, 1)
-            seconds: float = backoff + (0 if excused else failure.retry_after or 0)
+            backoff = min(_FIRST_BACKOFF * 2 ** min(max(counted - 1, 0), 16), _LONGEST_BACKOFF)
+            # In an outage the call waits at the gate instead.
+            seconds: float = (failure.retry_after or 0) + backoff * random.uniform(0.5, 1)
+            seconds = 0 if excused else seconds
             self._recorder.event(
                 "retry", lane=call.lane, item=call.asker["item"], cause=failure.cause,
                 status=failure.status, wait=round(seconds, 2),
@@ -179,6 +180,15 @@ class Lane:
         )(attempt)
         if isinstance(last.outcome, Failure):
             self._give_up(call, last, last.outcome)
+
+    def _was_crowded_out(self, tried: _Try, replies_before: int) -> bool:
+        """A 429 while our other calls fill the quota is no retry, or large requests would fail."""
+        return (
+            isinstance(tried.outcome, Failure)
+            and tried.outcome.cause is Cause.RATE_LIMIT
+            and self.gate.search.per_second is not None
+            and self.status.new > replies_before
+        )
 
     def _is_worth_retrying(self, tried: _Try) -> bool:
         failure = tried.outcome
@@ -202,20 +212,33 @@ class Lane:
             self._park_provider(self.model.endpoint.name, advice(failure, self.model, call))
         elif action is Action.PARK_MODEL or tried.excused:
             self.park(advice(failure, self.model, call))
-        elif failure.cause is Cause.REJECTED and self._rejections is not None:
-            self._rejections.append((call, tried))
-            if len(self._rejections) >= _REJECTIONS_TO_PARK:
-                if len({held.outcome[1] for _, held in self._rejections}) == 1:
-                    self._rejections = []
-                    self.park(advice(failure, self.model, call))
-                else:
-                    self._accept_rejections()
+        elif failure.cause is Cause.REJECTED and self._recorder.is_new(call):
+            self._doubt(call, tried, failure)
         else:
             self._fail(call, tried)
 
+    def _doubt(self, call: Call, tried: _Try, failure: Failure) -> None:
+        """Until the model has replied, rejections that are all alike may not be the rows' fault."""
+        held = self._rejections
+        if held is None:
+            return self._fail(call, tried)
+        held.append((call, tried, failure))
+        if any(other.message != failure.message for _, _, other in held):
+            self._accept_rejections()
+        elif len(held) >= _REJECTIONS_TO_PARK:
+            # Logged, but not for good. The next run asks again, and believes a second rejection,
+            # so that rows which are at fault cannot park the model for ever.
+            while held:
+                rejected, tried, _ = held.pop()
+                self._fail(
+                    rejected, tried._replace(outcome=failure._replace(cause=Cause.PARAMETER))
+                )
+            self.park(advice(failure, self.model, call))
+        return None
+
     def _accept_rejections(self) -> None:
         while self._rejections and self.status.state != "parked":
-            self._fail(*self._rejections.pop())
+            self._fail(*self._rejections.pop()[:2])
 
     def _fail(self, call: Call, tried: _Try) -> None:
         self._recorder.record(call, self.model, tried.outcome, tried.latency)

@@ -1,47 +1,77 @@
 """How many calls a lane may have in flight.
 
-It starts with a few and doubles each round trip. A server that queues instead of refusing shows as
-latency that grows with the window: growth then stops, and near the deadline the window shrinks.
+It starts with a few. Replies show a rate that the server can keep up, and the window widens only
+so far that, were the server to queue all the rest, the last in line would still be in good time.
+It widens call by call, not in waves, so that a limit is met with few calls on their way.
 """
 
-from statistics import median
+import math
 
 _FIRST = 4
-_SHORTEST_ROUND = 4
-_QUEUEING = 4  # times the best latency seen
-_HARMLESS_WAIT = 1.0  # seconds
+_RAMP = 0.25  # seconds in which the width grows by a factor of e
+_LATE_STEP = 0.05  # seconds of a late timer that the ramp makes up for
+_SHORTEST_ROUND = 4  # replies
+_OPENING_CALLS = 16  # their mean latency stands for that of a server without a queue
+_SHORT_QUEUE, _HARMLESS_WAIT = 8, 1.0  # times that latency, and seconds
 
 
 class Window:
-    def __init__(self, ceiling: int, timeout: float) -> None:
-        self.ceiling, self._timeout = ceiling, timeout
-        self.width = min(_FIRST, ceiling)
-        self._growing = True
-        self._best = timeout
-        self._round: list[float] = []
-        self._round_length = _SHORTEST_ROUND
+    def __init__(self, ceiling: int, timeout: float, *, keep_queue_short: bool = False) -> None:
+        self._ceiling, self._timeout, self._keep_queue_short = ceiling, timeout, keep_queue_short
+        self.width = self._goal = min(_FIRST, ceiling)
+        self._next_step = 0.0
+        self._opening: list[float] = []
+        self._replies = self._loads = 0  # of this round
+        self._seconds = 0.0
 
-    def widen(self, width: float) -> None:
-        """Skip the ramp where a known rate already paces the calls."""
-        self.width = max(self.width, min(int(width), self.ceiling))
+    @property
+    def places(self) -> int:
+        """The calls to have at hand: enough for the width and its next steps."""
+        return min(self._goal, self.width + self.width // 4 + 1)
 
-    def answered(self, latency: float, in_flight: int) -> None:
-        if self._growing and in_flight * 2 >= self.width < self.ceiling:
-            self.width += 1
-        self._observe(latency)
+    def wait(self, in_flight: int, now: float, *, is_paced: bool) -> float:
+        """The seconds until there is room, unless a call ends before. Widens if it is time to."""
+        if in_flight < self.width:
+            return 0
+        if in_flight >= self._goal:
+            return math.inf
+        if not is_paced and now < self._next_step:
+            return self._next_step - now
+        self._next_step = max(min(self._next_step, now), now - _LATE_STEP) + _RAMP / self.width
+        self.width = in_flight + 1
+        return 0
 
-    def timed_out(self) -> None:
-        self._observe(self._timeout)
+    def ramp_again(self, in_flight: int) -> None:
+        """After a pause or a slow pace, the whole width at once would be a burst."""
+        self.width = min(self.width, max(_FIRST, in_flight))
 
-    def _observe(self, latency: float) -> None:
-        self._round.append(latency)
-        if len(self._round) < self._round_length:
-            return
-        typical, timeout = median(self._round), self._timeout
-        self._best = min(self._best, typical)
-        slowed = typical > 1.5 * self._best
-        if typical >= timeout or (slowed and typical > timeout / 2):
-            self.width = max(1, self.width // 2)
-        tolerated = min(timeout / 8, max(_QUEUEING * self._best, _HARMLESS_WAIT))
-        self._growing = typical < timeout and not (slowed and typical > tolerated)
-        self._round, self._round_length = [], max(_SHORTEST_ROUND, self.width // 2)
+    def answered(self, serial: int, load: int, latency: float) -> None:
+        """`load` is how many calls were in flight when this one left, itself included."""
+        if serial <= _OPENING_CALLS or not self._opening:
+            self._opening.append(latency)
+        self._observe(load, latency)
+
+    def timed_out(self, load: int) -> None:
+        self._observe(load, self._timeout)
+
+    def _observe(self, load: int, latency: float) -> None:
+        self._replies += 1
+        self._loads += load
+        self._seconds += latency
+        if self._replies >= _SHORTEST_ROUND and self._replies * 8 >= self.width:
+            self._end_round()
+
+    def _end_round(self) -> None:
+        usual = sum(self._opening) / len(self._opening) if self._opening else 0
+        room = max(self._timeout - usual, 0)
+        tolerated = usual + room / 4
+        if self._keep_queue_short:
+            tolerated = min(tolerated, max(usual * _SHORT_QUEUE, _HARMLESS_WAIT))
+        per_second = self._loads / max(self._seconds, 1e-6)  # Little's law
+        is_late = self._seconds / self._replies > usual + room / 2
+        rounded = math.floor if is_late else round
+        safe = min(max(rounded(per_second * tolerated), 1), self._ceiling)
+        if safe > self._goal or is_late:
+            self._goal = safe
+            self.width = min(self.width, safe)
+        self._replies, self._loads, self._seconds = 0, 0, 0.0
