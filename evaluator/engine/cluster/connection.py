@@ -3,11 +3,13 @@
 import logging
 import os
 import socket
+import subprocess
 import sys
 import threading
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -16,7 +18,7 @@ from evaluator.errors import InputError, missing_extra
 
 _log = logging.getLogger("evaluator")
 _PROBE_SECONDS = 4
-_JOIN_SECONDS, _START_SECONDS, _LEAVE_SECONDS = 20, 180, 20
+_JOIN_SECONDS, _LOCAL_JOIN_SECONDS = 20, 120
 _HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0"
 _SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -39,48 +41,63 @@ def connected(address: str) -> Iterator[None]:
         _warn_if_elsewhere(address)
         yield
         return
-    if address not in ("local", "auto"):
-        _probe(address)
-    # Ray ties its processes to the thread that starts them, and on the main thread it takes over
-    # SIGTERM. So it gets a thread of its own for as long as it is needed.
-    ready, finished = Future[None](), threading.Event()
-    thread = threading.Thread(target=_hold, args=(address, ready, finished), daemon=True)
-    with _defaults(_SETTINGS | (_LOCAL_SETTINGS if address == "local" else {})):
-        try:
-            with _muted():
-                thread.start()
-                _wait_for(ready, address)
-            yield
-        finally:
-            finished.set()
-            if ready.done():
-                thread.join(_LEAVE_SECONDS)
+    with ExitStack() as stack:
+        stack.enter_context(_defaults(_SETTINGS | (_LOCAL_SETTINGS if address == "local" else {})))
+        head = stack.enter_context(_local_head()) if address == "local" else address
+        if address not in ("local", "auto"):
+            _probe(address)
+        stack.enter_context(_joined(head, address))
+        yield
 
 
-def _hold(address: str, ready: "Future[None]", finished: threading.Event) -> None:
+@contextmanager
+def _local_head() -> Iterator[str]:
+    with subprocess.Popen(
+        [sys.executable, "-P", str(Path(__file__).with_name("local_host.py"))],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        text=True,
+        start_new_session=True,
+    ) as host:
+        assert host.stdout is not None
+        import_module("ray")  # meanwhile
+        said = host.stdout.readline().strip()
+        if not said or said.startswith("error:"):
+            reason = said.removeprefix("error: ").rstrip(".") or "it gave no reason"
+            raise InputError(f"--ray local: Ray did not start: {reason}.")
+        yield said
+
+
+@contextmanager
+def _joined(head: str, address: str) -> Iterator[None]:
+    import ray
+
+    # On another thread, Ray can be given a deadline, and does not take over SIGTERM.
+    ready = Future[None]()
     try:
-        import ray
+        with _muted():
+            threading.Thread(target=_join, args=(head, ready), daemon=True).start()
+            ready.result(_LOCAL_JOIN_SECONDS if address == "local" else _JOIN_SECONDS)
+    except Exception as error:
+        reason = " ".join(str(error).split()).rstrip(".") or "Ray does not answer"
+        way_on = "" if address == "local" else f" {_HOW_TO_JOIN}"
+        raise InputError(f"--ray {address}: cannot join: {reason}.{way_on}") from None
+    try:
+        yield
+    finally:
+        ray.shutdown()
 
-        ray.init(
-            address, include_dashboard=False, log_to_driver=False, logging_level=logging.CRITICAL
-        )
+
+def _join(head: str, ready: "Future[None]") -> None:
+    import ray
+
+    try:
+        ray.init(head, log_to_driver=False, logging_level=logging.CRITICAL)
     except Exception as error:
         ready.set_exception(error)
-        return
-    ready.set_result(None)
-    finished.wait()
-    ray.shutdown()
-
-
-def _wait_for(ready: "Future[None]", address: str) -> None:
-    seconds = _START_SECONDS if address == "local" else _JOIN_SECONDS
-    try:
-        ready.result(seconds)
-    except Exception as error:
-        reason = " ".join(str(error).split()).rstrip(".") or f"no answer within {seconds} s"
-        if address == "local":
-            raise InputError(f"--ray local: Ray did not start: {reason}.") from None
-        raise InputError(f"--ray {address}: cannot join: {reason}. {_HOW_TO_JOIN}") from None
+    else:
+        ready.set_result(None)
 
 
 def _probe(address: str) -> None:

@@ -11,13 +11,14 @@ import pickle
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from ipaddress import ip_address
-from itertools import count
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import anyio
 import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from evaluator.calls import Cause, Failure, Message
 from evaluator.engine.cluster.nodes import cpu_count, live_nodes
@@ -49,16 +50,17 @@ class _Route(NamedTuple):
 class _Link:
     """The driver's end of one relay, which it replaces whenever it is lost."""
 
-    def __init__(self, routes: list[_Route], linger: float) -> None:
+    def __init__(self, node: str, routes: list[_Route], linger: float) -> None:
+        """The relay goes elsewhere only once `node` is gone."""
         self.is_up = self.is_here = False
         self.open: dict[int, asyncio.Future[Attempt]] = {}
         self.chunk: list[tuple[int, int, list[Message]]] = []
-        self._routes, self._linger = routes, linger
-        self._serials = count()
+        self.sent = 0
+        self._node, self._routes, self._linger = node, routes, linger
         self._has_work = asyncio.Event()
 
     def send(self, route: int, messages: list[Message]) -> "asyncio.Future[Attempt]":
-        serial = next(self._serials)
+        serial = self.sent = self.sent + 1
         future = self.open[serial] = asyncio.Future[Attempt]()
         if not self.chunk:
             self._has_work.set()
@@ -68,8 +70,9 @@ class _Link:
     async def keep_up(self) -> None:
         """Until cancelled."""
         # Relays mostly wait, so they reserve no CPU: scorers may have them all.
-        relays = ray.remote(num_cpus=0, scheduling_strategy="SPREAD")(Relay)
-        while True:
+        place = NodeAffinitySchedulingStrategy(self._node, soft=True)
+        relays = ray.remote(num_cpus=0, scheduling_strategy=place)(Relay)
+        while ray.is_initialized():  # or Ray would start itself again
             relay = relays.remote(self._linger)
             try:
                 self.is_here = await relay.address.remote() == ray.util.get_node_ip_address()
@@ -86,7 +89,8 @@ class _Link:
                 self.is_up, self.chunk = False, []
                 for serial in list(self.open):
                     self._settle(serial, _LOST)
-                ray.kill(relay)
+                if ray.is_initialized():
+                    ray.kill(relay)
             await asyncio.sleep(_RESTART_WAIT)
 
     async def _deliver(self, relay: Any) -> None:
@@ -144,7 +148,7 @@ class _LaneSender:
         ]
         return min(
             usable,
-            key=lambda each: (not 0 < len(each.chunk) < _LARGEST_CHUNK, len(each.open)),
+            key=lambda each: (not 0 < len(each.chunk) < _LARGEST_CHUNK, len(each.open), each.sent),
             default=None,
         )
 
@@ -153,7 +157,10 @@ class Dispatcher:
     """All lanes share the relays, which live for as long as the first lane's sender."""
 
     def __init__(self) -> None:
-        self._count = min(max(len(live_nodes()), cpu_count() - 1), _MOST_RELAYS)
+        here = ray.get_runtime_context().get_node_id()
+        nodes = sorted((node["NodeID"] for node in live_nodes()), key=lambda node: node != here)
+        count = min(max(len(nodes), cpu_count() - 1), _MOST_RELAYS)
+        self._nodes = list(islice(cycle(nodes), count))  # one for each relay
         self._routes: list[_Route] = []
         self._links: list[_Link] = []
 
@@ -168,7 +175,8 @@ class Dispatcher:
             yield
             return
         # The more relays, the longer each gathers, so that the trips a second stay the same.
-        self._links = [_Link(self._routes, _LINGER * self._count) for _ in range(self._count)]
+        linger = _LINGER * len(self._nodes)
+        self._links = [_Link(node, self._routes, linger) for node in self._nodes]
         # Not a task group: the engine opens senders inside a scope of its own that ends earlier.
         tasks = [asyncio.create_task(link.keep_up()) for link in self._links]
         try:

@@ -12,7 +12,8 @@ from evaluator.errors import InputError
 
 @pytest.fixture
 def refused(lab, monkeypatch):
-    monkeypatch.setattr(connection, "_hold", lambda _, ready, __: ready.set_exception(OSError()))
+    for starter in ("_local_head", "_joined"):
+        monkeypatch.setattr(connection, starter, lambda *_: pytest.fail("Ray would have started"))
     lab.sweep(3)
 
     def refused(address):
