@@ -1,0 +1,232 @@
+"""Plots as SVG or PNG. The same plot gives the same bytes, whatever the user's Matplotlib settings.
+
+Names are never read as mathematics. Axes have a fixed size and the picture grows round them, so
+that long names squeeze nothing.
+"""
+
+import io
+import logging
+import re
+import warnings
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Any, Literal, TypeAlias
+
+from matplotlib import font_manager, style
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.transforms import ScaledTranslation
+
+from evaluator.layout import wrapped
+from evaluator.report.figures.plots import MOST_LINES, Intervals, Matrix, Point, Scatter
+
+Format: TypeAlias = Literal["svg", "png"]
+Plot: TypeAlias = Intervals | Matrix | Scatter
+
+_log = logging.getLogger("evaluator")
+_INK, _MUTED, _RULE, _WASH = "#1c2430", "#5b6675", "#dfe3e8", "#f1f3f5"
+_BETTER, _WORSE, _FAINT = "#1f5fae", "#c2570c", "#8793a3"
+# Okabe and Ito's colours, which colour-blind readers can tell apart, without their yellow.
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+_MARKERS = "osD^vPX<>*"
+_FONTS = (
+    *("Arial", "Liberation Sans", "DejaVu Sans"),
+    *("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Hiragino Sans GB"),
+    *("Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS", "WenQuanYi Zen Hei"),
+)
+_STYLE = {
+    "text.parse_math": False,
+    "svg.fonttype": "none",  # text stays text, in the viewer's fonts
+    "svg.hashsalt": "evaluator",
+    "font.size": 9.5,
+    "font.sans-serif": ["Helvetica", "DejaVu Sans"],
+    "text.color": _INK,
+    "axes.labelcolor": _MUTED,
+    "axes.edgecolor": _FAINT,
+    "axes.axisbelow": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "grid.color": _RULE,
+    "xtick.color": _MUTED,
+    "ytick.color": _INK,
+    "xtick.major.size": 0,
+    "ytick.major.size": 0,
+    "legend.frameon": False,
+}
+_TITLE: dict[str, Any] = {"size": 11, "weight": "bold", "va": "bottom"}
+_CAPTION: dict[str, Any] = {"size": 8.5, "color": _MUTED, "va": "top"}
+_CHARACTERS_AN_INCH = 15
+_LOG_SCALE_RATIO = 20
+_MOST_IN_SMALL_PLOT = 24
+
+
+def draw(plot: Plot, format: Format, title: str = "", caption: str = "") -> bytes:
+    installed = set(font_manager.get_font_names())
+    fonts = {"font.family": [*(name for name in _FONTS if name in installed), "sans-serif"]}
+    with style.context(["default", _STYLE, fonts]), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        figure, stream = Figure(), io.BytesIO()
+        axes = figure.add_axes((0, 0, 1, 1))
+        if isinstance(plot, Intervals):
+            _intervals(axes, plot)
+        elif isinstance(plot, Matrix):
+            _matrix(axes, plot)
+        else:
+            _scatter(axes, plot)
+        _frame(axes, title, caption)
+        undated = {"Date": None, "Creator": None, "Type": None, "Format": None}
+        metadata = undated if format == "svg" else {}
+        figure.savefig(stream, format=format, dpi=200, bbox_inches="tight", metadata=metadata)
+    if format == "png" and any("missing from font" in str(each.message) for each in caught):
+        _log.warning(f'no installed font has all the characters of "{_label(title)}". Use SVG.')
+    return stream.getvalue()
+
+
+def _frame(axes: Axes, title: str, caption: str) -> None:
+    """Above and below all else, from its left edge."""
+    if not (title or caption) or (box := axes.get_tightbbox()) is None:
+        return
+    width = max(64, int(box.width / axes.figure.dpi * _CHARACTERS_AN_INCH))
+    box = box.transformed(axes.transAxes.inverted())
+    for text, y, gap, look in (
+        (title, box.y1, 10, _TITLE),
+        (caption, box.y0, -10, _CAPTION),
+    ):
+        place = {"xycoords": "axes fraction", "textcoords": "offset points"} | look
+        axes.annotate(_label(text, width, 1000), (box.x0, y), (0, gap), **place)
+
+
+def _label(text: str, width: int = 44, longest: int = 84) -> str:
+    """A long name keeps both its ends, since that is where names differ."""
+    if len(text) > longest:
+        text = f"{text[: longest // 2]}…{text[-longest // 2 :]}"
+    return wrapped(re.sub("[\n\t\ufffe\uffff]", " ", text), width=width)
+
+
+def _size(axes: Axes, width: float, height: float) -> None:
+    assert isinstance(axes.figure, Figure)
+    axes.figure.set_size_inches(width, height)
+
+
+def _intervals(axes: Axes, plot: Intervals) -> None:
+    rows, start, axis = plot.grid.rows[:MOST_LINES], plot.grid.labels, plot.axis
+    names = [_label(" + ".join(row[:start])) for row in rows]
+    if plot.ranked and len(rows) > 1:
+        places = ["-" if mark.value is None else n for n, mark in enumerate(plot.marks, 1)]
+        names = [f"{name}  ({place})" for name, place in zip(names, places, strict=False)]
+    edges = [0, *accumulate(0.27 + 0.16 * name.count("\n") for name in names)]  # in inches
+    middles = [(top + bottom) / 2 for top, bottom in pairwise(edges)]
+    _size(axes, 3.6, edges[-1] + 0.05)
+    for y, row, mark in zip(middles, rows, plot.marks, strict=False):
+        colour = _BETTER if mark.strong else _FAINT
+        if mark.low is not None and mark.high is not None:
+            axes.plot([mark.low, mark.high], [y, y], color=colour, linewidth=2, clip_on=False)
+        if mark.value is not None:
+            fill = "white" if mark.low is None else colour
+            axes.plot(mark.value, y, "o", color=colour, markerfacecolor=fill, clip_on=False)
+        figures = f"{row[start]}  ({row[start + 1]})" if row[start + 1] else row[start]
+        axes.text(1.05, y, figures, transform=axes.get_yaxis_transform(), va="center")
+    axes.set_xticks(list(axis.ticks), list(axis.ticks.values()))
+    axes.set_yticks(middles, names)
+    axes.set(xlim=axis.ends, ylim=(edges[-1] + 0.05, 0))
+    axes.tick_params(axis="y", pad=10)
+    axes.grid(axis="x")
+
+
+def _matrix(axes: Axes, plot: Matrix) -> None:
+    count = len(plot.names)
+    longest = 84 if plot.has_figures else 42
+    names = [_label(f"{name}  ({n})", 90, longest) for n, name in enumerate(plot.names, 1)]
+    width, height = (0.9, 0.42) if plot.has_figures else (0.2, 0.2)
+    _size(axes, width * count, height * count)
+    for (y, x), square in plot.squares.items():
+        hue = _BETTER if square.sign > 0 else _WORSE
+        fill = to_rgba(hue, 0.18 + 0.32 * square.weight) if square.sign else _WASH
+        axes.add_artist(
+            Rectangle((x - 0.47, y - 0.45), 0.94, 0.9, color=fill, lw=0, in_layout=False)
+        )
+        if square.figures:
+            weight = "bold" if square.sign else "normal"
+            axes.text(x, y, square.figures[0], ha="center", va="bottom", weight=weight)
+            axes.text(x, y + 0.07, square.figures[1], ha="center", va="top", size=7.5)
+    for sign, marker in ((1, "^"), (-1, "v")) if not plot.has_figures else ():
+        found = [place for place, square in plot.squares.items() if square.sign == sign]
+        axes.plot([x for _, x in found], [y for y, _ in found], marker, color=_INK, markersize=2)
+    axes.set_xticks(range(count), [str(n + 1) for n in range(count)])
+    axes.set_yticks(range(count), names)
+    axes.set(xlim=(-0.5, count - 0.5), ylim=(count - 0.5, -0.5))
+    axes.tick_params(labeltop=True, labelbottom=False, labelsize=9.5 if plot.has_figures else 8)
+    axes.spines["bottom"].set_visible(False)
+
+
+def _scatter(axes: Axes, plot: Scatter) -> None:
+    """Colour is the model and shape the rest of the name. With too many, points are numbered."""
+    _size(axes, *((4.6, 2.9) if len(plot.points) <= _MOST_IN_SMALL_PLOT else (7.5, 4.5)))
+    colours = _keys([point.model for point in plot.points], _COLOURS)
+    markers = _keys([point.variant for point in plot.points], _MARKERS)
+    looks = {(colours.get(point.model), markers.get(point.variant)) for point in plot.points}
+    numbered = len(looks) < len(plot.points)
+    for point in plot.points:
+        colour, marker = colours.get(point.model, _BETTER), markers.get(point.variant, "o")
+        _point(axes, point, colour, marker, numbered)
+    spent = [point.spent for point in plot.points]
+    if min(spent) > 0 and max(spent) > _LOG_SCALE_RATIO * min(spent):
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.xaxis.set_minor_locator(NullLocator())
+    else:
+        # Enough room that a trifling difference looks it.
+        margin = max(0.08 * (max(spent) - min(spent)), 0.06 * max(spent))
+        axes.set_xlim(max(min(spent) - margin, 0), max(spent) + margin)
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+    axes.set_yticks(list(plot.axis.ticks), list(plot.axis.ticks.values()))
+    axes.set(xlabel=plot.spent, ylabel=_label(plot.score, 50), ylim=plot.axis.ends)
+    axes.tick_params(colors=_MUTED, pad=5)
+    axes.grid(axis="y")
+    _legend(axes, colours, markers, "Numbers are places in the ranking." if numbered else None)
+
+
+def _keys(names: Sequence[str], choices: Sequence[str]) -> dict[str, str]:
+    """By name and not by rank, so that a model keeps its colour from plot to plot."""
+    distinct = sorted(set(names))
+    return dict(zip(distinct, choices, strict=False)) if 1 < len(distinct) <= len(choices) else {}
+
+
+def _point(axes: Axes, point: Point, colour: str, marker: str, numbered: bool) -> None:
+    x, (value, low, high, *_) = point.spent, point.mark
+    assert value is not None
+    if low is not None and high is not None:
+        axes.plot([x, x], [low, high], color=colour, linewidth=1.2, alpha=0.55)
+    fill, edge = ("white", colour) if low is None else (colour, "white")
+    axes.plot(x, value, marker, mfc=fill, mec=edge, mew=0.7, ms=7, zorder=3, clip_on=False)
+    if numbered:
+        axes.annotate(str(point.rank), (x, value), (4, 2), textcoords="offset points", size=7)
+
+
+def _legend(axes: Axes, colours: dict[str, str], markers: dict[str, str], note: str | None) -> None:
+    columns = [
+        [(name, Line2D([], [], color=colour, linewidth=4)) for name, colour in colours.items()],
+        [(name, Line2D([], [], color=_MUTED, marker=m, lw=0)) for name, m in markers.items()],
+    ]
+    columns = [column for column in columns if column]
+    depth = max(map(len, columns), default=0)
+    blank = ("", Line2D([], [], linewidth=0))
+    entries = [each for column in columns for each in column + [blank] * (depth - len(column))]
+    axes.legend(
+        [handle for _, handle in entries or [blank]],
+        # Matplotlib hides a label that starts with an underscore.
+        [f" {_label(name, 34)}" for name, _ in entries or [blank]],
+        title=note,
+        alignment="left",
+        ncols=max(len(columns), 1),
+        loc="upper left",
+        bbox_to_anchor=(-0.02, 0),
+        bbox_transform=axes.transAxes + ScaledTranslation(0, -0.5, axes.figure.dpi_scale_trans),
+        handlelength=1,
+        handletextpad=0.6,
+    )

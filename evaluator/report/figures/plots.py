@@ -1,0 +1,212 @@
+"""What each plot shows, apart from how it is drawn, so that the page and the files agree.
+
+Every score in a plot comes with its interval, or with the word that it has none.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from matplotlib.ticker import MaxNLocator
+
+from evaluator.report.analysis.measure import Entry
+from evaluator.report.analysis.section import Section
+from evaluator.report.analysis.whole import Analysis
+from evaluator.report.document import Grid
+from evaluator.report.phrases import PERCENT, Units, level_text, name_of, sentence, turned
+from evaluator.report.tables import Tables, identity, model_means
+
+MOST_LINES = 300  # of a plot of intervals
+MOST_COMPARED = 60  # lines of a matrix
+_MOST_WITH_FIGURES = 12  # a larger matrix has no room for intervals, so it gives no numbers
+RANKING_KEY = "Blue marks the leader, and those that cannot be told apart from it."
+
+
+@dataclass(frozen=True)
+class Axis:
+    ticks: dict[float, str]  # the first and the last are its ends
+
+    @classmethod
+    def around(
+        cls, values: Sequence[float | None], units: Units, span: Sequence[float] | None = None
+    ) -> "Axis":
+        """Round ticks that enclose the values, and stay within the scorer's range."""
+        known = [value for value in values if value is not None] or [*(span or (0, 1))]
+        low, high = min(known), max(known)
+        if low == high:
+            low, high = span or (low - 1, high + 1)
+        found = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
+        ends = (min(low, span[0]), max(high, span[1])) if span else (found[0], found[-1])
+        ticks = [round(float(min(max(tick, ends[0]), ends[1])), 12) for tick in found]
+        return cls({tick: f"{tick * (100 if units.percent else 1):z,.10g}" for tick in ticks})
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return min(self.ticks), max(self.ticks)
+
+    def share(self, value: float) -> float:
+        low, high = self.ends
+        return (value - low) / (high - low)
+
+
+class Mark(NamedTuple):
+    value: float | None
+    low: float | None
+    high: float | None
+    strong: bool = True
+    group: str = ""  # a heading that it shares with its neighbours
+
+    @classmethod
+    def of(cls, entry: Entry, strong: bool = True, group: str = "") -> "Mark":
+        value = entry["estimate" if "estimate" in entry else "difference"]
+        return cls(value, entry["low"], entry["high"], strong, group)
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """A table with a mark for each line. A figure and its interval follow the labels."""
+
+    grid: Grid
+    marks: Sequence[Mark]
+    units: Units
+    span: Sequence[float] | None = None
+    ranked: bool = False
+    from_zero: bool = False
+
+    @property
+    def axis(self) -> Axis:
+        values = [value for mark in self.marks for value in mark[:3]]
+        return Axis.around(values + [0.0] * self.from_zero, self.units, self.span)
+
+
+class Square(NamedTuple):
+    sign: int  # 1 if the line's side is detectably better, -1 if the column's is
+    weight: float  # from 0 to 1, by the size of a detectable gap
+    figures: tuple[str, str] | None  # the difference and its interval, where there is room
+    sentence: str
+
+
+@dataclass(frozen=True)
+class Matrix:
+    names: list[str]  # best first
+    squares: dict[tuple[int, int], Square]  # only for the pairs that were tested
+    units: Units
+    level: float
+
+    @property
+    def has_figures(self) -> bool:
+        return len(self.names) <= _MOST_WITH_FIGURES
+
+    @property
+    def caption(self) -> str:
+        unit, count = ", in points" * self.units.percent, len(self.names)
+        figures = f"Row minus column{unit}, with {level_text(self.level)} interval. "
+        blank = " Blank: not tested, since they differ in several ways or share no item."
+        return (
+            f"{figures * self.has_figures}Blue: the row is better. Orange: it is worse. Grey: no "
+            f"detectable difference.{blank * (len(self.squares) < count * (count - 1))}"
+        )
+
+
+class Point(NamedTuple):
+    spent: float
+    mark: Mark
+    rank: int
+    model: str
+    variant: str  # the rest of its name
+
+
+@dataclass(frozen=True)
+class Scatter:
+    kind: str
+    spent: str
+    score: str
+    points: list[Point]
+    axis: Axis
+    unknown: int  # how many scores have no point, for want of the amount spent
+
+    @property
+    def caption(self) -> str:
+        unknown = f"Not shown: {self.unknown} of unknown {self.kind}. " * bool(self.unknown)
+        hollow = any(point.mark.low is None for point in self.points)
+        return (unknown + "A hollow point's interval is undefined." * hollow).strip()
+
+
+def scored(section: Section) -> list[Entry]:
+    return [entry for entry in section.ranking if entry["estimate"] is not None]
+
+
+def score_title(section: Section) -> str:
+    unit, level = " (%)" * Tables(section).units.percent, section.measure.settings.level
+    return f"{section.measure.scorer}{unit}, with {level_text(level)} interval"
+
+
+def means(report: Analysis) -> Intervals:
+    grid = model_means(report.models, report.settings.level)
+    entries = {entry["model"]: entry for entry in report.models}
+    return Intervals(grid, [Mark.of(entries[row[0]]) for row in grid.rows], PERCENT, (0, 1))
+
+
+def ranking(section: Section, latency: Sequence[Entry] | None = None) -> Intervals:
+    tables = Tables(section)
+    marks = [Mark.of(entry, 0 in entry["groups"]) for entry in section.ranking]
+    grid = tables.ranking(latency, wordings=False)
+    return Intervals(grid, marks, tables.units, section.measure.scale.range, ranked=True)
+
+
+def matrix(section: Section, size: int = MOST_COMPARED) -> Matrix | None:
+    """Each line minus each column, among the best `size`. None if none of them was compared."""
+    tables, entries = Tables(section), scored(section)[:size]
+    units, axes = tables.units, tables.axes
+    places = {identity(entry): place for place, entry in enumerate(entries)}
+    tested = {
+        (places[a], places[b]): entry
+        for entry in section.overall.comparisons
+        if (a := identity(entry["a"])) in places and (b := identity(entry["b"])) in places
+        if entry["difference"] is not None
+    }
+    widest = max((abs(entry["difference"]) for entry in tested.values()), default=0) or 1
+    found = Matrix(
+        [name_of(entry, axes) for entry in entries], {}, units, section.measure.settings.level
+    )
+    for (row, column), entry in tested.items():
+        said = sentence(entry, units, axes)
+        for place, each in (((row, column), entry), ((column, row), turned(entry))):
+            sign = {"a": 1, "b": -1}.get(each["verdict"], 0)
+            figures = (units.number(each["difference"], "+"), units.interval(each))
+            weight = abs(sign * each["difference"]) / widest
+            found.squares[place] = Square(
+                sign, weight, figures if found.has_figures else None, said
+            )
+    return found if tested else None
+
+
+def scatters(section: Section) -> list[Scatter]:
+    """Score against tokens and against cost, each if it is known for two lines or more."""
+    tables, entries = Tables(section), scored(section)[:MOST_LINES]
+    others = [axis for axis in tables.axes if axis != "model"]
+    found = []
+    for kind, title, amount in (
+        ("tokens", "Tokens a reply, in and out", _tokens),
+        ("cost", "Cost of 1,000 replies (USD)", _cost),
+    ):
+        points = [
+            Point(spent / e["replies"], Mark.of(e), e["rank"], e["model"], name_of(e, others))
+            for e in entries
+            if e["replies"] and (spent := amount(e)) is not None
+        ]
+        if len(points) > 1 and any(point.spent for point in points):
+            values = [value for point in points for value in point.mark[:3]]
+            axis = Axis.around(values, tables.units, section.measure.scale.range)
+            unknown = len(entries) - len(points)
+            found.append(Scatter(kind, title, score_title(section), points, axis, unknown))
+    return found
+
+
+def _tokens(entry: Entry) -> float | None:
+    counts = entry["tokens"].values()
+    return None if None in counts else float(sum(counts))
+
+
+def _cost(entry: Entry) -> float | None:
+    return None if entry["cost_usd"] is None else float(entry["cost_usd"]) * 1000

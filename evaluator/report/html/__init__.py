@@ -1,0 +1,70 @@
+"""The report as one page that loads nothing, and in which the user's words stay text.
+
+Its Content-Security-Policy lets only our own script run, and forbids every request.
+"""
+
+import base64
+import hashlib
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from evaluator import jsonio
+from evaluator.planning.plan import Plan
+from evaluator.report import notes
+from evaluator.report.analysis.whole import Analysis
+from evaluator.report.figures import plots
+from evaluator.report.figures.drawing import draw
+from evaluator.report.html.chapters import chapters
+from evaluator.report.html.excerpt import excerpts
+from evaluator.report.outline import legend
+from evaluator.wording import printable
+
+
+def render_html(report: Analysis, plan: Plan) -> str:
+    script, style = (
+        files(__name__).joinpath(name).read_text("utf-8") for name in ("page.js", "page.css")
+    )
+    found = chapters(report)
+    rows = jsonio.dumps(excerpts(report, plan)).decode()
+    return (
+        _environment()
+        .get_template("page.html")
+        .render(
+            title=plan.folder.path.resolve().name,
+            report=report,
+            alerts=notes.run_notes(report),
+            totals=notes.totals_note(report),
+            methods=notes.method_note(report),
+            legend=legend([grid for chapter in found for grid in chapter.grids]),
+            means=plots.means(report) if report.models else None,
+            ranking_key=plots.RANKING_KEY,
+            chapters=found,
+            rows=rows.replace("<", "\\u003c"),  # so that no reply can end its element
+            style=style,
+            script=script,
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        )
+    )
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__name__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_as_text,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["picture"] = _picture
+    return environment
+
+
+def _as_text(value: Any) -> Any:
+    return printable(value) if type(value) is str else value  # markup is a subclass
+
+
+def _picture(plot: plots.Scatter) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(draw(plot, "svg")).decode()

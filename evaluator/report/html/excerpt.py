@@ -1,0 +1,238 @@
+"""The rows that the page carries: whole items, disagreements first, until a budget is spent.
+
+Items are chosen from the run's numbers, so only the texts that are kept are read. The counts of
+disagreements are over all items.
+"""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, zip_longest
+from math import isqrt
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evaluator import jsonio
+from evaluator.planning.contrasts import Arm, arms_of
+from evaluator.planning.jobs import Trial
+from evaluator.planning.plan import Plan
+from evaluator.report.analysis.measure import Entry, Measure
+from evaluator.report.analysis.task import TaskReport
+from evaluator.report.analysis.whole import Analysis
+from evaluator.report.html.chapters import ranked_arms
+from evaluator.report.phrases import name_of, varying_axes
+from evaluator.report.rows import ResultRow, row_of
+from evaluator.report.selection import spelled
+from evaluator.scoring.score import Status
+from evaluator.wording import printable
+
+MOST_BYTES = 6_000_000
+MOST_ROWS = 15_000
+_LONGEST_TEXT = 2400
+_MOST_REPEATS = 3
+_MOST_SIDES = 180
+_BYTES_A_PAIR = 16  # of the room; a count of disagreements takes about a quarter of that
+_MOST_FIELDS = 20
+_DIGITS = 6  # scores that differ by less are equal
+
+
+def excerpts(report: Analysis, plan: Plan) -> list[Entry]:
+    """One for each task. Small tasks come first, and leave what they do not use to the rest."""
+    found: dict[int, Entry] = {}
+    room, rows = MOST_BYTES, MOST_ROWS
+    for part in sorted(report.parts, key=lambda part: len(part.task) * len(part.task.cells)):
+        sharing = len(report.parts) - len(found)
+        excerpt = _Excerpt(plan, part, room // sharing)
+        found[part.task.number] = excerpt.write(rows // sharing)
+        room, rows = room - excerpt.bytes, rows - excerpt.rows
+    return [found[number] for number in sorted(found)]
+
+
+class _Excerpt:
+    def __init__(self, plan: Plan, part: TaskReport, room: int) -> None:
+        self._plan, self._part, self._task, self._room = plan, part, part.task, room
+        self._texts: dict[str, int] = {}  # each once, since cells share prompts and targets
+        self.bytes = self.rows = 0
+        most = isqrt(max(room, 0) // (_BYTES_A_PAIR * max(len(part.sections), 1)))
+        self._sides = dict(islice(_sides(part), min(max(most, 3), _MOST_SIDES)))
+        self._cells = [side.cells[0] for side in self._sides.values() if len(side.cells) == 1]
+        self._scores = [
+            np.array([_item_scores(each.measure, side.cells) for side in self._sides.values()])
+            for each in part.sections
+        ]
+
+    def write(self, rows: int) -> Entry:
+        task, axes = self._task, varying_axes(cell.label for cell in self._task.cells)
+        found = {
+            "task": printable(task.name),
+            "option": printable(f"--task {shlex.quote(task.name)}"),
+            "total": max(task.wanted),
+            "repeats": task.repeats,
+            "mostRepeats": _MOST_REPEATS,
+            "cellsLeftOut": len(task.cells) - len(self._cells),
+            "prompts": [printable(task.cells[number].view.prompt) for number in self._cells],
+            "sides": [self._side(key, side, axes) for key, side in self._sides.items()],
+            "scorers": [self._scorer(number) for number in range(len(self._scores))],
+        }
+        self.bytes = _size(found)
+        items = []
+        for rank in self._ranks():
+            before = (self.bytes, self.rows, len(self._texts))
+            items.append(self._item(rank))
+            if self.bytes > self._room or self.rows > rows:
+                items.pop()
+                self.bytes, self.rows, kept = before
+                self._texts = dict(list(self._texts.items())[:kept])
+                break
+        items.sort(key=lambda item: item["row"])
+        return found | {"items": items, "texts": list(self._texts)}
+
+    def _side(self, key: str, side: Arm, axes: Sequence[str]) -> Entry:
+        label, pooled = side.label, len(side.cells) > 1
+        options = [(f"--{name}", label[name]) for name in ("model", "prompt") if name in axes]
+        for flag, values in (("--param", label["params"]), ("--var", label["vars"])):
+            options += [(flag, f"{name}={spelled(value)}") for name, value in values.items()]
+        return {
+            "key": key,
+            "name": printable(name_of(label, axes)) + f" ({len(side.cells)} wordings)" * pooled,
+            "cells": [self._cells.index(cell) for cell in side.cells if cell in self._cells],
+            "options": [printable(shlex.join(option)) for option in options],
+        }
+
+    def _scorer(self, number: int) -> Entry:
+        section, scores = self._part.sections[number], self._scores[number]
+        span = section.measure.scale.range
+        return {
+            "name": printable(section.measure.scorer),
+            "option": printable(f"--scorer {shlex.quote(section.measure.scorer)}"),
+            "range": span,
+            "opening": self._opening(number),
+            "higher": [(side > scores).sum(axis=1).tolist() for side in scores],
+        }
+
+    def _opening(self, scorer: int | None) -> list[int]:
+        """The two sides that the page compares at first: the best two, or the only one."""
+        keys = list(self._sides)
+        order = [] if scorer is None else ranked_arms(self._part.sections[scorer])
+        places = [keys.index(key) for key in map(str, order) if key in self._sides]
+        return (places if len(places) > 1 else list(range(len(keys)))[len(keys) > 1 :])[:2]
+
+    def _ranks(self) -> Iterator[int]:
+        """By turns: where the opening sides disagree, and where any do. Then faults, then the rest.
+
+        Within each kind the order is the run's seeded one, so what is kept is a fair sample of it.
+        """
+        first: list[NDArray[np.bool_]] = []
+        then: list[Any] = []
+        for number, scores in enumerate(self._scores):
+            for chosen in (scores[self._opening(number)], scores):
+                first.append(np.fmax.reduce(chosen) > np.fmin.reduce(chosen))
+            span = self._part.sections[number].measure.scale.range
+            then.append((scores < (span[1] if span else np.inf)).any(axis=0))
+        answered = self._plan.table(self._task).answered[self._cells]
+        then.append((answered == Status.FAILED).any(axis=(0, 2)))
+        last = [(answered != Status.PENDING).any(axis=(0, 2))]
+        seen: set[int] = set()
+        for masks in (first, then, last):
+            queues = [np.flatnonzero(mask[: max(self._task.wanted)])[:MOST_ROWS] for mask in masks]
+            for rank in chain.from_iterable(zip_longest(*queues)):
+                if rank is not None and rank not in seen:
+                    seen.add(rank)
+                    yield int(rank)
+
+    def _item(self, rank: int) -> Entry:
+        task = self._task
+        by_cell = [
+            [
+                row_of(self._plan, Trial(task, task.cells[cell], rank, repeat))
+                for repeat in range(min(task.repeats, _MOST_REPEATS))
+                if rank < task.wanted[cell]
+            ]
+            for cell in self._cells
+        ]
+        item, replies = task.item(rank), {row["reply"] for rows in by_cell for row in rows}
+        fields = [(name, spelled(value)) for name, value in item.row.items()]
+        fields = [(name, text) for name, text in fields if len(text) < 80 or text not in replies]
+        found = {
+            "id": self._text(item.id),
+            "row": int(task.positions[rank]),
+            "data": self._labelled(fields[:_MOST_FIELDS]),
+            "scores": [each[:, rank].tolist() for each in self._scores],  # NaN is written as null
+            "cells": [[self._row(row) for row in rows] for rows in by_cell],
+        }
+        self.bytes += _size(found)
+        self.rows += sum(map(len, by_cell))
+        return found
+
+    def _row(self, row: ResultRow) -> Entry:
+        working = [(f"step {n}", reply) for n, reply in enumerate(row["earlier_replies"], 1)]
+        working += [("reasoning", row["reasoning"])]
+        return _present(
+            asked=self._labelled([(each["role"], each["content"]) for each in row["messages"]]),
+            working=self._labelled(working),
+            reply=self._text(row["reply"]),
+            error=self._text(row["error"]),
+            capped=row["finish"] == "length" or None,
+            scores=[self._score(score) for score in row["scores"].values()],
+        )
+
+    def _score(self, score: Entry) -> Entry:
+        judges = [(f"judge {each['model']}", each["reply"]) for each in score.get("judges", [])]
+        return _present(
+            value=score["value"],
+            status=None if score["status"] == "scored" else score["status"],
+            judges=self._labelled(judges),
+            **{name: self._text(score[name]) for name in ("extracted", "target", "note")},
+        )
+
+    def _labelled(self, texts: Sequence[tuple[str, str | None]]) -> list[list[int | None]]:
+        """Of a long conversation, the end."""
+        kept = [pair for pair in texts if pair[1] is not None][-_MOST_FIELDS:]
+        return [[self._text(label), self._text(text)] for label, text in kept]
+
+    def _text(self, text: str | None) -> int | None:
+        """Its place among the texts. A long one keeps its end, where the answer tends to be."""
+        if text is None:
+            return None
+        if (cut := len(text) - _LONGEST_TEXT) > 100:
+            start = _LONGEST_TEXT // 3
+            text = f"{text[:start]}\n[… {cut:,} characters left out …]\n{text[start + cut :]}"
+        text = printable(text)
+        if text not in self._texts:
+            self._texts[text] = len(self._texts)
+            self.bytes += _size(text)
+        return self._texts[text]
+
+
+def _sides(part: TaskReport) -> Iterator[tuple[str, Arm]]:
+    """What can be set side by side, best first: each arm by its number, and a family's wordings."""
+    task, arms = part.task, arms_of(part.task.cells)
+    order = ranked_arms(part.sections[0]) if part.sections else range(len(arms))
+    for number in order:
+        arm = arms[number]
+        yield str(number), arm
+        for cell in arm.cells if len(arm.cells) > 1 else ():
+            yield f"{number}/{cell}", Arm(task.cells[cell].label, [cell], arm.recorded)
+
+
+def _item_scores(measure: Measure, cells: Sequence[int]) -> NDArray[np.float64]:
+    """The mean of each item's counted rows, or NaN."""
+    status, value = measure.scores.status[cells], measure.scores.value[cells]
+    counted = ~measure.left_out(status)
+    counted[:, measure.wanted[cells[0]] :] = False
+    values = np.where(status == Status.SCORED, value, measure.scale.lowest)
+    with np.errstate(invalid="ignore"):
+        means = values.sum(axis=(0, 2), where=counted) / counted.sum(axis=(0, 2))
+    rounded: NDArray[np.float64] = means.round(_DIGITS)
+    return rounded
+
+
+def _present(**fields: Any) -> Entry:
+    return {name: value for name, value in fields.items() if value not in (None, [])}
+
+
+def _size(value: Any) -> int:
+    """In the page, with the comma after it, and with each < spelled in six characters."""
+    written = jsonio.dumps(value)
+    return len(written) + 1 + 5 * written.count(b"<")
