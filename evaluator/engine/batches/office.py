@@ -1,6 +1,7 @@
 """What all the batches of a run share."""
 
-from dataclasses import dataclass
+import asyncio
+from dataclasses import dataclass, field
 
 from evaluator.engine.batches.options import BatchOptions
 from evaluator.engine.batches.schedule import BatchSchedule
@@ -18,6 +19,8 @@ class Office:
     recorder: Recorder
     budget: Budget | None
     options: BatchOptions
+    # One batch at a time, since its list of calls is in memory meanwhile.
+    collecting: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @property
     def journal(self) -> Journal:

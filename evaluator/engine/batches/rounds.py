@@ -5,6 +5,8 @@ day. A round is as wide as the budget's worst case allows, covers every model an
 before the next begins.
 """
 
+import math
+
 import numpy as np
 
 from evaluator.engine.budget import Budget
@@ -41,7 +43,7 @@ class Rounds(Convoy):
         if self._races:
             self._feed_races()
             # The same ends whenever the run was restarted.
-            end = max(int(self._steps * _FIRST_RACE_SHARE), _NARROWEST_RACE)
+            end = max(math.ceil(self._steps * _FIRST_RACE_SHARE), _NARROWEST_RACE)
             while end <= self._frontier:
                 end *= 2
         if self._budget is not None:

@@ -87,7 +87,8 @@ class Watch:
         self.done = remote.done
         if remote.state != "running":
             self.is_busy = True
-            return await self._collect(remote)
+            async with self._office.collecting:
+                return await self._collect(remote)
         if self._office.cancels and not self._is_cancelled:
             await self._cancel(remote)
         return None
