@@ -152,13 +152,11 @@ def within(tables: Tables, column: str) -> Iterator[str]:
     parts = tables.section.sliced(column)
     compared = [entry for part in parts for entry in part.comparisons]
     differing = [entry for entry in compared if _differs(entry)]
-    if len(compared) <= _MOST_NAMES or 0 < len(differing) <= _MOST_NAMES:
-        said = compared if len(compared) <= _MOST_NAMES else differing
-        yield from (sentence(entry, tables.units, tables.axes) for entry in said)
-        if len(said) < len(compared):
-            yield "The other comparisons within these slices show no detectable difference."
-    elif not differing:
-        yield "No comparison within these slices shows a detectable difference."
+    if len(differing) <= _MOST_NAMES:
+        yield from (sentence(entry, tables.units, tables.axes) for entry in differing)
+        if rest := len(compared) - len(differing):
+            others = counted(rest, "other comparison" if differing else "comparison")
+            yield f"Within these slices, no detectable difference in {others}."
     elif len(parts) <= _MOST_NAMES:
         for part in parts:
             axes = dict.fromkeys(entry["axis"] for entry in part.comparisons)
@@ -169,7 +167,9 @@ def within(tables: Tables, column: str) -> Iterator[str]:
         yield f"In slices, a difference shows in {len(differing)} of {len(compared)} comparisons."
     overall = {entry["warning"] for entry in tables.section.overall.arms}
     arms = (arm for part in parts for arm in part.arms if arm["warning"] not in overall)
-    yield from (f"In a slice: {warning}" for warning in notes.warnings(arms)[:1])
+    yield from (
+        f"In a slice, {warning[0].lower()}{warning[1:]}" for warning in notes.warnings(arms)[:1]
+    )
 
 
 def _unread(entry: Entry) -> int:

@@ -15,6 +15,7 @@ from evaluator.report.analysis.measure import Entry
 from evaluator.wording import counted
 
 UNDEFINED = "undefined"
+_MANY_CLUSTERS = 50_000  # from here on, gaps of a tenth of a point can show
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,9 @@ class Units:
 
     @classmethod
     def of(cls, span: Sequence[float] | None, entries: Iterable[Entry] = ()) -> "Units":
-        """Without a range, the entries' estimates set the precision."""
+        """A large run gets a further decimal. Without a range, the estimates set the precision."""
         if span and tuple(span) == (0, 1):
-            return cls(True)
+            return cls(True, 1 + any(e.get("clusters", 0) >= _MANY_CLUSTERS for e in entries))
         sizes = [span[1] - span[0]] if span else [abs(e.get("estimate") or 0) for e in entries]
         return cls(False, max(0, 2 - math.floor(math.log10(max(sizes, default=0) or 1))))
 
@@ -183,7 +184,7 @@ def verdict_sentence(entry: Entry, units: Units, a: str, b: str) -> str:
 def _why_not(entry: Entry, units: Units) -> str:
     if entry["p"] is not None and entry["low"] is not None and entry["low"] > 0:
         corrected = " once corrected for the other comparisons" * (entry["p_adjusted"] > entry["p"])
-        return f": the test gives {p_clause(entry['p_adjusted'])}{corrected}"
+        return f": the interval excludes 0, but the test gives {p_clause(entry['p_adjusted'])}{corrected}"
     if entry["detectable"] is None:
         return ""
     return f": gaps under {units.gap(entry['detectable'])} would not show reliably"
