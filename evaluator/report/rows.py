@@ -17,7 +17,7 @@ from evaluator.report.selection import RowFilter, Selection, select
 from evaluator.scoring.score import Status
 from evaluator.store.log import Log
 
-__all__ = ["ResultRow", "RowFilter", "read_rows", "row_of", "rows_of"]
+__all__ = ["ResultRow", "RowFilter", "read_rows", "row_of", "rows_at", "rows_of"]
 
 ResultRow: TypeAlias = dict[str, Any]
 _Spender: TypeAlias = tuple[dict[str, Any], Sequence[int]]  # a dict to fill, and its calls' places
@@ -31,15 +31,16 @@ def read_rows(plan: Plan, **chosen: Unpack[RowFilter]) -> Iterator[ResultRow]:
 
 
 def rows_of(plan: Plan, selections: Iterable[Selection]) -> Iterator[ResultRow]:
-    return chain.from_iterable(_rows(plan, each.trials(), each.graders) for each in selections)
+    return chain.from_iterable(rows_at(plan, each.trials(), each.graders) for each in selections)
 
 
 def row_of(plan: Plan, trial: Trial) -> ResultRow:
-    return next(_rows(plan, iter([trial]), trial.task.graders))
+    return next(rows_at(plan, [trial], trial.task.graders))
 
 
-def _rows(plan: Plan, trials: Iterator[Trial], graders: Sequence[Grader]) -> Iterator[ResultRow]:
-    while block := list(islice(trials, _ROWS_AT_ONCE)):
+def rows_at(plan: Plan, trials: Iterable[Trial], graders: Sequence[Grader]) -> Iterator[ResultRow]:
+    remaining = iter(trials)
+    while block := list(islice(remaining, _ROWS_AT_ONCE)):
         spenders: list[_Spender] = []
         rows = [_row(plan, trial, graders, spenders) for trial in block]
         _fill_in_spending(plan, spenders)
