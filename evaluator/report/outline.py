@@ -123,6 +123,10 @@ def _task(part: TaskReport) -> Iterator[Block]:
 
 def _section(section: Section, latency: Sequence[Entry] | None) -> Iterator[Block]:
     tables, detail, found = Tables(section), section.measure.settings.detail, section.overall
+    if section.ranking[0]["estimate"] is None:
+        yield from _statements([*answer(section), *notes.row_notes(found.cells, section)])
+        yield tables.statuses(found.arms)
+        return
     yield from _statements(answer(section))
     yield tables.ranking(latency, wordings=detail or len(found.cells) <= _MOST_LINES)
     if found.cells[0]["judge"]:

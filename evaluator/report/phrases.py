@@ -6,7 +6,7 @@ All of it is plain text that may hold the user's own words: each format escapes 
 import json
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from string import ascii_letters
 from typing import Any
 
@@ -15,6 +15,7 @@ from evaluator.report.analysis.measure import Entry
 from evaluator.wording import counted
 
 UNDEFINED = "undefined"
+_MOST_DECIMALS = 6
 _MANY_CLUSTERS = 50_000  # from here on, gaps of a tenth of a point can show
 
 
@@ -43,13 +44,16 @@ class Units:
     def gap(self, value: float) -> str:
         return self.number(value) + " points" * self.percent
 
-    def span(self, low: float | None, high: float | None, sign: str = "") -> str:
+    def span(self, low: float | None, high: float | None) -> str:
         if low is None or high is None:
             return UNDEFINED
-        return f"{self.number(low, sign)} to {self.number(high, sign)}"
+        # Rounding must not make an interval look like a point.
+        if low != high and self.number(low) == self.number(high) and self.decimals < _MOST_DECIMALS:
+            return replace(self, decimals=self.decimals + 1).span(low, high)
+        return f"{self.number(low)} to {self.number(high)}"
 
-    def interval(self, entry: Entry, sign: str = "") -> str:
-        return self.span(entry["low"], entry["high"], sign)
+    def interval(self, entry: Entry) -> str:
+        return self.span(entry["low"], entry["high"])
 
     def with_interval(self, entry: Entry | None) -> str:
         if entry is None or entry["estimate"] is None:
@@ -184,7 +188,8 @@ def verdict_sentence(entry: Entry, units: Units, a: str, b: str) -> str:
 def _why_not(entry: Entry, units: Units) -> str:
     if entry["p"] is not None and entry["low"] is not None and entry["low"] > 0:
         corrected = " once corrected for the other comparisons" * (entry["p_adjusted"] > entry["p"])
-        return f": the interval excludes 0, but the test gives {p_clause(entry['p_adjusted'])}{corrected}"
+        although = "the interval excludes 0, but " * (units.number(entry["low"]) != units.number(0))
+        return f": {although}the test gives {p_clause(entry['p_adjusted'])}{corrected}"
     if entry["detectable"] is None:
         return ""
     return f": gaps under {units.gap(entry['detectable'])} would not show reliably"

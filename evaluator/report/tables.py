@@ -44,6 +44,7 @@ class Tables:
         uneven = len({entry["items"] for entry in self.section.overall.cells}) > 1
         cells = {identity(cell): cell for cell in self.section.overall.cells}
         seconds = {identity(entry): entry for entry in latency or ()}
+        priced = any(cell["cost_usd"] for cell in cells.values())  # else the total says enough
 
         def row(entry: Entry, labels: list[str]) -> list[str]:
             spread = None if wordings else entry.get("spread")
@@ -53,7 +54,7 @@ class Tables:
                 units.interval(entry) if entry["items"] else "",
                 phrases.group_letters(entry.get("groups", [])) if len(ranking) > 1 else "",
                 f"{entry['items']:,}" if uneven else "",
-                *(_usage(entry, seconds[identity(entry)]) if seconds else [""] * len(_USAGE)),
+                *(_usage(entry, seconds.get(identity(entry)), priced)),
                 units.span(spread["lowest"], spread["highest"]) if spread else "",
             ]
 
@@ -218,11 +219,14 @@ def _labels(entry: Entry, axes: Sequence[str]) -> list[str]:
 _USAGE = ("Tokens", "Cost", "Latency")
 
 
-def _usage(entry: Entry, latency: Entry) -> list[str]:
-    if latency["median"] is None:  # no call was made, or none was answered
+def _usage(entry: Entry, latency: Entry | None, priced: bool = True) -> list[str]:
+    if latency is None or not entry["replies"]:
         return [""] * len(_USAGE)
-    seconds = latency["median"]
-    return [*_spending(entry, entry["replies"]), f"{seconds:.{1 if seconds >= 1 else 2}f} s"]
+    seconds = latency["median"]  # None for replies from a batch
+    waited = "" if seconds is None else f"{seconds:.{1 if seconds >= 1 else 2}f} s"
+    tokens, cost = _spending(entry, entry["replies"])
+    is_recorded = seconds is None and tokens == cost == "unknown"
+    return [""] * len(_USAGE) if is_recorded else [tokens, cost if priced else "", waited]
 
 
 def _spending(spent: Entry, replies: int) -> list[str]:

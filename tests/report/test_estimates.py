@@ -145,7 +145,7 @@ def test_a_cluster_scored_whole_needs_all_its_rows(lab):
     run = play(lab, rows, task={"cluster": "pair", "scorers": scorers}, a="rrrwwwrfwf")
     [entry] = run.report().results
     assert (entry["items"], entry["estimate"]) == (3, pytest.approx(1 / 3))
-    assert entry["bounds"] == pytest.approx([1 / 5, 2 / 5])
+    assert entry["bounds"] == pytest.approx([1 / 5, 3 / 5])
 
 
 def test_a_familys_wordings_are_pooled_within_each_item(lab):

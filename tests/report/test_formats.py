@@ -8,7 +8,9 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
+import evaluator
 from evaluator import InputError
+from evaluator.report.phrases import PERCENT
 from evaluator.report.report import ReportOptions
 from evaluator.sweep.settings import ReportSettings
 from tests.report.runs import invoke, marks, recorded, words
@@ -109,3 +111,16 @@ def test_a_mistyped_setting_gets_a_suggestion(lab):
         run.report(test="sing")
     with pytest.raises(InputError, match='Did you mean "level"'):
         run.report(levl=0.9)
+
+
+def test_replies_without_a_latency_still_show_their_tokens_and_cost(lab):
+    lab.sweep(4, prices={"lab/m": {"input": 0, "output": 1e6}})
+    lab.run()
+    [segment] = lab.out.glob("log/*.jsonl")
+    segment.write_text("".join(json.dumps(line | {"latency": None}) + "\n" for line in lab.log()))
+    shutil.rmtree(lab.out / "checkpoint")
+    assert re.search(r"Tokens +Cost\n.* \$4\.00\n", str(evaluator.load(lab.out).report()))
+
+
+def test_a_narrow_interval_is_not_rounded_to_a_point():
+    assert PERCENT.span(0.50001, 0.50024) == "50.00 to 50.02"

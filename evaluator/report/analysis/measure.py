@@ -162,10 +162,13 @@ class Measure:
         if self.settings.majority and len(tries):
             tries = self._majority(cell, tries, status == Status.SCORED)
             # Any missing vote might have turned the result, so the bounds give up the item.
-            tries[left_out.all(axis=1) if np.isnan(fill) else left_out.any(axis=1)] = fill
+            left_out = (np.all if np.isnan(fill) else np.any)(left_out, axis=1, keepdims=True)
+            tries[left_out] = fill
         if self.whole and len(tries):
-            # NaN spreads, so a cluster that lacks a row is left out whether right or wrong.
-            tries = np.minimum.reduceat(tries, self.starts[self.starts < len(tries)])
+            starts = self.starts[self.starts < len(tries)]
+            tries = np.minimum.reduceat(tries, starts)
+            # Keeping the incomplete clusters that are known to be wrong would bias the estimate.
+            tries[np.logical_or.reduceat(left_out, starts)] = fill
         return _passes(tries, self.pass_at) if self.pass_at else tries
 
     def _majority(self, cell: int, tries: Floats, scored: NDArray[np.bool_]) -> Floats:
