@@ -97,7 +97,7 @@ def _frame(axes: Axes, title: str, caption: str) -> None:
         (title, box.y1, 10, _TITLE),
         (caption, box.y0, -10, _CAPTION),
     ):
-        place = {"xycoords": "axes fraction", "textcoords": "offset points"} | look
+        place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"} | look
         axes.annotate(_label(text, width, 1000), (box.x0, y), (0, gap), **place)
 
 

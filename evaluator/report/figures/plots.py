@@ -19,7 +19,10 @@ from evaluator.report.tables import Tables, identity, model_means
 MOST_LINES = 300  # of a plot of intervals
 MOST_COMPARED = 60  # lines of a matrix
 _MOST_WITH_FIGURES = 12  # a larger matrix has no room for intervals, so it gives no numbers
-RANKING_KEY = "Blue marks the leader, and those that cannot be told apart from it."
+RANKING_KEY = (
+    "Blue marks the leader, and any that a paired test cannot tell apart from it. "
+    "Two scores can differ detectably although their intervals overlap."
+)
 
 
 @dataclass(frozen=True)

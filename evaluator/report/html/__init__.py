@@ -16,7 +16,7 @@ from evaluator.report import notes
 from evaluator.report.analysis.whole import Analysis
 from evaluator.report.figures import plots
 from evaluator.report.figures.drawing import draw
-from evaluator.report.html.chapters import chapters
+from evaluator.report.html.chapters import chapters_of
 from evaluator.report.html.excerpt import excerpts
 from evaluator.report.outline import legend
 from evaluator.wording import printable
@@ -26,7 +26,7 @@ def render_html(report: Analysis, plan: Plan) -> str:
     script, style = (
         files(__name__).joinpath(name).read_text("utf-8") for name in ("page.js", "page.css")
     )
-    found = chapters(report)
+    found = chapters_of(report)
     rows = jsonio.dumps(excerpts(report, plan)).decode()
     return (
         _environment()

@@ -60,7 +60,7 @@ class Chapter:
         return plotted + [grid for grid in (self.replies, self.judges, self.counts) if grid]
 
 
-def chapters(report: Analysis) -> list[Chapter]:
+def chapters_of(report: Analysis) -> list[Chapter]:
     count = max(len(report.sections), 1)
     lines = min(max(_LINES_IN_ALL // count, _LEAST_LINES), _MOST_LINES)
     size = min(max(isqrt(_SQUARES_IN_ALL // count), 2), plots.MOST_COMPARED)

@@ -22,14 +22,14 @@ from evaluator.report.analysis.task import TaskReport
 from evaluator.report.analysis.whole import Analysis
 from evaluator.report.html.chapters import ranked_arms
 from evaluator.report.phrases import name_of, varying_axes
-from evaluator.report.rows import ResultRow, row_of
+from evaluator.report.rows import ResultRow, rows_at
 from evaluator.report.selection import spelled
 from evaluator.scoring.score import Status
 from evaluator.wording import printable
 
 MOST_BYTES = 6_000_000
 MOST_ROWS = 15_000
-_LONGEST_TEXT = 2400
+_SHORT_TEXT, _LONGEST_TEXT = 80, 2400
 _MOST_REPEATS = 3
 _MOST_SIDES = 180
 _BYTES_A_PAIR = 16  # of the room; a count of disagreements takes about a quarter of that
@@ -142,27 +142,26 @@ class _Excerpt:
                     yield int(rank)
 
     def _item(self, rank: int) -> Entry:
-        task = self._task
-        by_cell = [
-            [
-                row_of(self._plan, Trial(task, task.cells[cell], rank, repeat))
-                for repeat in range(min(task.repeats, _MOST_REPEATS))
-                if rank < task.wanted[cell]
-            ]
-            for cell in self._cells
-        ]
-        item, replies = task.item(rank), {row["reply"] for rows in by_cell for row in rows}
+        task, repeats = self._task, range(min(self._task.repeats, _MOST_REPEATS))
+        wanted = [task.cells[cell] for cell in self._cells if rank < task.wanted[cell]]
+        trials = [Trial(task, cell, rank, repeat) for cell in wanted for repeat in repeats]
+        rows = list(rows_at(self._plan, trials, task.graders))
+        by_cell: dict[int, list[Entry]] = {cell: [] for cell in self._cells}
+        for trial, row in zip(trials, rows, strict=True):
+            by_cell[trial.cell.number].append(self._row(row))
+        item, replies = task.item(rank), {row["reply"] for row in rows}
         fields = [(name, spelled(value)) for name, value in item.row.items()]
-        fields = [(name, text) for name, text in fields if len(text) < 80 or text not in replies]
+        # A recorded reply is a column too, but a short column that equals one may be the target.
+        fields = [each for each in fields if len(each[1]) < _SHORT_TEXT or each[1] not in replies]
         found = {
             "id": self._text(item.id),
             "row": int(task.positions[rank]),
             "data": self._labelled(fields[:_MOST_FIELDS]),
             "scores": [each[:, rank].tolist() for each in self._scores],  # NaN is written as null
-            "cells": [[self._row(row) for row in rows] for rows in by_cell],
+            "cells": list(by_cell.values()),
         }
         self.bytes += _size(found)
-        self.rows += sum(map(len, by_cell))
+        self.rows += len(rows)
         return found
 
     def _row(self, row: ResultRow) -> Entry:
@@ -195,7 +194,7 @@ class _Excerpt:
         """Its place among the texts. A long one keeps its end, where the answer tends to be."""
         if text is None:
             return None
-        if (cut := len(text) - _LONGEST_TEXT) > 100:
+        if (cut := len(text) - _LONGEST_TEXT) > _SHORT_TEXT:
             start = _LONGEST_TEXT // 3
             text = f"{text[:start]}\n[… {cut:,} characters left out …]\n{text[start + cut :]}"
         text = printable(text)

@@ -114,8 +114,8 @@ function remarks(filter) {
   const { task, scorer, sides } = view;
   const said = [];
   if (task.items.length < task.total) {
-    said.push(`This page holds ${whole(task.items.length)} of ${counted(task.total)}:`);
-    said.push("disagreements first, and none that is still to be asked.");
+    const held = `${whole(task.items.length)} of ${counted(task.total)}`;
+    said.push(`This page holds ${held}, with disagreements taken first.`);
   }
   if (task.cellsLeftOut) said.push(`It lacks the last ${whole(task.cellsLeftOut)} cells.`);
   if (task.repeats > task.mostRepeats) {
@@ -134,7 +134,7 @@ function remarks(filter) {
     filter.option,
     "--all --full",
   ];
-  said.push("For every such row, with long texts whole: ");
+  said.push("For every such row, with long texts whole, and the run's folder as DIR: ");
   return [said.join(" "), make("code", "", words.filter(Boolean).join(" "))];
 }
 

@@ -1,0 +1,3 @@
+from tests.report.samples import awkward, study
+
+__all__ = ["awkward", "study"]
