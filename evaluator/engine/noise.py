@@ -7,6 +7,7 @@ and draws as large a share, that share is noise, and is let pass for a while.
 from typing import NamedTuple
 
 _ROUND = 4  # refusals at least, with twice as many calls accepted
+_SHORTEST = 0.25  # seconds of a round: a call counts as accepted until its 429 is back
 _FIRST_SHARE, _FIRST_TERM = 0.2, 32  # let pass on trust, so that a stray 429 changes nothing
 _LONGEST_TERM = 4096  # refusals, after which the verdict is put to the test again
 _SHARE_KEPT = 0.97  # each time that refusals exceed it
@@ -51,7 +52,7 @@ class Noise:
         this = Tally(
             total.seconds - start.seconds, total.sent - start.sent, total.accepted - start.accepted
         )
-        if min(this.sent - this.accepted, this.accepted // 2) < _ROUND or this.seconds <= 0:
+        if min(this.sent - this.accepted, this.accepted // 2) < _ROUND or this.seconds < _SHORTEST:
             return False
         self._start, best = total, self._best
         if best is None or this.rate > best.rate:

@@ -2,15 +2,19 @@
 
 aiolimiter alone opens with a full burst, refuses amounts above its capacity, serves the smallest
 waiter first, and cannot refund or change its rate. Here it counts seconds, whatever the rate. Each
-taker waits its turn, and goes as soon as the taker before it has been paid for.
+taker waits its turn, and goes as soon as the taker before it has been paid for. Time that a busy
+machine loses is made up for, but never by putting more into one second than the rate allows.
 """
 
 import asyncio
 import math
+from collections import deque
 
 from aiolimiter import AsyncLimiter
 
-_SLACK = 0.01  # seconds of a late timer that are made up for; more would be a burst
+_SLACK, _LEAST_SLACK = 0.1, 0.01  # seconds that are made up for
+_SECOND = 1.01  # the shortest time over which a provider enforces its quota, and some jitter
+_ROUNDING = 0.0004  # seconds
 _MOST_CREDIT = 10.0  # seconds' worth of refunds that may pile up
 _DISCOUNT = 0.25  # the most of an amount that credit pays for, so that a refund makes no burst
 
@@ -18,26 +22,49 @@ _DISCOUNT = 0.25  # the most of an amount that credit pays for, so that a refund
 class Pacer:
     def __init__(self, per_second: float, debt: float = 0) -> None:
         self.per_second = per_second
-        self._seconds = AsyncLimiter(1, 1)
+        self.is_guess = False  # of a limit that has been met, where a spurt would only be refused
+        self._limiter = AsyncLimiter(1, 1)
         self._debt = debt  # owed beyond what the limiter holds; below 0, a credit
+        self._paid = 0.0  # seconds in all
+        self._recent: deque[tuple[float, float]] = deque()  # each taker's time, and `_paid` then
         self._turn = asyncio.Lock()
+
+    @property
+    def _slack(self) -> float:
+        return _LEAST_SLACK if self.is_guess else _SLACK
 
     async def take(self, amount: float) -> None:
         async with self._turn:
+            if not self._recent:
+                await self._charge(self._slack)  # nothing has been lost yet
             if self._debt > 0:
                 debt, self._debt = self._debt, 0
-                await self._pay(debt)
+                await self._charge(debt / self.per_second)
+            # `max_rate` sets the capacity and leaves the speed of refilling alone.
+            self._limiter.max_rate = self._slack + _ROUNDING
+            await self._limiter.acquire(0)
+            await self._keep_within_the_second()
             credit = min(max(-self._debt, 0), amount * _DISCOUNT)
             self._debt += credit
-            await self._pay(amount - credit)
+            await self._charge((amount - credit) / self.per_second)
 
     def settle(self, difference: float) -> None:
         """Charge more than was taken, or with a negative difference refund some."""
         self._debt = max(self._debt + difference, -self.per_second * _MOST_CREDIT)
 
-    async def _pay(self, amount: float) -> None:
-        # `max_rate` sets the capacity and leaves the speed of refilling alone.
-        self._seconds.max_rate = _SLACK
-        await self._seconds.acquire(0)
-        self._seconds.max_rate = math.inf
-        await self._seconds.acquire(amount / self.per_second)  # at the rate after the wait
+    async def _charge(self, seconds: float) -> None:
+        # In whole milliseconds, like uvloop's clock: the limiter would spin through a fraction.
+        before, self._paid = self._paid, self._paid + seconds
+        self._limiter.max_rate = math.inf
+        await self._limiter.acquire(round(self._paid, 3) - round(before, 3))
+
+    async def _keep_within_the_second(self) -> None:
+        recent, now = self._recent, asyncio.get_running_loop().time
+        while len(recent) > 1 and self._paid - recent[1][1] >= _SECOND:
+            recent.popleft()
+        if recent and (since := self._paid - recent[0][1]) >= _SECOND:
+            # A little less than all of it, or each timer's lateness would add up.
+            wait = recent[0][0] + since - (_SECOND - 1) / 2 - now()
+            if wait > 0:
+                await asyncio.sleep(wait)
+        recent.append((now(), self._paid))

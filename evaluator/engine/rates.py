@@ -51,10 +51,11 @@ class Rates:
     def follow(self, searched: float | None) -> None:
         """Keep below the calls a second that 429s have shown."""
         rate = lowest(self._stated, searched)
-        if rate is None or self.requests is None:
-            self.requests = None if rate is None else Pacer(rate, debt=1)
-        else:
-            self.requests.per_second = rate
+        if rate is None:
+            self.requests = None
+            return
+        self.requests = self.requests or Pacer(rate, debt=1)
+        self.requests.per_second, self.requests.is_guess = rate, searched is not None
 
 
 def _adjusted(pacer: Pacer | None, wanted: Pacer | None) -> Pacer | None:

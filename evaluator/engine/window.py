@@ -21,8 +21,8 @@ class Window:
         self.width = self._goal = min(_FIRST, ceiling)
         self._next_step = 0.0
         self._opening: list[float] = []
-        self._replies = self._loads = 0  # of this round
-        self._seconds = 0.0
+        self._loads: list[int] = []  # of this round
+        self._latencies: list[float] = []
 
     @property
     def places(self) -> int:
@@ -55,23 +55,25 @@ class Window:
         self._observe(load, self._timeout)
 
     def _observe(self, load: int, latency: float) -> None:
-        self._replies += 1
-        self._loads += load
-        self._seconds += latency
-        if self._replies >= _SHORTEST_ROUND and self._replies * 8 >= self.width:
-            self._end_round()
+        self._loads.append(load)
+        self._latencies.append(latency)
+        if len(self._loads) >= _SHORTEST_ROUND and len(self._loads) * 8 >= self.width:
+            self._end_round(self._loads, self._latencies)
+            self._loads, self._latencies = [], []
 
-    def _end_round(self) -> None:
+    def _end_round(self, loads: list[int], latencies: list[float]) -> None:
         usual = sum(self._opening) / len(self._opening) if self._opening else 0
         room = max(self._timeout - usual, 0)
         tolerated = usual + room / 4
         if self._keep_queue_short:
             tolerated = min(tolerated, max(usual * _SHORT_QUEUE, _HARMLESS_WAIT))
-        per_second = self._loads / max(self._seconds, 1e-6)  # Little's law
-        is_late = self._seconds / self._replies > usual + room / 2
+        # Little's law, on average and for the last in line, who knows more while the load rises.
+        per_second = max(
+            sum(loads) / (sum(latencies) or 1e-6), max(loads) / (max(latencies) or 1e-6)
+        )
+        is_late = sum(latencies) / len(latencies) > usual + room / 2
         rounded = math.floor if is_late else round
         safe = min(max(rounded(per_second * tolerated), 1), self._ceiling)
         if safe > self._goal or is_late:
             self._goal = safe
             self.width = min(self.width, safe)
-        self._replies, self._loads, self._seconds = 0, 0, 0.0
