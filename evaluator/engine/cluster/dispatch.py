@@ -51,7 +51,6 @@ class _Link:
     """The driver's end of one relay, which it replaces whenever it is lost."""
 
     def __init__(self, node: str, routes: list[_Route], linger: float) -> None:
-        """The relay goes elsewhere only once `node` is gone."""
         self.is_up = self.is_here = False
         self.open: dict[int, asyncio.Future[Attempt]] = {}
         self.chunk: list[tuple[int, int, list[Message]]] = []
@@ -70,10 +69,10 @@ class _Link:
     async def keep_up(self) -> None:
         """Until cancelled."""
         # Relays mostly wait, so they reserve no CPU: scorers may have them all.
-        place = NodeAffinitySchedulingStrategy(self._node, soft=True)
-        relays = ray.remote(num_cpus=0, scheduling_strategy=place)(Relay)
+        relays = ray.remote(num_cpus=0)(Relay)
+        place: Any = NodeAffinitySchedulingStrategy(self._node, soft=False)
         while ray.is_initialized():  # or Ray would start itself again
-            relay = relays.remote(self._linger)
+            relay = relays.options(scheduling_strategy=place).remote(self._linger)
             try:
                 self.is_here = await relay.address.remote() == ray.util.get_node_ip_address()
                 self.is_up = True
@@ -81,6 +80,8 @@ class _Link:
                     tasks.start_soon(self._deliver, relay)
                     tasks.start_soon(self._collect, relay)
             except* (ray.exceptions.RayError, TimeoutError):
+                if not self.is_up:  # it did not even start: the node is gone
+                    place = "SPREAD"
                 if self.open:
                     _log.warning(
                         f"A Ray worker was lost. Calls to be made again: {len(self.open):,}."

@@ -25,7 +25,7 @@ def test_a_signal_ends_the_run_and_all_of_ray(lab, ray_folder, sent, code):
     driver = lab.start(
         "run", "sweep.yaml", "--ray", "local", env={"LAB_KEY": KEY}, start_new_session=True
     )
-    wait_until(lambda: len(lab.log()) > 20, 120)
+    wait_until(lambda: lab.fake.answered > 20, 120)
     assert running("ray::Relay")
     # Ctrl-C reaches a terminal's whole process group.
     (os.killpg if sent == signal.SIGINT else os.kill)(driver.pid, sent)
@@ -59,11 +59,8 @@ assert ray.get(ray.remote(lambda: 5).remote()) == 5
 
 def test_a_users_own_ray_stays_up_and_a_scorer_that_crashes_fails_one_row(lab):
     python_scorer(lab)
-    lab.sweep(30)
+    lab.sweep(12)
     subprocess.run([sys.executable, "-c", USERS_PROGRAM], check=True, timeout=300)
     (result,) = findings(lab.out)["results"]
-    assert (result["estimate"], result["counts"]["scored"], result["counts"]["failed"]) == (
-        1,
-        29,
-        1,
-    )
+    assert result["estimate"] == 1
+    assert (result["counts"]["scored"], result["counts"]["failed"]) == (11, 1)

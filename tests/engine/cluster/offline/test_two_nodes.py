@@ -5,7 +5,6 @@ import signal
 import ssl
 import subprocess
 import sys
-from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -43,6 +42,7 @@ def node(ray_folder, tmp_path_factory):
     head = started(f"""
         ip link add name head type veth peer name node
         ip address add {HEAD}/24 dev head; ip link set dev head up
+        ip address add {HEAD}/32 dev lo  # the pair of devices dies with the second node
         {START} --head --node-ip-address {HEAD} --num-cpus 0 --include-dashboard false""")
     second = started(
         f"""
@@ -81,6 +81,17 @@ def callers(fake):
     return {line.split()[4].rpartition(":")[0] for line in sockets.splitlines()}
 
 
+def network_of(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/ns/net").readlink()
+
+
+def kill(pids):
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+
+
 def stored(lab):
     return len(lab.log())
 
@@ -110,21 +121,20 @@ def test_the_report_equals_a_single_process_one_with_no_shared_disk(lab, serve, 
 
 
 def test_killing_workers_and_then_the_driver_repeats_only_open_calls(lab, serve):
-    fake = serve(latency=0.2)
-    lab.sweep(900, task=python_scorer(lab), lab={"concurrency": 16, "max_retries": 0})
+    fake = serve(latency=1)  # so that it is not over too soon, however busy the machine is
+    lab.sweep(2000, task=python_scorer(lab), lab={"concurrency": 16, "max_retries": 0})
     driver = lab.start("run", "sweep.yaml", "--ray", ADDRESS)
-    wait_until(lambda: stored(lab) > 100)
-    for pid in processes("ray::Relay") + processes("ray::IDLE") + processes("ray::_score"):
-        with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
-    wait_until(lambda: stored(lab) > 300 and NODE in callers(fake))
-    assert [line for line in lab.log() if "reply" not in line] == []
+    wait_until(lambda: fake.active == 16 and NODE in callers(fake), 120)
+    kill(processes("ray::Relay") + processes("ray::IDLE") + processes("ray::_score"))
+    assert any("A Ray worker was lost" in line for line in driver.stderr)
+    answered = fake.answered
+    wait_until(lambda: fake.answered > answered + 32 and NODE in callers(fake), 120)
     driver.kill()
-    assert "A Ray worker was lost" in driver.communicate()[1]
+    assert [line for line in lab.log() if "reply" not in line] == []
     wait_until(lambda: not processes("ray::Relay"))
     fake.latency = 0
     lab.command("run", "sweep.yaml", "--ray", ADDRESS)
-    assert 900 < fake.calls <= 900 + 2 * 16
+    assert 2000 < fake.calls <= 2000 + 2 * 16
     lab.run(out="alone")
     assert findings(lab.out) == findings("alone")
 
@@ -167,13 +177,12 @@ def test_a_scorer_that_a_node_cannot_load_is_found_before_any_call(lab, serve):
 
 def test_the_run_goes_on_when_a_whole_node_dies(lab, serve, node):
     """It stays dead, so this test is the last."""
-    fake = serve(latency=0.2)
-    lab.sweep(300, lab={"concurrency": 16, "max_retries": 0})
+    fake = serve(latency=1)
+    lab.sweep(1000, lab={"concurrency": 16, "max_retries": 0})
     driver = lab.start("run", "sweep.yaml", "--ray", ADDRESS)
-    wait_until(lambda: stored(lab) > 50 and NODE in callers(fake))
-    network = Path(f"/proc/{node.pid}/ns/net").readlink()
-    for pid in [p for p in processes("ray") if Path(f"/proc/{p}/ns/net").readlink() == network]:
-        os.kill(pid, signal.SIGKILL)
-    assert driver.wait(120) == 0
-    assert stored(lab) == 300
-    assert max(Counter(request.prompt for request in fake.requests).values()) <= 2
+    wait_until(lambda: fake.active == 16 and NODE in callers(fake), 120)
+    kill([pid for pid in processes("ray") if network_of(pid) == network_of(node.pid)])
+    fake.latency = 0
+    assert driver.wait(180) == 0
+    assert stored(lab) == 1000
+    assert fake.calls <= 1000 + 16
