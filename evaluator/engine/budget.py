@@ -3,6 +3,7 @@
 import asyncio
 
 _ROUNDING = 1e-9  # dollars: ten calls of 0.10 must fit into 1.00
+_AMPLE = 3  # times the worst case, which leaves out judges that are asked again
 
 
 class Budget:
@@ -17,6 +18,10 @@ class Budget:
     @property
     def left(self) -> float:
         return self.limit - self.spent
+
+    @property
+    def may_bind(self) -> bool:
+        return self.left < self.worst_total * _AMPLE
 
     def try_reserve(self, worst: float) -> bool:
         if self.is_spent or self._reserved + worst > self.left + _ROUNDING:

@@ -73,7 +73,7 @@ class Engine:
         if plan.sweep.budget_usd is not None and worst_total is not None:
             self._budget = Budget(plan.sweep.budget_usd, self.status.spent_usd, worst_total)
         convoy, budget = None, self._budget
-        if budget is not None or plan.sweep.early_stop is not None:
+        if (budget is not None and budget.may_bind) or plan.sweep.early_stop is not None:
             in_rounds = any(model.batch for model in models.values())
             convoy = Rounds(plan, survey, budget) if in_rounds else Convoy(plan, budget)
         self._desk = None

@@ -126,7 +126,12 @@ def worst_total(plan: Plan, survey: Survey, models: Mapping[str, Model]) -> floa
     worst = 0.0
     for need in (need for need in survey.needs if need.calls):
         model = models[need.caller.model]
-        each = model.worst_cost(need.caller, need.request_bytes // need.calls)
+        quoted = sum(
+            count * (models[maker.caller.model].wire(maker.caller).max_output or 0)
+            for maker, count in need.quotes.items()
+        )
+        size = need.request_bytes + quoted * BYTES_PER_TOKEN
+        each = model.worst_cost(need.caller, size // need.calls)
         if each is not None:
             worst += each * need.calls
             continue

@@ -107,7 +107,8 @@ class Session:
             try:
                 if thread.ident is None:
                     thread.start()
-                foreground.serve(0.02)
+                while not result.done():  # a signal is often raised at a loop's end
+                    foreground.serve(0.02)
             except KeyboardInterrupt as error:
                 interruption = interruption or error
                 self.stop.request()

@@ -19,6 +19,7 @@ from evaluator.scoring.score import Score, Status
 from evaluator.scoring.scorers import BuiltIn, build_scorer
 from evaluator.scoring.settings import Judge, Python, ScorerSettings
 from evaluator.scoring.verdicts import judge_range, read_verdict, verdict_schema
+from evaluator.store.folder import IMPORTED
 from evaluator.store.index import ABSENT, Kind
 from evaluator.sweep.prompts import Step
 from evaluator.sweep.settings import Prompt
@@ -27,7 +28,6 @@ from evaluator.templates import MissingName, TemplateError, template
 MOST_JUDGE_ATTEMPTS = 3
 PENDING = Score(Status.PENDING)
 STAND_IN = "(the reply)"  # for checking and sizing a prompt whose reply is not made yet
-IMPORTED = "imported"  # in place of the fingerprint of a function or data that another tool had
 
 
 class Subject(NamedTuple):

@@ -20,12 +20,11 @@ from evaluator.data.foreign import ForeignResult, read_foreign
 from evaluator.errors import InputError
 from evaluator.key import hash_messages, hash_value, to_hex
 from evaluator.planning.cells import Caller
-from evaluator.planning.graders import IMPORTED
 from evaluator.planning.plan import Plan, assemble
 from evaluator.report.run import Run
 from evaluator.rows import Row
 from evaluator.store.derived import Derived
-from evaluator.store.folder import RunFolder
+from evaluator.store.folder import IMPORTED, RunFolder
 from evaluator.store.index import Basis
 from evaluator.store.items import Item, Items
 from evaluator.store.lines import make_line

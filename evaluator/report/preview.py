@@ -66,6 +66,7 @@ def _fields(draft: Draft) -> dict[str, Any]:
             "stored": survey.stored_by_lane[name],
             **_sum([each for each in forecasts if each.need.caller.model == name]),
             "seconds": seconds.get(name, 0),
+            "batch": model.batch,
             "missing": model.endpoint.missing if survey.jobs_by_lane[name] else None,
         }
         for name, model in draft.models.items()
@@ -75,6 +76,7 @@ def _fields(draft: Draft) -> dict[str, Any]:
         "format": 1,
         "out": str(plan.folder.path),
         "stored": survey.stored,
+        "in_batches": sum(batch.calls for batch in draft.batches),
         "failed": survey.failed_by_lane.total(),
         **_sum(forecasts),
         "seconds": max(known, default=None if seconds else 0),

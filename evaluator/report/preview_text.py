@@ -100,7 +100,9 @@ def _totals(fields: dict[str, Any]) -> Iterator[str]:
         verdict = "is not" if low is not None and low > left else verdict
         budget = money(fields["budget_usd"])
         yield f"Budget: {money(left)} left of {budget}, which {verdict} enough."
-    if fields["seconds"] is None:
+    if any(each["batch"] for each in fields["models"]):
+        yield "Time: up to a day for each stage of batches."
+    elif fields["seconds"] is None:
         yield "Time: unknown, since the sweep states no rpm or tpm. The run finds the limits."
     else:
         slowest = max(fields["models"], key=lambda each: each["seconds"] or 0)["model"]
@@ -125,6 +127,8 @@ def _notes(fields: dict[str, Any]) -> Iterator[str]:
         )
     if fields["calls"] and fields["early_stop"]:
         yield "Early stopping may save some of these calls."
+    if fields["in_batches"]:
+        yield f"{fields['in_batches']:,} of the new calls are in open batches, and already ordered."
     if fields["failed"]:
         yield f"{counted(fields['failed'], 'call')} failed for good. --retry-failed asks again."
     if any(task["detectable_gap"] for task in fields["tasks"]):

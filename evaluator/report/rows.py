@@ -8,13 +8,14 @@ from itertools import chain, islice
 from typing import Any, TypeAlias, Unpack
 
 from evaluator.calls import Failure, Message, Reply
-from evaluator.planning.graders import IMPORTED, Grade, Grader, JudgeGrader
+from evaluator.planning.graders import Grade, Grader, JudgeGrader
 from evaluator.planning.jobs import Trial
 from evaluator.planning.plan import Plan
 from evaluator.planning.table import Calls
 from evaluator.planning.trail import Answer, Trail
 from evaluator.report.selection import RowFilter, Selection, select
 from evaluator.scoring.score import Status
+from evaluator.store.folder import IMPORTED
 from evaluator.store.log import Log
 
 __all__ = ["ResultRow", "RowFilter", "read_rows", "row_of", "rows_at", "rows_of"]

@@ -7,7 +7,7 @@ from typing import Any
 
 from evaluator.layout import columns, wrapped
 from evaluator.report.progress import lane_fields, spending
-from evaluator.store.folder import RunFolder
+from evaluator.store.folder import IMPORTED, RunFolder
 from evaluator.store.status import LaneStatus, RunStatus, catch_up
 from evaluator.wording import counted, duration
 
@@ -18,6 +18,7 @@ _STATES = {
     "busy": "is running, but has not reported lately: it is reading data, grading or suspended",
     "complete": "is complete",
     "failed": "has finished, but some rows failed for good. --retry-failed asks again",
+    "imported": "was imported from another tool's logs",
     "incomplete": "is incomplete. Run it again to go on",
     "interrupted": "was interrupted. Run it again to go on",
     "budget": "stopped at its budget. Raise it with --budget to go on",
@@ -29,7 +30,9 @@ _STATES = {
 def read_status(path: Path) -> tuple[str, RunStatus]:
     """The run's state, which is a key of `_STATES`, and its counts."""
     folder = RunFolder(path)
-    folder.require_run()
+    tasks = folder.require_run()["tasks"].values()
+    if not folder.status.exists() and all(each.get("source") == IMPORTED for each in tasks):
+        return "imported", _from_log(path)
     is_live, status = folder.is_live(), RunStatus.read(folder)
     if status.log_bytes is None:
         status = _from_log(path)

@@ -15,6 +15,7 @@ from evaluator.errors import InputError, did_you_mean
 from evaluator.store.files import cannot_write, replacing
 
 FORMAT = 1
+IMPORTED = "imported"  # in place of the fingerprint of a function or data that another tool had
 _MARK = {"tool": "evaluator", "format": FORMAT}
 # What a run killed before its first write, or a file browser, leaves in an empty folder.
 _NO_CONTENT = {"run.lock", "run.json.tmp", ".DS_Store", "Thumbs.db", "lost+found"}

@@ -1,3 +1,4 @@
+import asyncio
 import json
 from collections import Counter
 
@@ -64,6 +65,18 @@ def test_a_partial_result_is_paired_and_judged_however_unequal_the_speeds(lab):
     assert 1.35 <= spent(lab) <= 1.5 + 1e-9
     assert max(calls.values()) - min(calls.values()) <= 2
     assert report["comparisons"][0]["pairs"] >= calls["lab/m"] - 2
+
+
+def test_under_an_ample_budget_a_stalled_provider_holds_no_other_back(lab):
+    async def stalled(request):
+        while len(lab.fake.requests) < 1100:
+            await asyncio.sleep(0.05)
+        return "x"
+
+    lab.provider("stalled", stalled, settings={"timeout": 120, "max_retries": 0})
+    prices = dict.fromkeys(["lab/m", "stalled/m"], DEAR)
+    lab.sweep(1100, models=list(prices), params=CAP, prices=prices, budget_usd=1000)
+    assert lab.run().complete
 
 
 def test_every_task_gets_its_share_of_a_budget(lab):
