@@ -1,12 +1,10 @@
 """The options that `run` and `plan` share, declared once."""
 
-import inspect
-from collections.abc import Callable
-from functools import wraps
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from evaluator.cli.shared_options import sharing
 from evaluator.errors import InputError
 
 if TYPE_CHECKING:
@@ -115,16 +113,4 @@ def _options(
     )
 
 
-def with_sweep_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the shared options in place of the command's parameter `options`."""
-    shared = inspect.signature(_options).parameters
-    sweep, _, *own = inspect.signature(command).parameters.values()
-
-    @wraps(command)
-    def parsed(**given: Any) -> None:
-        command(options=_options(**{name: given.pop(name) for name in shared}), **given)
-
-    parameters = [sweep, *shared.values(), *own]
-    parsed.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    parsed.__annotations__ = {each.name: each.annotation for each in parameters}
-    return parsed
+with_sweep_options = sharing("options", _options)

@@ -5,8 +5,10 @@ runs a race live, and a report replays it from the log to the same result.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evaluator.errors import InputError
 from evaluator.planning.contrasts import Contrast, arms_of, contrasts_of
@@ -53,7 +55,7 @@ class Race:
             for contrast in contrasts
         ]
         shape = (len(task.cells), len(task))
-        self._sums, self._counts = np.zeros(shape), np.zeros(shape, np.int32)
+        self._values = np.zeros((*shape, task.repeats))  # NaN for a row that is left out
         self._pending = np.ones(shape, bool)
         self.fed = 0
         task.wanted = [len(task)] * len(task.cells)
@@ -62,8 +64,8 @@ class Race:
         """Add the scores of the next ranks. A pending row holds back its cell's comparisons."""
         block = slice(self.fed, self.fed + scores.status.shape[1])
         counted = scores.status < Status.FAILED
-        self._sums[:, block] = (np.nan_to_num(scores.value, nan=self._low) * counted).sum(axis=2)
-        self._counts[:, block] = counted.sum(axis=2)
+        values = np.nan_to_num(scores.value, nan=self._low)
+        self._values[:, block] = np.where(counted, values, np.nan)
         self._pending[:, block] = (scores.status == Status.PENDING).any(axis=2)
         self.fed = block.stop
         for heat in self.heats:
@@ -81,22 +83,24 @@ class Race:
         if not len(ends) or self._pending[a.cells + b.cells, heat.ranks : ends[-1]].any():
             return False
         block, starts = slice(heat.ranks, ends[-1]), np.r_[0, ends[:-1] - heat.ranks]
-        with np.errstate(invalid="ignore"):
-            means = np.array(
-                [
-                    self._sums[arm.cells, block].sum(axis=0)
-                    / self._counts[arm.cells, block].sum(axis=0)
-                    for arm in (a, b)
-                ]
-            )
+        gaps = self._means(a.cells, block, starts) - self._means(b.cells, block, starts)
         if self._whole:
-            means, starts = np.minimum.reduceat(means, starts, axis=1), np.arange(len(starts))
-        gaps = means[0] - means[1]
+            starts = np.arange(len(starts))
         sizes = np.add.reduceat(~np.isnan(gaps), starts, dtype=int)
         sums = np.add.reduceat(np.nan_to_num(gaps), starts)
         heat.sequence.update(sums[sizes > 0], sizes[sizes > 0])
         heat.ranks = int(ends[-1])
         return True
+
+    def _means(self, cells: list[int], block: slice, starts: NDArray[Any]) -> NDArray[np.float64]:
+        """Over an arm's wordings and repeats: of each item, or of each cluster scored whole."""
+        values = self._values[cells, block]
+        if self._whole:
+            values = np.minimum.reduceat(values, starts, axis=1)
+        known = ~np.isnan(values)
+        with np.errstate(invalid="ignore"):
+            means: NDArray[np.float64] = values.sum((0, 2), where=known) / known.sum((0, 2))
+        return means
 
 
 def check_race(task: TaskPlan) -> None:

@@ -227,6 +227,10 @@ def _check(sweep: Sweep, origin: Origin) -> None:
                 raise origin.at(section, number).error(
                     f'two {section} are called "{name}". Give one a `name` of its own.'
                 )
+    if (sweep.report.pass_at or 0) > sweep.repeats:
+        raise origin.at("report", "pass_at").error(
+            f"pass_at is above the number of repeats, {sweep.repeats}. Lower it, or raise repeats."
+        )
     for name, values in sweep.grid.items():
         for value in values:
             origin.at("grid").validate(Parameters, {name: value})

@@ -5,7 +5,7 @@ import pytest
 import evaluator
 from evaluator import InputError
 from evaluator.fake import Answer
-from tests.lab import right_answer
+from tests.lab import number_in, right_answer
 
 
 def with_accuracy(**accuracies):
@@ -62,6 +62,26 @@ def test_turning_it_off_buys_the_rest_and_nothing_twice(lab):
     assert lab.new_calls() < 200
     lab.run(early_stop=False)
     assert lab.fake.calls == 400
+
+
+def test_whole_clusters_are_raced_on_the_figure_that_is_reported(lab):
+    def script(request):
+        """In each repeat, b gets another one of a pair wrong."""
+        is_wrong = request.model == "b" and number_in(request) % 2 == request.body["seed"]
+        return "no" if is_wrong else right_answer(request)
+
+    lab.script = script
+    scorers = {"pairs": {"type": "exact", "target": "{{ n }}", "aggregate": "all"}}
+    lab.sweep(
+        [{"n": n, "pair": n // 2} for n in range(100)],
+        task={"cluster": "pair", "scorers": scorers},
+        models=["lab/a", "lab/b"],
+        params={"seed": 0},
+        repeats=2,
+        early_stop=True,
+    )
+    [comparison] = lab.run().report().comparisons
+    assert (comparison["test"], comparison["difference"]) == ("sequence", 1)
 
 
 def test_it_needs_two_cells(lab):

@@ -61,6 +61,7 @@ def refusal(lab, sweep=SWEEP, rows=ROWS, **options):
         ('target: "{{ n }}"', 'target: "{{ gold }}"', 15, 'needs "gold"'),
         (', target: "{{ n }}"', "", 15, '"target" is missing'),
         ("id: code", "models: [lab/n]", 11, 'Did you mean "lab/m"?'),
+        ("params:", "report: {pass_at: 2}\nparams:", 6, "raise repeats"),
         ("tasks:", "tasks:\n  - wsc237", 9, 'Did you mean "wsc273"?'),
     ],
 )
