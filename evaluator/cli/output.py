@@ -17,7 +17,7 @@ class Format(StrEnum):
 
 
 FormatOption = Annotated[
-    Format, typer.Option("--format", help="text for people, json for programs.")
+    Format, typer.Option("--format", metavar="FORMAT", help="text for people, json for programs.")
 ]
 FolderArgument = Annotated[
     str, typer.Argument(metavar="DIR", help="A run folder.", show_default=False)

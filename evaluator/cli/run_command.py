@@ -45,8 +45,9 @@ def command(
 ) -> None:
     """Make the calls that are missing, and print the report. Run it again to resume.
 
-    Exits with 0 when complete, 2 for bad input, 3 if running again can go on, and 4 if some rows failed for good.
-    """  # noqa: E501
+    Exits with 0 when complete, 2 for bad input, 3 if running again can go on, and 4 if some rows
+    failed for good.
+    """
     options = replace(
         options, wait=not no_wait, cancel_batches=cancel_batches, forget_batches=forget_batch or ()
     )

@@ -13,8 +13,11 @@ def sharing(name: str, parse: Callable[..., Any]) -> Callable[[Command], Command
     shared = inspect.signature(parse).parameters
 
     def decorate(command: Command) -> Command:
-        own = [each for each in inspect.signature(command).parameters.values() if each.name != name]
-        shown = [*own, *shared.values()]
+        shown = [
+            each.replace(kind=each.KEYWORD_ONLY)
+            for own in inspect.signature(command).parameters.values()
+            for each in (shared.values() if own.name == name else [own])
+        ]
 
         @wraps(command)
         def parsed(**given: Any) -> None:

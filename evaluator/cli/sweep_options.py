@@ -38,7 +38,7 @@ def _options(
         list[str] | None, _replaces(metavar="PROVIDER/MODEL", help="A model. Repeatable.")
     ] = None,
     revision: Annotated[
-        str | None, _replaces(help="Tells apart the weights behind one model name.")
+        str | None, _replaces(metavar="R", help="Tells apart the weights behind one model name.")
     ] = None,
     param: Annotated[
         list[str] | None,
