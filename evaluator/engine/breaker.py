@@ -9,6 +9,7 @@ from itertools import count, takewhile
 
 from evaluator.calls import Cause, Failure
 
+LONG_WAIT = 600.0  # a provider that asks for more seconds than this has announced an outage
 _SIGNS_OF_OUTAGE = 8
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 10.0
 _PATIENCE = 2 * 3600.0
@@ -37,17 +38,17 @@ class Breaker:
         """Whether the failure is the outage's, and so none of the job's retries."""
         if serial < self._latest_answered:
             return False
+        wait = failure.retry_after or 0
         if self.reason is None:
             self._failures[serial] = is_news or failure.cause is Cause.UNREACHABLE
             if len(self._failures) > _MOST_FAILURES_KEPT:
                 del self._failures[next(iter(self._failures))]
-            if self._signs_around(serial) < _SIGNS_OF_OUTAGE:
+            if wait <= LONG_WAIT and self._signs_around(serial) < _SIGNS_OF_OUTAGE:
                 return False
             self._failures.clear()
             self._paused_by, self.since = serial, now
             self._pause, self.resume_at = _FIRST_PAUSE, now + _FIRST_PAUSE
         self.reason = failure
-        wait = failure.retry_after or 0
         longest_wait = _PATIENCE if self._outage_wait is None else self._outage_wait
         self.resume_at = max(self.resume_at, now + wait)
         self.gave_up = now - self.since >= self._patience or wait > longest_wait

@@ -17,6 +17,7 @@ from anyio.abc import TaskGroup
 
 from evaluator.calls import Action, Cause, Failure, Outcome, Reply, request_bytes
 from evaluator.engine.advice import advice
+from evaluator.engine.breaker import LONG_WAIT
 from evaluator.engine.budget import Budget
 from evaluator.engine.gate import Closed, Gate
 from evaluator.engine.http import Sender
@@ -30,7 +31,6 @@ _QUEUE_LENGTH = 64
 _MOST_RESTING = 2048  # calls that are backing off, before the lane takes no new ones
 _REJECTIONS_TO_PARK = 8
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 20.0
-_LONGEST_RETRY_AFTER = 600.0  # for one job; a whole lane waits as long as an outage
 
 
 class _Try(NamedTuple):
@@ -196,7 +196,7 @@ class Lane:
             return False
         if tried.excused:
             return not self.gate.breaker.gave_up
-        return (failure.retry_after or 0) <= _LONGEST_RETRY_AFTER
+        return (failure.retry_after or 0) <= LONG_WAIT
 
     async def _rest(self, seconds: float) -> None:
         """A call that is backing off holds no connection and no place in the window."""
@@ -221,20 +221,18 @@ class Lane:
         """Until the model has replied, rejections that are all alike may not be the rows' fault."""
         held = self._rejections
         if held is None:
-            return self._fail(call, tried)
+            self._fail(call, tried)
+            return
         held.append((call, tried, failure))
         if any(other.message != failure.message for _, _, other in held):
             self._accept_rejections()
         elif len(held) >= _REJECTIONS_TO_PARK:
             # Logged, but not for good. The next run asks again, and believes a second rejection,
             # so that rows which are at fault cannot park the model for ever.
+            passing = tried._replace(outcome=failure._replace(cause=Cause.PARAMETER))
             while held:
-                rejected, tried, _ = held.pop()
-                self._fail(
-                    rejected, tried._replace(outcome=failure._replace(cause=Cause.PARAMETER))
-                )
+                self._fail(held.pop()[0], passing)
             self.park(advice(failure, self.model, call))
-        return None
 
     def _accept_rejections(self) -> None:
         while self._rejections and self.status.state != "parked":

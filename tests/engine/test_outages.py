@@ -1,11 +1,12 @@
 """What a lane does about outages and stray errors. These run on a virtual clock."""
 
+import asyncio
 import random
 
 import pytest
 
 from evaluator.calls import Cause, Failure
-from tests.engine.virtual import Provider, now, simulate
+from tests.engine.virtual import Provider, now, simulate, suspend
 
 STRAY_429 = Failure(Cause.RATE_LIMIT, "busy", 429, retry_after=0.1)
 OVERLOADED = Failure(Cause.SERVER, "overloaded", 503)
@@ -44,11 +45,26 @@ def test_the_wait_is_bounded_and_leaves_the_rows_pending(start, settings, patien
     assert patience <= trial.seconds - start < patience + 5
 
 
+def test_a_sleep_is_no_part_of_the_wait():
+    async def close_the_lid():
+        await asyncio.sleep(20)
+        suspend(10_000)
+
+    trial = simulate(Provider(down(5, 10_060)), rows=1000, concurrency=16, meanwhile=close_the_lid)
+    assert len(trial.replied) == 1000
+
+
 def test_a_long_retry_after_holds_the_whole_lane():
     provider = Provider(down(5, 6, OVERLOADED._replace(retry_after=300)))
     trial = simulate(provider, rows=500, concurrency=16)
     assert provider.count(6, 305) == 0
     assert len(trial.replied) == 500
+
+
+def test_a_retry_after_beyond_all_patience_parks_the_lane_at_once():
+    trial = simulate(Provider(down(0, HANG, STRAY_429._replace(retry_after=86_400))), rows=100)
+    assert (trial.lanes["m"].state, trial.failures) == ("parked", {})
+    assert trial.seconds < 1
 
 
 def test_quick_errors_among_slow_replies_are_no_outage():

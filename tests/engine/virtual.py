@@ -33,6 +33,11 @@ def now():
     return asyncio.get_running_loop().time()
 
 
+def suspend(seconds):
+    """As when a laptop sleeps: time passes and nothing runs."""
+    asyncio.get_running_loop()._selector.time += seconds
+
+
 def run_virtually(coroutine):
     selector = _Jumping()
     loop = asyncio.SelectorEventLoop(selector)

@@ -1,10 +1,11 @@
-"""Three of the wires against a server that we did not write: llama.cpp's own llama-server."""
+"""Three wires, and sweeps, against a server that we did not write: llama.cpp's own llama-server."""
 
 import shutil
 import socket
 import subprocess
 import time
 from contextlib import suppress
+from functools import partial
 
 import pytest
 
@@ -17,37 +18,43 @@ pytestmark = pytest.mark.real
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 QUESTION = [{"role": "system", "content": "Be brief."}, *user("What is the capital of France?")]
 
-every_api = pytest.mark.parametrize("api", ["openai", "responses", "anthropic"])
+APIS = ["openai", "responses", "anthropic"]
+every_api = pytest.mark.parametrize("api", APIS)
+
+
+def wire_to(url, api, params, *, stream=False, key=KEY):
+    headers = {"authorization": f"Bearer {key}"}
+    return wire_for("llamacpp", params, api=api, base_url=url, stream=stream, headers=headers)
 
 
 @pytest.fixture(scope="module")
-def wire():
-    """Starts the server, and gives a function that makes wires to it."""
+def server():
+    """Starts the server, and gives its base URL."""
     program = shutil.which("llama-server")
     if program is None:
         pytest.skip("llama-server is not on the PATH. conda-forge has it, as llama.cpp")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-
-    def make(api, params, *, stream=False, key=KEY):
-        url = f"http://127.0.0.1:{port}/v1"
-        headers = {"authorization": f"Bearer {key}"}
-        return wire_for("llamacpp", params, api=api, base_url=url, stream=stream, headers=headers)
-
+    url = f"http://127.0.0.1:{port}/v1"
     options = {"-m": fetch(MODEL, identify(MODEL)), "-c": 512, "-t": 1, "--api-key": KEY}
     options |= {"--host": "127.0.0.1", "--port": port}
     command = [program, *(str(word) for pair in options.items() for word in pair)]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         try:
             for _ in range(600):
-                assert server.poll() is None, "llama-server exited"
+                assert process.poll() is None, "llama-server exited"
                 with suppress(ConnectionError):
-                    if isinstance(call(make("openai", {"max_tokens": 1})), Reply):
+                    if isinstance(call(wire_to(url, "openai", {"max_tokens": 1})), Reply):
                         break
                 time.sleep(0.1)
-            yield make
+            yield url
         finally:
-            server.kill()
+            process.kill()
+
+
+@pytest.fixture
+def wire(server):
+    return partial(wire_to, server)
 
 
 @every_api
@@ -90,3 +97,32 @@ def test_an_overflow_and_a_bad_key_are_told_apart(wire, api, stream):
     overflow = call(wire(api, {"max_tokens": 5}, stream=stream), user("word " * 2000))
     assert overflow.cause == Cause.TOO_LONG
     assert call(wire(api, {}, stream=stream, key="wrong")).cause == Cause.AUTH
+
+
+def test_whole_sweeps_agree_over_every_api_plain_and_streamed(server, lab, monkeypatch):
+    monkeypatch.setenv("LLAMA_KEY", KEY)
+    for api in APIS:
+        for stream in (False, True):
+            headers = {"Authorization": "Bearer ${LLAMA_KEY}"}
+            settings = {"api": api, "base_url": server, "stream": stream, "headers": headers}
+            lab.providers[f"{api}-{stream}".lower()] = settings | {"concurrency": 1}
+    rows = [{"country": "France", "capital": "Paris"}, {"country": "Italy", "capital": "Rome"}]
+    task = {
+        "prompts": {"plain": "What is the capital of {{ country }}?"},
+        "scorers": {"accuracy": {"type": "contains", "target": "{{ capital }}"}},
+    }
+    lab.sweep(
+        [*rows, {"country": "word " * 2000, "capital": "none"}],
+        task=task,
+        models=[f"{name}/smol" for name in lab.providers if name != "lab"],
+        params={"temperature": 0, "max_tokens": 6},  # further on, its cache sways the reply
+    )
+    report = lab.run().report().to_json()
+    results = report["results"]
+    assert len(results) == 6
+    assert {(r["estimate"], r["counts"]["scored"], r["counts"]["failed"]) for r in results} == {
+        (1, 2, 1)
+    }
+    assert len({(r["tokens"]["input"], r["tokens"]["output"]) for r in results}) == 1
+    assert len({line["reply"] for line in lab.log() if "reply" in line}) == 2
+    assert "0 new replies, 12 stored" in lab.command("run", "sweep.yaml", expect=4).stderr
