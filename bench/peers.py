@@ -17,7 +17,7 @@ from bench.harness import Spread, hardware, interleave, parser, positive, publis
 from bench.offline import go_offline, obstacle
 
 _PLOT = Path(__file__).parents[1] / "docs" / "peers.svg"
-_TINY = {"calls": 1000, "inspect_calls": 100, "quota_seconds": 2, "kill_calls": 200, "repeats": 1}
+_TINY = {"calls": 1000, "inspect_calls": 100, "quota_seconds": 2, "kill_calls": 200}
 
 
 def _options() -> argparse.Namespace:
@@ -31,6 +31,7 @@ def _options() -> argparse.Namespace:
         ("--rpm", 600, "the quota that no client is told"),
         ("--quota-seconds", 15, "how long each client runs against it"),
         ("--kill-calls", 400, "in the run that is killed halfway"),
+        ("--recovery-repeats", 2, "in place of --repeats, for the quota and the kill"),
     ]:
         add(option, type=positive, default=default, help=f"{meaning} (default: %(default)s)")
     add(
@@ -45,7 +46,7 @@ def _options() -> argparse.Namespace:
     )
     options = arguments.parse_args()
     if options.tiny:
-        vars(options).update(_TINY)
+        vars(options).update(_TINY, repeats=1, recovery_repeats=1)
     if min(options.calls, options.inspect_calls) < SMALL_SHARE:
         arguments.error(f"the small run is a fifth of the large one: give at least {SMALL_SHARE}")
     if options.peers is None:
@@ -60,14 +61,28 @@ def _calls(options: argparse.Namespace, name: str) -> int:
     return int(options.inspect_calls if name == INSPECT else options.calls)
 
 
-def _round(options: argparse.Namespace, name: str) -> Figures:
+def _trials(options: argparse.Namespace, name: str) -> Trials:
     print(f"Measuring {name}", file=sys.stderr)
-    trials = Trials(name, options.environments.absolute() / name / "bin", options.concurrency)
-    figures = trials.speed(_calls(options, name))
-    if CLIENTS[name].recovers:
-        figures |= trials.quota(options.rpm, options.quota_seconds)
-        figures |= trials.kill(options.kill_calls)
-    return figures
+    return Trials(name, options.environments.absolute() / name / "bin", options.concurrency)
+
+
+def _speed(options: argparse.Namespace, name: str) -> Figures:
+    return _trials(options, name).speed(_calls(options, name))
+
+
+def _recovery(options: argparse.Namespace, name: str) -> Figures:
+    if not CLIENTS[name].recovers:
+        return {}
+    trials = _trials(options, name)
+    return trials.quota(options.rpm, options.quota_seconds) | trials.kill(options.kill_calls)
+
+
+def _spreads(rounds: list[Figures]) -> dict[str, Spread]:
+    values: dict[str, list[float]] = {}
+    for figure, value in (pair for figures in rounds for pair in figures.items()):
+        if value is not None:
+            values.setdefault(figure, []).append(value)
+    return {figure: Spread.of(each) for figure, each in values.items()}
 
 
 def _notes(options: argparse.Namespace, versions: dict[str, str]) -> list[str]:
@@ -77,9 +92,12 @@ def _notes(options: argparse.Namespace, versions: dict[str, str]) -> list[str]:
     return [
         f"Median and range of {options.repeats}. Speed and CPU leave out start-up. {sizes} at "
         f"concurrency {options.concurrency}.",
-        f"Quota: {options.rpm:,} a minute, for {options.quota_seconds} s. Kill: halfway through "
+        f"Median and range of {options.recovery_repeats}. Quota: {options.rpm:,} a minute for "
+        f"{options.quota_seconds} s, the first second's burst included. Kill: halfway through "
         f"{options.kill_calls:,} calls, with up to {KILL_CONCURRENCY} in flight.",
-        ", ".join(f"{name} {version}" for name, version in versions.items()) or "No peer was run.",
+        ", ".join(f"{name} {version}" for name, version in versions.items()) + "."
+        if versions
+        else "No peer was run.",
     ]
 
 
@@ -90,11 +108,12 @@ def main() -> None:
     versions = {name: install(name, options.environments) for name in options.peers}
     go_offline()
     names = [OURS, BARE, *versions]
-    runs = interleave({name: partial(_round, options, name) for name in names}, options.repeats)
-    results = {
-        name: {figure: Spread.of(each[figure] for each in rounds) for figure in rounds[0]}
-        for name, rounds in runs.items()
-    }
+    runs: dict[str, list[Figures]] = {name: [] for name in names}
+    for trial, repeats in ((_speed, options.repeats), (_recovery, options.recovery_repeats)):
+        turns = {name: partial(trial, options, name) for name in names}
+        for name, rounds in interleave(turns, repeats).items():
+            runs[name] += rounds
+    results = {name: _spreads(rounds) for name, rounds in runs.items()}
     rows = [{"client": name, "calls": _calls(options, name), **results[name]} for name in names]
     notes = _notes(options, versions)
     publish(options, rows, notes=notes, details=runs)
@@ -103,7 +122,7 @@ def main() -> None:
     from bench.clients.plot import draw
 
     machine = "{cores} cores of {processor}".format(**hardware())
-    draw(results, f"{notes[0]} {notes[1]}\n{notes[2]}; {machine}", options.plot)
+    draw(results, "\n".join(notes) + f" On {machine}.", options.plot)
     print(f"The plot is in {options.plot}", file=sys.stderr)
 
 

@@ -15,7 +15,7 @@ _TITLES = {
     "CPU ms a call": "CPU a call, ms\n(less is better)",
     "peak MB": "Peak memory, MB\n(less is better)",
     "quota used, %": "Untold quota used, %\n(more is better)",
-    "repeated after a kill": "Repeated after a kill\n(less is better)",
+    "of them answered": "Replies lost to a kill\n(less is better)",
 }
 _OURS, _OTHERS, _INK = "#1f6fb5", "#b4bac2", "#22262b"
 
@@ -37,10 +37,10 @@ def draw(results: Mapping[str, Mapping[str, Spread]], caption: str, file: Path) 
 
 def _bars(panel: Axes, spreads: Mapping[str, Spread | None]) -> None:
     for place, (client, spread) in enumerate(spreads.items()):
-        label, end = "cannot", 0.0
+        label, end = "no figure", 0.0
         if spread is not None:
-            value, end = spread.median, max(spread.high, 0)
-            label = f"{value:,.0f}" if abs(value) >= 10 else f"{value:.2g}"
+            value, end = spread.median, spread.high
+            label = f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
             panel.barh(place, value, 0.62, color=_OURS if client == OURS else _OTHERS)
             panel.hlines(place, spread.low, spread.high, color=_INK, linewidth=1)
         panel.annotate(

@@ -20,7 +20,7 @@ KILL_CONCURRENCY = 32
 _KILL_LATENCY = 0.1
 _LONGEST_WAIT = 600
 
-Figures = dict[str, float]
+Figures = dict[str, float | None]
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,11 @@ class Trials:
         """Marginal figures: a large run less a small one, so that start-up cancels."""
         small, large = self._timed(calls // SMALL_SHARE), self._timed(calls)
         more = calls - calls // SMALL_SHARE
+        wall, cpu = large.wall_seconds - small.wall_seconds, large.cpu_seconds - small.cpu_seconds
+        # At small sizes, noise in the start-up can outweigh the calls.
         return {
-            "calls/s": more / (large.wall_seconds - small.wall_seconds),
-            "CPU ms a call": (large.cpu_seconds - small.cpu_seconds) / more * 1e3,
+            "calls/s": more / wall if wall > 0 else None,
+            "CPU ms a call": cpu / more * 1e3 if cpu > 0 else None,
             "peak MB": large.peak_mb,
         }
 
@@ -57,7 +59,12 @@ class Trials:
             with self._started(setup) as client:
                 _wait_for(client, lambda: provider_stats(job.url)["answered"] >= calls // 2)
             self._finish(setup)
-            return {"repeated after a kill": provider_stats(job.url)["calls"] - calls}
+            counts = provider_stats(job.url)
+        # Calls in flight are lost to any client. Answered ones need not be.
+        return {
+            "repeated after a kill": counts["calls"] - calls,
+            "of them answered": counts["answered"] - calls,
+        }
 
     def _timed(self, calls: int) -> Usage:
         with self._setup(calls) as setup:

@@ -36,7 +36,8 @@ class RayChecker:
             except ray.exceptions.RayError:
                 continue
             except BaseException:
-                ray.cancel(task, force=True)
+                if ray.is_initialized():  # or it would start itself again
+                    ray.cancel(task, force=True)
                 raise
             return outcomes
         if len(rows) == 1:

@@ -64,3 +64,18 @@ def test_a_users_own_ray_stays_up_and_a_scorer_that_crashes_fails_one_row(lab):
     (result,) = findings(lab.out)["results"]
     assert result["estimate"] == 1
     assert (result["counts"]["scored"], result["counts"]["failed"]) == (11, 1)
+
+
+def test_one_program_can_start_ray_twice_and_from_an_event_loop(lab):
+    program = (
+        "import asyncio, evaluator\n"
+        "evaluator.run('sweep.yaml', ray='local', limit=5, progress=False)\n"
+        "asyncio.run(evaluator.arun('sweep.yaml', ray='local', progress=False))"
+    )
+    lab.sweep(10, task=python_scorer(lab))
+    said = subprocess.check_output(
+        [sys.executable, "-c", program], stderr=subprocess.STDOUT, timeout=400
+    )
+    assert (said, lab.fake.calls) == (b"", 10)
+    assert findings(lab.out)["results"][0]["estimate"] == 0.5
+    wait_until(ray_is_gone)
