@@ -11,13 +11,13 @@ if TYPE_CHECKING:
     from evaluator import fake, stats
     from evaluator.api import arun, load, plan, run
     from evaluator.errors import EvaluatorError, InputError
-    from evaluator.report.agreement import agreement
-    from evaluator.report.compare import compare
-    from evaluator.report.gate import gate
     from evaluator.report.importing import import_logs
-    from evaluator.report.labels import draw_labels
+    from evaluator.report.labels.agreement import agreement
+    from evaluator.report.labels.sample import draw_labels
     from evaluator.report.report import Report
     from evaluator.report.run import Run
+    from evaluator.report.versus.compare import compare
+    from evaluator.report.versus.gate import gate
     from evaluator.sweep.settings import Sweep
 
 __version__ = "0.1.0"
@@ -46,11 +46,11 @@ _HOMES = {
     "Report": "report.report",
     "Run": "report.run",
     "Sweep": "sweep.settings",
-    "agreement": "report.agreement",
+    "agreement": "report.labels.agreement",
     "arun": "api",
-    "compare": "report.compare",
-    "draw_labels": "report.labels",
-    "gate": "report.gate",
+    "compare": "report.versus.compare",
+    "draw_labels": "report.labels.sample",
+    "gate": "report.versus.gate",
     "import_logs": "report.importing",
     "load": "api",
     "plan": "api",

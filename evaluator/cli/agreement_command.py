@@ -24,7 +24,7 @@ def command(
 ) -> None:
     """Check a judge against people's labels, and correct each cell's score for its bias."""
     from evaluator import jsonio
-    from evaluator.report.agreement import agreement
+    from evaluator.report.labels.agreement import agreement
 
     found = agreement(folder, labels, task=task, scorer=scorer)
     print(jsonio.pretty(found.to_json()) if format is Format.JSON else found)

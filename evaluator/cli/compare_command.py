@@ -20,7 +20,7 @@ def command(
 ) -> None:
     """Compare two runs or two cells, paired by item. The difference is A minus B."""
     from evaluator import jsonio
-    from evaluator.report.compare import compare
+    from evaluator.report.versus.compare import compare
 
     found = compare(a, b, **options)
     print(jsonio.pretty(found.to_json()) if format is Format.JSON else found)

@@ -11,7 +11,7 @@ from evaluator.cli.row_options import with_row_filter
 from evaluator.wording import counted
 
 if TYPE_CHECKING:
-    from evaluator.report.selection import RowFilter
+    from evaluator.report.rows.selection import RowFilter
 
 
 @with_row_filter
@@ -30,8 +30,8 @@ def command(
 ) -> None:
     """Write one row per reply, with its scores, tokens, cost, prompt and data."""
     from evaluator.planning.plan import open_plan
-    from evaluator.report.export import export, write_jsonl
-    from evaluator.report.selection import select
+    from evaluator.report.rows.export import export, write_jsonl
+    from evaluator.report.rows.selection import select
 
     plan = open_plan(Path(folder))
     if output in (None, "-"):

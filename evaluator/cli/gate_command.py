@@ -25,7 +25,7 @@ def command(
     Exits with 0 for a pass, 5 if the candidate is worse, and 6 if undecided.
     """
     from evaluator import jsonio
-    from evaluator.report.gate import gate
+    from evaluator.report.versus.gate import gate
 
     found = gate(base, candidate, margin=margin, level=level)
     print(jsonio.pretty(found.to_json()) if format is Format.JSON else found)

@@ -28,7 +28,7 @@ def command(
     prompt: PromptsOption = None,
 ) -> None:
     """Draw a random sample of rows for people to label, without the scorer's verdicts."""
-    from evaluator.report.labels import draw_labels
+    from evaluator.report.labels.sample import draw_labels
 
     count = draw_labels(
         folder, output, size=size, seed=seed, task=task, scorer=scorer, model=model, prompt=prompt

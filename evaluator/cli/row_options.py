@@ -8,7 +8,7 @@ from evaluator.cli.shared_options import sharing
 from evaluator.errors import InputError
 
 if TYPE_CHECKING:
-    from evaluator.report.selection import RowFilter
+    from evaluator.report.rows.selection import RowFilter
 
 _PANEL = "Which rows"
 

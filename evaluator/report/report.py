@@ -10,10 +10,10 @@ from evaluator import jsonio
 from evaluator.errors import InputError, unknown
 from evaluator.layout import WIDTH
 from evaluator.planning.plan import Plan
-from evaluator.report import document
 from evaluator.report.analysis.whole import Analysis, ReportOptions, settings_with
 from evaluator.report.destination import writing
-from evaluator.report.outline import outline
+from evaluator.report.text import document
+from evaluator.report.text.outline import outline
 from evaluator.sweep.settings import ReportSettings
 
 __all__ = ["Report", "ReportOptions", "make_report"]

@@ -6,7 +6,7 @@ from PIL import Image
 
 from evaluator.errors import InputError
 from evaluator.report.figures import plots
-from evaluator.report.phrases import PERCENT, PLAIN
+from evaluator.report.text.phrases import PERCENT, PLAIN
 from evaluator.wording import printable
 from tests.report.samples import FAMILIES, MODELS, ODD_NAME, awkward, recorded, study
 

@@ -10,8 +10,8 @@ from rich.cells import cell_len
 
 import evaluator
 from evaluator import InputError
-from evaluator.report.phrases import PERCENT
 from evaluator.report.report import ReportOptions
+from evaluator.report.text.phrases import PERCENT
 from evaluator.sweep.settings import ReportSettings
 from tests.report.runs import invoke, marks, recorded, words
 

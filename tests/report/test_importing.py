@@ -8,8 +8,8 @@ import pytest
 
 import evaluator
 from evaluator import InputError
-from evaluator.report.gate import gate
 from evaluator.report.importing import import_logs
+from evaluator.report.versus.gate import gate
 
 LOGS = Path(__file__).parents[1] / "data" / "logs"
 INSPECT = LOGS / "inspect" / "cities.json"

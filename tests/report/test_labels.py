@@ -6,8 +6,8 @@ import pytest
 from statsmodels.stats.inter_rater import cohens_kappa
 
 from evaluator import InputError, stats
-from evaluator.report.agreement import agreement
-from evaluator.report.labels import draw_labels
+from evaluator.report.labels.agreement import agreement
+from evaluator.report.labels.sample import draw_labels
 from tests.lab import Lab, number_in
 
 JUDGE = {"type": "judge", "model": "lab/judge", "prompt": "Is {{ reply }} fit for {{ topic }}?"}

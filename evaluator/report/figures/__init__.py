@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 from evaluator.errors import InputError, unknown
-from evaluator.report import notes
 from evaluator.report.analysis.section import Section
 from evaluator.report.analysis.whole import Analysis
 from evaluator.report.figures import plots
 from evaluator.report.figures.drawing import Format, Plot, draw
-from evaluator.report.phrases import level_text
+from evaluator.report.text import notes
+from evaluator.report.text.phrases import level_text
 
 _LONGEST_NAME = 30  # of a task or scorer in a file's name, whose characters may take 4 bytes
 

@@ -12,13 +12,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from evaluator import jsonio
 from evaluator.planning.plan import Plan
-from evaluator.report import notes
 from evaluator.report.analysis.whole import Analysis
 from evaluator.report.figures import plots
 from evaluator.report.figures.drawing import draw
 from evaluator.report.html.chapters import chapters_of
 from evaluator.report.html.excerpt import excerpts
-from evaluator.report.outline import legend
+from evaluator.report.text import notes
+from evaluator.report.text.outline import legend
 from evaluator.wording import printable
 
 

@@ -21,9 +21,9 @@ from evaluator.report.analysis.measure import Entry, Measure
 from evaluator.report.analysis.task import TaskReport
 from evaluator.report.analysis.whole import Analysis
 from evaluator.report.html.chapters import ranked_arms
-from evaluator.report.phrases import name_of, varying_axes
-from evaluator.report.rows import ResultRow, rows_at
-from evaluator.report.selection import spelled
+from evaluator.report.rows.reading import ResultRow, rows_at
+from evaluator.report.rows.selection import spelled
+from evaluator.report.text.phrases import name_of, varying_axes
 from evaluator.scoring.score import Status
 from evaluator.wording import printable
 

@@ -7,11 +7,11 @@ from typing import IO, TYPE_CHECKING, Any, Unpack
 from evaluator import jsonio
 from evaluator.errors import InputError, listing
 from evaluator.planning.plan import Plan
-from evaluator.report.columns import Column, columns_of, flatten
 from evaluator.report.destination import writing
-from evaluator.report.rows import rows_of
-from evaluator.report.selection import RowFilter, Selection, select
-from evaluator.report.spreadsheet import write_csv
+from evaluator.report.rows.columns import Column, columns_of, flatten
+from evaluator.report.rows.reading import rows_of
+from evaluator.report.rows.selection import RowFilter, Selection, select
+from evaluator.report.rows.spreadsheet import write_csv
 
 if TYPE_CHECKING:
     import pandas as pd

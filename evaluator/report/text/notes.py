@@ -1,12 +1,13 @@
 """What a reader must know before trusting a report's figures, as plain sentences."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from evaluator.report.analysis.measure import Entry
 from evaluator.report.analysis.section import Section
 from evaluator.report.analysis.whole import Analysis
-from evaluator.report.phrases import level_text, series
+from evaluator.report.text.phrases import level_text, series
 from evaluator.wording import counted, duration, money
 
 _CORRECTIONS = {
@@ -71,8 +72,10 @@ def section_notes(section: Section) -> list[str]:
 
 def warnings(entries: Iterable[Entry]) -> list[str]:
     """The commonest, since each cell of a small task has much the same one."""
-    found = Counter(entry["warning"] for entry in entries if entry["warning"])
-    return [text for text, _ in found.most_common(_MOST_WARNINGS)]
+    alike: dict[str, str] = {}
+    for text, _ in Counter(each["warning"] for each in entries if each["warning"]).most_common():
+        alike.setdefault(re.sub(r"[\d,.]+", "", text), text)
+    return list(alike.values())[:_MOST_WARNINGS]
 
 
 def _scoring(section: Section) -> Iterator[str]:

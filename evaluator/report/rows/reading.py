@@ -13,7 +13,7 @@ from evaluator.planning.jobs import Trial
 from evaluator.planning.plan import Plan
 from evaluator.planning.table import Calls
 from evaluator.planning.trail import Answer, Trail
-from evaluator.report.selection import RowFilter, Selection, select
+from evaluator.report.rows.selection import RowFilter, Selection, select
 from evaluator.scoring.score import Status
 from evaluator.store.folder import IMPORTED
 from evaluator.store.log import Log

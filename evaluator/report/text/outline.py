@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from evaluator.report import notes
 from evaluator.report.analysis.measure import Entry
 from evaluator.report.analysis.section import Section
 from evaluator.report.analysis.task import TaskReport
 from evaluator.report.analysis.whole import Analysis
-from evaluator.report.document import Block, Grid, Heading, Paragraph
-from evaluator.report.phrases import axis_name, name_of, sentence, series, slice_name, turned
-from evaluator.report.tables import Tables, identity, model_means, unscored
+from evaluator.report.text import notes
+from evaluator.report.text.document import Block, Grid, Heading, Paragraph
+from evaluator.report.text.phrases import axis_name, name_of, sentence, series, slice_name, turned
+from evaluator.report.text.tables import Tables, identity, model_means, unscored
 from evaluator.wording import counted
 
 # Without `detail`, no list or table beside the ranking grows beyond these.

@@ -17,8 +17,8 @@ from evaluator.planning.jobs import Trial
 from evaluator.planning.plan import Plan, open_plan
 from evaluator.planning.task import TaskPlan
 from evaluator.planning.trail import Trail
+from evaluator.report.rows.selection import RowFilter, Selection, select, spelled
 from evaluator.report.run import Run
-from evaluator.report.selection import RowFilter, Selection, select, spelled
 from evaluator.store.index import ABSENT, Kind
 
 SideLike: TypeAlias = str | PathLike[str] | Run

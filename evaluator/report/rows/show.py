@@ -11,8 +11,8 @@ from rich.text import Text
 from evaluator import jsonio
 from evaluator.layout import wrapped
 from evaluator.planning.plan import Plan
-from evaluator.report.rows import ResultRow, rows_of
-from evaluator.report.selection import RowFilter, Selection, select, spelled
+from evaluator.report.rows.reading import ResultRow, rows_of
+from evaluator.report.rows.selection import RowFilter, Selection, select, spelled
 from evaluator.scoring.score import Status
 from evaluator.wording import counted, money, printable
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from evaluator.planning.contrasts import coordinates
-from evaluator.report import phrases
 from evaluator.report.analysis.measure import Entry
 from evaluator.report.analysis.section import Findings, Section
-from evaluator.report.document import Grid
-from evaluator.report.phrases import PERCENT, PLAIN, Units, name_of, value_text
+from evaluator.report.text import phrases
+from evaluator.report.text.document import Grid
+from evaluator.report.text.phrases import PERCENT, PLAIN, Units, name_of, value_text
 from evaluator.wording import money
 
 _MOST_SLICE_COLUMNS = 3

@@ -10,9 +10,16 @@ from typing import Literal, TypeAlias
 from evaluator.errors import InputError
 from evaluator.report.analysis.measure import Entry
 from evaluator.report.analysis.whole import settings_with
-from evaluator.report.compare import Comparison, Meeting, Pairing, closing, described, units_of
-from evaluator.report.document import Block, Paragraph, as_text
-from evaluator.report.sides import SideLike, open_sides, share_replies
+from evaluator.report.text.document import Block, Paragraph, as_text
+from evaluator.report.versus.compare import (
+    Comparison,
+    Meeting,
+    Pairing,
+    closing,
+    described,
+    units_of,
+)
+from evaluator.report.versus.sides import SideLike, open_sides, share_replies
 from evaluator.sweep.settings import ReportSettings
 
 Outcome: TypeAlias = Literal["pass", "worse", "undecided"]

@@ -23,10 +23,10 @@ from evaluator.planning.table import Scores
 from evaluator.planning.task import TaskPlan
 from evaluator.planning.trail import Trail
 from evaluator.report.destination import writing
-from evaluator.report.rows import ResultRow, row_of
-from evaluator.report.rubric import Rubric
-from evaluator.report.selection import Mask, Names, RowFilter, select
-from evaluator.report.spreadsheet import write_csv
+from evaluator.report.labels.rubric import Rubric
+from evaluator.report.rows.reading import ResultRow, row_of
+from evaluator.report.rows.selection import Mask, Names, RowFilter, select
+from evaluator.report.rows.spreadsheet import write_csv
 from evaluator.scoring.extract import without_reasoning
 from evaluator.scoring.score import Status
 

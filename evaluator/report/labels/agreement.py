@@ -12,9 +12,9 @@ from evaluator.errors import InputError
 from evaluator.layout import columns, wrapped
 from evaluator.planning.cells import Cell
 from evaluator.planning.plan import open_plan
-from evaluator.report.label_file import Label, LabelFile, Where
-from evaluator.report.labels import Graded, graded_rows
-from evaluator.report.phrases import PERCENT, PLAIN, Units, level_text, name_of, varying_axes
+from evaluator.report.labels.label_file import Label, LabelFile, Where
+from evaluator.report.labels.sample import Graded, graded_rows
+from evaluator.report.text.phrases import PERCENT, PLAIN, Units, level_text, name_of, varying_axes
 from evaluator.wording import counted
 
 

@@ -11,7 +11,7 @@ from google import genai
 
 from evaluator.fake import Fault
 from evaluator.fake.batches.base import BatchRoutes
-from tests.batches.helpers import APIS, at, replies, submit_and_leave
+from tests.engine.batches.helpers import APIS, at, replies, submit_and_leave
 from tests.lab import number_in, right_answer
 
 STRICT = {"api_key": "k", "max_retries": 0, "_strict_response_validation": True}

@@ -7,7 +7,7 @@ import pytest
 
 from evaluator.errors import InputError
 from evaluator.fake import Fault
-from tests.batches.helpers import (
+from tests.engine.batches.helpers import (
     BATCH_APIS,
     always,
     at,

@@ -12,8 +12,8 @@ import numpy as np
 
 from evaluator import jsonio
 from evaluator.planning.graders import JudgeGrader
-from evaluator.report.rows import ResultRow
-from evaluator.report.selection import Selection
+from evaluator.report.rows.reading import ResultRow
+from evaluator.report.rows.selection import Selection
 
 _SPENDING = {"tokens.input": int, "tokens.output": int, "cost_usd": float, "latency": float}
 _SCORE = {"value": float, "status": str, "extracted": str, "target": str, "note": str}

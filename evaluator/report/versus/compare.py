@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from evaluator.errors import InputError
 from evaluator.planning.contrasts import Arm, coordinates
-from evaluator.report import notes
 from evaluator.report.analysis.comparisons import decide, difference
 from evaluator.report.analysis.estimates import counts, estimate
 from evaluator.report.analysis.measure import Entry, Measure
 from evaluator.report.analysis.whole import ReportOptions, settings_with
-from evaluator.report.document import Block, Grid, Heading, Paragraph, as_text
-from evaluator.report.phrases import Units, level_text, name_of, series, verdict_sentence
-from evaluator.report.selection import Selection
-from evaluator.report.sides import (
+from evaluator.report.rows.selection import Selection
+from evaluator.report.text import notes
+from evaluator.report.text.document import Block, Grid, Heading, Paragraph, as_text
+from evaluator.report.text.phrases import Units, level_text, name_of, series, verdict_sentence
+from evaluator.report.versus.sides import (
     Contender,
     Side,
     SideLike,

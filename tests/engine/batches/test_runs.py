@@ -6,7 +6,7 @@ import evaluator
 from evaluator.errors import InputError
 from evaluator.fake import Answer, Fault
 from evaluator.providers.batches import BATCH_APIS as FORMATS
-from tests.batches.helpers import (
+from tests.engine.batches.helpers import (
     APIS,
     BATCH_APIS,
     PRICED,

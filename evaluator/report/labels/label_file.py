@@ -13,9 +13,9 @@ from evaluator.data.sources import place, read_rows
 from evaluator.errors import InputError, listing
 from evaluator.planning.jobs import Trial
 from evaluator.planning.plan import Plan
-from evaluator.report.labels import CODE_DIGITS, Graded, code_of
-from evaluator.report.rows import row_of
-from evaluator.report.selection import ranks_of, same_value
+from evaluator.report.labels.sample import CODE_DIGITS, Graded, code_of
+from evaluator.report.rows.reading import row_of
+from evaluator.report.rows.selection import ranks_of, same_value
 from evaluator.rows import Row
 from evaluator.scoring.fields import as_text
 

@@ -5,7 +5,15 @@ from collections import Counter
 import pytest
 
 from evaluator.fake import Answer
-from tests.batches.helpers import PRICED, WORST, replies, sizes, status, submit_and_leave, sweep
+from tests.engine.batches.helpers import (
+    PRICED,
+    WORST,
+    replies,
+    sizes,
+    status,
+    submit_and_leave,
+    sweep,
+)
 from tests.lab import number_in, right_answer
 
 PRICE = PRICED["prices"]["lab/m"]

@@ -5,7 +5,7 @@ from aiohttp import web
 
 from evaluator.fake import FakeProvider, Fault
 from evaluator.jsonio import dumps
-from tests.batches.helpers import (
+from tests.engine.batches.helpers import (
     BATCH_APIS,
     always,
     at,

@@ -1,0 +1,1 @@
+"""Checking a scorer against people's labels."""

@@ -1,0 +1,1 @@
+"""A report in words and tables, for the terminal, Markdown, LaTeX and notebooks."""

@@ -1,0 +1,1 @@
+"""Two cells or two runs, paired by item."""
