@@ -67,8 +67,8 @@ class Gate:
         self._rates = Rates(lowest(own.rpm, alone.rpm), lowest(own.tpm, alone.tpm))
         self._meter = TokenMeter(endpoint.preset.tokens_counted, lowest(own.tpm, settings.tpm))
         self._shared, self._event = shared or SharedQuota(unlimited), event
-        may_queue = endpoint.preset.self_hosted and not _told_concurrency(endpoint, model)
-        self.window = Window(ceiling, settings.timeout, keep_queue_short=may_queue)
+        is_told, may_queue = bool(_told_concurrency(endpoint, model)), endpoint.preset.self_hosted
+        self.window = Window(ceiling, settings.timeout, is_told=is_told, may_queue=may_queue)
         self.breaker, self.search = Breaker(settings.outage_wait), RateSearch(self._shared.rivals)
         self.in_flight = self.waiting = self._serial = 0
         self.is_closed = False

@@ -8,7 +8,8 @@ It widens call by call, not in waves, so that a limit is met with few calls on t
 import math
 
 _FIRST = 4
-_RAMP = 0.25  # seconds in which the width grows by a factor of e
+# Seconds in which the width grows by a factor of e: to a ceiling that the sweep states, or blindly.
+_QUICK_RAMP, _WARY_RAMP = 0.25, 1.0
 _LATE_STEP = 0.05  # seconds of a late timer that the ramp makes up for
 _SHORTEST_ROUND = 4  # replies
 _OPENING_CALLS = 16  # their mean latency stands for that of a server without a queue
@@ -16,8 +17,10 @@ _SHORT_QUEUE, _HARMLESS_WAIT = 8, 1.0  # times that latency, and seconds
 
 
 class Window:
-    def __init__(self, ceiling: int, timeout: float, *, keep_queue_short: bool = False) -> None:
-        self._ceiling, self._timeout, self._keep_queue_short = ceiling, timeout, keep_queue_short
+    def __init__(self, ceiling: int, timeout: float, *, is_told: bool, may_queue: bool) -> None:
+        self._ceiling, self._timeout = ceiling, timeout
+        self._ramp = _QUICK_RAMP if is_told else _WARY_RAMP
+        self._keep_queue_short = may_queue and not is_told
         self.width = self._goal = min(_FIRST, ceiling)
         self._next_step = 0.0
         self._opening: list[float] = []
@@ -37,7 +40,8 @@ class Window:
             return math.inf
         if not is_paced and now < self._next_step:
             return self._next_step - now
-        self._next_step = max(min(self._next_step, now), now - _LATE_STEP) + _RAMP / self.width
+        due = max(min(self._next_step, now), now - _LATE_STEP)
+        self._next_step = due + self._ramp / self.width
         self.width = in_flight + 1
         return 0
 
