@@ -140,6 +140,11 @@ def prepared(source: SweepLike, options: Options) -> Iterator[Session]:
         require_keys(draft.plan, called)
         for model in called.values():
             trust(model.endpoint)
+        servers, transport = stack.enter_context(ExitStack()), Transport()
+        if options.ray is not None and draft.survey.jobs_by_lane.total():
+            from evaluator.engine.cluster import ray_transport
+
+            transport = servers.enter_context(ray_transport(options.ray, draft.plan))
         if is_new:
             stack.enter_context(folder.writing())
             if folder.read_manifest() is not None:
@@ -149,12 +154,6 @@ def prepared(source: SweepLike, options: Options) -> Iterator[Session]:
         draft.plan.save()
         for name in set(options.forget_batches):
             Journal(folder).remove(name)
-        servers = stack.enter_context(ExitStack())
-        transport = Transport()
-        if options.ray is not None and draft.survey.jobs_by_lane.total():
-            from evaluator.engine.cluster import ray_transport
-
-            transport = servers.enter_context(ray_transport(options.ray, draft.plan))
         for name, model in called.items():
             if model.endpoint.name == LOCAL:
                 draft.models[name] = start_local(draft.plan, model, servers)

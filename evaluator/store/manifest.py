@@ -1,6 +1,7 @@
 """run.json: the sweep as it was last run, and what that run pinned. It holds no secret."""
 
 import re
+from pathlib import PurePath
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -45,7 +46,7 @@ class Manifest(BaseModel, defer_build=True):
 def _reference(function: Any) -> str:
     """In the form `where:name`, which a stored sweep must have to be read back."""
     if isinstance(function, str):
-        return function
+        return PurePath(function).name  # only for show: a stored sweep's code is never run
     return "given from Python:" + re.sub(r"\W", "_", function_name(function))
 
 

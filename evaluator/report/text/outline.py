@@ -23,6 +23,7 @@ _LEGEND = {
     "Group": "Rows that share a letter under Group cannot be told apart.",
     "Wordings": "Wordings: the lowest and highest score within a prompt family.",
     "Tokens": "Tokens: the mean a reply, in and out.",
+    "Cost": "Cost: of all the rows.",
     "Latency": "Latency: the median.",
     "Bounds": "Bounds: the score if all left-out rows were wrong, or right.",
     "p": "A star marks a detectable difference.",

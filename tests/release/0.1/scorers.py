@@ -1,0 +1,2 @@
+def length(row, reply):
+    return min(len(reply) / 4, 1)
