@@ -1,16 +1,35 @@
-"""Sandboxed Jinja templates over a row. Data is only ever a value: it is never rendered again."""
+"""Sandboxed Jinja templates over a row. Data is only ever a value: it is never rendered again.
+
+The same row always renders the same text, since a call is known by its text.
+"""
 
 import re
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any
+from typing import Any, NoReturn
 
 import jinja2
 from jinja2 import meta, nodes
+from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from evaluator.errors import InputError, did_you_mean, listing
 from evaluator.rows import Row
+
+_NUMERAL = re.compile(r"\s*[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)\s*")
+_CELLS_ARE_TEXT = (
+    "A table's cells are text: to calculate, write `| int` or `| float` after the column, as in "
+    "{{ n | int * 2 }}. To join texts, write ~."
+)
+_RANDOM = (
+    "uses `random`, so it would differ each time and no stored reply would ever fit it. "
+    "Draw once, with a seed, in the task's `prepare`, and keep the result as a column."
+)
+_ADDRESS = re.compile(r" at (0x[0-9a-fA-F]+)>")
+_SPACED_NAME = re.compile(r"\{\{-?\s*(\w+(?: +\w+)+)\s*(?:\||-?\}\})")
+_NOT_PROSE = re.compile(r"\{%-? *raw\b.*?endraw *-?%\}|\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}", re.DOTALL)
+# After a letter or a brace it is LaTeX, as in \boxed{answer}.
+_SINGLE_BRACES = re.compile(r"(?<![\w}^])\{ *(\w[\w ]*?) *\}")
 
 
 class TemplateError(InputError):
@@ -32,7 +51,28 @@ def _text(value: object) -> str:
     return "" if value is None else str(value)
 
 
+def _is_numeral(value: object) -> bool:
+    return isinstance(value, str) and _NUMERAL.fullmatch(value) is not None
+
+
+def _refuse_random(*_: object) -> NoReturn:
+    raise TemplateError(_RANDOM)
+
+
 class _Sandbox(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset("+-*%")
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        # Python would make "2121" of "21" * 2, and "12" of "1" + "2".
+        numerals = [each for each in (left, right) if _is_numeral(each)]
+        if (operator == "+" and len(numerals) == 2) or (
+            numerals and (operator == "*" or (operator == "%" and numerals[0] is left))
+        ):
+            raise TemplateError(f'calculates with the text "{numerals[0]}". {_CELLS_ARE_TEXT}')
+        result = super().call_binop(context, operator, left, right)
+        # `a.keys() - b` is a set, whose order differs from one process to the next.
+        return [each for each in left if each in result] if isinstance(result, set) else result
+
     def getattr(self, obj: Any, attribute: str) -> Any:
         # `row.items` and `doc.values` mean the data, where there is such a column.
         if isinstance(obj, dict) and attribute in obj:
@@ -48,6 +88,7 @@ _SANDBOX = _Sandbox(
     finalize=lambda value: "" if value is None else value,
 )
 _SANDBOX.filters["delimit"] = delimit
+_SANDBOX.filters["random"] = _refuse_random  # `map("random")` reaches it by name
 # A column named like one of Jinja's helpers (`range`, `dict`) must win over it.
 _HELPERS = {name: _SANDBOX.globals[name] for name in ("range", "dict", "namespace")}
 _HELPERS |= {"zip": zip}
@@ -66,9 +107,11 @@ class Template:
             self._compiled = _SANDBOX.from_string(tree)
         except jinja2.TemplateSyntaxError as error:
             raise TemplateError(
-                f"is not a valid template at its line {error.lineno}: {error.message} "
-                "Put literal braces between {% raw %} and {% endraw %}."
+                f"is not a valid template at its line {error.lineno}: "
+                f"{str(error.message).rstrip('.')}. {_syntax_hint(source)}"
             ) from None
+        if any(node.name == "random" for node in tree.find_all(nodes.Filter)):
+            _refuse_random()
         parts = _output_parts(tree)
         self._plain = _plain_format(parts)
         self._column = self._plain[1][0] if self._plain and self._plain[0] == "%s" else None
@@ -103,16 +146,45 @@ class Template:
         scope = {name: row[name] for name in self.names if name in row}
         scope = {**_HELPERS, "row": row, **scope, **names}
         try:
-            return evaluate(scope)
+            result = evaluate(scope)
+        except TemplateError:
+            raise
         except jinja2.UndefinedError as error:
             raise _lacking(str(error), row, names) from None
         except Exception as error:  # filters and operators raise whatever the data provokes
-            raise TemplateError(f"fails with {type(error).__name__}: {error}.") from None
+            on_text = isinstance(error, TypeError) and re.search(r"\bstr\b", str(error))
+            hint = f" {_CELLS_ARE_TEXT}" if on_text else ""
+            raise TemplateError(f"fails with {type(error).__name__}: {error}.{hint}") from None
+        for address in _ADDRESS.findall(str(result)):
+            if address not in f"{self.source}{row}{names}":
+                raise TemplateError(
+                    "shows a function or an unfinished filter, whose text differs each time. "
+                    "Call it, as in {{ text.strip() }}, or end it with `| join` or `| list`."
+                )
+        return result
 
 
 @cache
 def template(source: str) -> Template:
     return Template(source)
+
+
+def single_braced(source: str) -> list[str]:
+    """The names written as `{name}`, which a template leaves as they are."""
+    return _SINGLE_BRACES.findall(_NOT_PROSE.sub(" ", source))
+
+
+def placeholder(column: str) -> str:
+    return f"{{{{ {column} }}}}" if column.isidentifier() else f'{{{{ row["{column}"] }}}}'
+
+
+def _syntax_hint(source: str) -> str:
+    for name in _SPACED_NAME.findall(source):
+        try:
+            _SANDBOX.parse(f"{{{{ {name} }}}}")
+        except jinja2.TemplateSyntaxError:
+            return f"For a column with a space in its name, write {placeholder(name)}."
+    return "Put literal braces between {% raw %} and {% endraw %}."
 
 
 def _output_parts(tree: nodes.Template) -> list[nodes.Expr] | None:

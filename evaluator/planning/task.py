@@ -20,14 +20,16 @@ from evaluator.planning.graders import STAND_IN, Grader, check_with_stand_in, ma
 from evaluator.planning.order import seeded_order
 from evaluator.planning.snapshot import label_reader, place_of
 from evaluator.rows import Row
+from evaluator.scoring.decimal_marks import DecimalMarks
+from evaluator.scoring.settings import Judge, Number
 from evaluator.store.derived import Arrays, Derived, from_array, to_array
 from evaluator.store.index import halves
 from evaluator.store.items import Item, Items
 from evaluator.store.manifest import KeptTask
 from evaluator.sweep.origin import Origin
 from evaluator.sweep.prompts import Step
-from evaluator.sweep.settings import Sweep, Task
-from evaluator.templates import template
+from evaluator.sweep.settings import Prompt, Sweep, Task
+from evaluator.templates import placeholder, single_braced, template
 
 _log = logging.getLogger("evaluator")
 _MOST_SLICE_VALUES = 1000
@@ -146,6 +148,11 @@ class TaskPlan:
         labels: dict[str, dict[str, int]] = {column: {} for column in readers}
         codes = {column: array("h") for column in readers}
         recorded = {cell.model: cell.recorded for cell in self.cells if cell.recorded}
+        checks = [(grader.name, grader.check) for grader in self.graders] + [
+            (name, DecimalMarks(scorer.target).check)
+            for name, scorer in task.scorers.items()
+            if isinstance(scorer, Number) and scorer.decimal is None
+        ]
         choices = [
             (chosen, [view for view in self.views if view.vars == chosen and view.steps])
             for chosen in combinations(task.vars)
@@ -163,9 +170,9 @@ class TaskPlan:
                         sizes[view.number].append(request_bytes(messages))
                         for later in view.steps[1:]:
                             check_with_stand_in(later, row, {**names, "reply": STAND_IN})
-                    for grader in self.graders:
-                        part = ("scorers", grader.name)
-                        grader.check(row, names)
+                    for name, check in checks:
+                        part = ("scorers", name)
+                        check(row, names)
                     for model, reply in recorded.items():
                         part = ("recorded", model)
                         reply.value(row, names)
@@ -181,6 +188,7 @@ class TaskPlan:
             except InputError as error:
                 raise self._blame(part, error, f"in {place_of(task, line)}, ") from None
         self._warn_of_constants(hashes)
+        self._warn_of_single_braces()
         return {
             "hashes": np.array([np.frombuffer(each, np.uint8) for each in hashes]),
             "bytes": np.array(sizes, np.uint32),
@@ -201,8 +209,25 @@ class TaskPlan:
             if "{{" not in target and (column := target.strip("{} ")) in self.item(0).row:
                 _log.warning(
                     f'{self._origin.at("scorers", name)}: scorer "{name}" has the literal text '
-                    f'"{target}" as its target. For the column, write "{{{{ {column} }}}}".'
+                    f'"{target}" as its target. For the column, write "{placeholder(column)}".'
                 )
+
+    def _warn_of_single_braces(self) -> None:
+        task = self.settings
+        known = Row({**self.item(0).row, **task.vars, **task.let})
+        prompts = {("prompts", name): prompt for name, prompt in task.prompts.items()}
+        for name, scorer in task.scorers.items():
+            if isinstance(scorer, Judge):
+                prompts["scorers", name] = Prompt.model_validate(scorer.prompt)
+        for part, prompt in prompts.items():
+            turns = [turn for step in prompt.steps or [prompt] for turn in step.messages or ()]
+            texts = [turn.content for turn in turns if not isinstance(turn, str)]
+            for name in dict.fromkeys(name for text in texts for name in single_braced(text)):
+                if name in known:
+                    problem = (
+                        f"sends {{{name}}} as it is. To fill it in, write {placeholder(name)}."
+                    )
+                    _log.warning(str(self._blame(part, InputError(problem))))
 
     def _blame(self, part: tuple[str, str], error: InputError, where: str = "") -> InputError:
         section, name = part

@@ -1,6 +1,8 @@
 """Renders a scorer's fields for a row. Errors read as the end of `scorer "accuracy" ...`."""
 
 import ast
+import json
+import re
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
@@ -23,6 +25,17 @@ def field(source: Any) -> Field:
         parts = [field(part) for part in source]
         return lambda row, names: [part(row, names) for part in parts]
     return lambda row, names: source
+
+
+def expression(source: Any) -> str | None:
+    """A field as it would be written inside `{{ }}`, for a hint. None if it cannot be."""
+    if isinstance(source, list | tuple):
+        parts = [part for each in source if (part := expression(each))]
+        return f"[{', '.join(parts)}]" if len(parts) == len(source) else None
+    if not isinstance(source, str) or "{" not in source:
+        return json.dumps(source, ensure_ascii=False)
+    lone = re.fullmatch(r"\s*\{\{\s*([^{}]+?)\s*\}\}\s*", source)
+    return lone and (lone[1] if lone[1].isidentifier() else f"({lone[1]})")
 
 
 def as_text(value: Any, name: str) -> str:

@@ -1,26 +1,37 @@
 """The built-in scorers. Each is a pure function of a row's fields and a reply."""
 
+import json
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Mapping
 from fractions import Fraction
+from string import ascii_uppercase
 from typing import Any, NamedTuple, TypeAlias
 
 from evaluator.calls import Reply
 from evaluator.errors import InputError, did_you_mean, listing
 from evaluator.rows import Row
 from evaluator.scoring.choices import read_choice
+from evaluator.scoring.decimal_marks import from_decimal_comma
 from evaluator.scoring.extract import extractor, lacking, without_reasoning
-from evaluator.scoring.fields import accepted, as_list, as_text, empty_target, field, shown
+from evaluator.scoring.fields import (
+    accepted,
+    as_list,
+    as_text,
+    empty_target,
+    expression,
+    field,
+    shown,
+)
 from evaluator.scoring.mentions import options_of
-from evaluator.scoring.numbers import number_given, parse_number, read_number, spelling
+from evaluator.scoring.numbers import Quantity, number_given, parse_number, read_number, spelling
 from evaluator.scoring.score import Score, Status
 from evaluator.scoring.settings import F1, Choice, Contains, Exact, Number, Recall
 from evaluator.scoring.statements import before_next_question, statements
 from evaluator.scoring.text import SENTENCE_END, bare, tokens
 
 # Raise this with any change that can alter a score, so that stored scores are made again.
-SCORING_VERSION = 1
+SCORING_VERSION = 2
 
 BuiltIn: TypeAlias = Exact | Contains | Number | Choice | F1 | Recall
 Asked: TypeAlias = Callable[[], str]
@@ -116,26 +127,34 @@ class _Number(Scorer):
     def __init__(self, settings: Number) -> None:
         super().__init__(settings)
         self._tolerance = Fraction(str(settings.tolerance)) or 0
+        self._comma = settings.decimal == "comma"
+        # A number in JSON has a decimal point in every language.
+        self._comma_replies = self._comma and not (settings.extract and settings.extract.json_field)
 
-    def expect(self, row: Row, names: Mapping[str, Any]) -> tuple[Fraction | int, ...]:
+    def expect(self, row: Row, names: Mapping[str, Any]) -> tuple[Quantity, ...]:
         target = self._target(row, names)
+        given = as_list(target) or [target]
+        if self._comma:
+            given = [from_decimal_comma(v) if isinstance(v, str) else v for v in given]
         values = []
-        for text in accepted(as_list(target) or target):
+        for text in accepted(given):
             number = parse_number(text.strip())
             if number is None:
                 raise InputError(
                     f'has the target "{shown(text)}", which is not a number. Cut the number out '
                     'of it, as in {{ answer.split("####")[-1] }}, or use the scorer type exact.'
                 )
-            values.append(number.value)
+            values.append(number)
         return tuple(values)
 
-    def gold(self, expected: tuple[Fraction | int, ...]) -> str:
-        return " | ".join(map(spelling, expected))
+    def gold(self, expected: tuple[Quantity, ...]) -> str:
+        return " | ".join(spelling(target.value) for target in expected)
 
     def _read(
-        self, expected: tuple[Fraction | int, ...], text: str, asked: Asked, cut: bool
+        self, expected: tuple[Quantity, ...], text: str, asked: Asked, cut: bool
     ) -> Score | None:
+        if self._comma_replies:
+            text, asked = from_decimal_comma(text), _respelled(asked)
         first = before_next_question(text)
         number = read_number(first, asked, cut=True) if first else None
         if self._extract is not None and not cut and "\n" not in text.strip():
@@ -145,13 +164,24 @@ class _Number(Scorer):
         if number is None:
             return None
         for target in expected:
-            if -self._tolerance <= number.value - target <= self._tolerance:
-                return Score(_SCORED, 1.0, spelling(number.value))
-            if number.percent and -1 < target < 1 and target != 0:
-                share = Fraction(number.value, 100)
-                if abs(share - target) <= self._tolerance:
-                    return Score(_SCORED, 1.0, spelling(share))
+            for value in _in_units_of(target, number):
+                if -self._tolerance <= value - target.value <= self._tolerance:
+                    return Score(_SCORED, 1.0, spelling(value))
         return Score(_SCORED, 0.0, spelling(number.value))
+
+
+def _respelled(asked: Asked) -> Asked:
+    """So that an echo of the question is still known for one."""
+    return lambda: from_decimal_comma(asked())
+
+
+def _in_units_of(target: Quantity, number: Quantity) -> tuple[Fraction | int, ...]:
+    """Where only one of the two is a percentage, the other may be a share."""
+    if target.percent and not number.percent:
+        return number.value, number.value * 100
+    if number.percent and not target.percent and -1 < target.value < 1 and target.value != 0:
+        return number.value, Fraction(number.value, 100)
+    return (number.value,)
 
 
 class _Question(NamedTuple):
@@ -166,7 +196,7 @@ class _Choice(Scorer):
     def __init__(self, settings: Choice) -> None:
         super().__init__(settings)
         self._options = field(settings.options)
-        self._count_as = settings.count_as
+        self._count_as, self._settings = settings.count_as, settings
 
     def expect(self, row: Row, names: Mapping[str, Any]) -> _Question:
         given = self._options(row, names)
@@ -186,7 +216,21 @@ class _Choice(Scorer):
                 for option, other in self._count_as.items()
             }
             counted = tuple(texts[merged.get(texts.index(t), texts.index(t))] for t in texts)
-        return _Question(texts, counted, counted[_place(target, texts, "target")])
+        by_position = target.isdecimal() and target not in texts
+        hint = self._for_a_position(given, len(texts)) if by_position else ""
+        return _Question(texts, counted, counted[_place(target, texts, "target", hint)])
+
+    def _for_a_position(self, given: Any, count: int) -> str:
+        position = expression(self._settings.target)
+        # A cell that holds a list is still text to a template, so there the letters stand in.
+        listed = None if isinstance(given, str) else expression(self._settings.options)
+        picked = f"{listed or json.dumps(ascii_uppercase[:count])}[{position} | int"
+        if position is None:
+            return " Give the option's text or its letter."
+        return (
+            f" For a position, write {{{{ {picked}] }}}} if the first is 0, "
+            f"or {{{{ {picked} - 1] }}}} if it is 1."
+        )
 
     def gold(self, expected: _Question) -> str:
         return expected.right
@@ -203,18 +247,15 @@ class _Choice(Scorer):
         return Score(_SCORED, float(answer == expected.right), answer)
 
 
-def _place(text: str, options: tuple[str, ...], name: str) -> int:
+def _place(text: str, options: tuple[str, ...], name: str, hint: str = "") -> int:
     place = options.index(text) if text in options else options_of(options).named(text)
+    if place is None:
+        place = options_of(options).letters.get(text.upper())
     if place is not None:
         return place
-    hint = did_you_mean(text, options)
-    if text.isdecimal():
-        hint = " For a position, write the option's text: {{ options[answer | int] }}."
-    elif len(text) == 1 and text.isascii():
-        hint = " For a letter, write the option's text: {{ options['ABCDEFGHIJ'.index(answer)] }}."
     raise InputError(
         f'has the {name} "{shown(text)}", which is not among its options: '
-        f"{listing(map(shown, options))}.{hint}"
+        f"{listing(map(shown, options))}.{hint or did_you_mean(text, options)}"
     )
 
 

@@ -64,6 +64,8 @@ class Number(ScorerBase):
     target: Any
     tolerance: float = Field(0, ge=0)
     """The largest absolute error that is still right."""
+    decimal: Literal["comma", "point"] | None = None
+    """The decimal mark, for targets and replies such as 2,375 and 1.200. Unset, it is the point."""
 
 
 class Choice(ScorerBase):
@@ -71,7 +73,7 @@ class Choice(ScorerBase):
     options: Any
     """The options' texts. They also answer to the letters A, B, C and so on."""
     target: Any
-    """The right option's text."""
+    """The right option's text, or its letter."""
     count_as: dict[str, str] = Field(default_factory=dict)
     """Options that count as another one, in the reply and in the target alike."""
 

@@ -65,6 +65,8 @@ class Origin:
                 text = unknown("value", str(problem["input"]), known)
             case "dict_type" | "model_type" | "model_attributes_type":
                 text = 'should be a mapping: write each entry as "name: value".'
+            case "bool_type" | "bool_parsing":
+                text = "write true or false."
             case "list_type":
                 text = 'should be a list: write [a, b], or start each entry\'s line with "- ".'
             case _:

@@ -1,5 +1,6 @@
 """What a sweep file can say. The JSON Schema for editors is made from these classes."""
 
+import re
 from os import PathLike, fspath
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
@@ -15,6 +16,7 @@ from pydantic import (
 )
 
 from evaluator.data.settings import FileData, HubData
+from evaluator.providers.presets import PRESETS
 from evaluator.providers.settings import Parameters, PriceSettings, ProviderSettings
 from evaluator.schema import Section
 from evaluator.scoring.settings import ScorerSettings
@@ -54,6 +56,11 @@ def check_model_name(model: str) -> str:
     provider, _, name = model.partition("/")
     if not provider or not name:
         raise ValueError(f'"{model}" names no provider. Write provider/model, as in openai/{model}')
+    for second in re.finditer(r"\s+([\w-]+)/", name):
+        # A path may have spaces in it, as in local/My Models/a.gguf.
+        in_path = name[0] in "/.~" or (provider == "local" and second[1] not in PRESETS)
+        if not in_path or name[: second.start()].endswith(".gguf"):
+            raise ValueError(f'"{model}" looks like two models. Put a comma before "{second[1]}/"')
     return model
 
 
@@ -229,6 +236,8 @@ class Sweep(Section):
     @field_validator("early_stop", mode="before", json_schema_input_type=bool | EarlyStop | None)
     @classmethod
     def _switch(cls, given: Any) -> Any:
+        if not isinstance(given, bool | dict | EarlyStop | None):
+            raise ValueError("write true, false, or a margin such as {margin: 0.02}")
         return {} if given is True else None if given is False else given
 
 

@@ -224,7 +224,7 @@ def test_options_come_from_a_list_or_a_cell_that_holds_one(grade, cell):
             'has the target "Pariss", which is not among .* Did you mean "Paris"',
         ),
         ({"target": 2}, "For a position"),
-        ({"target": "B"}, "For a letter"),
+        ({"target": "Z"}, "not among its options"),
         ({"target": " "}, "has an empty target"),
         ({"options": "Paris; Rome"}, "needs a list of two or more options"),
         ({"options": [{"text": "Paris"}, "Rome"]}, "needs text in its options"),
