@@ -69,4 +69,4 @@ def _share_items(a: TaskPlan, b: TaskPlan) -> bool:
     named = all(isinstance(source, FileData | HubData) for source in sources)
     if a.items.name != b.items.name and a.settings.id and named and sources[0] != sources[1]:
         return False
-    return bool(np.isin(a.items.ids, b.items.ids, assume_unique=True).any())
+    return bool(np.isin(a.items.ids, b.items.ids, assume_unique=True, kind="sort").any())

@@ -53,9 +53,26 @@ class TaskReport:
 
     @property
     def lacking(self) -> Counter[str]:
-        """The rows wanted, and those that are pending or failed under any scorer."""
-        statuses = [self._table.answered, *(each.status for each in self._table.scores.values())]
-        found = counts(reduce(np.maximum, statuses), self._rows, range(len(self._wanted)))
+        """The rows wanted, and those that are pending or failed under every scorer."""
+        return self._lacking(self._best_status)
+
+    @property
+    def lacking_by_scorer(self) -> dict[str, Counter[str]]:
+        """Likewise for each scorer, of the rows that another one has a result for."""
+        elsewhere = self._best_status < Status.FAILED
+        return {
+            name: self._lacking(np.where(elsewhere, scores.status, Status.SCORED))
+            for name, scores in self._table.scores.items()
+        }
+
+    @property
+    def _best_status(self) -> NDArray[Any]:
+        statuses = [each.status for each in self._table.scores.values()]
+        best: NDArray[Any] = reduce(np.minimum, statuses or [self._table.answered])
+        return best
+
+    def _lacking(self, statuses: NDArray[Any]) -> Counter[str]:
+        found = counts(statuses, self._rows, range(len(self._wanted)))
         return Counter(wanted=sum(found.values()), pending=found["pending"], failed=found["failed"])
 
     def _rows(self, column: NDArray[Any], cell: int) -> NDArray[Any]:

@@ -61,6 +61,14 @@ class LabelFile:
 
     def match(self, plan: Plan, graded: Graded) -> dict[Where, Label]:
         finder = _Finder(graded, [_text(row, "id") for _, row in self.lines])
+        if not finder.knows_any:
+            line, row = self.lines[0]
+            raise InputError(
+                f'{place(self.source, line)}: no row of "{graded.task.name}" has the id '
+                f'"{_text(row, "id")[:60]}", nor any other id in this file. Ids come from the '
+                "rows' content unless the task sets `id`, so an edit of the data changes them. "
+                "Use the run that the labels were made for, or draw a new sample."
+            )
         labels: dict[Where, Label] = {}
         faults = []
         for line, row in self.lines:
@@ -85,8 +93,9 @@ class _Finder:
         self._graded, self._ranks = graded, ranks_of(graded.task, ids)
         codes = [int(found[1], 16) for each in ids if (found := _CODE.fullmatch(each.lower()))]
         numbers = graded.numbers()
-        hit = np.isin(numbers, np.array(codes, np.uint64))
+        hit = np.isin(numbers, np.array(codes, np.uint64), kind="sort")
         self._coded = dict(zip(numbers[hit].tolist(), np.argwhere(hit).tolist(), strict=True))
+        self.knows_any = bool(self._coded or self._ranks)
 
     def find(self, plan: Plan, row: Row) -> tuple[Where, str | None]:
         task, identity = self._graded.task, _text(row, "id")

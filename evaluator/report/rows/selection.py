@@ -102,7 +102,8 @@ def ranks_of(task: TaskPlan, ids: Iterable[str]) -> dict[str, int]:
     """The rank of each of these ids that is among the task's wanted items."""
     hashes = {int.from_bytes(hash_label(each), "little"): each for each in ids}
     own = task.items.ids[task.positions]
-    hit = np.flatnonzero(np.isin(own, np.array(list(hashes), np.uint64)))
+    # NumPy 2.0's other kind, a table, overflows on hashes above 2**63.
+    hit = np.flatnonzero(np.isin(own, np.array(list(hashes), np.uint64), kind="sort"))
     ranks = {hashes[int(own[rank])]: rank for rank in hit.tolist()}
     asked = set(hashes.values())
     # Identical rows are told apart by a suffix, which their hashes do not have.

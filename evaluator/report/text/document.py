@@ -16,6 +16,7 @@ from evaluator.wording import printable
 
 _LEAST_LABEL_ROOM = 16
 _MOST_ROWS_A_PAGE = 40
+_PAGE_WIDTH = 86  # characters of a small table that fit the text of LaTeX's article class
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Grid:
     labels: int = 1  # the leading columns, which name a row
     caption: str = ""
     together: int = 1  # columns after the labels that a narrow terminal must not part
-    brief: bool = False  # a narrow terminal may leave out the others
+    minor: Sequence[str] = ()  # columns that are not worth a further table
 
     def lines(self) -> list[list[str]]:
         used = [n < self.labels or any(r[n] for r in self.rows) for n in range(len(self.header))]
@@ -80,25 +81,36 @@ def as_text(blocks: Sequence[Block], width: int = WIDTH) -> str:
 def _fitted(grid: Grid, width: int) -> Iterator[str]:
     """Columns that do not fit go into a further table. No name is ever cut short."""
     lines, labels = grid.lines(), grid.labels
-    widths = [max(map(cell_len, column)) + 2 for column in zip(*lines, strict=True)]
+    widths = _widths(lines)
     named = sum(widths[:labels]) - 2
     core = min(sum(widths[labels : labels + grid.together]), width - _LEAST_LABEL_ROOM)
     if named + core > width:  # so a long name gets a line to itself
         lines = [[" + ".join(filter(None, line[:labels])), *line[labels:]] for line in lines]
         widths, labels = [0, *widths[labels:]], 1
         named = _LEAST_LABEL_ROOM
+    for part in _parts(lines, labels, widths, width - named):
+        yield columns(part, left=labels, width=width)
+        left = lines[0][lines[0].index(part[0][-1], labels) + 1 :]
+        if left and set(left) <= set(grid.minor):
+            yield wrapped(f"In a wider terminal, or with --detail: {', '.join(left)}.", width=width)
+            return
+
+
+def _widths(lines: list[list[str]]) -> list[int]:
+    return [max(map(cell_len, column)) + 2 for column in zip(*lines, strict=True)]
+
+
+def _parts(
+    lines: list[list[str]], labels: int, widths: list[int], room: int
+) -> Iterator[list[list[str]]]:
+    """The labels, each time with as many of the other columns as fit into `room`."""
     start = labels
     while start < len(widths):
         end = start + 1
-        while end < len(widths) and named + sum(widths[start : end + 1]) <= width:
+        while end < len(widths) and sum(widths[start : end + 1]) <= room:
             end += 1
-        part = [[*line[:labels], *line[start:end]] for line in lines]
-        yield columns(part, left=labels, width=width)
+        yield [[*line[:labels], *line[start:end]] for line in lines]
         start = end
-        if grid.brief and start < len(widths):
-            left = ", ".join(lines[0][start:])
-            yield wrapped(f"In a wider terminal, or with --detail: {left}.", width=width)
-            return
 
 
 def _markdown(text: str) -> str:
@@ -148,20 +160,27 @@ def as_latex(blocks: Sequence[Block]) -> str:
             return f"\\subsection*{{{_latex(block.text)}}}"
         if isinstance(block, Paragraph):
             return _latex(block.text)
-        lines = block.lines()
-        header, *rows = [
-            " & ".join(_indented(_latex(cell), "\\quad ") for cell in line) + " \\\\"
-            for line in lines
-        ]
-        alignment = "l" * block.labels + "r" * (len(lines[0]) - block.labels)
-        long = len(rows) > _MOST_ROWS_A_PAGE
-        kind = "longtable" if long else "tabular"
-        head = [f"\\begin{{{kind}}}{{{alignment}}}", "\\toprule", header, "\\midrule"]
-        table = [*head, *["\\endhead"] * long, *rows, "\\bottomrule", f"\\end{{{kind}}}"]
-        around = ("{\\footnotesize", "}") if long else ("\\begin{center}\\small", "\\end{center}")
-        return "\n".join([_latex(block.caption), around[0], *table, around[1]]).lstrip("\n")
+        lines, labels = block.lines(), block.labels
+        widths = _widths(lines)
+        core = sum(widths[labels : labels + block.together])
+        room = max(_PAGE_WIDTH + 2 - sum(widths[:labels]), core)
+        tables = [_latex_table(part, labels) for part in _parts(lines, labels, widths, room)]
+        return "\n".join([_latex(block.caption), *tables]).lstrip("\n")
 
     return "\n\n".join(["% Needs \\usepackage{booktabs,longtable}", *map(render, blocks)]) + "\n"
+
+
+def _latex_table(lines: list[list[str]], labels: int) -> str:
+    header, *rows = [
+        " & ".join(_indented(_latex(cell), "\\quad ") for cell in line) + " \\\\" for line in lines
+    ]
+    alignment = "l" * labels + "r" * (len(lines[0]) - labels)
+    long = len(rows) > _MOST_ROWS_A_PAGE
+    kind = "longtable" if long else "tabular"
+    head = [f"\\begin{{{kind}}}{{{alignment}}}", "\\toprule", header, "\\midrule"]
+    table = [*head, *["\\endhead"] * long, *rows, "\\bottomrule", f"\\end{{{kind}}}"]
+    opening, closing = ("{", "}") if long else ("\\begin{center}", "\\end{center}")
+    return "\n".join([opening + "\\footnotesize\\setlength{\\tabcolsep}{3pt}", *table, closing])
 
 
 def as_html_fragment(blocks: Sequence[Block]) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from evaluator.report.analysis.measure import Entry
 from evaluator.report.analysis.section import Section
 from evaluator.report.analysis.whole import Analysis
-from evaluator.report.text.phrases import level_text, series
+from evaluator.report.text.phrases import level_text, name_of, series, slice_name, varying_axes
 from evaluator.wording import counted, duration, money
 
 _CORRECTIONS = {
@@ -18,18 +18,12 @@ _CORRECTIONS = {
 _MOST_REASONS = 3
 _LONGEST_REASON = 160
 _MOST_WARNINGS = 3
+_MOST_NAMES = 3
 
 
 def run_notes(report: Analysis) -> list[str]:
     """What bears on the whole report, to be shown first."""
-    notes = []
-    if not report.complete:
-        # A row that several scorers lack counts once.
-        lacking: Counter[str] = Counter()
-        for part in report.parts:
-            lacking += part.lacking
-        missing = [f"{lacking[kind]:,} {kind}" for kind in ("pending", "failed") if lacking[kind]]
-        notes.append(f"INCOMPLETE: of {counted(lacking['wanted'], 'row')}, {series(missing)}.")
+    notes = [] if report.complete else [f"INCOMPLETE: {'; '.join(_gaps(report))}."]
     for model, versions in sorted(report.run["versions"].items()):
         if len(versions) > 1:
             notes.append(
@@ -37,6 +31,20 @@ def run_notes(report: Analysis) -> list[str]:
                 "them: give it a new revision."
             )
     return notes
+
+
+def _gaps(report: Analysis) -> Iterator[str]:
+    def missing(lacking: Counter[str]) -> str:
+        kinds = [f"{lacking[kind]:,} {kind}" for kind in ("pending", "failed") if lacking[kind]]
+        return f"of {counted(lacking['wanted'], 'row')}, {series(kinds)}" if kinds else ""
+
+    if common := missing(sum((part.lacking for part in report.parts), Counter())):
+        yield common
+    for part in report.parts:
+        task = f" of {part.task.name}" * (len(report.parts) > 1)
+        for scorer, lacking in part.lacking_by_scorer.items():
+            if own := missing(lacking):
+                yield f'{own} in the scorer "{scorer}"{task}'
 
 
 def extent(facts: Entry) -> str:
@@ -62,12 +70,24 @@ def stopping_note(facts: Entry) -> str:
 
 
 def section_notes(section: Section) -> list[str]:
-    cells = section.overall.cells
+    cells, arms, compared = section.overall
     return [
         *_scoring(section),
         *row_notes(cells, section),
-        *warnings([*section.overall.arms, *section.overall.comparisons]),
+        *without_scores(arms, varying_axes(cells)),
+        *warnings([*(e for e in arms if e["items"]), *(e for e in compared if e["pairs"])]),
     ]
+
+
+def without_scores(arms: Iterable[Entry], axes: Sequence[str]) -> list[str]:
+    names = [
+        name_of(arm, axes) + (f" on {slice_name(arm['slice'])}" if arm.get("slice") else "")
+        for arm in arms
+        if not arm["items"]
+    ]
+    if len(names) > _MOST_NAMES + 1:
+        names[_MOST_NAMES:] = [f"{len(names) - _MOST_NAMES:,} more"]
+    return [f"No row has a score for {series(names)}."] if names else []
 
 
 def warnings(entries: Iterable[Entry]) -> list[str]:

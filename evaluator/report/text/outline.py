@@ -9,7 +9,15 @@ from evaluator.report.analysis.task import TaskReport
 from evaluator.report.analysis.whole import Analysis
 from evaluator.report.text import notes
 from evaluator.report.text.document import Block, Grid, Heading, Paragraph
-from evaluator.report.text.phrases import axis_name, name_of, sentence, series, slice_name, turned
+from evaluator.report.text.phrases import (
+    axis_name,
+    is_tested,
+    name_of,
+    sentence,
+    series,
+    slice_name,
+    turned,
+)
 from evaluator.report.text.tables import Tables, identity, model_means, unscored
 from evaluator.wording import counted
 
@@ -52,7 +60,7 @@ def _across_tasks(models: Sequence[Entry], level: float) -> Iterator[Block]:
 
 
 def answer(section: Section) -> list[str]:
-    """Every comparison if they are few. Otherwise the leader, its nearest rivals and a tally."""
+    """Up to a few comparisons, the leader's first. Otherwise its nearest rivals and a tally."""
     tables, compared = Tables(section), section.overall.comparisons
     units, axes, leader = tables.units, tables.axes, section.ranking[0]
     if leader["estimate"] is None:
@@ -61,7 +69,10 @@ def answer(section: Section) -> list[str]:
     if not compared:
         return [f"{name} scores {score}."]
     if len(compared) <= _MOST_SENTENCES:
-        first = sorted(compared, key=lambda entry: entry["verdict"] is None)
+        place = {identity(entry): n for n, entry in enumerate(section.ranking)}
+        first = sorted(
+            compared, key=lambda e: (not is_tested(e), sorted(place[identity(e[s])] for s in "ab"))
+        )
         return [sentence(entry, units, axes) for entry in first]
     said = [f"Highest: {name}, at {score}.{_ties(section, axes)}"]
     for axis in dict.fromkeys(entry["axis"] for entry in compared):
@@ -85,18 +96,30 @@ def _ties(section: Section, axes: Sequence[str]) -> str:
 
 
 def _tally(axis: str, compared: Sequence[Entry]) -> str:
-    decided = [turned(e) if e["verdict"] == "b" else e for e in compared if _differs(e)]
-    wins = Counter(" beats ".join(name_of(e[side], [axis]) for side in "ab") for e in decided)
-    pairs = {(name_of(e["a"], [axis]), name_of(e["b"], [axis])) for e in compared}
-    opening, settings = f"{axis_name(axis)}: ", len(compared) // len(pairs)
-    if not decided:
-        return f"{opening}no detectable difference in {counted(len(compared), 'comparison')}."
-    if settings > 1 and len(pairs) <= _MOST_NAMES:
-        each = [f"{win} in {count} of {settings} settings" for win, count in wins.most_common()]
-        return f"{opening}{'; '.join(each)}."
-    return (
-        f"{opening}a difference shows in {len(decided)} of {counted(len(compared), 'comparison')}."
-    )
+    tested = [entry for entry in compared if is_tested(entry)]
+    found = [_findings(axis, tested)] if tested else []
+    return f"{axis_name(axis)}: {'; '.join(found + _untested(compared))}."
+
+
+def _findings(axis: str, tested: Sequence[Entry]) -> str:
+    def named(entry: Entry) -> tuple[str, str]:
+        return name_of(entry["a"], [axis]), name_of(entry["b"], [axis])
+
+    wins = Counter(named(turned(e) if e["verdict"] == "b" else e) for e in tested if _differs(e))
+    settings = Counter(frozenset(named(entry)) for entry in tested)
+    if not wins:
+        return f"no detectable difference in {counted(len(tested), 'comparison')}"
+    if len(tested) > len(settings) and len(settings) <= _MOST_NAMES:
+        return "; ".join(
+            f"{a} beats {b} in {count} of {counted(settings[frozenset((a, b))], 'setting')}"
+            for (a, b), count in wins.most_common()
+        )
+    return f"a difference shows in {wins.total()} of {counted(len(tested), 'comparison')}"
+
+
+def _untested(compared: Sequence[Entry]) -> list[str]:
+    count = sum(not is_tested(entry) for entry in compared)
+    return [f"{counted(count, 'comparison')} could not be tested, for lack of pairs"] * bool(count)
 
 
 def _differs(entry: Entry) -> bool:
@@ -157,11 +180,13 @@ def within(tables: Tables, column: str) -> Iterator[str]:
     parts = tables.section.sliced(column)
     compared = [entry for part in parts for entry in part.comparisons]
     differing = [entry for entry in compared if _differs(entry)]
+    tested, untested = sum(map(is_tested, compared)), _untested(compared)
     if len(differing) <= _MOST_NAMES:
         yield from (sentence(entry, tables.units, tables.axes) for entry in differing)
-        if rest := len(compared) - len(differing):
-            others = counted(rest, "other comparison" if differing else "comparison")
-            yield f"Within these slices, no detectable difference in {others}."
+        rest = tested - len(differing)
+        others = counted(rest, "other comparison" if differing else "comparison")
+        if found := [f"no detectable difference in {others}"] * bool(rest) + untested:
+            yield f"Within these slices, {'; '.join(found)}."
     elif len(parts) <= _MOST_NAMES:
         for part in parts:
             axes = dict.fromkeys(entry["axis"] for entry in part.comparisons)
@@ -169,9 +194,12 @@ def within(tables: Tables, column: str) -> Iterator[str]:
                 tally = _tally(axis, [each for each in part.comparisons if each["axis"] == axis])
                 yield f"On {slice_name(part.arms[0]['slice'])}, by {tally}"
     else:
-        yield f"In slices, a difference shows in {len(differing)} of {len(compared)} comparisons."
+        shown = f"a difference shows in {len(differing)} of {tested} comparisons"
+        yield f"In slices, {'; '.join([shown, *untested])}."
     overall = {entry["warning"] for entry in tables.section.overall.arms}
-    arms = (arm for part in parts for arm in part.arms if arm["warning"] not in overall)
+    arms = [arm for part in parts for arm in part.arms if arm["warning"] not in overall]
+    yield from notes.without_scores(arms, tables.axes)
+    arms = [arm for arm in arms if arm["items"]]
     yield from (
         f"In a slice, {warning[0].lower()}{warning[1:]}" for warning in notes.warnings(arms)[:1]
     )

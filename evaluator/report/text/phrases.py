@@ -151,6 +151,11 @@ def trails(entry: Entry) -> bool:
     return entry["verdict"] == "b" or (entry["verdict"] != "a" and (entry["difference"] or 0) < 0)
 
 
+def is_tested(entry: Entry) -> bool:
+    """Without pairs, or with too few for a test or an interval, there is not even a null result."""
+    return entry["p"] is not None or entry["low"] is not None
+
+
 def sentence(entry: Entry, units: Units, axes: Sequence[str]) -> str:
     """One of a report's comparisons in words. `axes` are those that vary in its task."""
     shared = name_of(entry["a"], [axis for axis in axes if axis != entry["axis"]])
@@ -177,6 +182,8 @@ def verdict_sentence(entry: Entry, units: Units, a: str, b: str) -> str:
             said = f"{a} wins more often than {b}{p}, but its mean differs by {gap}, {interval}."
     elif entry["verdict"] == "within":
         said = f"{a} and {b} are within the margin of each other: {gap}, {interval}."
+    elif not is_tested(entry):
+        said = f"{a} and {b} differ by {gap}, on too few pairs for a test or an interval."
     else:
         why, signed = _why_not(entry, units), "+" * (entry["difference"] > 0) + gap
         said = f"{a} and {b} show no detectable difference ({signed}, {interval}){why}."

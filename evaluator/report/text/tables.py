@@ -68,8 +68,9 @@ class Tables:
         start = len(self.axes)
         together = sum(any(each[start + n] for each in rows) for n in range(len(scores)))
         header = [*_header(self.axes), *scores, *_USAGE, "Wordings"]
-        brief = len(rows) > _MOST_ROWS_TWICE and not self.section.measure.settings.detail
-        return Grid(header, rows, start, together=together, brief=brief)
+        minor = header[start:] if len(rows) > _MOST_ROWS_TWICE else ["Latency"]
+        detail = self.section.measure.settings.detail
+        return Grid(header, rows, start, together=together, minor=() if detail else minor)
 
     def slices(self, column: str) -> Grid:
         parts = self.section.sliced(column)
