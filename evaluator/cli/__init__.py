@@ -4,7 +4,6 @@ A command imports what it needs inside that function, so that `--help` stays qui
 """
 
 import logging
-import os
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -70,5 +69,3 @@ def main() -> None:
     except (InputError, StorageError) as error:
         tell(f"error: {error}")
         sys.exit(_BAD_INPUT if isinstance(error, InputError) else _CAN_GO_ON)
-    except BrokenPipeError:  # as under `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,6 +1,7 @@
 """evaluator run"""
 
 import gc
+import os
 import shlex
 import signal
 import sys
@@ -65,41 +66,51 @@ def run_and_report(sweep: "SweepLike", options: "Options") -> int:
     # Collections would otherwise walk over every imported module, many times a second.
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)
-    again = _command_to_go_on()
     session = None
     try:
         with prepared(sweep, options) as session:
             with progress() as show:
                 session.run_blocking(show)
-            tell(_summary(session.status, session.unused))
+            tell(_summary(session, session.unused))
             ending = session.finish()
-            print(make_report(session.plan))
+            _print_if_read(str(make_report(session.plan)))
     except KeyboardInterrupt as interruption:
         if session is not None and session.status.ending == "interrupted":
-            tell(_summary(session.status, 0))
+            tell(_summary(session, 0))
         _tell_of_batches(session)
-        tell(f"Interrupted. All that arrived is saved. To go on:\n  {again}")
+        tell(f"Interrupted. All that arrived is saved. To go on:\n  {_same_command()}")
         return 128 + (signal.SIGTERM if isinstance(interruption, _Terminated) else signal.SIGINT)
     _tell_of_batches(session)
     if ending is Completion.INCOMPLETE:
+        is_spent = session.status.ending == "budget"
+        again = f"{_same_command('--budget')} --budget USD" if is_spent else _same_command()
         tell("\n".join([*_why_incomplete(session.status), f"To go on:\n  {again}"]))
     elif ending is Completion.SOME_FAILED:
         folder = shlex.quote(str(session.plan.folder.path))
         tell(
-            f"Some rows failed for good. See them with `evaluator show {folder} --status failed`, "
-            "and ask again with --retry-failed."
+            f"Some rows failed for good. See them with `evaluator show {folder} --status failed` "
+            "and mend the cause. --retry-failed asks a provider again."
         )
     return ending
 
 
-def _command_to_go_on() -> str:
-    """The same command, without the options that are meant for one time only."""
+def _print_if_read(report: str) -> None:
+    """Under `| head`, the exit code must still be the run's."""
+    try:
+        print(report, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _same_command(*without: str) -> str:
+    """Without the options that are meant for one time only."""
     words, given = ["evaluator"], iter(sys.argv[1:])
     for word in given:
-        if word == "--forget-batch":
-            next(given, None)
-        elif word != "--cancel-batches" and not word.startswith("--forget-batch="):
+        name, equals, _ = word.partition("=")
+        if name not in ("--forget-batch", "--cancel-batches", *without):
             words.append(word)
+        elif name != "--cancel-batches" and not equals:
+            next(given, None)
     return shlex.join(words)
 
 
@@ -118,16 +129,19 @@ def _terminate(*_: Any) -> None:
     raise _Terminated
 
 
-def _summary(status: "RunStatus", unused: int) -> str:
+def _summary(session: "Session", unused: int) -> str:
     from evaluator.report.progress import spending
 
+    status = session.status
     text = (
-        f"{counted(status.new, 'new reply', 'new replies')}, {status.stored:,} stored. "
-        f"In all {duration(status.seconds)}, {spending(status)}."
+        f"{counted(status.new, 'new reply', 'new replies')}, {status.stored:,} stored, in "
+        f"{session.plan.folder.path}. In all {duration(status.seconds)}, {spending(status)}."
     )
     if unused:
-        others = counted(unused, "other reply", "other replies")
-        text += f" The folder also holds {others}, which this sweep does not use."
+        text += (
+            f"\nThe folder also holds {counted(unused, 'other reply', 'other replies')}. To report "
+            "on those, run their sweep again: none is bought twice."
+        )
     return text
 
 
@@ -146,4 +160,4 @@ def _why_incomplete(status: "RunStatus") -> list[str]:
                 lines.append(
                     f"{lane.lane}: {counted(trouble.rows, 'row')} failed: {trouble.message}"
                 )
-    return lines
+    return lines if len(lines) > 1 else [f"{lines[0]} The new replies call for further ones."]

@@ -14,8 +14,9 @@ from evaluator.calls import Cause, Failure, Outcome, Reply
 from evaluator.engine.recorder import Recorder
 from evaluator.engine.schedule import Schedule
 from evaluator.planning.jobs import PYTHON_LANE, Check
+from evaluator.providers.redaction import redact
 from evaluator.rows import Row
-from evaluator.sweep.functions import describe, load_function
+from evaluator.sweep.functions import Functions, describe
 
 _CHUNK_SECONDS = 0.25  # long enough to hide the hand-over, short enough to lose little to a kill
 _LARGEST_CHUNK = 512
@@ -32,21 +33,11 @@ class Checker(Protocol):
     async def check(self, chunk: Chunk) -> list[Outcome]: ...
 
 
-class _Loaded:
-    """Loads each function once, so that an edit during a run does not mix two versions' scores."""
-
-    def __init__(self) -> None:
-        self._functions: dict[str, Any] = {}
-
-    def run(self, chunk: Chunk) -> list[Outcome]:
-        return [run_scorer(self._load(function), row, reply) for function, row, reply in chunk]
-
-    def _load(self, reference: Any) -> Any:
-        if callable(reference):
-            return reference
-        if reference not in self._functions:
-            self._functions[reference] = load_function(reference)
-        return self._functions[reference]
+def _run_chunk(functions: Functions, chunk: Chunk) -> list[Outcome]:
+    return [
+        run_scorer(function if callable(function) else functions[function], row, reply)
+        for function, row, reply in chunk
+    ]
 
 
 def run_scorer(function: Any, row: Row, reply: str) -> Outcome:
@@ -62,7 +53,9 @@ def run_scorer(function: Any, row: Row, reply: str) -> Outcome:
             )
         if not math.isfinite(value := float(value)):
             return Failure(Cause.SCORER, f"the scorer returned {value}, not a finite number")
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         return Failure(Cause.SCORER, f"the scorer raised {describe(error)}"[:_LONGEST_MESSAGE])
     return Reply(repr(value))
 
@@ -74,11 +67,13 @@ async def _awaited(value: Any) -> Any:
 class InThread:
     width = 1
 
-    def __init__(self) -> None:
-        self._loaded = _Loaded()
+    def __init__(self, functions: Functions) -> None:
+        self._functions = functions
 
     async def check(self, chunk: Chunk) -> list[Outcome]:
-        return await anyio.to_thread.run_sync(self._loaded.run, chunk, abandon_on_cancel=True)
+        return await anyio.to_thread.run_sync(
+            _run_chunk, self._functions, chunk, abandon_on_cancel=True
+        )
 
 
 class InForeground:
@@ -86,8 +81,8 @@ class InForeground:
 
     width = 1
 
-    def __init__(self) -> None:
-        self._loaded = _Loaded()
+    def __init__(self, functions: Functions) -> None:
+        self._functions = functions
         self._chunks: queue.SimpleQueue[tuple[Chunk, Future[list[Outcome]]]] = queue.SimpleQueue()
 
     async def check(self, chunk: Chunk) -> list[Outcome]:
@@ -102,11 +97,13 @@ class InForeground:
             chunk, result = self._chunks.get(timeout=seconds)
         except queue.Empty:
             return
-        result.set_result(self._loaded.run(chunk))
+        result.set_result(_run_chunk(self._functions, chunk))
 
 
-async def run_checks(schedule: Schedule, recorder: Recorder, checker: Checker) -> None:
-    """Until cancelled."""
+async def run_checks(
+    schedule: Schedule, recorder: Recorder, checker: Checker, secrets: tuple[str, ...]
+) -> None:
+    """Until cancelled. A scorer that calls a provider itself may quote one of the `secrets`."""
 
     async def work() -> None:
         size = 1
@@ -123,6 +120,8 @@ async def run_checks(schedule: Schedule, recorder: Recorder, checker: Checker) -
             size = min(size * 2, _LARGEST_CHUNK)
             size = max(1, min(size, int(len(jobs) * _CHUNK_SECONDS / seconds)))
             for check, outcome in zip(checks, outcomes, strict=True):
+                if isinstance(outcome, Failure):
+                    outcome = outcome._replace(message=redact(outcome.message, secrets))
                 recorder.record_check(check, outcome)
                 schedule.done(check)
 

@@ -7,10 +7,13 @@ spend it all, and leave the slowest with nothing to pair with.
 from collections import Counter
 from collections.abc import Callable
 
+import numpy as np
+
 from evaluator.engine.budget import Budget
 from evaluator.planning.jobs import Trial
 from evaluator.planning.plan import Plan
 from evaluator.planning.race import Race
+from evaluator.planning.survey import Survey
 from evaluator.planning.table import Table, tabulate
 
 _WIDEST = 1024  # steps
@@ -27,7 +30,7 @@ def stepper(plan: Plan) -> Callable[[Trial], int]:
 
 
 class Convoy:
-    def __init__(self, plan: Plan, budget: Budget | None) -> None:
+    def __init__(self, plan: Plan, survey: Survey, budget: Budget | None) -> None:
         self._plan, self._budget, self._step = plan, budget, stepper(plan)
         self._steps = max(map(len, plan.tasks))
         self._held: Counter[int] = Counter()
@@ -37,6 +40,13 @@ class Convoy:
         self._width = _WIDEST
         if stops_early:
             self._width = min(max(int(self._steps * _RACE_SHARE), _NARROWEST_RACE), _WIDEST_RACE)
+        lacking = np.zeros(self._steps + 1)
+        for task, lacks in zip(plan.tasks, survey.lacks, strict=True):
+            steps = np.arange(len(task)) * self._steps // len(task)
+            np.add.at(lacking, steps + 1, np.count_nonzero(lacks, axis=(0, 2)))
+        worst_total = budget.worst_total if budget else 0
+        # By step: the worst case of the missing calls before it.
+        self._worst_before = (lacking.cumsum() * (worst_total / max(lacking.sum(), 1))).data
 
     def hold(self, trial: Trial) -> None:
         self._held[self._step(trial)] += 1
@@ -52,11 +62,11 @@ class Convoy:
             self._frontier += 1
         if self._races and self._frontier >= self._fed + _STEPS_PER_FEED:
             self._feed_races()
-        width = self._width
-        if self._budget is not None and self._budget.worst_total:
-            worst_step = self._budget.worst_total / self._steps
-            width = min(width, max(1, int(self._budget.left * _BUDGET_SHARE / worst_step)))
-        return step < self._frontier + width
+        if self._budget is not None and step > self._frontier:
+            under_way = self._worst_before[step + 1] - self._worst_before[self._frontier]
+            if under_way > self._budget.left * _BUDGET_SHARE:
+                return False
+        return step < self._frontier + self._width
 
     def _feed_races(self) -> None:
         self._fed = self._frontier

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 import anyio
@@ -16,10 +16,10 @@ from evaluator.engine.batches.options import BatchOptions
 from evaluator.engine.batches.rounds import Rounds
 from evaluator.engine.batches.schedule import BatchSchedule
 from evaluator.engine.budget import Budget
-from evaluator.engine.checks import Checker, InThread, run_checks
+from evaluator.engine.checks import Checker, run_checks
 from evaluator.engine.convoy import Convoy
 from evaluator.engine.gate import Gate, SharedQuota, concurrency_ceiling
-from evaluator.engine.http import Sender, http_sender
+from evaluator.engine.http import Sender
 from evaluator.engine.lane import Lane
 from evaluator.engine.models import Model
 from evaluator.engine.open_files import fit_to_file_limit
@@ -52,8 +52,8 @@ class Stop:
 class Transport:
     """Where attempts are made and Python scorers run."""
 
-    sender: Callable[[Endpoint], AbstractAsyncContextManager[Sender]] = http_sender
-    checker: Checker = field(default_factory=InThread)
+    sender: Callable[[Endpoint], AbstractAsyncContextManager[Sender]]
+    checker: Checker
 
 
 class Engine:
@@ -75,7 +75,7 @@ class Engine:
         convoy, budget = None, self._budget
         if (budget is not None and budget.may_bind) or plan.sweep.early_stop is not None:
             in_rounds = any(model.batch for model in models.values())
-            convoy = Rounds(plan, survey, budget) if in_rounds else Convoy(plan, budget)
+            convoy = (Rounds if in_rounds else Convoy)(plan, survey, budget)
         self._desk = None
         if batching is None:
             self._schedule = Schedule(plan, survey, convoy)
@@ -100,7 +100,10 @@ class Engine:
                 for lane in self._lanes:
                     tasks.start_soon(lane.run)
                 if PYTHON_LANE in self._schedule.lanes:
-                    tasks.start_soon(run_checks, self._schedule, self._recorder, transport.checker)
+                    keys = sum((each.endpoint.secrets for each in self._models.values()), ())
+                    tasks.start_soon(
+                        run_checks, self._schedule, self._recorder, transport.checker, keys
+                    )
                 ending = await self._supervise(stop)
                 tasks.cancel_scope.cancel()
         except* EvaluatorError as group:

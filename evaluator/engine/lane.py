@@ -57,7 +57,7 @@ class Lane:
         self._budget, self._park_provider = budget, park_provider
         self.status = recorder.lanes[model.name]
         self._queue: asyncio.Queue[Call] = asyncio.Queue(_QUEUE_LENGTH)
-        self._workers = self._resting = 0
+        self._workers = self._resting = self._deferred = 0
         self._rejections: list[tuple[Call, _Try, Failure]] | None  # in doubt; None once it replied
         self._rejections = None if self.status.stored else []
 
@@ -89,8 +89,11 @@ class Lane:
             status.state = "paused" if reason else "running"
             status.reason = reason and reason.message
         is_busy = self.gate.in_flight or self.gate.waiting or self._resting or self._queue.qsize()
-        if not is_busy:
-            self._accept_rejections()
+        if self._rejections and not is_busy:
+            if status.left > len(self._rejections):  # it is held in step, and more will come
+                self._defer_rejections()
+            else:
+                self._accept_rejections()
 
     def _staff(self) -> None:
         """One worker for each place in the window, beside those that are backing off."""
@@ -226,13 +229,17 @@ class Lane:
         held.append((call, tried, failure))
         if any(other.message != failure.message for _, _, other in held):
             self._accept_rejections()
-        elif len(held) >= _REJECTIONS_TO_PARK:
-            # Logged, but not for good. The next run asks again, and believes a second rejection,
-            # so that rows which are at fault cannot park the model for ever.
-            passing = tried._replace(outcome=failure._replace(cause=Cause.PARAMETER))
-            while held:
-                self._fail(held.pop()[0], passing)
+        elif len(held) + self._deferred >= _REJECTIONS_TO_PARK:
+            self._defer_rejections()
             self.park(advice(failure, self.model, call))
+
+    def _defer_rejections(self) -> None:
+        """Log them, but not for good. The next run asks again and believes a second rejection, so
+        that rows which are at fault cannot park the model for ever."""
+        while self._rejections:
+            call, tried, failure = self._rejections.pop()
+            self._fail(call, tried._replace(outcome=failure._replace(cause=Cause.PARAMETER)))
+            self._deferred += 1
 
     def _accept_rejections(self) -> None:
         while self._rejections and self.status.state != "parked":

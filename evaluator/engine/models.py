@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import cached_property
 
+import numpy as np
+
 from evaluator.calls import Reply, Usage
 from evaluator.data.dotenv import environment
 from evaluator.errors import InputError, did_you_mean
@@ -31,7 +33,6 @@ class Model:
         self.name, self.endpoint, self._plan, self.batch = name, endpoint, plan, batch
         self.own_name = name.partition("/")[2]
         self._wires: dict[Caller, Wire] = {}
-        self._dearest_stated = 0.0
 
     def wire(self, caller: Caller) -> Wire:
         wire = self._wires.get(caller)
@@ -47,13 +48,22 @@ class Model:
             return Price.from_settings(own, self.batch)
         return find_price(self.endpoint.name, self.own_name, batch=self.batch)
 
+    @cached_property
+    def _dearest_stated(self) -> float:
+        codes = [caller.code for caller in self._plan.callers() if caller.model == self.name]
+        dearest = 0.0
+        for entries in self._plan.stored.log.all_entries():
+            own = (entries["basis"] == Basis.STATED) & np.isin(entries["model"], codes)
+            dearest = float(entries["cost"].max(where=own, initial=dearest))
+        return dearest
+
     def worst_cost(self, caller: Caller, input_tokens: int) -> float | None:
         """None where no bound is known: there is no price, or no token cap."""
         price, cap = self.price, self.wire(caller).max_output
         if price is None or (cap is None and price.worst(0, 1) > price.worst(0, 0)):
             return None
         # A provider that states its own costs may charge more than the list says.
-        return max(price.worst(input_tokens, cap or 0), self._dearest_stated)
+        return max(price.worst(input_tokens + caller.fixed_bytes, cap or 0), self._dearest_stated)
 
     def cost(self, reply: Reply) -> tuple[float | None, Basis]:
         usage: Usage = reply.usage

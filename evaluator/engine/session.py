@@ -16,7 +16,7 @@ from evaluator.engine.batches.options import BatchOptions, open_batches
 from evaluator.engine.checks import InForeground, InThread
 from evaluator.engine.engine import Engine, Stop, Transport
 from evaluator.engine.estimate import worst_total
-from evaluator.engine.http import trust
+from evaluator.engine.http import http_sender, trust
 from evaluator.engine.models import Model, pin_endpoints, require_keys, resolve_models, start_local
 from evaluator.errors import InputError
 from evaluator.planning.cells import LOCAL
@@ -40,7 +40,9 @@ class Options(Overrides, BatchOptions):
     ray: str | None = None
 
     def folder(self, source: SweepLike) -> RunFolder:
-        return RunFolder(default_folder(source) if self.out is None else Path(self.out))
+        return RunFolder(
+            default_folder(source) if self.out is None else Path(self.out).expanduser()
+        )
 
 
 @dataclass
@@ -90,7 +92,7 @@ class Session:
 
         The first KeyboardInterrupt drains and the second stops at once. It is raised after saving.
         """
-        foreground, result = InForeground(), Future[None]()
+        foreground, result = InForeground(self.plan.functions), Future[None]()
         if isinstance(self._transport.checker, InThread):
             self._transport = replace(self._transport, checker=foreground)
 
@@ -109,7 +111,9 @@ class Session:
                     thread.start()
                 while not result.done():  # a signal is often raised at a loop's end
                     foreground.serve(0.02)
-            except KeyboardInterrupt as error:
+            except BaseException as error:  # nothing may be bought once this has returned
+                if thread.ident is None:
+                    raise
                 interruption = interruption or error
                 self.stop.request()
         result.result()
@@ -140,7 +144,8 @@ def prepared(source: SweepLike, options: Options) -> Iterator[Session]:
         require_keys(draft.plan, called)
         for model in called.values():
             trust(model.endpoint)
-        servers, transport = stack.enter_context(ExitStack()), Transport()
+        servers = stack.enter_context(ExitStack())
+        transport = Transport(http_sender, InThread(draft.plan.functions))
         if options.ray is not None and draft.survey.jobs_by_lane.total():
             from evaluator.engine.cluster import ray_transport
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import product
 from typing import Any
 
+from evaluator import jsonio
 from evaluator.calls import Params
 from evaluator.key import hash_context
 from evaluator.store.index import model_code
@@ -25,14 +26,16 @@ class Caller:
     revision: str | None
     params: Params
     repeat: int = 0
-    schema: dict[str, Any] | None = None  # our own, for a judge's verdict; no part of the key
+    schema: dict[str, Any] | None = None  # our own, for a judge's verdict
+    verdicts: Any = None  # that it allows: keyed in its place, so that its wording can change
 
     @cached_property
     def context(self) -> int:
         return self.context_at(0)
 
     def context_at(self, attempt: int) -> int:
-        return hash_context(self.model, self.revision, self.params, self.repeat, attempt)
+        params = {**self.params, "verdicts": self.verdicts} if self.verdicts else self.params
+        return hash_context(self.model, self.revision, params, self.repeat, attempt)
 
     @cached_property
     def sent(self) -> Params:
@@ -42,6 +45,12 @@ class Caller:
         if self.schema is not None:
             params.setdefault("json_schema", self.schema)
         return params
+
+    @cached_property
+    def fixed_bytes(self) -> int:
+        """Of what may be billed as input beside the messages: a schema, or tools."""
+        parts = filter(None, map(self.sent.get, ("json_schema", "extra_body")))
+        return sum(len(jsonio.dumps(part)) for part in parts)
 
     @cached_property
     def identity(self) -> dict[str, Any]:

@@ -4,6 +4,7 @@ Grading never calls a model and never runs the user's code: it only reads the lo
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from itertools import count
 from statistics import fmean
 from typing import Any, NamedTuple, Protocol
@@ -18,7 +19,7 @@ from evaluator.scoring.extract import extractor, lacking, without_reasoning
 from evaluator.scoring.score import Score, Status
 from evaluator.scoring.scorers import BuiltIn, build_scorer
 from evaluator.scoring.settings import Judge, Python, ScorerSettings
-from evaluator.scoring.verdicts import judge_range, read_verdict, verdict_schema
+from evaluator.scoring.verdicts import judge_labels, judge_range, read_verdict, verdict_schema
 from evaluator.store.folder import IMPORTED
 from evaluator.store.index import ABSENT, Kind
 from evaluator.sweep.prompts import Step
@@ -132,8 +133,11 @@ class JudgeGrader:
                 asks_for_json and PRESETS.get(model.partition("/")[0], DECLARED).has_schemas
             )
         revision = revision_of(model, settings.revision, weights)
-        schema = verdict_schema(settings) if structured else None
-        return Caller(model, revision, settled(settings.params), schema=schema)
+        caller = Caller(model, revision, settled(settings.params))
+        if not structured or "json_schema" in caller.params:
+            return caller
+        verdicts = sorted(judge_labels(settings) or judge_range(settings))
+        return replace(caller, schema=verdict_schema(settings), verdicts=verdicts)
 
     def scopes(
         self, row: Row, names: Mapping[str, Any], reply: str = STAND_IN

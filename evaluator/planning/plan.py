@@ -4,10 +4,15 @@
 user's files afresh. Neither writes anything until `Plan.save` is called.
 """
 
+import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from evaluator.errors import InputError
 from evaluator.key import fingerprint
@@ -26,10 +31,12 @@ from evaluator.store.folder import RunFolder
 from evaluator.store.items import Items
 from evaluator.store.log import Log
 from evaluator.store.manifest import KeptTask, Manifest
-from evaluator.sweep.functions import function_fingerprint
+from evaluator.sweep.functions import Functions, function_fingerprint, load_function
 from evaluator.sweep.load import Loaded, Overrides, SweepLike, load_sweep
 from evaluator.sweep.origin import Origin
 from evaluator.sweep.settings import Sweep, Task
+
+_log = logging.getLogger("evaluator")
 
 
 @dataclass
@@ -41,6 +48,8 @@ class Plan:
     stored: Stored
     derived: Derived
     origin: Origin
+    # Loaded with their fingerprints, so that a later edit cannot be stored under the old one.
+    functions: Functions = field(default_factory=dict)
 
     def callers(self) -> Iterator[Caller]:
         """Every model with its parameters, judges included."""
@@ -125,7 +134,7 @@ def draft_plan(
     )
     loaded = load_sweep(source, overrides, {} if refresh else before.builtins)
     derived = Derived(folder.checkpoint)
-    tasks, items = dict(before.tasks), []
+    tasks, items, functions = dict(before.tasks), [], dict[str, Any]()
     for number, task in enumerate(loaded.sweep.tasks):
         earlier = None if refresh else before.tasks.get(task.name or "")
         try:
@@ -133,6 +142,8 @@ def draft_plan(
         except InputError as error:
             raise loaded.origin.at("tasks", number).error(f'task "{task.name}": {error}') from None
         items.append(snapshot)
+        named = [each.function for each in task.scorers.values() if isinstance(each, Python)]
+        functions |= {each: load_function(each) for each in named if isinstance(each, str)}
     manifest = Manifest(
         sweep=loaded.sweep,
         tasks=tasks,
@@ -140,7 +151,9 @@ def draft_plan(
         endpoints=before.endpoints,
         weights=before.weights | _weights(loaded, {} if refresh else before.weights),
     )
-    return assemble(folder, manifest, items, derived, loaded.origin, retry_failed=retry_failed)
+    plan = assemble(folder, manifest, items, derived, loaded.origin, retry_failed=retry_failed)
+    plan.functions = functions
+    return plan
 
 
 def assemble(
@@ -213,6 +226,8 @@ def _read_task(
         items = Items.open(folder.items, earlier.items, derived)
     else:
         items = take_snapshot(task, derived)
+        if earlier and task.id is None and earlier.items != items.name:
+            _warn_of_new_ids(task, items, earlier, folder, derived)
 
     examples, examples_source = [], None
     if task.examples:
@@ -235,3 +250,16 @@ def _read_task(
         functions=functions,
     )
     return kept, items
+
+
+def _warn_of_new_ids(
+    task: Task, items: Items, earlier: KeptTask, folder: RunFolder, derived: Derived
+) -> None:
+    with suppress(InputError):  # the earlier copy is gone
+        before = Items.open(folder.items, earlier.items, derived)
+        if not len(np.intersect1d(before.ids, items.ids, assume_unique=True)):
+            _log.warning(
+                f'Every item of task "{task.name}" has a new id, since ids come from the rows\' '
+                "content. Stored replies still count, but a limit draws another sample, and labels "
+                "no longer match. For lasting ids, name a column as the task's `id`."
+            )

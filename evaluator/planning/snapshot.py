@@ -154,9 +154,10 @@ def _prepared(task: Task, source: Any) -> Iterator[tuple[int, Row]]:
 
 
 def _content_id(row: Row) -> str:
-    content = jsonio.dumps(
-        dict(zip(_folded(tuple(row)), row.values(), strict=True)), sort_keys=True
-    )
+    """Empty cells are left out, so that a blank column changes no id."""
+    cells = zip(_folded(tuple(row)), row.values(), strict=True)
+    filled = {name: value for name, value in cells if value is not None and value != ""}
+    content = jsonio.dumps(filled, sort_keys=True)
     return hashlib.blake2b(content, digest_size=8).hexdigest()
 
 

@@ -25,7 +25,10 @@ class Preset:
     self_hosted: bool = False
     """It has no price list, and may queue requests instead of refusing them."""
     has_schemas: bool = True
-    """It is known to hold replies to a JSON schema, so a caller may add one unasked."""
+    """It is known to hold replies to a JSON schema, so a judge gets one unasked.
+
+    Changing this for a released preset would change its judges' keys.
+    """
     has_batches: bool | None = False
     """It has its wire format's batch API. None: the server is asked."""
     tokens_counted: Literal["used", "reserved", "input"] = "used"

@@ -6,12 +6,15 @@ from typing import Any
 from evaluator.layout import columns, wrapped
 from evaluator.wording import counted, duration, money
 
-_MOST_CHARACTERS = 800  # of one prompt, without --detail
+# Without --detail: the characters of all prompts together, and the least of each.
+_MOST_CHARACTERS, _LEAST_CHARACTERS = 3200, 140
 _MOST_NAMES = 4
 
 
 def preview_text(fields: dict[str, Any], *, detail: bool) -> str:
-    blocks = [block for task in fields["tasks"] for block in _prompts(task, detail)]
+    views = [(task["task"], *view) for task in fields["tasks"] for view in _views(task).items()]
+    room = None if detail else max(_MOST_CHARACTERS // max(len(views), 1), _LEAST_CHARACTERS)
+    blocks = [_prompt(*view, room) for view in views]
     blocks.append(wrapped("\n".join(map(_design, fields["tasks"]))))
     if fields["models"]:
         blocks.append(_table(fields["models"]))
@@ -21,24 +24,28 @@ def preview_text(fields: dict[str, Any], *, detail: bool) -> str:
     return "\n\n".join(blocks)
 
 
-def _prompts(task: dict[str, Any], detail: bool) -> Iterator[str]:
+def _views(task: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
     """Cells that differ only in their model or parameters send the same prompt."""
     views: dict[str, list[dict[str, Any]]] = {}
     for cell in task["cells"]:
         if cell["messages"]:
             chosen = [f"{name}={value}" for name, value in cell["vars"].items()]
             views.setdefault(", ".join([cell["prompt"], *chosen]), []).append(cell)
-    for name, cells in views.items():
-        models = list(dict.fromkeys(cell["model"] for cell in cells))
-        asked = ", ".join(models) if len(models) <= _MOST_NAMES else counted(len(models), "model")
-        step = f", step 1 of {cells[0]['steps']}" if cells[0]["steps"] > 1 else ""
-        text = "\n".join(f"{each['role']}: {each['content']}" for each in cells[0]["messages"])
-        if len(text) > _MOST_CHARACTERS * 1.2 and not detail:
-            half = _MOST_CHARACTERS // 2
-            hidden = f"[{len(text) - 2 * half:,} more characters: see --detail]"
-            text = f"{text[:half]}\n{hidden}\n{text[-half:]}"
-        title = wrapped(f"{task['task']}, prompt {name}{step}, to {asked}:")
-        yield title + "\n" + wrapped(text, margin="  | ")
+    return views
+
+
+def _prompt(task: str, name: str, cells: list[dict[str, Any]], room: int | None) -> str:
+    models = list(dict.fromkeys(cell["model"] for cell in cells))
+    asked = ", ".join(models) if len(models) <= _MOST_NAMES else counted(len(models), "model")
+    step = f", step 1 of {cells[0]['steps']}" if cells[0]["steps"] > 1 else ""
+    text = "\n".join(f"{each['role']}: {each['content']}" for each in cells[0]["messages"])
+    if room is not None and len(text) > room * 1.3:
+        hidden = f" [{len(text) - room:,} more characters: see --detail] "
+        text = text[: room // 2] + hidden + text[-room // 2 :]
+        text = " ".join(text.split()) if room == _LEAST_CHARACTERS else text
+    return (
+        wrapped(f"{task}, prompt {name}{step}, to {asked}:") + "\n" + wrapped(text, margin="  | ")
+    )
 
 
 def _design(task: dict[str, Any]) -> str:

@@ -31,7 +31,7 @@ class Checkpoint:
                     if magic != _MAGIC or count > _MOST_ENTRIES or indexed > segment_bytes:
                         return
                     entries = file.read(count * ENTRY.itemsize)
-                    if checksum != _checksum(entries, indexed):
+                    if checksum != self._checksum(entries, indexed):
                         return
                     self._sound_bytes, self.indexed_bytes = file.tell(), indexed
                     yield entries
@@ -49,10 +49,11 @@ class Checkpoint:
                 offset, length = struct.unpack_from("<QI", block, len(block) - ENTRY.itemsize + 16)
                 indexed = offset + length
                 count = len(block) // ENTRY.itemsize
-                file.write(_HEADER.pack(_MAGIC, count, indexed, _checksum(block, indexed)) + block)
+                checksum = self._checksum(block, indexed)
+                file.write(_HEADER.pack(_MAGIC, count, indexed, checksum) + block)
                 self._sound_bytes += _HEADER.size + len(block)
                 self.indexed_bytes = indexed
 
-
-def _checksum(entries: bytes, indexed: int) -> int:
-    return zlib.crc32(entries, zlib.crc32(indexed.to_bytes(8)))
+    def _checksum(self, entries: bytes, indexed: int) -> int:
+        """Covers where the block starts, so that it is worthless without the ones before it."""
+        return zlib.crc32(entries, zlib.crc32(self.indexed_bytes.to_bytes(8) + indexed.to_bytes(8)))

@@ -11,7 +11,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from evaluator.errors import InputError, did_you_mean
+from evaluator.errors import InputError, did_you_mean, listing
 from evaluator.store.files import cannot_write, replacing
 
 FORMAT = 1
@@ -62,11 +62,14 @@ class RunFolder:
         return manifest
 
     def require_run(self) -> dict[str, Any]:
-        manifest = self.read_manifest()
+        holds_one = self.manifest.exists() or self.log.is_dir()
+        manifest = self.read_manifest() if holds_one else None
         if manifest is None or not manifest.get("sweep"):
-            near = [*self.path.parent.glob("*/run.json"), *Path("runs").glob("*/run.json")]
-            hint = did_you_mean(str(self.path), [str(each.parent) for each in near])
-            raise InputError(f"There is no run in {self.path}.{hint} `evaluator run` starts one.")
+            parents = (self.path, self.path.parent, Path("runs"))
+            near = sorted({str(run.parent) for each in parents for run in each.glob("*/run.json")})
+            hint = f" Runs nearby: {listing(near)}." if near else " `evaluator run` starts one."
+            hint = did_you_mean(str(self.path), near) or hint
+            raise InputError(f"There is no run in {self.path}.{hint}")
         return manifest
 
     def write_manifest(self, fields: dict[str, Any]) -> None:

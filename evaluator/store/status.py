@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
 
+from evaluator.errors import StorageError
 from evaluator.store.files import replacing
 from evaluator.store.folder import RunFolder
 
@@ -112,5 +113,6 @@ def catch_up(status: RunStatus, folder: RunFolder) -> None:
 
 
 def write_status(folder: RunFolder, fields: dict[str, Any]) -> None:
-    with replacing(folder.status, durable=False) as file:
+    # Windows refuses while a reader has it open. A full disk shows in the log.
+    with suppress(StorageError), replacing(folder.status, durable=False) as file:
         file.write(json.dumps(fields).encode())

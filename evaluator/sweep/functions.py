@@ -3,17 +3,16 @@
 import hashlib
 import importlib
 import inspect
-import re
 import sys
 import traceback
 from collections.abc import Callable, Mapping
-from functools import partial
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
-from typing import Any, cast
+from types import ModuleType
+from typing import Any, TypeAlias, cast
 
 from evaluator.errors import InputError, unknown
 from evaluator.key import fingerprint
+from evaluator.sweep.essence import essence
 from evaluator.sweep.neighbours import (
     Source,
     forget_if_edited,
@@ -21,6 +20,8 @@ from evaluator.sweep.neighbours import (
     imported_names,
     neighbours,
 )
+
+Functions: TypeAlias = Mapping[str, Callable[..., Any]]  # by `file.py:name`
 
 
 def anchored(reference: Any, folder: Path) -> Any:
@@ -67,7 +68,7 @@ def function_fingerprint(reference: Any) -> str:
             beside = read_script(Path(file))[1] if where.endswith(".py") else {}
             texts = [text, *(source.text for source in beside.values())]
             return fingerprint(name, *(hashlib.sha256(each).hexdigest() for each in texts))
-    return fingerprint(_essence(function, set()))
+    return fingerprint(essence(function))
 
 
 def describe(error: BaseException) -> str:
@@ -111,39 +112,3 @@ def _run_file(file: Path) -> ModuleType:
     importlib.invalidate_caches()
     import_from(file.parent)
     return run_script(*read_script(file))
-
-
-def _essence(value: Any, seen: set[int]) -> Any:
-    """What decides a callable's results, as JSON: its code and the values within its reach."""
-    if isinstance(value, str | int | float | None):
-        return repr(value)
-    if isinstance(value, ModuleType | type):
-        return value.__name__
-    if id(value) in seen:
-        return "..."
-    inner = partial(_essence, seen=seen | {id(value)})
-    match value:
-        case CodeType():
-            return [value.co_code.hex(), value.co_names, inner(value.co_consts)]
-        case FunctionType() if "site-packages" not in value.__code__.co_filename:
-            cells = [cell.cell_contents for cell in value.__closure__ or ()]
-            used = [value.__globals__.get(name) for name in _global_names(value.__code__)]
-            return inner([value.__code__, value.__defaults__, value.__kwdefaults__, cells, used])
-        case partial():
-            return inner([value.func, value.args, value.keywords])
-        case list() | tuple():
-            return [inner(each) for each in value]
-        case dict():
-            return inner(list(value.items()))
-        case set() | frozenset():
-            return sorted(map(repr, value))
-    if inspect.ismethod(value):
-        return inner([value.__func__, getattr(value.__self__, "__dict__", None)])
-    if callable(value) and inspect.ismethod(value.__call__):
-        return inner(value.__call__)
-    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
-
-
-def _global_names(code: CodeType) -> list[str]:
-    nested = [_global_names(each) for each in code.co_consts if isinstance(each, CodeType)]
-    return [*code.co_names, *(name for names in nested for name in names)]

@@ -46,7 +46,16 @@ class Loaded:
 
 
 def default_folder(source: SweepLike) -> Path:
-    return Path("runs") / (Path(source).stem if isinstance(source, str | PathLike) else "sweep")
+    """Under the working folder. Starting from another one must not buy a stored run again."""
+    file = Path(source if isinstance(source, str | PathLike) else "sweep")
+    here = Path("runs") / file.stem
+    beside = file.parent / here
+    if not here.exists() and (beside / "run.json").exists():
+        raise InputError(
+            f"{beside} holds a run of this sweep. To go on with it, pass --out {beside}. "
+            f"To start anew, pass --out {here}."
+        )
+    return here
 
 
 def load_sweep(source: SweepLike, overrides: Overrides, kept: Mapping[str, Task]) -> Loaded:

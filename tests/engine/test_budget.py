@@ -6,7 +6,7 @@ import pytest
 
 import evaluator
 from evaluator import InputError
-from evaluator.fake import Answer
+from evaluator.fake import Answer, Fault
 from tests.lab import right_answer
 
 # A reply that reaches its cap of 100 tokens costs 0.10.
@@ -35,7 +35,7 @@ def test_a_spent_budget_exits_with_3_and_says_how_to_go_on(lab):
     lab.sweep(20, params=CAP, prices={"lab/m": DEAR})
     said = lab.command("run", "sweep.yaml", "--budget", 1, expect=3).stderr
     assert "$1.00 spent of $1.00" in said
-    assert "Raise it with --budget" in said
+    assert said.endswith("evaluator run sweep.yaml --budget USD\n")
     assert "stopped at its budget" in lab.command("status", "runs/sweep").stdout
 
 
@@ -103,10 +103,36 @@ def test_stated_costs_win_count_against_the_budget_and_are_added_once(lab):
 
 def test_a_stated_cost_above_the_price_list_cannot_overshoot_through_concurrency(lab):
     lab.script = lambda request: Answer(right_answer(request), cost_usd=0.1, delay=0.01)
-    lab.sweep(100, params=CAP, prices={"lab/m": {"input": 0, "output": 1}}, budget_usd=1)
-    lab.run()
-    assert 0.9 <= spent(lab) <= 1 + 1e-9
+    lab.sweep(100, params=CAP, prices={"lab/m": {"input": 0, "output": 1}}, budget_usd=1.05)
+    assert lab.new_calls() == 10
     assert lab.new_calls() == 0
+
+
+def test_a_schema_that_is_billed_as_input_is_reserved_for(lab):
+    lab.script = lambda request: Answer("x", input_tokens=500, delay=0.01)
+    params = {"max_tokens": 1, "json_schema": {"type": "object", "description": "word " * 400}}
+    lab.sweep(100, params=params, prices={"lab/m": {"input": 100, "output": 0}}, budget_usd=0.3)
+    lab.run()
+    assert 0 < spent(lab) <= 0.3
+
+
+def test_the_rest_of_a_mostly_stored_run_is_paired_too(lab):
+    lab.script = lambda request: Answer("x", output_tokens=100)
+    slow = lab.provider("slow", lab.script, settings={"concurrency": 2})
+    prices = dict.fromkeys(["lab/m", "slow/m"], DEAR)
+    lab.sweep(300, models=list(prices), params=CAP, prices=prices)
+    lab.run(limit=270)
+    slow.latency = 0.02
+    lab.run(budget_usd=57)
+    assert lab.fake.calls == slow.calls == 285
+
+
+def test_a_model_that_rejects_everything_is_parked_under_a_tight_budget_too(lab):
+    lab.script = lambda request: Fault(400, "no")
+    lab.sweep(40, params=CAP, prices={"lab/m": DEAR}, budget_usd=1)
+    assert lab.new_calls() < 16
+    lab.script = lambda request: Answer("x", output_tokens=1)
+    assert lab.run().complete
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """A stored reply is never bought again, and a crash repeats only the calls that were in flight."""
 
+import asyncio
 import json
 import random
 import shutil
@@ -93,6 +94,39 @@ def test_a_damaged_checkpoint_costs_no_call(lab, damage):
         file.write_bytes(damaged[damage])
     assert results(lab.out) == before
     assert lab.new_calls() == 0
+
+
+def test_deleting_the_checkpoint_during_a_run_costs_no_call(lab):
+    async def script(request):
+        if lab.fake.calls == 6:
+            while not any(lab.out.glob("checkpoint/log-*.index")):
+                await asyncio.sleep(0.02)
+            next(lab.out.glob("checkpoint/log-*.index")).unlink()
+        return right_answer(request)
+
+    lab.script = script
+    lab.sweep(10, lab={"concurrency": 1})
+    lab.run()
+    assert lab.new_calls() == 0
+
+
+def test_a_run_beside_the_sweep_is_not_bought_again_from_another_folder(lab, monkeypatch):
+    lab.sweep(3)
+    lab.run()
+    (lab.folder / "elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    with pytest.raises(evaluator.InputError, match=r"pass --out \.\./runs/sweep"):
+        evaluator.run("../sweep.yaml")
+    with pytest.raises(evaluator.InputError, match=r"\.\./runs/sweep"):
+        evaluator.load("../runs")
+
+
+def test_the_exit_code_is_the_runs_although_nobody_reads_the_report(lab):
+    lab.script = lambda request: Fault(401)
+    lab.sweep(3)
+    process = lab.start("run", "sweep.yaml")
+    process.stdout.close()
+    assert process.wait(timeout=60) == 3
 
 
 def test_a_damaged_line_is_the_only_one_asked_again(lab):

@@ -165,6 +165,24 @@ def test_an_upgraded_built_in_task_changes_nothing_until_refreshed(lab, monkeypa
     assert lab.new_calls(refresh=True) == 8
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "calls"),
+    [
+        ({"scale": [1, 5]}, {"scale": [1, 10]}, 3),
+        ({"labels": {"1": 1, "2": 0}}, {"labels": {"2": 1, "1": 0.5}}, 0),
+    ],
+)
+def test_a_judge_under_a_schema_is_asked_again_only_if_other_verdicts_are_allowed(
+    lab, before, after, calls
+):
+    lab.script = lambda request: '{"verdict": 1}' if request.model == "j" else request.prompt
+    judge = {"type": "judge", "model": "lab/j", "prompt": "{{ reply }}", "structured": True}
+    lab.sweep(3, task={"scorers": {"judged": judge | before}})
+    lab.run()
+    lab.sweep(task={"scorers": {"judged": judge | after}})
+    assert lab.new_calls() == calls
+
+
 def test_a_later_step_is_asked_again_only_if_its_input_changed(lab):
     lab.script = lambda request: request.prompt.split()[-1]
     lab.sweep(4, task={"prompts": {"two": {"steps": [PROMPT, "Check {{ reply }}"]}}})

@@ -39,6 +39,17 @@ def test_inserting_rows_does_not_disturb_the_order_and_the_seed_does(lab):
     assert order(range(0, 40, 2), "c", seed=1) != first
 
 
+def test_a_blank_column_keeps_the_sample_and_a_filled_one_is_warned_of(lab, caplog):
+    lab.sweep(100)
+    lab.run(limit=5)
+    lab.rows([{"n": n, "notes": ""} for n in range(100)])
+    assert lab.new_calls(limit=5) == 0
+    assert "new id" not in caplog.text
+    lab.rows([{"n": n, "notes": "seen"} for n in range(100)])
+    lab.run(limit=5)
+    assert "new id" in caplog.text
+
+
 def test_a_lane_covers_all_of_an_items_cells_before_it_moves_on(lab):
     lab.script = lambda request: right_answer(request) if lab.fake.calls <= 20 else Fault(401)
     prompts = {"a": PROMPT, "b": "Write {{ n }}"}

@@ -6,8 +6,7 @@ before the next begins.
 """
 
 import math
-
-import numpy as np
+from bisect import bisect_right
 
 from evaluator.engine.budget import Budget
 from evaluator.engine.convoy import Convoy
@@ -21,14 +20,8 @@ _ROUNDING = 1e-9  # dollars
 
 class Rounds(Convoy):
     def __init__(self, plan: Plan, survey: Survey, budget: Budget | None) -> None:
-        super().__init__(plan, budget)
+        super().__init__(plan, survey, budget)
         self._end = 0  # of this round
-        lacking = np.zeros(self._steps + 1)
-        for task, lacks in zip(plan.tasks, survey.lacks, strict=True):
-            steps = np.arange(len(task)) * self._steps // len(task)
-            np.add.at(lacking, steps + 1, np.count_nonzero(lacks, axis=(0, 2)))
-        worst_total = budget.worst_total if budget else 0
-        self._worst_before = lacking.cumsum() * (worst_total / max(lacking.sum(), 1))  # by step
 
     def allows(self, trial: Trial) -> bool:
         step = self._step(trial)
@@ -48,5 +41,5 @@ class Rounds(Convoy):
                 end *= 2
         if self._budget is not None:
             most = self._worst_before[self._frontier] + self._budget.left + _ROUNDING
-            end = min(end, int(np.searchsorted(self._worst_before, most, side="right")) - 1)
+            end = min(end, bisect_right(self._worst_before, most) - 1)
         return max(end, self._frontier + 1)
