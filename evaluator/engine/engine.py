@@ -18,11 +18,11 @@ from evaluator.engine.batches.schedule import BatchSchedule
 from evaluator.engine.budget import Budget
 from evaluator.engine.checks import Checker, run_checks
 from evaluator.engine.convoy import Convoy
-from evaluator.engine.gate import Gate, SharedQuota, concurrency_ceiling
 from evaluator.engine.http import Sender
 from evaluator.engine.lane import Lane
 from evaluator.engine.models import Model
 from evaluator.engine.open_files import fit_to_file_limit
+from evaluator.engine.quota.gate import Gate, SharedQuota, concurrency_ceiling
 from evaluator.engine.recorder import Recorder
 from evaluator.engine.schedule import Schedule
 from evaluator.errors import EvaluatorError, StorageError

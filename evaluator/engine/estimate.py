@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from evaluator.calls import BYTES_PER_TOKEN, Usage
-from evaluator.engine.gate import concurrency_ceiling
 from evaluator.engine.models import Model
+from evaluator.engine.quota.gate import concurrency_ceiling
 from evaluator.errors import InputError
 from evaluator.planning.plan import Plan
 from evaluator.planning.survey import Need, Survey

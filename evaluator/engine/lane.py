@@ -17,11 +17,11 @@ from anyio.abc import TaskGroup
 
 from evaluator.calls import Action, Cause, Failure, Outcome, Reply, request_bytes
 from evaluator.engine.advice import advice
-from evaluator.engine.breaker import LONG_WAIT
 from evaluator.engine.budget import Budget
-from evaluator.engine.gate import Closed, Gate
 from evaluator.engine.http import Sender
 from evaluator.engine.models import Model
+from evaluator.engine.quota.breaker import LONG_WAIT
+from evaluator.engine.quota.gate import Closed, Gate
 from evaluator.engine.recorder import Recorder
 from evaluator.engine.schedule import Schedule
 from evaluator.planning.jobs import Call

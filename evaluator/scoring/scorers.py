@@ -31,7 +31,7 @@ from evaluator.scoring.statements import before_next_question, statements
 from evaluator.scoring.text import SENTENCE_END, bare, tokens
 
 # Raise this with any change that can alter a score, so that stored scores are made again.
-SCORING_VERSION = 2
+SCORING_VERSION = 1
 
 BuiltIn: TypeAlias = Exact | Contains | Number | Choice | F1 | Recall
 Asked: TypeAlias = Callable[[], str]

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from evaluator.calls import Cause, Failure
-from tests.engine.virtual import Provider, simulate
+from tests.engine.quota.virtual import Provider, simulate
 
 every_limiter = pytest.mark.parametrize(
     ("enforce", "window"), [(e, w) for e in ("bucket", "sliding", "fixed") for w in (1, 60)]

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from evaluator.calls import Cause, Failure
-from tests.engine.virtual import Provider, now, simulate, suspend
+from tests.engine.quota.virtual import Provider, now, simulate, suspend
 
 STRAY_429 = Failure(Cause.RATE_LIMIT, "busy", 429, retry_after=0.1)
 OVERLOADED = Failure(Cause.SERVER, "overloaded", 503)

@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from evaluator.engine.pacer import Pacer
-from tests.engine.virtual import now, run_virtually
+from evaluator.engine.quota.pacer import Pacer
+from tests.engine.quota.virtual import now, run_virtually
 
 
 def times_of(amounts, per_second, before_each=None):

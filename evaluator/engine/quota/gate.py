@@ -11,10 +11,10 @@ from contextlib import nullcontext
 from typing import NamedTuple
 
 from evaluator.calls import Action, Cause, Failure, Message, Outcome, Reply, request_bytes
-from evaluator.engine.breaker import Breaker
-from evaluator.engine.rate_search import RateSearch, Rivals
-from evaluator.engine.rates import Rates, Reservation, TokenMeter, lowest, paced_at
-from evaluator.engine.window import Window
+from evaluator.engine.quota.breaker import Breaker
+from evaluator.engine.quota.rate_search import RateSearch, Rivals
+from evaluator.engine.quota.rates import Rates, Reservation, TokenMeter, lowest, paced_at
+from evaluator.engine.quota.window import Window
 from evaluator.providers.endpoint import Endpoint
 from evaluator.providers.limits import Limits
 from evaluator.providers.settings import Quota

@@ -9,8 +9,8 @@ from types import SimpleNamespace
 from unittest import mock
 
 from evaluator.calls import Cause, Failure, Reply, Usage
-from evaluator.engine.gate import Gate, SharedQuota, concurrency_ceiling
 from evaluator.engine.lane import Lane
+from evaluator.engine.quota.gate import Gate, SharedQuota, concurrency_ceiling
 from evaluator.fake import quota
 from evaluator.planning.jobs import Call
 from evaluator.providers.endpoint import resolve_endpoint

@@ -6,7 +6,7 @@ A limit comes from the sweep, from the provider's headers or from its 429s, and 
 from typing import NamedTuple
 
 from evaluator.calls import BYTES_PER_TOKEN, Cause, Failure, Usage
-from evaluator.engine.pacer import Pacer
+from evaluator.engine.quota.pacer import Pacer
 from evaluator.providers.limits import Limits
 
 _HEADROOM = 0.985  # of a stated limit: calls do not arrive as evenly as they leave

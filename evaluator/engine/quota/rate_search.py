@@ -10,7 +10,7 @@ from bisect import bisect_left
 from collections import deque
 from dataclasses import dataclass
 
-from evaluator.engine.noise import Noise, Tally
+from evaluator.engine.quota.noise import Noise, Tally
 
 _DROP = 0.07
 _RETURN_CALLS, _RETURN_SECONDS = 60, 3.0  # until the pace is back at the limit: the longer of these
