@@ -89,7 +89,7 @@ def _case(options: argparse.Namespace, name: str) -> dict[str, object]:
 
 def main() -> None:
     arguments = parser("throughput", __doc__)
-    arguments.add_argument("--calls", type=positive, default=40_000, help="in the large run")
+    arguments.add_argument("--calls", type=positive, default=20_000, help="in the large run")
     arguments.add_argument("--concurrency", type=positive, default=256)
     arguments.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     options = arguments.parse_args()

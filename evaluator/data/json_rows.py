@@ -23,6 +23,7 @@ from evaluator.errors import InputError, listing, unknown
 from evaluator.rows import Row
 
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
+_NESTED = frozenset([list, dict])
 _LONG_NUMBER = b"0" * 19
 _DECODER = json.JSONDecoder(strict=False)  # a raw tab or line break in a string has one meaning
 _SPACE = re.compile(r"[\s\ufeff]*")
@@ -52,7 +53,9 @@ def jsonl_rows(source: FileData) -> Iterator[tuple[int, Row]]:
                 yield from _Scanner(source, (text + "\n" for text in rest), number).rows()
                 return
             if has_long_number or (
-                len(line) > 2 * MOST_NESTING and line.count("[") + line.count("{") > MOST_NESTING
+                len(line) > 2 * MOST_NESTING
+                and not _NESTED.isdisjoint(map(type, record.values()))
+                and line.count("[") + line.count("{") > MOST_NESTING
             ):
                 yield number, _row(record, source, number)
             else:

@@ -89,8 +89,12 @@ class Gate:
         self._changed.set()
 
     def try_admit(self) -> Ticket | None:
-        """The way through when there is nothing to wait for."""
-        if self._is_free and not self.waiting and self.in_flight < self.window.width:
+        """The way through when there is nothing to wait for.
+
+        It passes those in line, who go at one a turn of the event loop: joining them would keep
+        the line alive for good. They get their room as the window widens or a worker retires.
+        """
+        if self._is_free and self.in_flight < self.window.width:
             now = self._now()
             if self.breaker.reason is None and now >= self.search.hold_until:
                 return self._enter(_NOTHING, now)
