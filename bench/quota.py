@@ -28,6 +28,7 @@ LIMITERS = {
 # What the run has to go by, with the least share and the most 429s that it is held to.
 GOALS = {"told": (97, 0), "headers": (97, 1), "retry-after": (85, 5), "bare 429s": (85, 5)}
 _TOKENS_A_CALL = 100  # on average
+_STAGGER = 10  # seconds between cases: a minute's quota can go in an opening rush that needs a core
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,11 @@ def main() -> None:
     cases = [Case(*each) for each in every if all(word in " ".join(each) for word in only)]
     seconds = 3 if options.tiny else options.seconds
     with ThreadPoolExecutor(options.parallel) as pool:
-        rows = list(pool.map(lambda case: measure_quota(case, seconds), cases * options.repeats))
+        started = []
+        for case in cases * options.repeats:
+            started.append(pool.submit(measure_quota, case, seconds))
+            time.sleep(0 if options.tiny or len(started) >= options.parallel else _STAGGER)
+        rows = [each.result() for each in started]
     widths = [(50, 0.2)] if options.tiny else [(500, 1.0), (5000, 5.0)]
     notes = [
         measure_concurrency(*w) for w in widths if options.tiny or only in ([], ["concurrency"])

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.job import Job
+from bench.job import EVALUATOR, Job
 
 _HERE = Path(__file__).parent
 _ATTEMPTS = 20
@@ -32,6 +32,7 @@ class Client:
     command: Callable[[Setup], list[str]]
     requirements: tuple[str, ...] = ()
     recovers: bool = True  # it retries and resumes
+    program: int = 0  # how many of its command's words start its command line, if it has one
 
 
 def environment(setup: Setup) -> dict[str, str]:
@@ -114,10 +115,10 @@ def _words(*arguments: object) -> list[str]:
 
 OURS, BARE, INSPECT = "evaluator", "bare loop", "inspect-ai"
 CLIENTS = {
-    OURS: Client(lambda setup: setup.job.ours(setup.out / "run")),
+    OURS: Client(lambda setup: setup.job.ours(setup.out / "run"), program=len(EVALUATOR)),
     BARE: Client(lambda setup: setup.job.bare_loop(setup.out / "results.jsonl"), recovers=False),
     "lm-deluge": Client(_deluge, ("lm-deluge",)),
-    "lm-eval": Client(_lm_eval, ("lm_eval[api]",)),  # this extra needs no torch
-    INSPECT: Client(_inspect, ("inspect-ai", "openai")),
+    "lm-eval": Client(_lm_eval, ("lm_eval[api]",), program=1),  # this extra needs no torch
+    INSPECT: Client(_inspect, ("inspect-ai", "openai"), program=1),
 }
 PEERS = [name for name, client in CLIENTS.items() if client.requirements]

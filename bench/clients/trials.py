@@ -39,7 +39,16 @@ class Trials:
             "calls/s": more / wall if wall > 0 else None,
             "CPU ms a call": cpu / more * 1e3 if cpu > 0 else None,
             "peak MB": large.peak_mb,
+            "--help, s": self._help_seconds(),
         }
+
+    def _help_seconds(self) -> float | None:
+        client = CLIENTS[self.name]
+        if not client.program:
+            return None
+        with self._setup(1) as setup:
+            command = [*client.command(setup)[: client.program], "--help"]
+            return min(measure(command, env=environment(setup)).wall_seconds for _ in range(3))
 
     def quota(self, rpm: int, seconds: int) -> Figures:
         """From its first call on, with more work than the quota allows in that time."""
