@@ -2,7 +2,8 @@
 
 A quota holds for a second or for a minute, so at a 429 it is about what was accepted in the last of
 either. The lane drops a little below that, creeps back up, and beyond it climbs ever faster until
-the next 429: a limit that lifts is found again. While every call is refused, it holds back.
+the next 429: a limit that lifts is found again. While every call is refused, it holds back, and
+if that lasts it goes by the last minute alone.
 """
 
 import math
@@ -21,6 +22,8 @@ _SPENT, _SURELY_SPENT = 3, 6  # refusals in a row, when the quota has run out fo
 # Calls a second, and what each drop leaves of it: a crawl needs more evidence than a few 429s.
 _FIRST_FLOOR, _FLOOR_KEPT = 5.0, 0.9
 _LONGEST_HOLD = 10.0
+# Seconds of nothing but refusals that show a quota by the minute. Longer ones are an outage.
+_SHORTEST_CLOSURE, _LONGEST_CLOSURE = 15.0, 65.0
 _MARK_SECONDS = 0.02
 _RIVAL_SECONDS = 120.0  # after a lane's latest 429
 
@@ -49,6 +52,8 @@ class RateSearch:
         self._sent_at_drop = self._accepted_at_refusal = self._streak = 0
         self._accepted_at_drop = self._held_for = 0
         self._return_calls, self._floor = 1.0, _FIRST_FLOOR
+        self._closed_at = self._minute_rate = 0.0  # as of the streak's first refusal
+        self._is_by_minute = False
 
     def sent(self, now: float) -> None:
         if now >= self._next_mark:
@@ -63,6 +68,7 @@ class RateSearch:
             beyond = (self._sent - self._sent_at_drop) / self._return_calls - 1
             gain = math.exp(_DROP * beyond + _CLIMB * max(beyond, 0) ** 2)
             self.per_second = self.limit * gain if gain < _LIFTED else None
+            self._is_by_minute &= self.per_second is not None
 
     def refused(self, serial: int, retry_after: float | None, sent_at: float, now: float) -> None:
         """`serial` is the call's place among those that were `sent`, from 1."""
@@ -92,6 +98,10 @@ class RateSearch:
             # A pace that has not held for long is a guess, and is put to the test sooner.
             self._held_for = max(self._accepted - self._accepted_at_drop, self._held_for // 2)
             self._accepted_at_drop = self._accepted
+            self._closed_at, self._minute_rate = now, self._accepted_since(sent_at - 60) / 60
+        closure = now - self._closed_at + (retry_after or 0)
+        if closure > _SHORTEST_CLOSURE:
+            self._is_by_minute = closure < _LONGEST_CLOSURE
         pace = self.per_second and (self.per_second if self._streak == 1 else self.limit)
         self._set_limit(pace, sent_at)
 
@@ -103,6 +113,11 @@ class RateSearch:
 
     def _set_limit(self, before: float | None, then: float) -> None:
         """Judge by what was accepted up to `then`. It falls to no less than half of `before`."""
+        if self._is_by_minute and self._minute_rate > 0:
+            # Spread out. Each rush through a minute's quota ends with all in flight refused.
+            self.limit = self._minute_rate
+            self.per_second, self._return_calls = self.limit * math.exp(-_DROP), self.limit * 60
+            return
         by_minute = self._accepted_since(then - 60) / 60
         if by_minute <= 0:  # the provider is closed, which says nothing of its rate
             self.per_second = None

@@ -43,6 +43,16 @@ def test_a_limit_is_found_from_429s_alone(enforce, window, retry_after):
     assert not trial.failures
 
 
+@pytest.mark.parametrize("retry_after", [True, False])
+def test_a_quota_by_the_minute_is_spread_over_it_once_it_has_run_out(retry_after):
+    provider = Provider(
+        rpm=1200, enforce="sliding", window=60, limit_headers=False, retry_after=retry_after
+    )
+    simulate(provider, seconds=240)
+    assert share(provider, 1200, 60, 240) >= 0.9
+    assert max(provider.count(start, start + 10) for start in range(120, 240, 10)) < 300
+
+
 def test_there_is_no_opening_burst():
     provider = Provider()
     simulate(provider, seconds=2, rpm=6000)
