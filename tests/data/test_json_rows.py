@@ -18,7 +18,7 @@ LAYOUTS = {
     "mark and CRLF": "\ufeff" + LINES.replace("\n", "\r\n \r\n"),
     "appended files": "\ufeff" + LINES.replace("\n", "\n\ufeff", 1),
     "UTF-16": LINES.encode("utf-16"),
-    "gzip": gzip.compress(LINES.encode()),
+    "gzip": gzip.compress(LINES.encode(), mtime=0),
     "list": json.dumps(ROWS),
     "indented list": json.dumps(ROWS, indent=2),
     "indented objects": "\n".join(json.dumps(row, indent=2) for row in ROWS),
@@ -66,7 +66,7 @@ def test_rows_are_placed_by_line(saved):
         ("a.jsonl", "{'a': 1}", "a.jsonl:1: not valid JSON.*double quotes"),
         ("a.json", '[{"a": 1},\n{"a": 2}', 'a.json:2: not valid JSON: a comma or "]" is missing'),
         ("a.json", '{"a": 1}', "a.json: this object holds no list of rows"),
-        ("a.jsonl.gz", gzip.compress(LINES.encode())[:-9], "damaged or cut short"),
+        ("a.jsonl.gz", gzip.compress(LINES.encode(), mtime=0)[:-9], "damaged or cut short"),
     ],
 )
 def test_a_fault_is_named_by_its_line(rows_of, name, text, message):
