@@ -180,6 +180,8 @@ def verdict_sentence(entry: Entry, units: Units, a: str, b: str) -> str:
         said = f"{a} beats {b} by {gap}, {interval}{p}."
         if entry["difference"] <= 0:
             said = f"{a} wins more often than {b}{p}, but its mean differs by {gap}, {interval}."
+        elif entry["low"] is not None and entry["low"] < 0:
+            said += " It is a close call: the interval, which is more cautious, includes 0."
     elif entry["verdict"] == "within":
         said = f"{a} and {b} are within the margin of each other: {gap}, {interval}."
     elif not is_tested(entry):
