@@ -2,7 +2,7 @@
 
 import asyncio
 
-_ROUNDING = 1e-9  # dollars: ten calls of 0.10 must fit into 1.00
+ROUNDING = 1e-9  # dollars: ten calls of 0.10 must fit into 1.00
 _AMPLE = 3  # times the worst case, which leaves out judges that are asked again
 
 
@@ -24,7 +24,7 @@ class Budget:
         return self.left < self.worst_total * _AMPLE
 
     def try_reserve(self, worst: float) -> bool:
-        if self.is_spent or self._reserved + worst > self.left + _ROUNDING:
+        if self.is_spent or self._reserved + worst > self.left + ROUNDING:
             return False
         self._reserved += worst
         self._reservations += 1

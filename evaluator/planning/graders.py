@@ -17,7 +17,7 @@ from evaluator.providers.presets import DECLARED, PRESETS
 from evaluator.rows import Row
 from evaluator.scoring.extract import extractor, lacking, without_reasoning
 from evaluator.scoring.score import Score, Status
-from evaluator.scoring.scorers import BuiltIn, build_scorer
+from evaluator.scoring.scorers import UNFINISHED, BuiltIn, build_scorer
 from evaluator.scoring.settings import Judge, Python, ScorerSettings
 from evaluator.scoring.verdicts import judge_labels, judge_range, read_verdict, verdict_schema
 from evaluator.store.folder import IMPORTED
@@ -281,8 +281,6 @@ class _ImportedGrader:
 
 
 def _unanswered(reply: Reply, text: str) -> Score | None:
-    if reply.finish == "refusal":
-        return Score(Status.REFUSED, note="the model or a filter declined to answer")
-    if reply.finish == "length" and not text.strip():
-        return Score(Status.TRUNCATED, note="the token cap came before an answer: raise max_tokens")
+    if reply.finish == "refusal" or not text.strip():
+        return UNFINISHED.get(reply.finish)
     return None

@@ -37,7 +37,7 @@ BuiltIn: TypeAlias = Exact | Contains | Number | Choice | F1 | Recall
 Asked: TypeAlias = Callable[[], str]
 
 _SCORED = Status.SCORED
-_UNFINISHED = {
+UNFINISHED = {
     "length": Score(Status.TRUNCATED, note="the token cap came before an answer: raise max_tokens"),
     "refusal": Score(Status.REFUSED, note="the model or a filter declined to answer"),
 }
@@ -82,7 +82,7 @@ class Scorer(ABC):
 
 
 def _unread(reply: Reply, note: str | None, part: str | None = None) -> Score:
-    return _UNFINISHED.get(reply.finish) or Score(Status.UNPARSED, None, part and shown(part), note)
+    return UNFINISHED.get(reply.finish) or Score(Status.UNPARSED, None, part and shown(part), note)
 
 
 class _Exact(Scorer):

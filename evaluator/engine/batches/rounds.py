@@ -8,14 +8,13 @@ before the next begins.
 import math
 from bisect import bisect_right
 
-from evaluator.engine.budget import Budget
+from evaluator.engine.budget import ROUNDING, Budget
 from evaluator.engine.convoy import Convoy
 from evaluator.planning.jobs import Trial
 from evaluator.planning.plan import Plan
 from evaluator.planning.survey import Survey
 
 _FIRST_RACE_SHARE, _NARROWEST_RACE = 1 / 16, 128  # each further round doubles what was asked
-_ROUNDING = 1e-9  # dollars
 
 
 class Rounds(Convoy):
@@ -40,6 +39,6 @@ class Rounds(Convoy):
             while end <= self._frontier:
                 end *= 2
         if self._budget is not None:
-            most = self._worst_before[self._frontier] + self._budget.left + _ROUNDING
+            most = self._worst_before[self._frontier] + self._budget.left + ROUNDING
             end = min(end, bisect_right(self._worst_before, most) - 1)
         return max(end, self._frontier + 1)
