@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from evaluator.errors import InputError
 from evaluator.rows import Row
@@ -69,3 +71,25 @@ def test_a_judges_random_prompt_buys_no_call(lab):
     with pytest.raises(InputError, match='scorer "j" uses `random`'):
         lab.run()
     assert lab.fake.calls == 0
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=2), inner),
+    max_leaves=3,
+)
+NAMES = ["a", "b", "range", "row", "items"]
+PIECES = ["%s", "%", "%%", " ", "\t", "\n", "\r\n", "é", "}", "{# note #}", "{{- a -}}", "{{ B }}"]
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(st.sampled_from(PIECES + [f"{{{{ {name} }}}}" for name in NAMES]), max_size=6),
+    st.fixed_dictionaries(dict.fromkeys(NAMES, VALUES)),
+    st.dictionaries(st.sampled_from(NAMES), VALUES),
+)
+def test_a_template_that_only_fills_in_columns_gives_what_jinja_gives(pieces, row, names):
+    source = "".join(pieces)
+    # A statement, even one that writes nothing, sends a template through Jinja.
+    through_jinja = template("{% set _ = 0 +%}" + source).render(Row(row), names)
+    assert template(source).render(Row(row), names) == through_jinja

@@ -1,0 +1,2 @@
+def even(row, reply):
+    return int(reply) % 2 == 0
