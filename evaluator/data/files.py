@@ -2,10 +2,12 @@
 
 import gzip
 import io
+import logging
 import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from evaluator.errors import InputError, did_you_mean
@@ -16,12 +18,20 @@ _ALWAYS_UNPACKED = 64_000_000  # bytes
 
 _BLOCK = 1 << 18
 
+_log = logging.getLogger("evaluator")
+
 
 def shown(path: str | Path) -> str:
     """A path for messages: relative, if it lies under the working directory."""
     with suppress(ValueError, OSError):
         return str(Path(path).relative_to(Path.cwd()))
     return str(path)
+
+
+@cache
+def warn_once(path: str | Path, guess: str) -> None:
+    """Tell the user what was guessed about a file, once however often it is read."""
+    _log.warning("%s: %s", shown(path), guess)
 
 
 @contextmanager

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evaluator.data import files
 from evaluator.data.text import MOST_TEXT_CHARACTERS, read_text, whole_lines
 from evaluator.errors import InputError
 
@@ -22,45 +23,50 @@ def test_every_unicode_form_and_line_ending_reads_alike(saved, mark, ending, for
         ("cp1252", "São Tomé, Malmö, Asunción, Yaoundé, Tromsø"),
         ("cp1252", "¿Qué año? ¡Sí!"),
         ("cp1250", "Zażółć gęślą jaźń, proszę"),
+        ("cp1250", "Hol van Győr?\nEgy idős nő"),
+        ("cp1250", "Příliš žluťoučký kůň"),
+        ("cp1254", "Türkiye'nin başkenti hangi şehir? Ağrı mı?"),
         ("cp1251", "Какой город является столицей России? Это очень простой вопрос для всех нас."),
         ("gbk", "中国的首都是哪一个城市？这是一个我们大家都可以回答的问题，他说不是在上海。"),
         ("cp932", "日本の首都はどこですか。これはとても簡単な質問だと思いますが、答えてください。"),
     ],
 )
 def test_a_windows_code_page_is_recognised(saved, page, text):
-    assert read_text(saved("a.txt", f"q\n{text}\n".encode(page))) == f"q\n{text}\n"
+    text = f"question,answer\n{text},x\n"
+    assert read_text(saved("a.txt", text.encode(page))) == text
+
+
+def test_a_guessed_encoding_is_named_once_and_the_file_is_not_quoted(saved, caplog):
+    path = saved(".env", "KEY=hunter2 # the key for the café\n".encode("cp1252"))
+    assert read_text(path, secret=True) == read_text(path, secret=True)
+    [warning] = caplog.messages
+    assert warning.startswith(".env: read as cp1252") and "`encoding`" in warning
+    assert "hunter" not in warning
 
 
 @pytest.mark.parametrize(
-    ("page", "text"),
-    [
-        ("cp1251", "да"),
-        ("gbk", "北京"),
-        ("cp950", "台北"),
-        ("cp949", "서울"),
-        ("cp1253", "Αθήνα"),
-        ("cp1250", "Příliš žluťoučký kůň"),
-        ("cp1250", "Která řeka teče městem?"),
-        ("cp1254", "Türkiye'nin başkenti hangi şehir? Ağrı mı?"),
-    ],
+    "text", ["plain", "é", "\ufeffé", "1 +AGE- ~{<:~}", '<meta charset="cp1251">é', "GIF89a,é"]
 )
-def test_a_doubtful_code_page_is_never_misread(saved, page, text):
-    path = saved("a.txt", f"q\n{text}\n".encode(page))
-    assert read_text(path, page) == f"q\n{text}\n"
-    try:
-        assert read_text(path) == f"q\n{text}\n"
-    except InputError as error:
-        assert str(error).startswith("a.txt:2: ") and "`encoding: " in str(error)
+def test_utf8_is_read_in_silence_whatever_it_resembles(saved, caplog, text):
+    assert read_text(saved("a.txt", text)) == text.lstrip("\ufeff")
+    assert not caplog.messages
 
 
-def test_the_code_page_may_first_show_late_in_a_file(saved):
-    text = "plain\n" * 100_000 + "café\n"
-    assert read_text(saved("a.txt", text.encode("cp1252"))) == text
+def test_a_stated_encoding_is_used_in_silence(saved, caplog):
+    assert read_text(saved("a.txt", "да".encode("cp1251")), "cp1251") == "да"
+    assert not caplog.messages
 
 
-def test_a_stray_byte_does_not_turn_utf8_into_a_code_page(saved):
-    with pytest.raises(InputError, match=r"a\.txt:2: this line is not valid utf-8"):
-        read_text(saved("a.txt", "déjà été\n".encode() + b"caf\xe9\n"))
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+@pytest.mark.parametrize("start", [files._BLOCK - 1, 3 * files._BLOCK + 100])
+def test_the_encoding_may_first_show_late_in_a_file(saved, encoding, start):
+    text = ("plain words\n" * start)[:start] + "é\n"
+    assert read_text(saved("a.txt", text.encode(encoding))) == text
+
+
+def test_a_byte_that_the_encoding_lacks_is_named_by_its_line(saved):
+    with pytest.raises(InputError, match=r"a\.txt:2: this line is not valid utf-8.*`encoding`"):
+        read_text(saved("a.txt", "déjà été\n".encode() + b"caf\xe9\n"), "utf-8")
 
 
 def test_a_missing_file_suggests_a_near_name(saved):
