@@ -32,7 +32,7 @@ _LOOK_AHEAD = 4096  # characters
 
 
 def jsonl_rows(source: FileData) -> Iterator[tuple[int, Row]]:
-    """One object a line, read by orjson; from the first line that is not, as JSON of any layout."""
+    """Read one object a line and, from the first line that is not one, JSON of any layout."""
     number = 0
     chunks = whole_lines(pieces(source.file, source.encoding), source.file)
     for chunk in chunks:
@@ -40,34 +40,30 @@ def jsonl_rows(source: FileData) -> Iterator[tuple[int, Row]]:
         has_long_number = _LONG_NUMBER in chunk.encode().translate(_DIGITS_AS_ZEROS)
         first, lines = number + 1, chunk.split("\n")
         for number, line in enumerate(lines, first):
-            if not line:
+            if not line or line.isspace():
                 continue
+            row = None if has_long_number else _fast_row(line)
             try:
-                record = _DECODER.decode(line) if has_long_number else orjson.loads(line)
+                yield number, row or plain_row(_DECODER.decode(line.lstrip("\ufeff")))
             except (ValueError, RecursionError):
-                record = _leniently(line)
-            if type(record) is not dict:
-                if line.isspace():
-                    continue
                 rest = chain(["\n".join(lines[number - first :])], chunks)
                 yield from _Scanner(source, (text + "\n" for text in rest), number).rows()
                 return
-            if has_long_number or (
-                len(line) > 2 * MOST_NESTING
-                and not _NESTED.isdisjoint(map(type, record.values()))
-                and line.count("[") + line.count("{") > MOST_NESTING
-            ):
-                yield number, _row(record, source, number)
-            else:
-                yield number, Row(record)
 
 
-def _leniently(line: str) -> dict[str, Any] | None:
-    """For what orjson refuses: NaN, lone surrogates, the mark of a file that was appended."""
+def _fast_row(line: str) -> Row | None:
+    """Parse a line with orjson. None is for NaN, a lone surrogate, deep nesting or an error."""
     try:
-        return dict(plain_row(_DECODER.decode(line.lstrip("\ufeff"))))
-    except (ValueError, RecursionError):
+        record = orjson.loads(line)
+    except ValueError:
         return None
+    if type(record) is not dict or (
+        len(line) > 2 * MOST_NESTING
+        and not _NESTED.isdisjoint(map(type, record.values()))
+        and line.count("[") + line.count("{") > MOST_NESTING
+    ):
+        return None
+    return Row(record)
 
 
 def json_rows(source: FileData) -> Iterator[tuple[int, Row]]:
@@ -112,18 +108,11 @@ def _chosen_field(source: FileData, holders: list[str]) -> str:
     raise InputError(f"{shown(source.file)}: {fault}")
 
 
-def _row(record: object, source: FileData, line: int) -> Row:
-    try:
-        return plain_row(record)
-    except BadRow as error:
-        raise InputError(f"{shown(source.file)}:{line}: {error}") from None
-
-
 class _Scanner:
     """Walks the outer levels of JSON of any size, holding one row's text at a time.
 
-    The standard library parses each row. Unlike a streaming parser, it knows lines, NaN and
-    integers of any length.
+    The standard library parses each row. ijson cannot take over: it knows no lines, refuses NaN,
+    and turns half a surrogate pair into "?", which would change the row's id.
     """
 
     def __init__(self, source: FileData, text: Iterable[str], line: int) -> None:
@@ -186,7 +175,10 @@ class _Scanner:
     def _next_row(self) -> tuple[int, Row]:
         self.peek()
         line = self._line
-        return line, _row(self.value(), self._source, line)
+        try:
+            return line, plain_row(self.value())
+        except BadRow as error:
+            raise InputError(f"{shown(self._source.file)}:{line}: {error}") from None
 
     def value(self) -> Any:
         self.peek()
