@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
 
-from evaluator.data.files import shown
+from evaluator.data.files import shown, warn_once
 from evaluator.data.settings import FileData
 from evaluator.data.tables import SAMPLE_ROWS, Record, filled, header_index, is_set_off, table_rows
 from evaluator.data.text import pieces, whole_lines
@@ -19,26 +18,12 @@ _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\ud800"  # no decoded text holds a lone surrogate
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
 _SAMPLE_CHARACTERS = 1_000_000
+_SNIFFED_CHARACTERS = 10_000  # the sniffer's time can grow with the square of this
 _PROSE = re.compile(r"^\s|[.?!。？！]\s*$")
 
 
-class _Layout(NamedTuple):
-    delimiter: str
-    quotes: bool = True
-    spaced: bool = False  # typed as `a, b, c`
-
-
-class _Fit(NamedTuple):
-    """How well a layout explains the first rows. The least is the best."""
-
-    is_poor: bool
-    header_line: int
-    misfits: float  # the share of rows that are not as wide as the header
-    layout: _Layout
-
-
 def delimited_rows(source: FileData, usual: str) -> Iterator[tuple[int, Row]]:
-    """`usual` is the delimiter that the file's name suggests."""
+    """Read a table. `usual` is the delimiter that the file's name suggests."""
     csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_CHARACTERS))
     head: list[str] = []
     size = 0
@@ -51,12 +36,13 @@ def delimited_rows(source: FileData, usual: str) -> Iterator[tuple[int, Row]]:
         raise InputError(f"{shown(source.file)}:1: remove the ``` lines around the table.")
     hint = _EXCEL_HINT.fullmatch(head[0]) if head else None
     skipped = max(bool(hint), (source.header_row or 1) - 1)
+    head[:skipped] = ["\n" for _ in head[:skipped]]  # emptied, so that line numbers stay
     stated = source.delimiter or (hint[1] if hint else None)
-    if stated == "none":
-        layout = _Layout(_NO_DELIMITER, source.quotes is not False)
-    else:
-        layout = _layout(head, skipped, source, stated, usual)
-    return table_rows(_records(_lines(source), skipped, layout, source), source)
+    delimiter = _NO_DELIMITER if stated == "none" else stated or _delimiter(head, source, usual)
+    dialect = _dialect(head, source, delimiter)
+    dialect.skipinitialspace = _is_spaced(_sample(head, source, delimiter), source)
+    dialect.strict = True
+    return table_rows(_records(_lines(source), dialect, source, skipped), source)
 
 
 def _lines(source: FileData) -> Iterator[str]:
@@ -65,60 +51,39 @@ def _lines(source: FileData) -> Iterator[str]:
             yield line + "\n"
 
 
-def _layout(
-    head: list[str], skipped: int, source: FileData, stated: str | None, usual: str
-) -> _Layout:
-    fits = sorted(
-        fit
-        for delimiter in stated or _DELIMITERS
-        if (fit := _fit(head, skipped, source, delimiter, is_stated=bool(stated)))
-    )
-    best = [fit.layout for fit in fits if fit[:3] == fits[0][:3]]
-    if not best:
-        # Nothing splits the header: one column, whose cells may hold bare commas.
-        delimiter = stated or (usual if usual == "\t" else _NO_DELIMITER)
-        return _layout_for(head, skipped, source, delimiter)
-    if len(best) > 1 and not fits[0].is_poor and usual != "\t":
-        first, second = (repr(layout.delimiter).replace("'", '"') for layout in best[:2])
-        raise InputError(
-            f"{shown(source.file)}:{fits[0].header_line}: both {first} and {second} split every "
-            f"row evenly. Say which separates the cells, as in `delimiter: {second}`."
-        )
-    return next((layout for layout in best if layout.delimiter == usual), best[0])
+def _delimiter(head: list[str], source: FileData, usual: str) -> str:
+    """Let the sniffer choose among the delimiters that give the table its header."""
+    # Offered all four, it often takes one that is only common inside the cells or a title.
+    headers = {
+        d: found for d in _DELIMITERS if (found := _header(_sample(head, source, d), source))
+    }
+    possible = [d for d, found in headers.items() if found == min(headers.values())]
+    if usual == "\t" and (usual in possible or not possible):
+        return usual
+    if not possible:
+        return _NO_DELIMITER  # one column, whose cells may hold bare commas
+    delimiter = possible[0]
+    if len(possible) > 1:
+        with suppress(csv.Error):
+            sample = "".join(head)[:_SNIFFED_CHARACTERS]
+            delimiter = csv.Sniffer().sniff(sample, "".join(possible)).delimiter
+        warn_once(source.file, f"cells were split at {delimiter!r}. If wrong, set `delimiter`.")
+    return delimiter
 
 
-def _layout_for(head: list[str], skipped: int, source: FileData, delimiter: str) -> _Layout:
-    if source.quotes is not None or delimiter != "\t":
-        return _Layout(delimiter, source.quotes is not False)
-    # Spreadsheets quote the cells of a TSV file; scripts mostly do not.
-    try:
-        for _ in csv.reader(head[skipped:], delimiter=delimiter, strict=True):
-            pass
-    except csv.Error as error:
-        is_cut = "end of data" in str(error) and sum(map(len, head)) > _SAMPLE_CHARACTERS
-        tabs = {line.count("\t") for line in head[skipped:] if line.strip()}
-        return _Layout(delimiter, quotes=is_cut or len(tabs) > 1)
-    return _Layout(delimiter)
+def _header(sample: list[Record], source: FileData) -> tuple[bool, int, float] | None:
+    """Find a header of several cells, and rank it: the least is the likeliest.
 
-
-def _fit(
-    head: list[str], skipped: int, source: FileData, delimiter: str, *, is_stated: bool
-) -> _Fit | None:
-    layout = _layout_for(head, skipped, source, delimiter)
-    sample: list[Record] = []
-    with suppress(InputError):  # reported when the rows are read, if this layout is the one
-        records = filled(_records(head, skipped, layout, source, strict=False), source)
-        sample.extend(islice(records, SAMPLE_ROWS))
-    if not sample:
-        return None
+    The rank is whether most rows have another width, its line, and the share of such rows.
+    """
     start = header_index(sample, source)
-    (line, header), rows = sample[start], sample[start + 1 :]
-    if len(header) < 2:
+    if not sample or len(sample[start][1]) < 2:
         return None
-    misfits = sum(not _fits(cells, len(header)) for _, cells in rows) / max(len(rows), 1)
-    is_under_bare_line = start > 0 and len(sample[start - 1][1]) == 1
-    if is_under_bare_line and not is_stated and not is_set_off(sample, start):
-        # A title above a table, or the header of one column whose cells hold commas?
+    (line, header), rows = sample[start], sample[start + 1 :]
+    width = len(header)
+    misfits = sum(len(cells) < width or any(cells[width:]) for _, cells in rows) / max(len(rows), 1)
+    if start > 0 and len(sample[start - 1][1]) == 1 and not is_set_off(sample, start):
+        # The line above is a title, or else the header of one column whose cells hold commas.
         if misfits > 0.2 or any(map(_PROSE.search, header)):
             return None
         if start == 1 and sample[0][1][0].isidentifier():
@@ -126,19 +91,43 @@ def _fit(
                 f"{shown(source.file)}:{line - 1}: this is either a title or the header of a "
                 f"single column. Set `header_row: {line}` if it is a title, or `delimiter: none`."
             )
-    spaced = not source.columns and all(cell.startswith(" ") for cell in header[1:])
-    # A padded header alone does not make the spaces in cells meaningless.
-    starts = [cell[0] for _, cells in rows for cell in cells[1:] if cell]
-    spaced = spaced and 2 * starts.count(" ") >= len(starts)
-    return _Fit(misfits > 0.5, line, misfits, layout._replace(spaced=spaced))
+    return misfits > 0.5, line, misfits
 
 
-def _fits(cells: list[str], width: int) -> bool:
-    return len(cells) >= width and not any(cells[width:])
+def _is_spaced(sample: list[Record], source: FileData) -> bool:
+    """Say whether the table is typed as `a, b, c`, in its rows as well as its header."""
+    table = [cells[1:] for _, cells in sample[header_index(sample, source) :]]
+    if source.columns or not table or not table[0]:
+        return False
+    starts = [cell[0] for cells in table[1:] for cell in cells if cell]
+    return all(name.startswith(" ") for name in table[0]) and 2 * starts.count(" ") >= len(starts)
+
+
+def _dialect(head: list[str], source: FileData, delimiter: str) -> csv.Dialect:
+    quotes = source.quotes is not False
+    if source.quotes is None and delimiter == "\t":
+        # Spreadsheets quote the cells of a TSV file; scripts mostly do not.
+        try:
+            list(csv.reader(head, delimiter=delimiter, strict=True))
+        except csv.Error as error:
+            is_cut = "end of data" in str(error) and sum(map(len, head)) > _SAMPLE_CHARACTERS
+            quotes = is_cut or len({line.count("\t") for line in head if line.strip()}) > 1
+    dialect = csv.excel()
+    dialect.delimiter = delimiter
+    dialect.quoting = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
+    return dialect
+
+
+def _sample(head: list[str], source: FileData, delimiter: str) -> list[Record]:
+    sample: list[Record] = []
+    with suppress(InputError):  # reported when the rows are read, if this delimiter is the one
+        records = _records(head, _dialect(head, source, delimiter), source)
+        sample.extend(islice(filled(records, source), SAMPLE_ROWS))
+    return sample
 
 
 def _records(
-    lines: Iterable[str], skipped: int, layout: _Layout, source: FileData, *, strict: bool = True
+    lines: Iterable[str], dialect: csv.Dialect, source: FileData, skipped: int = 0
 ) -> Iterator[Record]:
     start, size = skipped + 1, 0
 
@@ -150,13 +139,7 @@ def _records(
                 raise InputError(f"{shown(source.file)}:{start}: {TOO_LARGE} Is a quote open?")
             yield line
 
-    reader = csv.reader(
-        measured(),
-        delimiter=layout.delimiter,
-        quoting=csv.QUOTE_MINIMAL if layout.quotes else csv.QUOTE_NONE,
-        skipinitialspace=layout.spaced,
-        strict=strict,
-    )
+    reader = csv.reader(measured(), dialect)
     try:
         for cells in reader:
             yield start, cells

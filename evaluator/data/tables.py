@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import TypeAlias
 
-from evaluator.data.files import shown
+from evaluator.data.files import shown, warn_once
 from evaluator.data.settings import FileData
 from evaluator.errors import InputError
 from evaluator.rows import Row, fold
@@ -16,6 +16,8 @@ Record: TypeAlias = tuple[int, list[str]]  # the line or sheet row where it star
 SAMPLE_ROWS = 200
 
 _NAME = re.compile(r"\s*\w+\s*")
+# A sentence, a number or a sum, none of which names a column.
+_VALUE = re.compile(r".*\w{4}[.?!]|.*[?。？！]|\S+(\s+\S+){4,}|\d[\d\W]*", re.DOTALL)
 
 
 def filled(records: Iterable[Record], source: FileData) -> Iterator[Record]:
@@ -35,13 +37,22 @@ def header_index(sample: Sequence[Record], source: FileData) -> int:
         if _width(cells) >= usual:
             break
         is_lone = sum(bool(cell.strip()) for cell in cells) == 1
-        if is_set_off(sample, at + 1) or (is_lone and at == index):
+        if is_set_off(sample, at + 1):
+            index = at + 1
+        elif is_lone and at == index:
+            if _heads_values(cells, sample[at + 1][1]):
+                break
             index = at + 1
     if usual == 1 and not _NAME.fullmatch(sample[0][1][0]):
         # Width says nothing about one column: its header is a bare name after a gap.
         named = (at for at in range(1, len(sample))[:5] if _NAME.fullmatch(sample[at][1][0]))
         return next((at for at in named if is_set_off(sample, at)), 0)
     return index
+
+
+def _heads_values(cells: list[str], below: list[str]) -> bool:
+    """Say whether a lone cell is a header, as in `question,,` above rows with unnamed notes."""
+    return bool(_NAME.fullmatch(cells[0]) and _VALUE.fullmatch(below[0].strip()[-200:]))
 
 
 def is_set_off(sample: Sequence[Record], index: int) -> bool:
@@ -59,6 +70,9 @@ def table_rows(
     if not sample:
         return
     start = header_index(sample, source)
+    if start == 1 and _NAME.fullmatch(sample[0][1][0]) and not is_set_off(sample, 1):
+        line = sample[0][0]
+        warn_once(source.file, f"took row {line} for a title. If not, set `header_row: {line}`.")
     header_line, header = (0, source.columns) if source.columns else sample[start]
     names = _names(header, f"{shown(source.file)}:{header_line or 1}")
     named = [(index, name) for index, name in enumerate(names) if name]

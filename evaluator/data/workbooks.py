@@ -18,11 +18,14 @@ from typing import Any
 import openpyxl
 from openpyxl.utils.escape import unescape
 
-from evaluator.data.files import check_expansion, opened, shown
+from evaluator.data.files import check_expansion, opened, shown, warn_once
 from evaluator.data.settings import FileData
-from evaluator.data.tables import SAMPLE_ROWS, Record, table_rows
+from evaluator.data.tables import SAMPLE_ROWS, Record, filled, header_index, table_rows
 from evaluator.errors import InputError, listing, unknown
 from evaluator.rows import Row, fold
+
+MOST_SHEET_ROWS = 1_048_576  # as in Excel
+MOST_EMPTY_CELLS = 100_000_000  # a few seconds: openpyxl fills each row up to its last styled cell
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, SyntaxError, LookupError, TypeError, ValueError)
 _FIXED = re.compile(r"(0+)(?:\.(0+))?(%?)")
@@ -36,7 +39,8 @@ def workbook_rows(source: FileData) -> Iterator[tuple[int, Row]]:
             with warnings.catch_warnings(action="ignore"):  # about styles and extensions
                 book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             with closing(book):
-                yield from table_rows(_records(_sheet(book, source)), source, ragged=True)
+                records = _records(_sheet(book, source), source)
+                yield from table_rows(records, source, ragged=True)
         except InputError:
             raise
         except _DAMAGE:
@@ -53,24 +57,46 @@ def _sheet(book: Any, source: FileData) -> Any:
             if fold(name) == fold(source.sheet):
                 return book[name]
         raise InputError(f"{shown(source.file)}: {unknown('sheet', source.sheet, names)}")
-    used = [
-        name
-        for name in names
-        if book[name].sheet_state == "visible"
-        and any(any(cells) for _, cells in islice(_records(book[name]), SAMPLE_ROWS))
-    ]
-    if len(used) > 1:
+    visible = [name for name in names if book[name].sheet_state == "visible"]
+    widths = {name: _table_width(book[name], source) for name in visible}
+    used = [name for name in visible if widths[name] is not None]
+    # A note has no columns or, if its first line is one word, seems to have one.
+    tables = [name for name in used if (widths[name] or 0) > 1]
+    tables = tables or [name for name in used if widths[name]] or used
+    if len(tables) > 1:
         raise InputError(
-            f"{shown(source.file)}: several sheets hold data: {listing(used)}. "
-            f"Choose one, as in `sheet: {used[0]}`."
+            f"{shown(source.file)}: several sheets hold data: {listing(tables)}. "
+            f"Choose one, as in `sheet: {tables[0]}`."
         )
-    return book[(used or names)[0]]
+    if len(used) > 1:
+        warn_once(source.file, f'read the sheet "{tables[0]}". To read another, set `sheet`.')
+    return book[(tables or names)[0]]
 
 
-def _records(sheet: Any) -> Iterator[Record]:
+def _table_width(sheet: Any, source: FileData) -> int | None:
+    """Count the columns of the table at the top of a sheet. None means that the top is empty."""
+    top = [record for record in islice(_records(sheet, source), SAMPLE_ROWS) if any(record[1])]
+    sample = list(filled(top, source))
+    start = header_index(sample, source)
+    if len(sample) < start + 2:
+        return 0 if top else None
+    names = [cell for cell in sample[start][1] if cell.strip()]
+    return len(names) if len(names) > 1 else int(len(names[0].split()) == 1)
+
+
+def _records(sheet: Any, source: FileData) -> Iterator[Record]:
     sheet.reset_dimensions()  # some programs state them wrongly, and rows would be lost
+    empty = 0
     for number, cells in enumerate(sheet.iter_rows(), 1):
-        yield number, [_text(cell) for cell in cells]
+        columns = [cell.column for cell in cells if cell.value is not None]
+        empty += len(cells) - len(columns)
+        if number > MOST_SHEET_ROWS or empty > MOST_EMPTY_CELLS:
+            raise InputError(
+                f'{shown(source.file)}, row {number}: the sheet "{sheet.title}" goes beyond the '
+                f"limit of {MOST_SHEET_ROWS:,} rows or {MOST_EMPTY_CELLS:,} empty cells. Delete "
+                "the rows and columns around the table, or save it as CSV."
+            )
+        yield number, [_text(cell) for cell in cells[: max(columns, default=0)]]
 
 
 def _text(cell: Any) -> str:

@@ -2,6 +2,7 @@ import csv
 import datetime
 import gzip
 import io
+import zipfile
 from contextlib import suppress
 
 import openpyxl
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from evaluator.data import workbooks
 from evaluator.data.settings import FileData
 from evaluator.data.sources import place, read_rows
 from evaluator.errors import InputError
@@ -63,18 +65,36 @@ def test_one_column_may_have_a_title(rows_of, title):
 
 
 def test_a_title_that_could_be_a_header_is_put_to_the_user(rows_of):
-    text = "numbers\n1,000\n2,000\n"
+    text = "colours\nred,blue\ntan,grey\n"
     with pytest.raises(InputError, match=r"a\.csv:1: .*`header_row: 2`.*`delimiter: none`"):
         rows_of("a.csv", text)
-    assert rows_of("a.csv", text, delimiter="none") == [{"numbers": "1,000"}, {"numbers": "2,000"}]
-    assert rows_of("a.csv", text, header_row=2) == [{"1": "2", "000": "000"}]
+    assert rows_of("a.csv", text, delimiter="none")[0] == {"colours": "red,blue"}
+    assert rows_of("a.csv", text, header_row=2) == [{"red": "tan", "blue": "grey"}]
 
 
-def test_two_delimiters_that_both_fit_are_put_to_the_user(rows_of):
+@pytest.mark.parametrize("cell", ["Why?", "Name the capital of France", "Add them.", "2+2"])
+@pytest.mark.parametrize("rest", [",,", ",a note,", ",a note,another"])
+def test_one_name_before_unnamed_columns_is_a_header(rows_of, cell, rest):
+    assert rows_of("a.csv", "question,,\n" + f"{cell}{rest}\n" * 2) == [{"question": cell}] * 2
+
+
+def test_one_word_that_is_taken_for_a_title_is_reported(rows_of, caplog):
+    assert rows_of("a.csv", "Quiz,\nNo.,Full question\n1,x\n") == [
+        {"No.": "1", "Full question": "x"}
+    ]
+    assert caplog.messages == ["a.csv: took row 1 for a title. If not, set `header_row: 1`."]
+
+
+def test_a_choice_between_two_delimiters_that_both_fit_is_reported(rows_of, caplog):
     text = "name;price, EUR\ntea;1,5\n"
-    with pytest.raises(InputError, match='`delimiter: ";"`'):
-        rows_of("a.csv", text)
     assert rows_of("a.csv", text, delimiter=";") == [{"name": "tea", "price, EUR": "1,5"}]
+    assert not caplog.messages
+    rows_of("a.csv", text)
+    assert caplog.messages == ["a.csv: cells were split at ','. If wrong, set `delimiter`."]
+
+
+def test_a_delimiter_that_is_only_common_in_cells_is_not_taken(rows_of):
+    assert rows_of("a.csv", "q;a\n" + "1,2,3;4,5\n" * 50) == [{"q": "1,2,3", "a": "4,5"}] * 50
 
 
 @pytest.mark.parametrize(
@@ -176,3 +196,44 @@ def test_one_of_several_sheets_must_be_chosen(rows_of):
     with pytest.raises(InputError, match='Did you mean "test"'):
         rows_of("a.xlsx", content.getvalue(), sheet="tests")
     assert rows_of("a.xlsx", content.getvalue(), sheet="Test") == [{"q": "b"}]
+
+
+def packed(book, old=b"", new=b""):
+    """The workbook's bytes, with `old` replaced by `new` in its XML."""
+    plain, edited = io.BytesIO(), io.BytesIO()
+    book.save(plain)
+    with zipfile.ZipFile(plain) as source, zipfile.ZipFile(edited, "w") as target:
+        for name in source.namelist():
+            target.writestr(name, source.read(name).replace(old, new))
+    return edited.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("note", "table"),
+    [
+        ([["Exported today"]], [["q"], ["a"]]),
+        ([["Exported today"], ["Ask me first."]], [["q"], ["a"]]),
+        ([["README"], ["Ask me first."]], [["A title"], [], ["q", "n"], ["a", 1]]),
+        ([["Author", "me"]], [["q", "n"], ["a", 1]]),
+    ],
+)
+def test_a_sheet_that_is_a_note_is_passed_over(rows_of, caplog, note, table):
+    for book in workbook(note=note, data=table), workbook(data=table, note=note):
+        assert [row["q"] for row in rows_of("a.xlsx", packed(book))] == ["a"]
+    assert caplog.messages == ['a.xlsx: read the sheet "data". To read another, set `sheet`.']
+
+
+def test_a_row_number_beyond_excels_is_refused(rows_of):
+    content = packed(workbook(data=[["q"], ["a"]]), b'<row r="2"', b'<row r="2000000000"')
+    with pytest.raises(InputError, match="limit of 1,048,576 rows"):
+        rows_of("a.xlsx", content)
+
+
+def test_styled_empty_cells_are_read_up_to_a_limit(rows_of, monkeypatch):
+    book = workbook(data=[["q"], ["a"]])
+    for row in range(1, 101):
+        book["data"][f"XFD{row}"].number_format = "0.00"
+    assert rows_of("a.xlsx", packed(book)) == [{"q": "a"}]
+    monkeypatch.setattr(workbooks, "MOST_EMPTY_CELLS", 1_000_000)
+    with pytest.raises(InputError, match=r"a\.xlsx, row 62: .* 1,000,000 empty cells"):
+        rows_of("a.xlsx", packed(book))
