@@ -11,7 +11,6 @@ from typing import Annotated
 import typer
 
 from evaluator import __version__
-from evaluator.cli.help import Command, Commands
 from evaluator.cli.output import Notices, tell
 from evaluator.errors import InputError, StorageError
 
@@ -45,8 +44,7 @@ def build_app() -> typer.Typer:
     app = typer.Typer(
         name="evaluator",
         callback=_root,
-        cls=Commands,
-        rich_markup_mode=None,
+        rich_markup_mode="markdown",  # joins the lines of a docstring, and keeps the groups
         no_args_is_help=True,
         pretty_exceptions_enable=False,  # they print local variables, and so keys
         context_settings={"help_option_names": ["-h", "--help"]},
@@ -54,7 +52,7 @@ def build_app() -> typer.Typer:
     for panel, names in _COMMANDS.items():
         for name in names:
             module = import_module(f"evaluator.cli.{name}_command")
-            app.command(name, cls=Command, rich_help_panel=panel)(module.command)
+            app.command(name, rich_help_panel=panel)(module.command)
     return app
 
 
