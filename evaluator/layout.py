@@ -1,46 +1,42 @@
-"""Paragraphs and columns for a terminal, measured in cells, so that Chinese lines up too."""
+"""Paragraphs and columns for a terminal, laid out by Rich. No text is read as markup."""
 
 import re
+import sys
 from collections.abc import Sequence
 
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
 from evaluator.wording import printable
 
 WIDTH = 80
+_CONSOLE = Console(width=sys.maxsize)  # so that no cell is ever cut
 
 
 def wrapped(text: str, *, margin: str = "", hanging: int = 0, width: int = WIDTH) -> str:
-    """Each line starts with `margin`, and a broken line goes on `hanging` cells further in."""
-    room, lines = width - cell_len(margin), []
-    for paragraph in printable(text).expandtabs(4).split("\n"):
-        lines.append("")
-        for word in re.findall(r" *[^ ]+", paragraph):
-            if lines[-1].strip() and cell_len(lines[-1] + word) > room:
-                lines.append(" " * hanging)
-                word = word.lstrip(" ")
-            first, *rest = chop_cells(word, max(room - hanging, 2)) or [word]
-            lines[-1] += first
-            lines += [" " * hanging + piece for piece in rest]
-    return "\n".join((margin + line).rstrip(" ") for line in lines)
+    """Each line starts with `margin`. The first `hanging` characters stand left of the rest."""
+    text = printable(text).expandtabs(4)
+    lines = Text(text[hanging:]).wrap(_CONSOLE, max(width - cell_len(margin) - hanging, 2))
+    body = f"\n{' ' * hanging}".join(line.plain for line in lines)
+    return "\n".join((margin + line).rstrip(" ") for line in (text[:hanging] + body).split("\n"))
 
 
 def columns(rows: Sequence[Sequence[str]], *, left: int = 1, width: int = WIDTH) -> str:
     """The first `left` columns align left. A first cell that is too long gets a line to itself."""
-    cells = [[re.sub(r"[\n\t]", " ", printable(cell)) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    room = width - sum(each + 2 for each in widths[1:] if each)
-    widths[0] = max((cell_len(row[0]) for row in cells if cell_len(row[0]) <= room), default=0)
-    lines = []
+    cells = [[Text(re.sub(r"[^\S ]", " ", printable(cell))) for cell in row] for row in rows]
+    widths = [max(cell.cell_len for cell in column) for column in zip(*cells, strict=True)]
+    filled = [number for number in range(1, len(widths)) if widths[number]]
+    room = width - sum(widths[number] + 2 for number in filled)
+    table = Table.grid(padding=(0, 2))
+    for number in (0, *filled):
+        table.add_column(justify="left" if number < left else "right")
     for row in cells:
-        if cell_len(row[0]) > widths[0]:
-            lines.append(wrapped(row[0], width=width))
-            row[0] = ""
-        gaps = [" " * (each - cell_len(cell)) for cell, each in zip(row, widths, strict=True)]
-        padded = [
-            cell + gap if number < left else gap + cell
-            for number, (cell, gap) in enumerate(zip(row, gaps, strict=True))
-            if cell or gap
-        ]
-        lines.append("  ".join(padded).rstrip(" "))
+        table.add_row(row[0] if row[0].cell_len <= room else "", *(row[n] for n in filled))
+    lines = []
+    for (first, *_), segments in zip(cells, _CONSOLE.render_lines(table, pad=False), strict=True):
+        if first.cell_len > max(room, 0):
+            lines.append(wrapped(first.plain, width=width))
+        lines.append("".join(segment.text for segment in segments).rstrip(" "))
     return "\n".join(lines)
