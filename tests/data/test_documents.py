@@ -31,6 +31,12 @@ def test_values_are_plain_and_words_stay_words(saved, encoding):
     assert second["words"] == ["no", "2024-02-01", "007", "1", 1000, "12:30", "5"]
 
 
+def test_the_own_field_wins_a_merge_and_then_the_earlier_source(saved):
+    text = "a: &a {x: 1, y: 1}\nb: &b {x: 2, z: 2}\nc: {y: 3, <<: *a, <<: *b}\nd: {<<: [*b, *a]}"
+    value = read_document(saved("s.yaml", text)).value
+    assert (value["c"], value["d"]) == ({"x": 1, "y": 3, "z": 2}, {"x": 2, "y": 1, "z": 2})
+
+
 def test_a_path_leads_to_the_line_of_its_deepest_part(saved):
     line = read_document(saved("s.yaml", SWEEP)).line
     assert line(["tasks", 0, "params", "top_p"]) == 6
@@ -60,9 +66,15 @@ def test_a_path_leads_to_the_line_of_its_deepest_part(saved):
         ('a: "\\UFFFFFFFF"\n', ":1: "),
         ("a:\n    b: 1\n  c: 2\n", ":3: .*indentation"),
         ("a: 1\nb: \x07\n", ":2: this line has a control character"),
-        ("a: 1\n---\nb: 2\n", ":2: a second document"),
+        ("a: 1\n---\nb: 2\n", ":3: a second document"),
         ("a: !!python/name:os.getcwd\n", ":1: tags are not supported"),
-        ("a: &a [*a]\n", r":1: \*a refers to no &a"),
+        ("a: &a [*a]\n", ":1: nested deeper than the limit"),
+        ("a: &a {<<: *a}\n", ":1: nested deeper than the limit"),
+        ("a: 1\nb: *bold*\n", ":2: .*Set its &anchor above"),
+        ("a: 1\nb: ! wow\n", ":2: tags are not supported"),
+        ("```yaml\na: 1\n```\n", ":1: this line is a Markdown fence"),
+        ("a: |\n  \n    b\n", ":3: .*indentation"),
+        ("a: 1\n<<: 5\n", ":2: << merges mappings only"),
         ("a: " + "[" * 5000, ":1: nested deeper than the limit"),
     ],
     ids=lambda text: text[:30],
