@@ -41,20 +41,48 @@ class Origin:
 
     def validate(self, section: type[S], value: Any) -> S:
         try:
-            return section.model_validate(value)
+            checked = section.model_validate(value)
         except ValidationError as invalid:
             problems = dict.fromkeys(self._explain(each, value) for each in invalid.errors())
             raise InputError("\n".join(list(problems)[:_MOST_PROBLEMS_SHOWN])) from None
+        self._check_spellings(value, checked)
+        return checked
+
+    def _check_spellings(self, given: Any, checked: Any) -> None:
+        """Refuse a number that a text field took in another spelling, as 1.10 becomes "1.1"."""
+        if self.document is None or given is checked:
+            return
+        if isinstance(checked, BaseModel):
+            fields = type(checked).model_fields
+            checked = {each.alias or name: getattr(checked, name) for name, each in fields.items()}
+        if isinstance(given, dict) and isinstance(checked, dict):
+            for name in given:
+                self.at(name)._check_spellings(given[name], checked.get(name))
+        elif isinstance(checked, list):
+            for index, part in enumerate(checked):
+                if isinstance(given, list):
+                    self.at(index)._check_spellings(given[index], part)
+                else:  # one value that stands for a list of one
+                    self._check_spellings(given, part)
+        elif type(given) in (int, float) and isinstance(checked, str):
+            typed = self.document.spelling(self.path)
+            if typed not in (None, checked):
+                raise self.error(
+                    f"{_field_name(self.path)}: {typed} is read as the number {checked}. Put it in "
+                    f'quotes: "{checked}" keeps any stored replies, and "{typed}" is a new value.'
+                )
 
     def _explain(self, problem: ErrorDetails, value: Any) -> str:
         path = _written_path(problem["loc"], value)
         context = problem.get("ctx", {})
-        field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
+        field = _field_name(path)
         match problem["type"]:
             case "unknown_field":
                 path, text = (*path, context["field"]), problem["msg"]
             case "missing":
                 text = f'the field "{problem["loc"][-1]}" is missing. Add it.'
+            case _ if path and problem["input"] is None:
+                text = "has no value. Write one, or remove the field."
             case "union_tag_invalid":
                 known = context["expected_tags"].replace("'", "").split(", ")
                 text = unknown("type", context["tag"], known)
@@ -72,7 +100,12 @@ class Origin:
             case _:
                 text = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
                 text = text.rstrip(".") + "."
-        return f"{self.at(*path)}: {field.lstrip('.') + ': ' if field else ''}{text}"
+        return f"{self.at(*path)}: {field + ': ' if field else ''}{text}"
+
+
+def _field_name(path: tuple[str | int, ...]) -> str:
+    parts = [f"[{part}]" if isinstance(part, int) else f".{part}" for part in path]
+    return "".join(parts).lstrip(".")
 
 
 def _written_path(location: tuple[str | int, ...], value: Any) -> tuple[str | int, ...]:

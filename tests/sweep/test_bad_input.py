@@ -148,3 +148,8 @@ def test_forgotten_braces_are_warned_of(lab, caplog):
     evaluator.plan("sweep.yaml")
     assert "is the same for every row" in caplog.text
     assert 'write "{{ n }}"' in caplog.text
+
+
+def test_a_field_that_was_left_empty_is_named(lab):
+    message = refusal(lab, SWEEP.replace(' "Say {{ n }}"', ""))
+    assert "sweep.yaml:13: tasks[0].prompts.plain: has no value" in message
