@@ -5,14 +5,11 @@ import os
 import re
 from pathlib import Path
 
-from dotenv.parser import parse_stream
-from dotenv.variables import parse_variables
+from dotenv import dotenv_values
 
 from evaluator.data.files import shown
 from evaluator.data.text import read_text
 from evaluator.errors import InputError
-
-_NAME = re.compile(r"[\w.-]+")
 
 
 def environment(*folders: str | Path) -> dict[str, str]:
@@ -26,17 +23,10 @@ def environment(*folders: str | Path) -> dict[str, str]:
 
 
 def _variables(path: Path) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for binding in parse_stream(io.StringIO(read_text(path, secret=True))):
-        if binding.key is None and not binding.error:
-            continue
-        name, value, text = binding.key or "", binding.value, binding.original.string
-        if value is None or not _NAME.fullmatch(name) or value.startswith(tuple("“”„‘’")):
-            line = binding.original.line + text.removesuffix(text.lstrip()).count("\n")
-            raise InputError(
-                f"{shown(path)}:{line}: this line cannot be read. Write NAME=value, with straight "
-                "quotes or none, or start the line with # to make it a comment."
-            )
-        known = found | dict(os.environ)
-        found[name] = "".join(part.resolve(known) for part in parse_variables(value))
-    return found
+    text = read_text(path, secret=True)
+    # The library would keep curly quotes as a part of the key.
+    if curly := re.search(r"^[\w \t]+=[ \t]*[“”„‘’]", text, re.MULTILINE):
+        line = text.count("\n", 0, curly.start()) + 1
+        raise InputError(f"{shown(path)}:{line}: curly quotes do not quote. Use straight ones.")
+    values = dotenv_values(stream=io.StringIO(text))
+    return {name: value for name, value in values.items() if value is not None}

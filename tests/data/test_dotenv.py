@@ -23,12 +23,19 @@ def test_a_file_from_windows_loads(saved, encoding):
     assert (found["QUIZ_A"], found["QUIZ_B"]) == ("a", "b c")
 
 
-@pytest.mark.parametrize(
-    "line",
-    ["KEY: hunter2", 'KEY="hunter2', "hunter2", "KEY=“hunter2”", b"KEY=hunter2\xe4\xe0\xe4\xe0"],
-)
-def test_a_bad_line_is_named_and_never_quoted(saved, line):
-    path = saved(".env", b"A=1\n\n" + (line if isinstance(line, bytes) else line.encode()))
-    with pytest.raises(InputError, match=r"^\.env:3: ") as caught:
-        environment(path.parent)
+def test_a_bare_name_sets_nothing(saved):
+    found = environment(saved(".env", "QUIZ_A\nQUIZ_B=b\n").parent)
+    assert ("QUIZ_A" in found, found["QUIZ_B"]) == (False, "b")
+
+
+@pytest.mark.parametrize("line", ["KEY: hunter2", 'KEY="hunter2'])
+def test_a_line_that_cannot_be_read_is_named_skipped_and_never_quoted(saved, caplog, line):
+    found = environment(saved(".env", f"QUIZ_A=a\n{line}\nQUIZ_B=b\n").parent)
+    assert (found["QUIZ_A"], found["QUIZ_B"]) == ("a", "b")
+    assert "line 2" in caplog.text and "hunter" not in caplog.text
+
+
+def test_curly_quotes_are_refused_and_never_quoted(saved):
+    with pytest.raises(InputError, match=r"^\.env:3: curly quotes") as caught:
+        environment(saved(".env", "A=1\n\nexport KEY = “hunter2”").parent)
     assert "hunter" not in str(caught.value)
