@@ -1,8 +1,7 @@
-"""The user's cache of weights and of notes about them. A file in it is whole or absent."""
+"""The user's cache of converted models and of notes about weights."""
 
 import hashlib
 import os
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,20 +18,6 @@ def place(kind: str, name: str) -> Path:
     root = os.environ.get("EVALUATOR_CACHE") or platformdirs.user_cache_dir("evaluator")
     digest = hashlib.sha256(os.fsencode(name)).hexdigest()
     return Path(root).expanduser() / kind / digest[:32]
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[Path]:
-    """Yield a draft's path. The draft takes the place of `path` only if the block succeeds."""
-    draft = path.with_name(f"{path.name}.{secrets.token_hex(4)}.draft")
-    with storing(path):
-        try:
-            yield draft
-            with draft.open("rb+") as file:
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -58,5 +43,6 @@ def recall(name: str) -> dict[str, Any]:
 
 
 def remember(name: str, note: dict[str, Any]) -> None:
-    with writing(place("notes", name)) as draft:
-        draft.write_bytes(jsonio.dumps(note))
+    path = place("notes", name)
+    with storing(path):
+        path.write_bytes(jsonio.dumps(note))

@@ -54,16 +54,13 @@ def look_up(name: str) -> Snapshot:
 
     owner, repo, *inside = name.split("/")
     repository = f"{owner}/{repo}"
-    known = _recall(name)
     api = HfApi()
     try:
         commit = str(api.model_info(repository, timeout=_METADATA_TIMEOUT).sha)
-        if known is not None and known.commit == commit:
-            return known
         tree = api.list_repo_tree(repository, revision=commit, recursive=True)
         blobs = {entry.path: entry.blob_id for entry in tree if isinstance(entry, RepoFile)}
     except Exception as error:  # the client's HTTP library, and so its errors, vary by version
-        if known is not None:
+        if known := recall(name):
             return known
         status = getattr(getattr(error, "response", None), "status_code", None)
         if status in (401, 403, 404) or isinstance(error, errors.HFValidationError):
@@ -77,26 +74,26 @@ def look_up(name: str) -> Snapshot:
         ) from None
     paths = _model_files(repository, "/".join(inside), sorted(blobs))
     snapshot = Snapshot(repository, commit, {path: blobs[path] for path in paths})
-    cache.remember(name, asdict(snapshot))
+    for note in (name, f"{name}@{snapshot.identity}"):
+        cache.remember(note, asdict(snapshot))
     return snapshot
 
 
-def download(snapshot: Snapshot, path: str, folder: Path) -> Path:
-    from huggingface_hub import HfApi
+def download(snapshot: Snapshot, path: str) -> Path:
+    """A file in the Hub's own cache. One that is already there needs no connection."""
+    from huggingface_hub import hf_hub_download
 
     try:
-        saved = HfApi().hf_hub_download(
-            snapshot.repository, path, revision=snapshot.commit, local_dir=folder
-        )
+        return Path(hf_hub_download(snapshot.repository, path, revision=snapshot.commit))
     except Exception as error:  # as in look_up
         raise InputError(
             f'cannot download {path} of "{snapshot.repository}" ({_reason(error)}). Check the '
             "connection and the disk, and run again; for a gated repository, set HF_TOKEN."
         ) from None
-    return Path(saved)
 
 
-def _recall(name: str) -> Snapshot | None:
+def recall(name: str) -> Snapshot | None:
+    """The snapshot last seen for a model's name, or for `name@identity`."""
     try:
         return Snapshot(**cache.recall(name))
     except TypeError:
@@ -117,7 +114,7 @@ def _model_files(repository: str, wanted: str, paths: list[str]) -> list[str]:
         refuse_shard(chosen)
         return [chosen]
     tensors = [path for path in paths if re.fullmatch(r"model[^/]*\.safetensors", path)]
-    if not tensors:
+    if not tensors or "config.json" not in paths:
         raise InputError(
             f"{repository} holds no model as GGUF or safetensors. "
             "Name a repository that has a GGUF file of it."

@@ -6,7 +6,6 @@ A name is a GGUF file's path, `org/repo` on the Hugging Face Hub, or `org/repo/f
 import hashlib
 import os
 import re
-import shutil
 import sys
 from pathlib import Path
 
@@ -29,14 +28,19 @@ def fetch(name: str, identity: str) -> Path:
         _refuse_change(name, identity, _identify_file(file))
         return file
     target = cache.place("models", identity).with_suffix(".gguf")
-    if not target.exists():
-        snapshot = hub.look_up(name)
-        _refuse_change(name, identity, snapshot.identity)
-        extra.require("xllamacpp")
-        # Runs that start together share one download.
-        with cache.storing(target), FileLock(target.with_suffix(".lock")):
-            if not target.exists():
-                _build(snapshot, target)
+    if target.exists():
+        return target
+    snapshot = hub.recall(f"{name}@{identity}") or hub.look_up(name)
+    _refuse_change(name, identity, snapshot.identity)
+    extra.require("xllamacpp")
+    if snapshot.gguf is not None:
+        file = hub.download(snapshot, snapshot.gguf)
+        _refuse_other_format(file)
+        return file
+    # Runs that start together share one conversion.
+    with cache.storing(target), FileLock(target.with_suffix(".lock")):
+        if not target.exists():
+            _convert(snapshot, target)
     return target
 
 
@@ -63,7 +67,7 @@ def _identify_file(path: Path) -> str:
     if note.get("stamp") == stamp and "identity" in note:
         return str(note["identity"])
     try:
-        _refuse_other_format(path, str(path))
+        _refuse_other_format(path)
         with path.open("rb") as file:
             identity = f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
     except OSError as error:
@@ -72,11 +76,11 @@ def _identify_file(path: Path) -> str:
     return identity
 
 
-def _refuse_other_format(path: Path, shown: str) -> None:
+def _refuse_other_format(path: Path) -> None:
     with path.open("rb") as file:
         if file.read(4) != b"GGUF":
             raise InputError(
-                f"{shown} is not a GGUF file. Give a model in llama.cpp's format; "
+                f"{path} is not a GGUF file. Give a model in llama.cpp's format; "
                 "if this should be one, download it again."
             )
 
@@ -89,37 +93,20 @@ def _refuse_change(name: str, wanted: str, found: str) -> None:
         )
 
 
-def _build(snapshot: hub.Snapshot, target: Path) -> None:
-    # The folder outlives a failure, so that the next try keeps the files that arrived.
-    folder = target.with_suffix(".download")
-    for stale in target.parent.glob(f"{target.name}.*.draft"):
-        stale.unlink()
-    _say(f"Downloading {snapshot.repository} to {target.parent} (first use only)")
-    if snapshot.gguf is None:
-        _convert(snapshot, folder, target)
-    else:
-        file = hub.download(snapshot, snapshot.gguf, folder)
-        _refuse_other_format(file, f"{snapshot.repository}/{snapshot.gguf}")
-        with cache.writing(target) as draft:
-            file.replace(draft)
-    shutil.rmtree(folder)
-
-
-def _convert(snapshot: hub.Snapshot, folder: Path, target: Path) -> None:
+def _convert(snapshot: hub.Snapshot, target: Path) -> None:
     extra.require("gguf")
     from evaluator.local import convert
 
+    print(f"Downloading {snapshot.repository} and converting it (first use only)", file=sys.stderr)
     tensors = [path for path in snapshot.files if path.endswith(".safetensors")]
-    for path in snapshot.files:
-        if path not in tensors:
-            hub.download(snapshot, path, folder)
-    # The small files settle whether the large ones are worth downloading.
-    model = convert.describe(snapshot.repository, folder)
-    files = [hub.download(snapshot, path, folder) for path in tensors]
-    _say(f"Converting {snapshot.repository} to GGUF (Q8_0)")
-    with cache.writing(target) as draft:
-        convert.write_gguf(model, files, draft)
-
-
-def _say(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
+    # The small files show whether the large ones are worth downloading.
+    small = [hub.download(snapshot, path) for path in snapshot.files if path not in tensors]
+    model = convert.describe(snapshot.repository, small[0].parent)
+    draft = target.with_suffix(".draft")
+    try:
+        convert.write_gguf(model, [hub.download(snapshot, path) for path in tensors], draft)
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

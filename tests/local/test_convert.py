@@ -32,7 +32,7 @@ def test_tensors_keep_their_values_with_rotary_rows_interleaved(hub, llama):
         np.testing.assert_allclose(stored, values, atol=0.005 if kind == "Q8_0" else 0)
 
 
-def test_sizes_and_tokenizer_are_carried_over_and_the_originals_removed(hub, llama, cache):
+def test_sizes_and_tokenizer_are_carried_over(hub, llama):
     fields = converted(hub, llama.files()).fields
     expected = {
         "llama.attention.head_count_kv": 2,
@@ -45,7 +45,6 @@ def test_sizes_and_tokenizer_are_carried_over_and_the_originals_removed(hub, lla
         "tokenizer.chat_template": "{{ messages }}",
     }
     assert {name: fields[name].contents() for name in expected} == expected
-    assert list(cache.rglob("*.safetensors")) == []
 
 
 @pytest.mark.parametrize(
@@ -72,4 +71,4 @@ def test_damaged_weights_leave_no_model_in_the_cache(hub, llama, cache):
     files["model.safetensors"] = files["model.safetensors"][:-100]
     with pytest.raises(InputError, match="damaged"):
         converted(hub, files)
-    assert list(cache.glob("models/*.gguf*")) == []
+    assert {path.suffix for path in cache.glob("models/*")} <= {".lock"}

@@ -1,5 +1,6 @@
 import hashlib
 import os
+import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -77,14 +78,25 @@ def test_a_repository_changes_identity_with_its_weights_alone_and_downloads_noth
     assert hub.downloaded == []
 
 
-def test_runs_that_start_together_download_once(hub, local_extra, capsys):
+@pytest.mark.parametrize(
+    ("files", "identity"),
+    [
+        (["tiny.gguf"], "gguf:2878b8eb7c76936a25c64e94f71ec4e4"),
+        (["config.json", "model.safetensors"], "q8_0-1:396fb917a9c5e476c3f3b0018eb84690"),
+    ],
+)
+def test_a_repository_has_the_identity_that_stored_runs_hold(hub, files, identity):
+    hub.files = dict.fromkeys(files, b"GGUF")
+    assert identify("org/tiny") == identity
+
+
+def test_runs_that_start_together_download_once(hub, local_extra, cache):
     hub.files = {"tiny.gguf": b"GGUF one"}
     with ThreadPoolExecutor(3) as pool:
         (path,) = set(pool.map(fetch, ["org/tiny"] * 3, [identify("org/tiny")] * 3))
     assert path.read_bytes() == b"GGUF one"
     assert hub.downloaded == ["tiny.gguf"]
-    printed = capsys.readouterr()
-    assert (printed.out, printed.err.count("Downloading org/tiny")) == ("", 1)
+    assert list(cache.glob("models/*")) == []
 
 
 def test_a_model_that_was_used_works_offline_and_another_says_why_not(hub, local_extra):
@@ -97,14 +109,14 @@ def test_a_model_that_was_used_works_offline_and_another_says_why_not(hub, local
         identify("org/other")
 
 
-def test_replaced_weights_come_from_the_cache_or_not_at_all(hub, local_extra):
+def test_replaced_weights_come_from_the_cache_or_not_at_all(hub, local_extra, cache):
     hub.files = {"tiny.gguf": b"GGUF one"}
     old = identify("org/tiny")
-    path = fetch("org/tiny", old)
+    fetch("org/tiny", old)
     hub.files = {"tiny.gguf": b"GGUF two"}
     assert fetch("org/tiny", identify("org/tiny")).read_bytes() == b"GGUF two"
     assert fetch("org/tiny", old).read_bytes() == b"GGUF one"
-    path.unlink()
+    shutil.rmtree(cache)
     with pytest.raises(InputError, match="have changed"):
         fetch("org/tiny", old)
 
@@ -135,11 +147,10 @@ def test_a_repository_without_one_clear_model_is_explained(hub, name, files, com
         identify(name)
 
 
-def test_a_download_that_is_not_gguf_is_not_cached(hub, cache, local_extra):
+def test_a_download_that_is_not_gguf_is_refused(hub, local_extra):
     hub.files = {"tiny.gguf": b"<html>"}
     with pytest.raises(InputError, match="not a GGUF file"):
         fetch("org/tiny", identify("org/tiny"))
-    assert list(cache.glob("models/*.gguf")) == []
 
 
 def test_a_missing_extra_is_reported_before_any_download(hub, monkeypatch):
