@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import SplitResult, quote, unquote, unquote_plus, urlsplit
+from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 from evaluator.errors import InputError, unknown
 from evaluator.providers.presets import DECLARED, PRESETS, Preset
@@ -176,7 +177,9 @@ class _Resolver:
         if text is None and not _is_loopback(url.hostname or "localhost"):
             place = f"{url.scheme.upper()}_PROXY"
             text = self._read(place.lower()) or self._read(place)
-            if text and _is_exempt(url, self._read("no_proxy") or self._read("NO_PROXY")):
+            # urllib knows ".example.com", but not the common "*.example.com".
+            exempt = (self._read("no_proxy") or self._read("NO_PROXY")).replace("*.", ".")
+            if proxy_bypass_environment(url.netloc, {"no": exempt}):
                 return None
         if not text:
             return None
@@ -237,9 +240,3 @@ class _Resolver:
 
 def _is_loopback(host: str) -> bool:
     return re.fullmatch(r"localhost|::1|127(\.\d+){3}", host) is not None
-
-
-def _is_exempt(url: SplitResult, no_proxy: str) -> bool:
-    names = {name.lstrip("*.") or "*" for name in no_proxy.lower().replace(",", " ").split()}
-    hosts = (f".{url.hostname}", f".{url.netloc.lower()}")
-    return "*" in names or any(host.endswith(f".{name}") for name in names for host in hosts)

@@ -149,7 +149,8 @@ def test_the_environment_names_a_proxy_except_for_exempt_hosts_and_loopback():
     assert resolve(environ=environ, base_url=URL).proxy == "http://proxy.test:3128"
     assert resolve(environ=environ, base_url=URL, proxy="").proxy is None
     assert resolve(environ=environ, base_url="http://127.0.0.1:1").proxy is None
-    for no_proxy, exempt in [("a.b, .test", True), ("*", True), ("ab.test", False)]:
+    lists = {"a.b, .test": True, "*.test": True, "*": True, "ab.test": False, "": False}
+    for no_proxy, exempt in lists.items():
         endpoint = resolve(environ={**environ, "NO_PROXY": no_proxy}, base_url=URL)
         assert (endpoint.proxy is None) == exempt
 
