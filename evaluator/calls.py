@@ -72,6 +72,7 @@ class Cause(StrEnum):
     MALFORMED = "malformed"  # a 200 that holds no reply
     TOO_LONG = "too_long"  # the request exceeds the context window or the whole token quota
     OVERSIZED = "oversized"  # the reply exceeds our size limit
+    TOOL_CALL = "tool_call"  # the reply holds tool calls and no text
     REJECTED = "rejected"  # any other fault of this one request
     SCORER = "scorer"  # a Python scorer raised
     PARAMETER = "parameter"  # the model refuses a parameter
@@ -90,6 +91,7 @@ class Cause(StrEnum):
 _ACTIONS = {
     Cause.TOO_LONG: Action.FAIL,
     Cause.OVERSIZED: Action.FAIL,
+    Cause.TOOL_CALL: Action.FAIL,
     Cause.REJECTED: Action.FAIL,
     Cause.SCORER: Action.FAIL,
     Cause.PARAMETER: Action.PARK_MODEL,
@@ -107,6 +109,7 @@ class Failure(NamedTuple):
     status: int | None = None  # of HTTP
     retry_after: float | None = None  # seconds
     parameter: str | None = None  # our name for the parameter that was refused
+    usage: Usage | None = None  # of a reply that is billed although it is no answer
 
 
 Outcome: TypeAlias = Reply | Failure

@@ -58,6 +58,7 @@ _RULES = (
     ),
     # A fault of what the model wrote, although the message may name the schema or the cap.
     _Rule((400,), "json_validate_failed", Cause.REJECTED),
+    _Rule((400,), "tool_use_failed", Cause.TOOL_CALL),  # Groq could not parse the model's call
 )
 
 _BY_STATUS = {

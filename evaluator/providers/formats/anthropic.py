@@ -11,6 +11,7 @@ from evaluator.providers.formats.base import (
     optional_text,
     section,
     split_system,
+    unless_only_tools,
 )
 
 _FINISHES: dict[str | None, Finish] = {
@@ -76,7 +77,8 @@ class Anthropic(Format):
             count(section(usage, "output_tokens_details").get("thinking_tokens")) or 0,
         )
         version = optional_text(document.get("model")) or None
-        return Reply(text, _FINISHES.get(reason, "stop"), counts, "".join(thoughts), version)
+        reply = Reply(text, _FINISHES.get(reason, "stop"), counts, "".join(thoughts), version)
+        return unless_only_tools(reply, any(block["type"].endswith("tool_use") for block in blocks))
 
     def assembler(self) -> "_Assembler":
         return _Assembler()
@@ -96,6 +98,8 @@ class _Assembler:
                 kind = piece["type"].removesuffix("_delta")
                 if kind in self._pieces:
                     self._pieces[kind].append(piece.get(kind, ""))
+                elif kind.endswith("tool_use"):
+                    self._pieces[kind] = []
             case "message_start":
                 self._note(event["message"], section(event["message"], "usage"))
             case "message_delta":

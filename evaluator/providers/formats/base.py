@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, Protocol, TypeAlias
 
-from evaluator.calls import Message, Outcome, Params
+from evaluator.calls import Cause, Failure, Message, Outcome, Params, Reply
 from evaluator.providers.presets import Preset
 
 Json: TypeAlias = dict[str, Any]
@@ -100,6 +100,17 @@ def _is_closed(node: Any) -> bool:
         ):
             return False
     return all(map(_is_closed, node.values()))
+
+
+def unless_only_tools(reply: Reply, calls_tools: bool) -> Outcome:
+    """Turn a reply that has tool calls and no text into a failure, so that it is not scored."""
+    if not calls_tools or reply.text.strip() or reply.finish == "refusal":
+        return reply
+    message = (
+        "the model called a tool and gave no text, and tools are not supported. "
+        "Remove any tools from extra_body, or ask for the answer as text"
+    )
+    return Failure(Cause.TOOL_CALL, message, 200, usage=reply.usage)
 
 
 def split_system(messages: list[Message]) -> tuple[str, list[Message]]:

@@ -3,13 +3,21 @@
 from typing import Any
 
 from evaluator.calls import Cause, Failure, Finish, Message, Outcome, Params, Reply, Usage
-from evaluator.providers.formats.base import Format, Json, count, optional_text, section
+from evaluator.providers.formats.base import (
+    Format,
+    Json,
+    count,
+    optional_text,
+    section,
+    unless_only_tools,
+)
 
 _FINISHES: dict[str | None, Finish] = {
     "length": "length",
     "model_length": "length",
     "content_filter": "refusal",
 }
+_TOOL_CALLS = ("tool_calls", "function_call")  # both as fields and as finish reasons
 _BROKEN_OFF = ("error", "insufficient_system_resource", "abort")
 
 
@@ -62,10 +70,12 @@ class Chat(Format):
         text, reasoning = _texts(message)
         if refusal := optional_text(message.get("refusal")):
             text, finish = text or refusal, "refusal"
-        if not (text or reason):
+        calls_tools = reason in _TOOL_CALLS or any(map(message.get, _TOOL_CALLS))
+        if not (text or reason or calls_tools):
             return Failure(Cause.MALFORMED, "the reply has neither text nor a finish reason", 200)
         usage = self._usage(section(document, "usage"))
-        return Reply(text, finish, usage, reasoning, optional_text(document.get("model")) or None)
+        reply = Reply(text, finish, usage, reasoning, optional_text(document.get("model")) or None)
+        return unless_only_tools(reply, calls_tools)
 
     def _usage(self, usage: Json) -> Usage:
         prompt = section(usage, "prompt_tokens_details")
@@ -108,6 +118,7 @@ class _Assembler:
         self._pieces: list[tuple[str, str, str]] = []
         self._choice: Json = {}
         self._top: Json = {}
+        self._tool_calls: Any = None  # one piece is enough to show that there are some
 
     def add(self, event: Json) -> None:
         if model := event.get("model"):
@@ -119,6 +130,7 @@ class _Assembler:
                 continue
             delta = section(choice, "delta")
             self._pieces.append((*_texts(delta), optional_text(delta.get("refusal"))))
+            self._tool_calls = self._tool_calls or delta.get("tool_calls")
             for field in ("finish_reason", "error"):
                 if choice.get(field):
                     self._choice[field] = choice[field]
@@ -129,4 +141,5 @@ class _Assembler:
             return None
         texts = map("".join, zip(*self._pieces, strict=True))
         message = dict(zip(("content", "reasoning", "refusal"), texts, strict=False))
+        message["tool_calls"] = self._tool_calls
         return {**self._top, "choices": [{**self._choice, "message": message}]}

@@ -11,6 +11,7 @@ from evaluator.providers.formats.base import (
     optional_text,
     section,
     split_system,
+    unless_only_tools,
 )
 
 _FILTERS = ("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")
@@ -19,6 +20,8 @@ _FINISHES: dict[str | None, Finish] = {
     "CONTINUATION": "length",
     **dict.fromkeys(_FILTERS, "refusal"),
 }
+_TOOL_PARTS = {"functionCall", "toolCall", "executableCode"}
+_TOOL_FINISHES = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS")
 _SPELLINGS = {
     "max_tokens": "maxOutputTokens",
     "temperature": "temperature",
@@ -74,10 +77,12 @@ class Gemini(Format):
         if reason == "PUP_LIMITED_DISABLED":
             return Failure(Cause.AUTH, f"the account is restricted ({reason})", 200)
         text = "".join([part.get("text", "") for part in parts if not part.get("thought")])
-        if not text and reason != "STOP" and reason not in _FINISHES:
+        calls_tools = reason in _TOOL_FINISHES or not all(map(_TOOL_PARTS.isdisjoint, parts))
+        if not (text or calls_tools) and reason != "STOP" and reason not in _FINISHES:
             return Failure(Cause.MALFORMED, f"the reply has no text (finish reason {reason})", 200)
         reasoning = "".join([part.get("text", "") for part in parts if part.get("thought")])
-        return Reply(text, _FINISHES.get(reason, "stop"), usage, reasoning, version)
+        reply = Reply(text, _FINISHES.get(reason, "stop"), usage, reasoning, version)
+        return unless_only_tools(reply, calls_tools)
 
     def assembler(self) -> "_Assembler":
         return _Assembler()

@@ -3,9 +3,17 @@
 from typing import Any
 
 from evaluator.calls import Cause, Failure, Finish, Message, Outcome, Params, Reply, Usage
-from evaluator.providers.formats.base import Format, Json, count, optional_text, section
+from evaluator.providers.formats.base import (
+    Format,
+    Json,
+    count,
+    optional_text,
+    section,
+    unless_only_tools,
+)
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+_TOOL_CALLS = ("_call", "_approval_request")  # how the types of such items end
 
 
 class Responses(Format):
@@ -66,7 +74,9 @@ class Responses(Format):
         if finish == "stop" and self.preset.self_hosted and counts.output == (self.cap or -1):
             finish = "length"  # llama.cpp calls a reply completed even when the cap has cut it
         version = optional_text(document.get("model")) or None
-        return Reply("".join(texts), finish, counts, "\n\n".join(thoughts), version)
+        reply = Reply("".join(texts), finish, counts, "\n\n".join(thoughts), version)
+        calls_tools = any(item["type"].endswith(_TOOL_CALLS) for item in document["output"])
+        return unless_only_tools(reply, calls_tools)
 
     def assembler(self) -> "_Assembler":
         return _Assembler()
