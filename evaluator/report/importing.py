@@ -94,12 +94,12 @@ class _Survey:
             log: hash_value(sorted(file.name for file in [*log.rglob("*")] or [log]))
             for log in logs
         }
-        for log, label, result in self.results():
+        for log, label, result in self.results(warn=True):
             self._add(log, label, result)
 
-    def results(self) -> Iterator[tuple[Path, str, ForeignResult]]:
+    def results(self, *, warn: bool = False) -> Iterator[tuple[Path, str, ForeignResult]]:
         for number, log in enumerate(self._logs):
-            for result in read_foreign(log):
+            for result in read_foreign(log, warn=warn):
                 label = self._names[number] if self._names else self._label(number, result)
                 yield log, label, result
 

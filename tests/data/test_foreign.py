@@ -132,3 +132,62 @@ def test_what_is_no_log_is_refused(saved, tmp_path):
     shutil.copy(next(LOGS.rglob("results_*")), tmp_path / "out")
     with pytest.raises(InputError, match=r"holds no logged samples.*--log_samples"):
         list(read_foreign(tmp_path / "out"))
+
+
+def lm_eval_samples(model):
+    [path] = (LOGS / "lm-eval" / model).glob("samples_*")
+    return path, [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+def as_lines(samples):
+    return "".join(json.dumps(sample) + "\n" for sample in samples)
+
+
+def test_filters_that_no_line_names_are_all_kept(saved, tmp_path):
+    path, samples = lm_eval_samples("lab__writer")
+    for sample in samples:
+        del sample["filter"]
+    older = saved(path.name, as_lines(samples))
+    stated = totals(read_foreign(path))
+    assert totals(read_foreign(older)) == {
+        "exact_match/filter-1": stated["exact_match/whole"],
+        "exact_match/filter-2": stated["exact_match/city"],
+    }
+    shutil.copy(next(path.parent.glob("results_*")), tmp_path)
+    assert totals(read_foreign(older)) == stated
+
+
+def test_a_column_of_the_data_does_not_replace_the_target(saved):
+    path, [sample, *_] = lm_eval_samples("lab__writer")
+    sample["doc"]["target"] = "its own"
+    [result] = read_foreign(saved(path.name, as_lines([sample])))
+    assert (result.row["target"], result.row["data_target"]) == ("Paris", "its own")
+
+
+@pytest.mark.parametrize("request_", [{"arg_0": "In", "arg_1": " Paris"}, {"arg_0": "In Paris"}])
+def test_a_text_that_was_only_weighed_is_not_shown_as_a_reply(saved, request_):
+    path, [sample, *_] = lm_eval_samples("lab__chooser")
+    sample["arguments"] = {"gen_args_0": request_}
+    del sample["resps"][1:], sample["filtered_resps"][1:]
+    [result] = read_foreign(saved(path.name, as_lines([sample])))
+    assert (result.outcome.text, result.extracted, result.scores["acc"]) == ("", {}, 0)
+
+
+def test_the_tokens_of_every_turn_count_and_those_of_another_model_do_not(saved):
+    turns = {"input_tokens": 110, "output_tokens": 10}
+    used = {"openai/gpt-4o-mini": turns, "lab/judge": {"input_tokens": 7, "output_tokens": 7}}
+    log = INSPECT_LOG | {"samples": [INSPECT_LOG["samples"][0] | {"model_usage": used}]}
+    [result] = read_foreign(saved("turns.json", json.dumps(log)))
+    assert result.outcome.usage[:2] == (110, 10)
+
+
+def test_logs_without_samples_are_named_and_the_others_imported(saved, tmp_path, caplog):
+    shutil.copy(LOGS / "inspect/cities.eval", tmp_path)
+    header = {name: INSPECT_LOG[name] for name in ("version", "status", "eval")}
+    for name, rest in {"a": {}, "b": {"samples": None}, "c": {"samples": []}}.items():
+        saved(f"{name}.json", json.dumps(header | rest))
+    with zipfile.ZipFile(tmp_path / "d.eval", "w") as archive:
+        archive.writestr("header.json", json.dumps(header))
+    saved(lm_eval_samples("lab__writer")[0].name, "")
+    assert len(list(read_foreign(tmp_path))) == 10
+    assert caplog.text.count("has no samples") == 5

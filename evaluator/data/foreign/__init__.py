@@ -1,5 +1,6 @@
 """The logs of Inspect and lm-eval, with the scores that those tools gave. Nothing is re-scored."""
 
+import logging
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -19,10 +20,11 @@ _WHAT_TO_GIVE = (
 )
 
 
-def read_foreign(path: str | Path) -> Iterator[ForeignResult]:
+def read_foreign(path: str | Path, *, warn: bool = True) -> Iterator[ForeignResult]:
     """One result for each task, model, item and repeat in a log, or in a folder of logs."""
     homes: dict[tuple[str, str], Path] = {}
-    for log in _logs(Path(path)):
+    logs = _logs(Path(path))
+    for log in logs:
         for result in _results(log):
             home = homes.setdefault((result.task, result.model), log)
             if home != log:
@@ -33,6 +35,9 @@ def read_foreign(path: str | Path) -> Iterator[ForeignResult]:
             yield result
     if not homes:
         raise InputError(f"{shown(path)}: holds no logged samples. {_WHAT_TO_GIVE}")
+    if warn:
+        for log in sorted(set(logs) - set(homes.values())):
+            logging.getLogger("evaluator").warning(f"{shown(log)} has no samples, and is left out.")
 
 
 def _logs(path: Path) -> list[Path]:

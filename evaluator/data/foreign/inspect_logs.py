@@ -12,10 +12,11 @@ from typing import IO, Any
 from evaluator import jsonio
 from evaluator.calls import Cause, Failure, Finish, Message, Outcome, Reply, Usage
 from evaluator.data.files import check_expansion, opened
-from evaluator.data.foreign.result import ForeignResult, finite, text_of
+from evaluator.data.foreign.result import ForeignResult, finite, row_of, text_of
 from evaluator.data.json_rows import json_field, json_rows
 from evaluator.data.settings import FileData
 from evaluator.data.values import plain_row
+from evaluator.errors import InputError
 
 # As Inspect's own metrics read them: correct, partial, incorrect, no answer.
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
@@ -43,8 +44,12 @@ def results(path: Path) -> Iterator[ForeignResult]:
     source = FileData(file=str(path))
     spec = json_field(source, "eval")
     task, model = spec["task"], spec["model"]
-    for _, sample in json_rows(source.model_copy(update={"field": "samples"})):
-        yield _result(task, model, sample)
+    try:
+        for _, sample in json_rows(source.model_copy(update={"field": "samples"})):
+            yield _result(task, model, sample)
+    except InputError:
+        if json_field(source, "samples"):  # a run that failed at its start has none
+            raise
 
 
 def _archived_results(path: Path) -> Iterator[ForeignResult]:
@@ -100,13 +105,13 @@ def _result(task: str, model: str, sample: dict[str, Any]) -> ForeignResult:
             scores[name] = _number(value)
             if score.get("answer") is not None:
                 extracted[name] = whole(score["answer"])
-    outcome = _outcome(sample)
+    outcome = _outcome(sample, model)
     return ForeignResult(
         task=task,
         model=model,
         id=str(sample["id"]),
         repeat=sample["epoch"] - 1,
-        row=dict(plain_row((sample.get("metadata") or {}) | row)),
+        row=dict(plain_row(row_of(row, sample.get("metadata") or {}))),
         messages=asked,
         outcome=outcome._replace(text=whole(outcome.text))
         if isinstance(outcome, Reply)
@@ -117,18 +122,21 @@ def _result(task: str, model: str, sample: dict[str, Any]) -> ForeignResult:
     )
 
 
-def _outcome(sample: dict[str, Any]) -> Outcome:
+def _outcome(sample: dict[str, Any], model: str) -> Outcome:
     if sample.get("error") and not sample.get("scores"):
         return Failure(Cause.REJECTED, " ".join(sample["error"]["message"].split())[:200])
     output = sample.get("output") or {}
+    # The output's own counts are those of the last turn alone.
+    counts = (sample.get("model_usage") or {}).get(model) or output.get("usage")
+    usage = _usage(counts) if counts else Usage()
     if not output.get("choices"):  # a solver may set the text itself, or stop before any call
-        return Reply(output.get("completion") or "")
+        return Reply(output.get("completion") or "", usage=usage)
     choice = output["choices"][0]
     content = choice["message"]["content"]
     return Reply(
         text=text_of(content),
         finish=_FINISHES.get(choice.get("stop_reason"), "stop"),
-        usage=_usage(output["usage"]) if output.get("usage") else Usage(),
+        usage=usage,
         reasoning=text_of(content, "reasoning"),
         version=output.get("model"),
     )

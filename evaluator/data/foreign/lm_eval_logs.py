@@ -1,13 +1,14 @@
 """What lm-eval writes with --log_samples: a line for each item and filter, and a results file."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from evaluator import jsonio
 from evaluator.calls import Message, Reply
-from evaluator.data.foreign.result import ForeignResult, finite, text_of
+from evaluator.data.foreign.result import ForeignResult, finite, row_of, text_of
 from evaluator.data.json_rows import json_field, jsonl_rows
 from evaluator.data.settings import FileData
 
@@ -41,12 +42,17 @@ def results(path: Path) -> Iterator[ForeignResult]:
     # The filters follow one another through the file, so the scores are gathered first.
     scores: dict[int, dict[str, float | None]] = {}
     extracted: dict[int, dict[str, str]] = {}
+    lines = Counter(sample["doc_id"] for _, sample in jsonl_rows(source))
+    filters = _filter_names(summary, task, max(lines.values(), default=0))
+    lines.clear()
     for _, sample in jsonl_rows(source):
         item, answer = sample["doc_id"], _answer(sample, sample["filtered_resps"])
-        suffix = "" if sample.get("filter", "none") == "none" else f"/{sample['filter']}"
+        name = sample.get("filter", filters[lines[item]])
+        lines[item] += 1
+        suffix = "" if name == "none" else f"/{name}"
         for metric in _metrics(sample):
             scores.setdefault(item, {})[metric + suffix] = finite(sample[metric])
-            if metric not in _RANKED_OTHERWISE:
+            if answer is not None and metric not in _RANKED_OTHERWISE:
                 extracted.setdefault(item, {})[metric + suffix] = answer
 
     seen = set()
@@ -59,13 +65,23 @@ def results(path: Path) -> Iterator[ForeignResult]:
             model=model,
             id=str(item),
             repeat=0,
-            row={"target": sample["target"]} | sample["doc"],
+            row=row_of({"target": sample["target"]}, sample["doc"]),
             messages=_messages(_requests(sample)[0][0]),
-            outcome=Reply(_answer(sample, [replies[0] for replies in sample["resps"]])),
+            outcome=Reply(_answer(sample, [replies[0] for replies in sample["resps"]]) or ""),
             latency=None,
             scores=scores.get(item, {}),
             extracted=extracted.get(item, {}),
         )
+
+
+def _filter_names(summary: Path | None, task: str, count: int) -> list[str]:
+    """Names for an item's lines in turn, since older releases do not log each line's filter."""
+    if count == 1:
+        return ["none"]
+    totals = json_field(FileData(file=str(summary)), "results") if summary else None
+    keys = (totals or {}).get(task, ())  # such as "exact_match,strict-match"
+    names = list(dict.fromkeys(key.partition(",")[2] for key in keys if "," in key))
+    return names if len(names) == count else [f"filter-{n + 1}" for n in range(count)]
 
 
 def _metrics(sample: dict[str, Any]) -> list[str]:
@@ -83,12 +99,14 @@ def _requests(sample: dict[str, Any]) -> list[list[Any]]:
     return [list(arguments.values()) for arguments in sample["arguments"].values()]
 
 
-def _answer(sample: dict[str, Any], responses: list[Any]) -> str:
-    """The generated text, or else the option that the model found most likely."""
+def _answer(sample: dict[str, Any], responses: list[Any]) -> str | None:
+    """The generated text, or the likeliest option. None if one given text was only weighed."""
     requests = _requests(sample)
-    if not isinstance(requests[0][-1], str) or len(requests[0]) == 1:
+    if not isinstance(requests[0][-1], str):  # the settings of a generation
         first = responses[0]
         return str(first[0] if isinstance(first, list) and first else first)
+    if len(requests) == 1:
+        return None
     # Mutual information asks for each option once more, with no context.
     options = [
         (float(response[0]), context, ending)

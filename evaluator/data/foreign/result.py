@@ -23,6 +23,14 @@ def finite(value: object) -> float | None:
     return float(value) if isinstance(value, int | float) and math.isfinite(value) else None
 
 
+def row_of(stated: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:
+    """What the tool states and the item's data. A column of both is kept as `data_NAME`."""
+    row = dict(stated)
+    for name, value in data.items():
+        row[name if stated.get(name, value) == value else f"data_{name}"] = value
+    return row
+
+
 def text_of(content: Any, kind: str = "text") -> str:
     """A message's content is text, or a list of parts of several kinds."""
     if isinstance(content, list):
