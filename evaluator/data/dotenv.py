@@ -23,7 +23,7 @@ def environment(*folders: str | Path) -> dict[str, str]:
 
 
 def _variables(path: Path) -> dict[str, str]:
-    text = read_text(path, secret=True)
+    text = read_text(path)
     # The library would keep curly quotes as a part of the key.
     if curly := re.search(r"^[\w \t]+=[ \t]*[“”„‘’]", text, re.MULTILINE):
         line = text.count("\n", 0, curly.start()) + 1
