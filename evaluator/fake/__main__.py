@@ -6,6 +6,7 @@ import signal
 import ssl
 import sys
 import threading
+from inspect import signature
 from typing import get_args
 
 from evaluator.errors import InputError
@@ -13,7 +14,7 @@ from evaluator.fake import FakeProvider, Fault, Request, Script
 from evaluator.fake.quota import Counting, Enforcement
 from evaluator.providers.settings import Api
 
-# Each of these passes if the call is tried again.
+# Each of these is transient, so the call should be tried again.
 FAULTS = {
     "429": Fault(429, retry_after=0.1),
     "500": Fault(500),
@@ -94,23 +95,10 @@ def main() -> None:
         if options.cert:
             tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
             tls.load_cert_chain(options.cert, options.key)
-        fake = FakeProvider(
-            _script(options),
-            latency=options.latency,
-            rpm=options.rpm,
-            tpm=options.tpm,
-            enforce=options.enforce,
-            window=options.window,
-            burst=options.burst,
-            tokens_counted=options.tokens_counted,
-            limit_headers=options.limit_headers,
-            retry_after=options.retry_after,
-            key=options.api_key,
-            parallel=options.parallel,
-            port=options.port,
-            ssl=tls,
-            record=False,
-        )
+        # Flags are named after FakeProvider's options, but --key is the certificate's.
+        shared = vars(options).keys() & signature(FakeProvider).parameters.keys()
+        settings = {name: getattr(options, name) for name in shared} | {"key": options.api_key}
+        fake = FakeProvider(_script(options), ssl=tls, record=False, **settings)
         fake.start()
     except (InputError, OSError, OverflowError) as error:
         parser.error(str(error))

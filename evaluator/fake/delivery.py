@@ -1,4 +1,4 @@
-"""Puts an answer or a fault on a real connection."""
+"""Sends an answer or a fault over the connection."""
 
 import asyncio
 import socket
@@ -56,10 +56,7 @@ async def deliver(
             body = await asyncio.to_thread(_bomb, int(result.amount))
             return web.Response(body=body, headers=usual | {"content-encoding": "gzip"})
         case "cut":
-            whole = b"".join(_chunks(dialect, request, _UNFINISHED))
-            await _send(http, usual, [whole[: len(whole) // 2]])
-            if http.transport:
-                http.transport.close()
+            return await send_half(http, usual, b"".join(_chunks(dialect, request, _UNFINISHED)))
         case "drip":
             response = await _send(http, usual, [])
             with suppress(ConnectionError):
@@ -71,6 +68,13 @@ async def deliver(
     # The handler is cancelled once either side has hung up.
     never: asyncio.Future[web.Response] = asyncio.Future()
     return await never
+
+
+async def send_half(http: web.Request, headers: dict[str, str], body: bytes) -> web.StreamResponse:
+    response = await _send(http, headers, [body[: len(body) // 2]])
+    if http.transport:
+        http.transport.close()
+    return response
 
 
 def _chunks(dialect: Dialect, request: Request, answer: Answer) -> list[bytes]:

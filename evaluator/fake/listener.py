@@ -1,12 +1,17 @@
 """An aiohttp application on a thread of its own, so that any kind of caller can reach it."""
 
 import asyncio
+import sys
 import threading
-from collections.abc import Callable
 from concurrent.futures import Future
 from ssl import SSLContext
 
 from aiohttp import web
+
+if sys.platform == "win32":
+    from asyncio import new_event_loop
+else:
+    from uvloop import new_event_loop
 
 HOST = "127.0.0.1"
 _BACKLOG = 8192  # the system's own maximum still applies
@@ -16,12 +21,15 @@ class Listener:
     """Listens from when it is built until `close`."""
 
     def __init__(self, app: web.Application, port: int, ssl: SSLContext | None) -> None:
-        self._loop = _loop_factory()()
+        self._loop = new_event_loop()
         self._closing = asyncio.Event()
         listening: Future[int] = Future()
-        self._thread = threading.Thread(
-            target=self._run, args=(app, port, ssl, listening), name="fake-provider", daemon=True
-        )
+
+        def run() -> None:
+            with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+                runner.run(self._serve(app, port, ssl, listening))
+
+        self._thread = threading.Thread(target=run, name="fake-provider", daemon=True)
         self._thread.start()
         self.port = listening.result()
 
@@ -30,12 +38,6 @@ class Listener:
         self._loop.call_soon_threadsafe(self._closing.set)
         if threading.current_thread() is not self._thread:  # a script may stop its own server
             self._thread.join()
-
-    def _run(
-        self, app: web.Application, port: int, ssl: SSLContext | None, listening: Future[int]
-    ) -> None:
-        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(self._serve(app, port, ssl, listening))
 
     async def _serve(
         self, app: web.Application, port: int, ssl: SSLContext | None, listening: Future[int]
@@ -56,11 +58,3 @@ class Listener:
             if connection.transport:
                 connection.transport.abort()
         await runner.cleanup()
-
-
-def _loop_factory() -> Callable[[], asyncio.AbstractEventLoop]:
-    try:
-        import uvloop
-    except ImportError:
-        return asyncio.new_event_loop
-    return uvloop.new_event_loop

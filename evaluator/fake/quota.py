@@ -34,8 +34,8 @@ class Quota:
                 raise InputError(f"the fake provider's {name} must be above 0, not {value}.")
 
 
-class Standing(NamedTuple):
-    """One limit, as headers tell it."""
+class LimitStatus(NamedTuple):
+    """What the headers say about one limit."""
 
     limit: int
     left: int
@@ -50,7 +50,7 @@ class Refusal(NamedTuple):
 
 
 class _Meter(Protocol):
-    """When it is untouched it admits any amount, or a short window would bar large requests."""
+    """Tracks use of one limit. While unused it admits any amount, even above its capacity."""
 
     capacity: float
 
@@ -135,12 +135,12 @@ class _Limit:
         if self._shown is not self.enforced:
             self._shown.take(amount, now)
 
-    def standing(self, now: float) -> Standing:
+    def status(self, now: float) -> LimitStatus:
         left = max(0, int(round(self.per_minute - self._shown.used(now), 3)))
-        return Standing(int(self.per_minute), left, self._shown.wait(self._shown.capacity, now))
+        return LimitStatus(int(self.per_minute), left, self._shown.wait(self._shown.capacity, now))
 
 
-class Gate:
+class QuotaEnforcer:
     """Admits the requests that a quota allows. A refused one costs nothing."""
 
     def __init__(self, quota: Quota) -> None:
@@ -164,11 +164,11 @@ class Gate:
             limit.take(amounts[kind], now)
         return None
 
-    def settle(self, output_tokens: int, now: float) -> None:
+    def count_output(self, output_tokens: int, now: float) -> None:
         if self.quota.tokens_counted == "used" and "tokens" in self._limits:
             self._limits["tokens"].take(output_tokens, now)
 
-    def standings(self, now: float) -> dict[str, Standing]:
+    def statuses(self, now: float) -> dict[str, LimitStatus]:
         if not self.quota.limit_headers:
             return {}
-        return {kind: limit.standing(now) for kind, limit in self._limits.items()}
+        return {kind: limit.status(now) for kind, limit in self._limits.items()}

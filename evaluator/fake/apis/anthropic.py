@@ -7,7 +7,7 @@ from typing import Any
 
 from evaluator.calls import Message
 from evaluator.fake.apis.base import Dialect, Json, message_of, pieces, turns
-from evaluator.fake.quota import Standing
+from evaluator.fake.quota import LimitStatus
 from evaluator.fake.script import Answer, Fault, Request
 
 _STOP_REASONS = {"stop": "end_turn", "length": "max_tokens", "refusal": "refusal"}
@@ -87,9 +87,9 @@ class Anthropic(Dialect):
             error["details"] = {"error_code": fault.code}
         return {"type": "error", "error": error, "request_id": "req_fake"}
 
-    def limit_headers(self, standings: Mapping[str, Standing]) -> dict[str, str]:
+    def limit_headers(self, statuses: Mapping[str, LimitStatus]) -> dict[str, str]:
         headers = {}
-        for kind, (limit, left, full_in) in standings.items():
+        for kind, (limit, left, full_in) in statuses.items():
             full_at = datetime.now(UTC) + timedelta(seconds=math.ceil(full_in))
             shown = left if kind == "requests" else min(limit, round(left, -3))
             headers[f"anthropic-ratelimit-{kind}-limit"] = str(limit)

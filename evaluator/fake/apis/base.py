@@ -7,7 +7,7 @@ from typing import Any, ClassVar, TypeAlias
 
 from evaluator import jsonio
 from evaluator.calls import Message
-from evaluator.fake.quota import Standing
+from evaluator.fake.quota import LimitStatus
 from evaluator.fake.script import Answer, Fault, Request
 
 Json: TypeAlias = dict[str, Any]
@@ -18,6 +18,8 @@ _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
 
 class Dialect(ABC):
+    """Reads one API's requests, and writes its replies, events, errors and headers."""
+
     root: ClassVar[str]
     """What the API's SDK expects at the end of a base URL."""
     route: ClassVar[str]
@@ -43,7 +45,7 @@ class Dialect(ABC):
     def error_inside_200(self, request: Request, fault: Fault) -> Json:
         return self.error(fault)
 
-    def limit_headers(self, standings: Mapping[str, Standing]) -> dict[str, str]:
+    def limit_headers(self, statuses: Mapping[str, LimitStatus]) -> dict[str, str]:
         return {}
 
     def wait_headers(self, seconds: float) -> dict[str, str]:

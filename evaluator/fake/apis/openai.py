@@ -6,7 +6,7 @@ from typing import Any
 
 from evaluator.calls import Message
 from evaluator.fake.apis.base import CREATED, Dialect, Json, message_of, pieces, turns
-from evaluator.fake.quota import Standing
+from evaluator.fake.quota import LimitStatus
 from evaluator.fake.script import Answer, Fault, Request
 
 _CODES = {401: "invalid_api_key", 404: "model_not_found", 429: "rate_limit_exceeded"}
@@ -28,9 +28,9 @@ class _OpenAI(Dialect):
             }
         }
 
-    def limit_headers(self, standings: Mapping[str, Standing]) -> dict[str, str]:
+    def limit_headers(self, statuses: Mapping[str, LimitStatus]) -> dict[str, str]:
         headers = {}
-        for kind, (limit, left, full_in) in standings.items():
+        for kind, (limit, left, full_in) in statuses.items():
             headers[f"x-ratelimit-limit-{kind}"] = str(limit)
             headers[f"x-ratelimit-remaining-{kind}"] = str(left)
             headers[f"x-ratelimit-reset-{kind}"] = _duration(full_in)

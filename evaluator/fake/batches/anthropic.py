@@ -23,7 +23,7 @@ class AnthropicRoutes(BatchRoutes):
             self.route("GET", _ROUTE, "list", self._list),
             self.route("GET", _ROUTE + "/{id}", "get", self.get),
             self.route("POST", _ROUTE + "/{id}/cancel", "cancel", self.cancel),
-            self.route("GET", _ROUTE + "/{id}/results", "results", self._download),
+            self.route("GET", _ROUTE + "/{id}/results", "results", self.download),
         ]
 
     def describe(self, batch: Batch, http: web.Request) -> Json:
@@ -33,7 +33,7 @@ class AnthropicRoutes(BatchRoutes):
             "errored": count_of(batch, Fault),
             "canceled": 0,
             "expired": 0,
-            _unmade(batch): count_of(batch, NoneType),
+            _unanswered_status(batch): count_of(batch, NoneType),
         }
         running = "canceling" if batch.ending == "cancelled" else "in_progress"
         return {
@@ -47,7 +47,7 @@ class AnthropicRoutes(BatchRoutes):
         }
 
     def line(self, batch: Batch, custom_id: str, result: Answer | Fault | None) -> Json:
-        outcome: Json = {"type": _unmade(batch)}
+        outcome: Json = {"type": _unanswered_status(batch)}
         if isinstance(result, Answer):
             outcome = {"type": "succeeded", "message": self.document(batch, custom_id, result)}
         elif result is not None:
@@ -65,9 +65,6 @@ class AnthropicRoutes(BatchRoutes):
         ends = {"first_id": data[0]["id"], "last_id": data[-1]["id"]} if data else {}
         return web.json_response({"data": data, "has_more": last is not None, **ends})
 
-    async def _download(self, http: web.Request) -> web.Response:
-        return self.results(await self.find(http.match_info["id"]))
 
-
-def _unmade(batch: Batch) -> str:
+def _unanswered_status(batch: Batch) -> str:
     return "canceled" if batch.ending == "cancelled" else "expired"

@@ -25,8 +25,8 @@ class GeminiRoutes(BatchRoutes):
             self.route("GET", "/v1beta/batches", "list", self._list),
             self.route("GET", "/v1beta/batches/{id}", "get", self.get),
             self.route("POST", "/v1beta/batches/{id}:cancel", "cancel", self.cancel),
-            self.route("GET", _DOWNLOAD, "results", self._download),
-            self.route("GET", f"/download{_DOWNLOAD}", "results", self._download),
+            self.route("GET", _DOWNLOAD, "results", self.download),
+            self.route("GET", f"/download{_DOWNLOAD}", "results", self.download),
         ]
 
     def describe(self, batch: Batch, http: web.Request) -> Json:
@@ -81,9 +81,6 @@ class GeminiRoutes(BatchRoutes):
         data, last = await self.page(http, http.query.get("pageToken"), http.query.get("pageSize"))
         fields = {"operations": data, "nextPageToken": last}
         return web.json_response({name: value for name, value in fields.items() if value})
-
-    async def _download(self, http: web.Request) -> web.Response:
-        return self.results(await self.find(http.match_info["id"]))
 
 
 def _status(fault: Fault) -> Json:

@@ -1,7 +1,5 @@
 """OpenAI's files and batches. A full queue fails a batch after it was accepted."""
 
-from types import NoneType
-
 from aiohttp import web
 
 from evaluator.fake.apis.base import CREATED, Json, message_of
@@ -91,5 +89,5 @@ class OpenAIRoutes(BatchRoutes):
         return web.json_response({"object": "list", "data": data, "has_more": last is not None})
 
     async def _download(self, http: web.Request) -> web.Response:
-        kinds = (Answer,) if http.match_info["kind"] == "output" else (Fault, NoneType)
-        return self.results(await self.find(http.match_info["id"]), kinds)
+        kinds = Answer if http.match_info["kind"] == "output" else Fault | None
+        return await self.download(http, kinds)

@@ -1,6 +1,5 @@
 """The batches that the fake provider holds, and how a test steers them."""
 
-import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
@@ -62,7 +61,3 @@ class Batches:
     def has_room_for(self, calls: int) -> bool:
         queued = sum(len(batch.requests) for batch in self.created if batch.state is None)
         return self.queue_limit is None or queued + calls <= self.queue_limit
-
-
-def shuffled(lines: list[Json]) -> list[Json]:
-    return random.Random(0).sample(lines, len(lines))

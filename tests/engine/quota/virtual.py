@@ -60,7 +60,7 @@ class Provider:
 
     def set_quota(self, **limits):
         self.quota = quota.Quota(**limits)
-        self._gate = quota.Gate(self.quota)
+        self._gate = quota.QuotaEnforcer(self.quota)
 
     def count(self, start, end, *, tokens=False, model=None):
         chosen = [n for t, n, m in self.accepted if start <= t < end and model in (None, m)]
@@ -94,7 +94,7 @@ class Provider:
                 await asyncio.sleep(result or self.latency)
         finally:
             self.active -= 1
-        self._gate.settle(output, now() + self._epoch)
+        self._gate.count_output(output, now() + self._epoch)
         self.answered.append(now())
         return Reply("", usage=Usage(prompt, output)), headers
 

@@ -1,0 +1,106 @@
+"""What the fake's live and batch routes share: the key, the script and the counts."""
+
+import base64
+import time
+from collections import Counter
+from collections.abc import Mapping
+from inspect import isawaitable
+from typing import Any
+
+from aiohttp import web
+
+from evaluator import jsonio
+from evaluator.calls import Usage
+from evaluator.fake.apis.anthropic import Anthropic
+from evaluator.fake.apis.base import Dialect
+from evaluator.fake.apis.gemini import Gemini
+from evaluator.fake.apis.openai import Chat, Responses
+from evaluator.fake.script import Answer, Fault, Request, Script
+from evaluator.providers.settings import Api
+
+DIALECTS: Mapping[Api, Dialect] = {
+    "openai": Chat(),
+    "responses": Responses(),
+    "anthropic": Anthropic(),
+    "gemini": Gemini(),
+}
+
+_KEY_HEADERS = ("x-api-key", "api-key", "x-goog-api-key")
+
+
+class Responder:
+    """Reads and counts requests, and gets their answers from the script."""
+
+    def __init__(self, script: Script | None, key: str | None, record: bool) -> None:
+        self.script: Script = script or (lambda request: request.prompt)
+        self.key = key
+        self.requests: list[Request] = []
+        self.calls = 0
+        """Every well-formed request, whatever became of it."""
+        self.answered = 0
+        self.tokens = 0
+        self._record = record
+        self._seen: Counter[int] = Counter()
+        self._script_error: Exception | None = None
+
+    def receive(self, api: Api, body: Any, model: str | None = None, **known: Any) -> Request:
+        """Read a request's body and count it. Raises ValueError if the API would refuse it."""
+        dialect = DIALECTS[api]
+        try:
+            model = model or body["model"]
+            messages, max_tokens = dialect.messages(body), dialect.max_tokens(body)
+        except (LookupError, TypeError, AttributeError) as error:
+            raise ValueError(f"A field is missing or has the wrong type: {error}") from None
+        if not isinstance(max_tokens, int | None):
+            raise ValueError("The token cap must be an integer.")
+        attempt = 0
+        if self._record:
+            identity = hash((model, jsonio.dumps(body, sort_keys=True)))
+            attempt = self._seen[identity]
+            self._seen[identity] += 1
+        known.setdefault("stream", bool(body.get("stream")))
+        request = Request(
+            api, model, messages, body, max_tokens, attempt=attempt, time=time.monotonic(), **known
+        )
+        self.calls += 1
+        if self._record:
+            self.requests.append(request)
+        return request
+
+    async def consult(self, request: Request) -> Answer | Fault:
+        """Run the script. If it raises, the caller gets a 500 and the `with` block the error."""
+        try:
+            returned = self.script(request)
+            result: object = await returned if isawaitable(returned) else returned
+            if isinstance(result, str):
+                return Answer(result)
+            if isinstance(result, Answer | Fault):
+                return result
+            raise TypeError(f"a script must return text, an Answer or a Fault, not {result!r}")
+        except Exception as error:
+            self._script_error = self._script_error or error
+            return Fault(500, f"The script raised {error!r}.")
+
+    def count_answer(self, usage: Usage) -> None:
+        self.answered += 1
+        self.tokens += (usage.input or 0) + (usage.output or 0)
+
+    def check_key(self, api: Api, http: web.Request) -> Fault | None:
+        """A wrong key is echoed in full, as careless servers do."""
+        if self.key is None:
+            return None
+        given = _keys_given(http)
+        if self.key in given:
+            return None
+        message = f"Incorrect API key provided: {', '.join(filter(None, given)) or 'none'}."
+        if api == "gemini":
+            return Fault(400, message, code="API_KEY_INVALID")
+        return Fault(401, message)
+
+
+def _keys_given(http: web.Request) -> list[str]:
+    scheme, _, credentials = http.headers.get("authorization", "").partition(" ")
+    given = [credentials]
+    if scheme == "Basic":
+        given = base64.b64decode(credentials).decode(errors="replace").split(":", 1)
+    return [*given, *(http.headers.get(name, "") for name in _KEY_HEADERS), *http.query.values()]
