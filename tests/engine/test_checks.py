@@ -2,11 +2,9 @@
 
 import asyncio
 
-import numpy as np
 import pytest
 
 import evaluator
-from evaluator.sweep.functions import function_fingerprint
 from tests.lab import right_answer
 
 OWN = {"scorers": {"own": {"type": "python", "function": "scorers.py:grade"}}}
@@ -47,22 +45,3 @@ def test_a_key_in_a_scorers_error_is_not_stored(lab, monkeypatch):
     assert "OSError" in str(lab.run().report())
     stored = b"".join(file.read_bytes() for file in lab.out.rglob("*") if file.is_file())
     assert b"0123456789" not in stored
-
-
-def with_class(limit):
-    scope = {"__name__": "notebook"}
-    exec(f"class Rule:\n    @staticmethod\n    def holds(n):\n        return n < {limit}", scope)
-    rule = scope["Rule"]()
-    return lambda row, reply: rule.holds(row["n"])
-
-
-def with_array(middle):
-    weights = np.zeros(5000)
-    weights[2500] = middle
-    return lambda row, reply: weights[row["n"]]
-
-
-@pytest.mark.parametrize("make", [with_class, with_array])
-def test_a_callables_fingerprint_follows_what_it_reaches(make):
-    first, same, other = (function_fingerprint(make(value)) for value in (1, 1, 2))
-    assert first == same != other

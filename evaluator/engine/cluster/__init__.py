@@ -1,4 +1,4 @@
-"""Ray as a transport. The driver stays the only planner, gatekeeper and writer.
+"""Runs calls and Python scorers on Ray. Only the driver plans, admits calls and writes.
 
 Workers only make attempts that the driver has admitted, and run Python scorers. So quotas and the
 budget hold for the whole cluster, no disk is shared, and a lost worker costs only its open calls.
@@ -15,7 +15,7 @@ if TYPE_CHECKING:  # workers import this package too, and need neither
 
 @contextmanager
 def ray_transport(address: str, plan: "Plan") -> Iterator["Transport"]:
-    """`address` is `local`, `auto` or HOST:PORT. What is wrong is found before anything is sent."""
+    """Connect to `local`, `auto` or HOST:PORT, and check every node before anything is sent."""
     from evaluator.engine.cluster.connection import connected
 
     # These import Ray, which reads its settings when it is first imported.
@@ -23,9 +23,9 @@ def ray_transport(address: str, plan: "Plan") -> Iterator["Transport"]:
         from evaluator.engine.cluster.checker import RayChecker
         from evaluator.engine.cluster.dispatch import Dispatcher
         from evaluator.engine.cluster.nodes import check_nodes
-        from evaluator.engine.cluster.parcel import pack_scorers
+        from evaluator.engine.cluster.packaging import pack_scorers
         from evaluator.engine.engine import Transport
 
-        parcels = pack_scorers(plan.sweep)
-        check_nodes(list(parcels.values()))
-        yield Transport(Dispatcher().sender, RayChecker(parcels))
+        scorers = pack_scorers(plan.sweep)
+        check_nodes(list(scorers.values()))
+        yield Transport(Dispatcher().sender, RayChecker(scorers))

@@ -1,25 +1,20 @@
-"""Starts or joins Ray quietly, and leaves it as it was found. A wrong address fails in seconds."""
+"""Starts or joins Ray quietly, and leaves it as it was found."""
 
 import logging
 import os
-import socket
-import subprocess
+import re
 import sys
 import threading
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
-from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from evaluator.errors import InputError, missing_extra
 
 _log = logging.getLogger("evaluator")
-_PROBE_SECONDS = 4
-_JOIN_SECONDS, _LOCAL_JOIN_SECONDS = 20, 120
-_HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0"
+_JOIN_SECONDS, _START_SECONDS = 20, 120
 _SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",  # it answers SIGTERM with a stack trace
@@ -27,6 +22,8 @@ _SETTINGS = {
 }
 # Despite the name, on any system: listen on loopback only, and ask no outside host for our address.
 _LOCAL_SETTINGS = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+# Past our deadline, Ray would go on trying a wrong address: 20 times, for 40 s each.
+_JOIN_SETTINGS = {"RAY_NUM_REDIS_GET_RETRIES": "2"}
 _HOW_TO_JOIN = (
     "Run this on a node of the cluster, and give the HOST:PORT that `ray start --head` printed. "
     "For this machine alone, use `--ray local`."
@@ -35,103 +32,60 @@ _HOW_TO_JOIN = (
 
 @contextmanager
 def connected(address: str) -> Iterator[None]:
+    """Keep Ray connected inside the block. A Ray that the user has started is left running."""
     if find_spec("ray") is None:
         raise missing_extra("ray", "--ray")
-    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
-        _warn_if_elsewhere(address)
-        yield
-        return
-    with ExitStack() as stack:
-        stack.enter_context(_defaults(_SETTINGS | (_LOCAL_SETTINGS if address == "local" else {})))
-        head = stack.enter_context(_local_head()) if address == "local" else address
-        if address not in ("local", "auto"):
-            _probe(address)
-        stack.enter_context(_joined(head, address))
-        yield
-
-
-@contextmanager
-def _local_head() -> Iterator[str]:
-    with subprocess.Popen(
-        [sys.executable, "-P", str(Path(__file__).with_name("local_host.py"))],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        text=True,
-        start_new_session=True,
-    ) as host:
-        assert host.stdout is not None
-        import_module("ray")  # meanwhile
-        said = host.stdout.readline().strip()
-        if not said or said.startswith("error:"):
-            reason = said.removeprefix("error: ").rstrip(".") or "it gave no reason"
-            raise InputError(f"--ray local: Ray did not start: {reason}.")
-        yield said
-
-
-@contextmanager
-def _joined(head: str, address: str) -> Iterator[None]:
-    import ray
-
-    # On another thread, Ray can be given a deadline, and does not take over SIGTERM.
-    ready = Future[None]()
-    try:
-        with _muted():
-            threading.Thread(target=_join, args=(head, ready), daemon=True).start()
-            ready.result(_LOCAL_JOIN_SECONDS if address == "local" else _JOIN_SECONDS)
-    except Exception as error:
-        reason = " ".join(str(error).split()).rstrip(".") or "Ray does not answer"
-        way_on = "" if address == "local" else f" {_HOW_TO_JOIN}"
-        raise InputError(f"--ray {address}: cannot join: {reason}.{way_on}") from None
-    try:
-        yield
-    finally:
-        ray.shutdown()
-
-
-def _join(head: str, ready: "Future[None]") -> None:
-    import ray
-
-    try:
-        ray.init(head, log_to_driver=False, logging_level=logging.CRITICAL)
-    except Exception as error:
-        ready.set_exception(error)
-    else:
-        ready.set_result(None)
-
-
-def _probe(address: str) -> None:
-    """Ray itself tries a wrong address for many minutes."""
-    try:
-        parts = urlsplit(f"//{address}")
-        host, port = parts.hostname, parts.port
-    except ValueError:
-        host = port = None
-    if not (host and port) or "/" in address:
+    if not re.fullmatch(r"local|auto|([\w.-]+|\[.+\]):\d+", address):
         raise InputError(f'--ray takes local, auto or HOST:PORT, not "{address}". {_HOW_TO_JOIN}')
-    try:
-        with socket.create_connection((host, port), _PROBE_SECONDS) as connection:
-            if os.environ.get("RAY_USE_TLS", "").lower() in ("1", "true"):
-                return
-            connection.sendall(_HTTP2_GREETING)
-            if connection.recv(9)[3:4] == b"\4":  # the settings frame that opens all gRPC
-                return
-            reason = "what listens there is not Ray's head"
-    except (OSError, UnicodeError) as error:
-        reason = getattr(error, "strerror", None) or str(error)
-    raise InputError(f"--ray {address}: cannot reach a cluster: {reason}. {_HOW_TO_JOIN}")
+    settings = _SETTINGS | (_LOCAL_SETTINGS if address == "local" else _JOIN_SETTINGS)
+    with _default_variables(settings):
+        import ray
 
-
-def _warn_if_elsewhere(address: str) -> None:
-    import ray
-
-    current = ray.get_runtime_context().gcs_address
-    if address not in ("auto", current) and (address != "local" or len(ray.nodes()) > 1):
-        _log.warning(f"Ray is already connected to {current}, which is used in place of {address}.")
+        if not ray.is_initialized():
+            with _initialised(address):
+                yield
+            return
+        current = ray.get_runtime_context().gcs_address
+        if address not in ("auto", current) and (address != "local" or len(ray.nodes()) > 1):
+            _log.warning(f"Ray is already connected to {current}, so {address} is not used.")
+        yield
 
 
 @contextmanager
-def _defaults(variables: Mapping[str, str]) -> Iterator[None]:
+def _initialised(address: str) -> Iterator[None]:
+    """Call `ray.init` on another thread, where it has a deadline and cannot take over SIGTERM."""
+    import ray
+
+    ready, finished = Future[None](), threading.Event()
+
+    def run() -> None:
+        try:
+            with ray.init(
+                address, include_dashboard=False, log_to_driver=False, logging_level="critical"
+            ):
+                ready.set_result(None)
+                finished.wait()  # Linux kills Ray's processes when the thread that made them ends
+        except Exception as error:
+            ready.set_exception(error)
+
+    thread = threading.Thread(target=run, daemon=True)
+    with ExitStack() as stack:
+        stack.callback(lambda: ready.done() and thread.join())
+        stack.callback(finished.set)
+        try:
+            with _stderr_muted():
+                thread.start()
+                ready.result(_START_SECONDS if address == "local" else _JOIN_SECONDS)
+        except Exception as error:
+            reason = " ".join(str(error).split()).rstrip(".") or "Ray does not answer"
+            if address == "local":
+                raise InputError(f"--ray local: Ray did not start: {reason}.") from None
+            raise InputError(f"--ray {address}: cannot join: {reason}. {_HOW_TO_JOIN}") from None
+        yield
+
+
+@contextmanager
+def _default_variables(variables: Mapping[str, str]) -> Iterator[None]:
     unset = {name: value for name, value in variables.items() if name not in os.environ}
     os.environ.update(unset)
     try:
@@ -142,8 +96,8 @@ def _defaults(variables: Mapping[str, str]) -> Iterator[None]:
 
 
 @contextmanager
-def _muted() -> Iterator[None]:
-    """Until Ray has its log files, its native code writes to standard error."""
+def _stderr_muted() -> Iterator[None]:
+    """Hide what Ray's native code prints until it has its log files."""
     sys.stderr.flush()
     original = os.dup(2)
     try:

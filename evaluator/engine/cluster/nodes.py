@@ -1,4 +1,4 @@
-"""Tries every node before anything is sent: has it this evaluator, and can it load the scorers?"""
+"""Checks that every node has this version of evaluator and can load the scorers."""
 
 import pickle
 from collections.abc import Callable, Sequence
@@ -8,10 +8,10 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from evaluator import __version__
-from evaluator.engine.cluster.parcel import Parcel
+from evaluator.engine.cluster.packaging import PackagedFunction
 from evaluator.errors import InputError
 
-_PATIENCE = 300.0  # a scorer may load a model
+_CHECK_SECONDS = 300.0  # a scorer may load a model
 
 
 def live_nodes() -> list[dict[str, Any]]:
@@ -22,29 +22,29 @@ def cpu_count() -> int:
     return int(ray.cluster_resources().get("CPU", 0))
 
 
-def check_nodes(parcels: Sequence[Parcel]) -> None:
-    trial = ray.remote(num_cpus=0, max_retries=0)(_make_trial())
-    pickled, trials = ray.put(pickle.dumps(parcels)), {}
+def check_nodes(scorers: Sequence[PackagedFunction]) -> None:
+    check = ray.remote(num_cpus=0, max_retries=0)(_make_check())
+    pickled, checks = ray.put(pickle.dumps(scorers)), {}
     for node in live_nodes():
-        there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+        on_node = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
         scores = bool(node["Resources"].get("CPU"))
-        started = trial.options(scheduling_strategy=there).remote(pickled if scores else None)
-        trials[started] = node["NodeManagerAddress"]
-    # A node that is silent or dies meanwhile is no mistake of the user's: the run does without it.
-    for finished in ray.wait(list(trials), num_returns=len(trials), timeout=_PATIENCE)[0]:
+        started = check.options(scheduling_strategy=on_node).remote(pickled if scores else None)
+        checks[started] = node["NodeManagerAddress"]
+    # A node that is silent or dies meanwhile is not the user's mistake, so the run goes on.
+    for finished in ray.wait(list(checks), num_returns=len(checks), timeout=_CHECK_SECONDS)[0]:
         try:
             problem = ray.get(finished)
         except ray.exceptions.RayError:
             continue
         if problem:
-            raise InputError(f"--ray: the node {trials[finished]} {problem}")
+            raise InputError(f"--ray: the node {checks[finished]} {problem}")
 
 
-def _make_trial() -> Callable[[bytes | None], str | None]:
-    """A nested function travels by value, so it runs even where evaluator is missing."""
+def _make_check() -> Callable[[bytes | None], str | None]:
+    """Return a nested function, which is pickled by value and so runs without evaluator."""
     wanted = __version__
 
-    def trial(pickled: bytes | None) -> str | None:
+    def check(pickled: bytes | None) -> str | None:
         install = f"Install evaluator {wanted} on every node."
         try:
             import evaluator
@@ -54,14 +54,14 @@ def _make_trial() -> Callable[[bytes | None], str | None]:
             from evaluator.sweep.functions import describe
         except ImportError as error:
             return f"cannot import evaluator ({error}). {install}"
-        for parcel in pickle.loads(pickled) if pickled else ():
+        for scorer in pickle.loads(pickled) if pickled else ():
             try:
-                parcel.unpack()
+                scorer.unpack()
             except (Exception, SystemExit) as error:
                 return (
-                    f"cannot load {parcel.label}: {describe(error)}. Python files are sent with "
+                    f"cannot load {scorer.label}: {describe(error)}. Python files are sent with "
                     "a scorer; the packages and data files that it needs must be on every node."
                 )
         return None
 
-    return trial
+    return check

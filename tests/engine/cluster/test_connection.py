@@ -1,8 +1,6 @@
 """What is refused before Ray is started."""
 
-import socket
 import sys
-import threading
 
 import pytest
 
@@ -12,8 +10,7 @@ from evaluator.errors import InputError
 
 @pytest.fixture
 def refused(lab, monkeypatch):
-    for starter in ("_local_head", "_joined"):
-        monkeypatch.setattr(connection, starter, lambda *_: pytest.fail("Ray would have started"))
+    monkeypatch.setattr(connection, "_initialised", lambda _: pytest.fail("Ray would have started"))
     lab.sweep(3)
 
     def refused(address):
@@ -34,23 +31,6 @@ def test_a_missing_extra_is_named_with_its_command(refused, monkeypatch):
 def test_what_is_no_address_is_refused(refused, address):
     pytest.importorskip("ray")
     assert "takes local, auto or HOST:PORT" in refused(address)
-
-
-def test_a_closed_port_and_another_kind_of_server_are_told_apart(refused):
-    pytest.importorskip("ray")
-    with socket.socket() as server:
-        server.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{server.getsockname()[1]}"
-        assert "Connection refused" in refused(address)
-
-        def answer():
-            with server.accept()[0] as client:
-                client.recv(100)
-                client.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
-
-        server.listen()
-        threading.Thread(target=answer, daemon=True).start()
-        assert "is not Ray's head" in refused(address)
 
 
 def test_only_loopback_addresses_are_kept_on_the_drivers_node():

@@ -1,7 +1,9 @@
 import os
 import signal
+import socket
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -26,7 +28,7 @@ def test_a_signal_ends_the_run_and_all_of_ray(lab, ray_folder, sent, code):
         "run", "sweep.yaml", "--ray", "local", env={"LAB_KEY": KEY}, start_new_session=True
     )
     wait_until(lambda: lab.fake.answered > 20, 120)
-    assert running("ray::Relay")
+    assert running("ray::HttpWorker")
     # Ctrl-C reaches a terminal's whole process group.
     (os.killpg if sent == signal.SIGINT else os.kill)(driver.pid, sent)
     said = driver.communicate(timeout=60)[1]
@@ -34,8 +36,24 @@ def test_a_signal_ends_the_run_and_all_of_ray(lab, ray_folder, sent, code):
     assert "ray" not in said.lower().replace("--ray", ""), said
     if sent != signal.SIGKILL:
         assert len(lab.log()) == lab.fake.calls
-    wait_until(ray_is_gone)
+    else:  # Ray's two agents first try for a minute to report the death of their node
+        wait_until(lambda: not running("ray::HttpWorker") and not running("raylet/raylet"), 15)
+    wait_until(ray_is_gone, 90 if sent == signal.SIGKILL else 60)
     assert not files_holding(KEY, ray_folder)
+
+
+@pytest.mark.parametrize("listens", [False, True])
+def test_a_wrong_address_fails_in_about_half_a_minute(lab, listens):
+    lab.sweep(3)
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        if listens:
+            server.listen()
+        address, started = f"127.0.0.1:{server.getsockname()[1]}", time.monotonic()
+        done = lab.command("run", "sweep.yaml", "--ray", address, expect=2)
+    assert time.monotonic() - started < 45
+    assert done.stderr.startswith(f"error: --ray {address}: cannot join")
+    assert lab.fake.calls == 0
 
 
 USERS_PROGRAM = """

@@ -112,7 +112,7 @@ def test_the_report_equals_a_single_process_one_with_no_shared_disk(lab, serve, 
     models = ["lab/m", "lab/mm", "near/m"]
     lab.sweep(200, task=python_scorer(lab), lab={"ca_file": "ca.pem"}, models=models)
     done = lab.command("run", "sweep.yaml", "--ray", ADDRESS)
-    assert (fake.calls, seen) == (400, {HEAD, NODE})
+    assert (fake.calls, seen) == (400, {HEAD, NODE}), done.stderr
     assert "ray" not in done.stderr.lower()
     lab.run(out="alone")
     assert findings(lab.out) == findings("alone")
@@ -125,13 +125,13 @@ def test_killing_workers_and_then_the_driver_repeats_only_open_calls(lab, serve)
     lab.sweep(2000, task=python_scorer(lab), lab={"concurrency": 16, "max_retries": 0})
     driver = lab.start("run", "sweep.yaml", "--ray", ADDRESS)
     wait_until(lambda: fake.active == 16 and NODE in callers(fake), 120)
-    kill(processes("ray::Relay") + processes("ray::IDLE") + processes("ray::_score"))
+    kill(processes("ray::HttpWorker") + processes("ray::IDLE") + processes("ray::_score"))
     assert any("A Ray worker was lost" in line for line in driver.stderr)
     answered = fake.answered
     wait_until(lambda: fake.answered > answered + 32 and NODE in callers(fake), 120)
     driver.kill()
     assert [line for line in lab.log() if "reply" not in line] == []
-    wait_until(lambda: not processes("ray::Relay"))
+    wait_until(lambda: not processes("ray::HttpWorker"))
     fake.latency = 0
     lab.command("run", "sweep.yaml", "--ray", ADDRESS)
     assert 2000 < fake.calls <= 2000 + 2 * 16

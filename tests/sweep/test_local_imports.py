@@ -18,7 +18,7 @@ def write(tmp_path, monkeypatch):
     return write
 
 
-def test_neighbours_are_what_a_file_imports_from_its_folder_however_indirectly(write):
+def test_local_imports_are_what_a_file_imports_from_its_folder_however_indirectly(write):
     script = write("own.py", "import json, numpy, absent, kit.a\ndef f():\n from late import x")
     write("late.py", "import further, late")
     write("kit/a.py")
@@ -28,7 +28,20 @@ def test_neighbours_are_what_a_file_imports_from_its_folder_however_indirectly(w
     assert list(read_script(script)[1]) == ["further", "kit", "kit.a", "kit.deep", "late"]
 
 
-def test_editing_a_neighbour_changes_the_function_and_its_fingerprint(write):
+@pytest.mark.parametrize(
+    ("text", "stored"),
+    [
+        ("def f(): return 1", "d7979ad5d7a30bcd961195fa04a7a47e"),
+        ("def f():\n import pinned_part, pinned_kit.deep.b", "84b8328db618f958bcffe74000b9d9cd"),
+    ],
+)
+def test_an_unchanged_file_keeps_the_fingerprint_that_stored_scores_have(write, text, stored):
+    for name in ("pinned_part", "pinned_kit/a", "pinned_kit/deep/__init__", "pinned_kit/deep/b"):
+        write(f"{name}.py", f"# {name}")
+    assert function_fingerprint(f"{write('own.py', text)}:f") == stored
+
+
+def test_editing_a_local_import_changes_the_function_and_its_fingerprint(write):
     reference = f"{write('own.py', 'from edited_part import f')}:f"
     write("edited_part.py", "def f(): return 1")
     before = function_fingerprint(reference)

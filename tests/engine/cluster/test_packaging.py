@@ -8,14 +8,14 @@ from functools import partial
 
 import pytest
 
-from evaluator.engine.cluster.parcel import pack
+from evaluator.engine.cluster.packaging import pack
 from evaluator.errors import InputError
 
 pytest.importorskip("ray")  # only for its pickler: nothing is started
 
 ELSEWHERE = """
 import pickle, sys
-print([parcel.unpack()({}, "4") for parcel in pickle.load(sys.stdin.buffer)])
+print([each.unpack()({}, "4") for each in pickle.load(sys.stdin.buffer)])
 """
 
 
@@ -37,13 +37,34 @@ def test_every_kind_of_scorer_runs_where_its_files_are_missing(tmp_path, monkeyp
         "packed:grade",
         f"{folder / 'packed.py'}:grade",
     ]
-    parcels = [pack(scorer, "it") for scorer in scorers]
-    assert all({"packed_kit", "packed_kit.sums"} <= set(each.modules) for each in parcels)
+    packaged = [pack(scorer, "it") for scorer in scorers]
+    assert all({"packed_kit", "packed_kit.sums"} <= set(each.modules) for each in packaged)
     shutil.rmtree(folder)
     printed = subprocess.check_output(
-        [sys.executable, "-c", ELSEWHERE], input=pickle.dumps(parcels), cwd=tmp_path
+        [sys.executable, "-c", ELSEWHERE], input=pickle.dumps(packaged), cwd=tmp_path
     )
     assert printed.strip() == b"[9, 10, 8, 8]"
+
+
+def test_a_worker_runs_the_packaged_version_and_gets_only_python_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (kit := tmp_path / "data_kit").mkdir()
+    (kit / ".env").write_text("KEY=secret")
+    (kit / "table.txt").write_text("7")
+    (kit / "part.py").write_text(
+        "from pathlib import Path\n"
+        "def grade(row, reply): return sorted(f.name for f in Path(__file__).parent.glob('*.*'))"
+    )
+    (tmp_path / "own.py").write_text("from data_kit.part import grade")
+    pickled = pickle.dumps([pack(f"{tmp_path / 'own.py'}:grade", "it")])
+
+    def files_seen():
+        command = [sys.executable, "-c", ELSEWHERE]
+        return subprocess.check_output(command, input=pickled, cwd=tmp_path).decode().strip()
+
+    assert files_seen() == "[['.env', 'part.py', 'table.txt']]"  # the folder itself
+    (kit / "part.py").write_text("def grade(row, reply): return 'edited'")
+    assert files_seen() == "[['__init__.py', 'part.py']]"  # a copy
 
 
 def test_installed_packages_are_not_sent():
