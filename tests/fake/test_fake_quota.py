@@ -47,7 +47,7 @@ def test_tokens_are_counted_as_the_provider_would(counted, left):
     enforcer = QuotaEnforcer(Quota(tpm=1000, tokens_counted=counted))
     enforcer.admit(10, 100, now=0)
     enforcer.count_output(20, now=0)
-    assert enforcer.standings(now=0)["tokens"].left == left
+    assert enforcer.statuses(now=0)["tokens"].left == left
 
 
 @pytest.mark.parametrize("options", [{"rpm": 0}, {"window": -1}, {"enforce": "slide"}])

@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -69,9 +69,7 @@ def _initialised(address: str) -> Iterator[None]:
             ready.set_exception(error)
 
     thread = threading.Thread(target=run, daemon=True)
-    with ExitStack() as stack:
-        stack.callback(lambda: ready.done() and thread.join())
-        stack.callback(finished.set)
+    try:
         try:
             with _stderr_muted():
                 thread.start()
@@ -82,6 +80,10 @@ def _initialised(address: str) -> Iterator[None]:
                 raise InputError(f"--ray local: Ray did not start: {reason}.") from None
             raise InputError(f"--ray {address}: cannot join: {reason}. {_HOW_TO_JOIN}") from None
         yield
+    finally:
+        finished.set()
+        if ready.done():
+            thread.join()
 
 
 @contextmanager
