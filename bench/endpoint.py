@@ -23,9 +23,9 @@ import numpy as np
 
 from bench.harness import Spread, interleave, parser, positive, publish
 from bench.job import provider
-from evaluator.calls import Failure
-from evaluator.engine.http import http_sender
-from evaluator.errors import InputError
+from evaluator.core.calls import Failure
+from evaluator.core.errors import InputError
+from evaluator.engine.backends.http import http_sender
 from evaluator.providers.endpoint import Endpoint, resolve_endpoint
 from evaluator.providers.settings import Api, ProviderSettings
 from evaluator.providers.wires import make_wire

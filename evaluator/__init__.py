@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from evaluator import fake, stats
     from evaluator.api import arun, load, plan, run
-    from evaluator.errors import EvaluatorError, InputError
-    from evaluator.report.importing import import_logs
+    from evaluator.core.errors import EvaluatorError, InputError
+    from evaluator.importers.folder import import_logs
+    from evaluator.report.compare.compare import compare
+    from evaluator.report.compare.gate import gate
     from evaluator.report.labels.agreement import agreement
     from evaluator.report.labels.sample import draw_labels
     from evaluator.report.report import Report
     from evaluator.report.run import Run
-    from evaluator.report.versus.compare import compare
-    from evaluator.report.versus.gate import gate
     from evaluator.sweep.settings import Sweep
 
 __version__ = "0.1.0"
@@ -41,17 +41,17 @@ __all__ = [
 ]
 
 _HOMES = {
-    "EvaluatorError": "errors",
-    "InputError": "errors",
+    "EvaluatorError": "core.errors",
+    "InputError": "core.errors",
     "Report": "report.report",
     "Run": "report.run",
     "Sweep": "sweep.settings",
     "agreement": "report.labels.agreement",
     "arun": "api",
-    "compare": "report.versus.compare",
+    "compare": "report.compare.compare",
     "draw_labels": "report.labels.sample",
-    "gate": "report.versus.gate",
-    "import_logs": "report.importing",
+    "gate": "report.compare.gate",
+    "import_logs": "importers.folder",
     "load": "api",
     "plan": "api",
     "run": "api",

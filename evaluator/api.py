@@ -7,12 +7,12 @@ from typing import Any, TypedDict, Unpack
 
 import anyio
 
-from evaluator.engine.session import Options, prepared
-from evaluator.errors import InputError, unknown
-from evaluator.report.preview import Preview, make_preview
-from evaluator.report.progress import progress as showing_progress
+from evaluator.core.errors import InputError, unknown
+from evaluator.engine.start import Options, prepared
+from evaluator.planning.preview import Preview, make_preview
 from evaluator.report.run import Run
 from evaluator.sweep.load import SweepLike
+from evaluator.terminal.progress import progress as showing_progress
 
 
 class RunOptions(TypedDict, total=False):

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from evaluator.layout import columns, wrapped
+from evaluator.core.layout import columns, wrapped
 
 
 def test_a_broken_line_hangs_under_the_text():

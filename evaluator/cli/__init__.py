@@ -12,7 +12,7 @@ import typer
 
 from evaluator import __version__
 from evaluator.cli.output import Notices, tell
-from evaluator.errors import InputError, StorageError
+from evaluator.core.errors import InputError, StorageError
 
 _COMMANDS = {
     "Start": ["demo", "init", "list", "schema"],

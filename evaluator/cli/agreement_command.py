@@ -23,7 +23,7 @@ def command(
     format: FormatOption = Format.TEXT,
 ) -> None:
     """Check a judge against people's labels, and correct each cell's score for its bias."""
-    from evaluator import jsonio
+    from evaluator.core import jsonio
     from evaluator.report.labels.agreement import agreement
 
     found = agreement(folder, labels, task=task, scorer=scorer)

@@ -19,8 +19,8 @@ def command(
     format: FormatOption = Format.TEXT,
 ) -> None:
     """Compare two runs or two cells, paired by item. The difference is A minus B."""
-    from evaluator import jsonio
-    from evaluator.report.versus.compare import compare
+    from evaluator.core import jsonio
+    from evaluator.report.compare.compare import compare
 
     found = compare(a, b, **options)
     print(jsonio.pretty(found.to_json()) if format is Format.JSON else found)

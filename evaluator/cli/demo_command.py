@@ -29,7 +29,7 @@ def command(
     out: Annotated[str, typer.Option(metavar="DIR", help="The run folder.")] = "runs/demo",
 ) -> None:
     """Compare two prompts on a small local model. Needs no key; downloads 724 MB once."""
-    from evaluator.engine.session import Options
+    from evaluator.engine.start import Options
 
     tell(f"Do worked examples help? Asking 60 pronoun puzzles both ways, of\n{model}.")
     options = Options(out=out, models=[model], params={"temperature": 0, "max_tokens": 12})

@@ -8,10 +8,10 @@ import typer
 
 from evaluator.cli.output import FolderArgument, tell
 from evaluator.cli.row_options import with_row_filter
-from evaluator.wording import counted
+from evaluator.core.wording import counted
 
 if TYPE_CHECKING:
-    from evaluator.report.rows.selection import RowFilter
+    from evaluator.results.rows.selection import RowFilter
 
 
 @with_row_filter
@@ -29,9 +29,9 @@ def command(
     ] = None,
 ) -> None:
     """Write one row per reply, with its scores, tokens, cost, prompt and data."""
-    from evaluator.planning.plan import open_plan
-    from evaluator.report.rows.export import export, write_jsonl
-    from evaluator.report.rows.selection import select
+    from evaluator.results.rows.export import export, write_jsonl
+    from evaluator.results.rows.selection import select
+    from evaluator.runs.open_run import open_plan
 
     plan = open_plan(Path(folder))
     if output in (None, "-"):

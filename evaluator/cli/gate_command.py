@@ -24,8 +24,8 @@ def command(
 
     Exits with 0 for a pass, 5 if the candidate is worse, and 6 if undecided.
     """
-    from evaluator import jsonio
-    from evaluator.report.versus.gate import gate
+    from evaluator.core import jsonio
+    from evaluator.report.compare.gate import gate
 
     found = gate(base, candidate, margin=margin, level=level)
     print(jsonio.pretty(found.to_json()) if format is Format.JSON else found)

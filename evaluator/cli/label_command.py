@@ -7,7 +7,7 @@ import typer
 
 from evaluator.cli.output import FolderArgument, tell
 from evaluator.cli.row_options import ModelsOption, PromptsOption, ScorerOption, TaskOption
-from evaluator.wording import counted
+from evaluator.core.wording import counted
 
 
 def command(

@@ -5,8 +5,8 @@ from evaluator.cli.output import Format, FormatOption
 
 def command(format: FormatOption = Format.TEXT) -> None:
     """List the built-in tasks, providers, scorers, prompts and starters."""
-    from evaluator import jsonio
-    from evaluator.layout import columns, wrapped
+    from evaluator.core import jsonio
+    from evaluator.core.layout import columns, wrapped
     from evaluator.sweep.catalogue import catalogue
 
     listed = catalogue()

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from evaluator.wording import printable
+from evaluator.core.wording import printable
 
 
 class Format(StrEnum):

@@ -8,7 +8,7 @@ from evaluator.cli.output import Format, FormatOption
 from evaluator.cli.sweep_options import SweepArgument, with_sweep_options
 
 if TYPE_CHECKING:
-    from evaluator.engine.session import Options
+    from evaluator.engine.start import Options
 
 
 @with_sweep_options
@@ -19,8 +19,8 @@ def command(
     detail: Annotated[bool, typer.Option("--detail", help="Print long prompts whole.")] = False,
 ) -> None:
     """Check a sweep, and show its prompts, calls, cost and time. Sends and writes nothing."""
-    from evaluator import jsonio
-    from evaluator.report.preview import make_preview
+    from evaluator.core import jsonio
+    from evaluator.planning.preview import make_preview
 
     preview = make_preview(sweep, options)
     if format is Format.JSON:

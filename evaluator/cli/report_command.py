@@ -9,7 +9,7 @@ import typer
 
 from evaluator.cli.output import FolderArgument, tell
 from evaluator.cli.report_options import with_report_options
-from evaluator.wording import counted
+from evaluator.core.wording import counted
 
 if TYPE_CHECKING:
     from evaluator.report.report import ReportOptions
@@ -52,8 +52,8 @@ def command(
     png: Annotated[bool, typer.Option("--png", help="Save the plots as PNG instead.")] = False,
 ) -> None:
     """Print a run's scores and comparisons, with their intervals. Never calls a provider."""
-    from evaluator.planning.plan import open_plan
     from evaluator.report.report import make_report
+    from evaluator.runs.open_run import open_plan
 
     if png and figures is None:
         raise typer.BadParameter("it needs --figures DIR.", param_hint="--png")

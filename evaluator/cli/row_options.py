@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from evaluator.cli.shared_options import sharing
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 
 if TYPE_CHECKING:
-    from evaluator.report.rows.selection import RowFilter
+    from evaluator.results.rows.selection import RowFilter
 
 _PANEL = "Which rows"
 

@@ -12,10 +12,10 @@ import typer
 
 from evaluator.cli.output import tell
 from evaluator.cli.sweep_options import SweepArgument, with_sweep_options
-from evaluator.wording import counted, duration, money
+from evaluator.core.wording import counted, duration, money
 
 if TYPE_CHECKING:
-    from evaluator.engine.session import Options, Session
+    from evaluator.engine.start import Options, Session
     from evaluator.store.status import RunStatus
     from evaluator.sweep.load import SweepLike
 
@@ -56,10 +56,10 @@ def command(
 
 
 def run_and_report(sweep: "SweepLike", options: "Options") -> int:
-    from evaluator.engine.session import prepared
-    from evaluator.planning.completion import Completion
-    from evaluator.report.progress import progress
+    from evaluator.engine.start import prepared
     from evaluator.report.report import make_report
+    from evaluator.results.completion import Completion
+    from evaluator.terminal.progress import progress
 
     signal.signal(signal.SIGTERM, _terminate)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` leaves it ignored
@@ -115,7 +115,7 @@ def _same_command(*without: str) -> str:
 
 
 def _tell_of_batches(session: "Session | None") -> None:
-    from evaluator.engine.batches.options import described
+    from evaluator.engine.batch.options import described
     from evaluator.store.batches import Journal
 
     if batches := session and Journal(session.plan.folder).batches():
@@ -130,7 +130,7 @@ def _terminate(*_: Any) -> None:
 
 
 def _summary(session: "Session", unused: int) -> str:
-    from evaluator.report.progress import spending
+    from evaluator.terminal.progress import spending
 
     status = session.status
     text = (

@@ -10,7 +10,7 @@ from evaluator.cli.output import FolderArgument, tell
 from evaluator.cli.row_options import with_row_filter
 
 if TYPE_CHECKING:
-    from evaluator.report.rows.selection import RowFilter
+    from evaluator.results.rows.selection import RowFilter
 
 
 @with_row_filter
@@ -26,8 +26,8 @@ def command(
     ] = False,
 ) -> None:
     """Print single rows: the prompt, the reply, what was extracted, and the score."""
-    from evaluator.planning.plan import open_plan
-    from evaluator.report.rows.show import show
+    from evaluator.runs.open_run import open_plan
+    from evaluator.terminal.show import show
 
     plan = open_plan(Path(folder))
     tell(show(plan, chosen, sys.stdout, limit=None if everything else limit, full=full))

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from evaluator.cli.shared_options import sharing
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 
 if TYPE_CHECKING:
-    from evaluator.engine.session import Options
+    from evaluator.engine.start import Options
 
 SweepArgument = Annotated[
     str,
@@ -85,7 +85,7 @@ def _options(
     ] = None,
 ) -> "Options":
     from evaluator.data.documents import parse_value
-    from evaluator.engine.session import Options
+    from evaluator.engine.start import Options
 
     params = {}
     for text in param or []:

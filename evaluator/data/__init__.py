@@ -1,0 +1,1 @@
+"""Reads rows, documents and variables from the files that people save."""

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 
+from evaluator.core.errors import InputError
+from evaluator.core.rows import Row
 from evaluator.data.files import shown, warn_once
 from evaluator.data.settings import FileData
 from evaluator.data.tables import SAMPLE_ROWS, Record, filled, header_index, is_set_off, table_rows
 from evaluator.data.text import pieces, whole_lines
 from evaluator.data.values import MOST_ROW_CHARACTERS, TOO_LARGE
-from evaluator.errors import InputError
-from evaluator.rows import Row
 
 _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\ud800"  # no decoded text holds a lone surrogate

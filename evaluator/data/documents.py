@@ -16,10 +16,10 @@ from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.composer import Composer, MaxDepthExceededError
 from ruamel.yaml.error import YAMLError
 
+from evaluator.core.errors import InputError
 from evaluator.data.files import shown
 from evaluator.data.text import read_text
 from evaluator.data.yaml_faults import Fault, check_keys, check_unquoted, explained, line_of
-from evaluator.errors import InputError
 
 MOST_LEVELS = 50
 MOST_EXPANDED_CHARACTERS = 8_000_000

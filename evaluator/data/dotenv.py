@@ -7,9 +7,9 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
+from evaluator.core.errors import InputError
 from evaluator.data.files import shown
 from evaluator.data.text import read_text
-from evaluator.errors import InputError
 
 
 def environment(*folders: str | Path) -> dict[str, str]:

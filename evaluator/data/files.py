@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from evaluator.errors import InputError, did_you_mean
+from evaluator.core.errors import InputError, did_you_mean
 
 # Text packs about five to one, the most repetitive data some hundreds, and a bomb a thousand.
 MOST_EXPANSION = 500

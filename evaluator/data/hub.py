@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from evaluator.core.errors import InputError, listing, unknown
 from evaluator.data.files import shown
 from evaluator.data.settings import FileData, HubData
-from evaluator.errors import InputError, listing, unknown
 
 
 def hub_records(source: HubData) -> Iterator[object]:

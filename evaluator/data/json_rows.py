@@ -8,6 +8,8 @@ from typing import Any
 
 import orjson
 
+from evaluator.core.errors import InputError, listing, unknown
+from evaluator.core.rows import Row
 from evaluator.data.files import shown
 from evaluator.data.settings import FileData
 from evaluator.data.text import pieces, whole_lines
@@ -19,8 +21,6 @@ from evaluator.data.values import (
     BadRow,
     plain_row,
 )
-from evaluator.errors import InputError, listing, unknown
-from evaluator.rows import Row
 
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _NESTED = frozenset([list, dict])

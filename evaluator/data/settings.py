@@ -5,7 +5,7 @@ from typing import Literal, Self, TypeAlias
 
 from pydantic import Field, field_validator, model_validator
 
-from evaluator.schema import Section
+from evaluator.core.schema import Section
 
 Format: TypeAlias = Literal["jsonl", "json", "csv", "tsv", "parquet", "xlsx"]
 

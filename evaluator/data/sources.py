@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
+from evaluator.core.errors import InputError, listing
+from evaluator.core.rows import Row
 from evaluator.data import hub
 from evaluator.data.delimited import delimited_rows
 from evaluator.data.files import opened, shown
@@ -11,8 +13,6 @@ from evaluator.data.json_rows import json_rows, jsonl_rows
 from evaluator.data.settings import FileData, Format, HubData
 from evaluator.data.text import pieces
 from evaluator.data.values import BadRow, plain_row
-from evaluator.errors import InputError, listing
-from evaluator.rows import Row
 
 _OTHER_SUFFIXES = {"ndjson": "jsonl", "jsonlines": "jsonl", "tab": "tsv", "txt": "csv"}
 _SIGNATURES = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx", b"\xd0\xcf\x11\xe0": "xlsx"}

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import TypeAlias
 
+from evaluator.core.errors import InputError
+from evaluator.core.rows import Row, fold
 from evaluator.data.files import shown, warn_once
 from evaluator.data.settings import FileData
-from evaluator.errors import InputError
-from evaluator.rows import Row, fold
 
 Record: TypeAlias = tuple[int, list[str]]  # the line or sheet row where it starts; its cells
 

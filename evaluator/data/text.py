@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
+from evaluator.core.errors import InputError
 from evaluator.data.files import blocks, shown, warn_once
 from evaluator.data.values import MOST_ROW_CHARACTERS, TOO_LARGE
-from evaluator.errors import InputError
 
 MOST_TEXT_CHARACTERS = 4_000_000
 

@@ -9,7 +9,7 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
-from evaluator.rows import Row
+from evaluator.core.rows import Row
 
 MOST_ROW_CHARACTERS = 32_000_000  # about eight million tokens
 MOST_NESTING = 100  # orjson writes 255 levels, and a row is stored inside other records

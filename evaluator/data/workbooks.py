@@ -18,11 +18,11 @@ from typing import Any
 import openpyxl
 from openpyxl.utils.escape import unescape
 
+from evaluator.core.errors import InputError, listing, unknown
+from evaluator.core.rows import Row, fold
 from evaluator.data.files import check_expansion, opened, shown, warn_once
 from evaluator.data.settings import FileData
 from evaluator.data.tables import SAMPLE_ROWS, Record, filled, header_index, table_rows
-from evaluator.errors import InputError, listing, unknown
-from evaluator.rows import Row, fold
 
 MOST_SHEET_ROWS = 1_048_576  # as in Excel
 MOST_EMPTY_CELLS = 100_000_000  # a few seconds: openpyxl fills each row up to its last styled cell

@@ -1,0 +1,1 @@
+"""Sends the requests that a run lacks, within its quotas and budget, and logs the outcomes."""

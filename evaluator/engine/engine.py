@@ -10,26 +10,26 @@ from functools import partial
 
 import anyio
 
-from evaluator.engine.batches.desk import Desk
-from evaluator.engine.batches.office import Office
-from evaluator.engine.batches.options import BatchOptions
-from evaluator.engine.batches.rounds import Rounds
-from evaluator.engine.batches.schedule import BatchSchedule
+from evaluator.core.errors import EvaluatorError, StorageError
+from evaluator.core.request import PYTHON_LANE
+from evaluator.engine.backends.function import Checker, run_checks
+from evaluator.engine.backends.http import Sender
+from evaluator.engine.batch.office import Office
+from evaluator.engine.batch.options import BatchOptions
+from evaluator.engine.batch.rounds import Rounds
+from evaluator.engine.batch.runner import Desk
+from evaluator.engine.batch.schedule import BatchSchedule
 from evaluator.engine.budget import Budget
-from evaluator.engine.checks import Checker, run_checks
-from evaluator.engine.convoy import Convoy
-from evaluator.engine.http import Sender
 from evaluator.engine.lane import Lane
-from evaluator.engine.models import Model
-from evaluator.engine.open_files import fit_to_file_limit
-from evaluator.engine.quota.gate import Gate, SharedQuota, concurrency_ceiling
+from evaluator.engine.limits.admission import Gate, SharedQuota, concurrency_ceiling
+from evaluator.engine.limits.open_files import fit_to_file_limit
+from evaluator.engine.lockstep import Convoy
 from evaluator.engine.recorder import Recorder
 from evaluator.engine.schedule import Schedule
-from evaluator.errors import EvaluatorError, StorageError
-from evaluator.planning.jobs import PYTHON_LANE
-from evaluator.planning.plan import Plan
-from evaluator.planning.survey import Survey
+from evaluator.planning.models import Model
+from evaluator.planning.pending import Survey
 from evaluator.providers.endpoint import Endpoint
+from evaluator.runs.open_run import Plan
 from evaluator.store.status import Ending, RunStatus
 
 _log = logging.getLogger("evaluator")

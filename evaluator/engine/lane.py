@@ -15,16 +15,16 @@ import anyio
 import tenacity
 from anyio.abc import TaskGroup
 
-from evaluator.calls import Action, Cause, Failure, Outcome, Reply, request_bytes
-from evaluator.engine.advice import advice
+from evaluator.core.calls import Action, Cause, Failure, Outcome, Reply, request_bytes
+from evaluator.core.request import Call
+from evaluator.engine.backends.advice import advice
+from evaluator.engine.backends.http import Sender
 from evaluator.engine.budget import Budget
-from evaluator.engine.http import Sender
-from evaluator.engine.models import Model
-from evaluator.engine.quota.breaker import LONG_WAIT
-from evaluator.engine.quota.gate import Closed, Gate
+from evaluator.engine.limits.admission import Closed, Gate
+from evaluator.engine.limits.breaker import LONG_WAIT
 from evaluator.engine.recorder import Recorder
 from evaluator.engine.schedule import Schedule
-from evaluator.planning.jobs import Call
+from evaluator.planning.models import Model
 
 _log = logging.getLogger("evaluator")
 _QUEUE_LENGTH = 64

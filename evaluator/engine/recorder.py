@@ -7,13 +7,13 @@ from typing import Any
 
 import anyio
 
-from evaluator import jsonio
-from evaluator.calls import Failure, Outcome, Reply
-from evaluator.engine.models import Model
-from evaluator.planning.costs import spend
-from evaluator.planning.jobs import PYTHON_LANE, Call, Check
-from evaluator.planning.plan import Plan
-from evaluator.planning.survey import Survey
+from evaluator.core import jsonio
+from evaluator.core.calls import Failure, Outcome, Reply
+from evaluator.core.request import PYTHON_LANE, Call, Check
+from evaluator.planning.models import Model
+from evaluator.planning.pending import Survey
+from evaluator.results.costs import spend
+from evaluator.runs.open_run import Plan
 from evaluator.store.files import cannot_write
 from evaluator.store.index import ABSENT, Basis
 from evaluator.store.lines import make_line

@@ -13,12 +13,12 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluator.engine.convoy import Convoy, stepper
-from evaluator.planning.jobs import Job, Trial
-from evaluator.planning.plan import Plan
-from evaluator.planning.survey import Lacks, Survey
-from evaluator.planning.task import TaskPlan
+from evaluator.core.request import Job, Trial
+from evaluator.engine.lockstep import Convoy, stepper
+from evaluator.planning.pending import Lacks, Survey
 from evaluator.planning.trail import has_sequel, missing_jobs
+from evaluator.runs.open_run import Plan
+from evaluator.runs.task import TaskPlan
 
 _RANKS_AT_ONCE = 1024
 _VISITS_PER_TURN = 256  # before other coroutines get the event loop

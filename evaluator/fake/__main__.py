@@ -9,7 +9,7 @@ import threading
 from inspect import signature
 from typing import get_args
 
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 from evaluator.fake import FakeProvider, Fault, Request, Script
 from evaluator.fake.quota import Counting, Enforcement
 from evaluator.providers.settings import Api

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from aiohttp import web
 
-from evaluator import jsonio
+from evaluator.core import jsonio
 from evaluator.fake.apis.base import Dialect
 from evaluator.fake.script import Answer, Fault, Request
 

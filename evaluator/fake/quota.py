@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
-from evaluator.errors import InputError, unknown
+from evaluator.core.errors import InputError, unknown
 
 Enforcement: TypeAlias = Literal["bucket", "sliding", "fixed"]
 Counting: TypeAlias = Literal["used", "reserved", "input"]

@@ -9,8 +9,8 @@ from typing import Any
 
 from aiohttp import web
 
-from evaluator import jsonio
-from evaluator.calls import Usage
+from evaluator.core import jsonio
+from evaluator.core.calls import Usage
 from evaluator.fake.apis.anthropic import Anthropic
 from evaluator.fake.apis.base import Dialect
 from evaluator.fake.apis.gemini import Gemini

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from aiohttp import web
 
-from evaluator import jsonio
+from evaluator.core import jsonio
 from evaluator.fake.batches.anthropic import AnthropicRoutes
 from evaluator.fake.batches.gemini import GeminiRoutes
 from evaluator.fake.batches.openai import OpenAIRoutes

@@ -1,0 +1,1 @@
+"""Fetches, converts and serves a model on this machine."""

@@ -9,8 +9,8 @@ from typing import Any
 
 import platformdirs
 
-from evaluator import jsonio
-from evaluator.errors import StorageError
+from evaluator.core import jsonio
+from evaluator.core.errors import StorageError
 
 
 def place(kind: str, name: str) -> Path:

@@ -13,8 +13,8 @@ import gguf
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluator import jsonio
-from evaluator.errors import InputError
+from evaluator.core import jsonio
+from evaluator.core.errors import InputError
 
 # Settings that change the arithmetic, each with the one value that conversion handles.
 _PLAIN_LLAMA = {

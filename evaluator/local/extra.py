@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from evaluator.errors import missing_extra
+from evaluator.core.errors import missing_extra
 
 
 def require(package: str) -> None:

@@ -5,8 +5,8 @@ import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from evaluator import jsonio
-from evaluator.errors import InputError, listing, unknown
+from evaluator.core import jsonio
+from evaluator.core.errors import InputError, listing, unknown
 from evaluator.local import cache
 
 _METADATA_TIMEOUT = 10  # seconds

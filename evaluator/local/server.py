@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evaluator import jsonio
-from evaluator.errors import InputError
+from evaluator.core import jsonio
+from evaluator.core.errors import InputError
 from evaluator.local import extra
 
 # On a CPU more slots are no faster, and make a reply depend on which calls ran beside it.

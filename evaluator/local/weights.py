@@ -11,7 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 from evaluator.local import cache, extra, hub
 
 

@@ -9,22 +9,27 @@ from itertools import count
 from statistics import fmean
 from typing import Any, NamedTuple, Protocol
 
-from evaluator.calls import Failure, Reply
-from evaluator.key import hash_messages, hash_value
-from evaluator.planning.cells import Caller, revision_of, settled
-from evaluator.planning.jobs import PYTHON_LANE, Call, Check, Job, Stored
+from evaluator.core.calls import Failure, Reply
+from evaluator.core.key import hash_messages, hash_value
+from evaluator.core.request import PYTHON_LANE, Call, Check, Job, Stored
+from evaluator.core.rows import Row
+from evaluator.core.templates import MissingName, TemplateError, template
 from evaluator.providers.presets import DECLARED, PRESETS
-from evaluator.rows import Row
-from evaluator.scoring.extract import extractor, lacking, without_reasoning
-from evaluator.scoring.score import Score, Status
+from evaluator.runs.cells import Caller, revision_of, settled
+from evaluator.scoring.reading.extract import extractor, lacking, without_reasoning
+from evaluator.scoring.reading.verdicts import (
+    judge_labels,
+    judge_range,
+    read_verdict,
+    verdict_schema,
+)
 from evaluator.scoring.scorers import UNFINISHED, BuiltIn, build_scorer
-from evaluator.scoring.settings import Judge, Python, ScorerSettings
-from evaluator.scoring.verdicts import judge_labels, judge_range, read_verdict, verdict_schema
 from evaluator.store.folder import IMPORTED
 from evaluator.store.index import ABSENT, Kind
 from evaluator.sweep.prompts import Step
+from evaluator.sweep.scorers import Judge, Python, ScorerSettings
 from evaluator.sweep.settings import Prompt
-from evaluator.templates import MissingName, TemplateError, template
+from evaluator.trial.score import Score, Status
 
 MOST_JUDGE_ATTEMPTS = 3
 PENDING = Score(Status.PENDING)

@@ -6,15 +6,15 @@ The engine asks where a trail breaks off, and makes that call. The report asks w
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from evaluator import jsonio
-from evaluator.calls import Cause, Failure, Message, Outcome, Reply
-from evaluator.key import hash_messages, hash_value
+from evaluator.core import jsonio
+from evaluator.core.calls import Cause, Failure, Message, Outcome, Reply
+from evaluator.core.key import hash_messages, hash_value
+from evaluator.core.request import Call, Job, Stored, Trial
+from evaluator.core.templates import TemplateError
 from evaluator.planning.graders import PENDING, Grade, Grader, Subject
-from evaluator.planning.jobs import Call, Job, Stored, Trial
-from evaluator.scoring.extract import without_reasoning
-from evaluator.scoring.score import Score, Status
+from evaluator.scoring.reading.extract import without_reasoning
 from evaluator.store.index import ABSENT
-from evaluator.templates import TemplateError
+from evaluator.trial.score import Score, Status
 
 
 class Answer(NamedTuple):

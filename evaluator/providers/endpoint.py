@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from urllib.parse import SplitResult, quote, unquote, unquote_plus, urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
-from evaluator.errors import InputError, unknown
+from evaluator.core.errors import InputError, unknown
 from evaluator.providers.presets import DECLARED, PRESETS, Preset
 from evaluator.providers.redaction import redact
 from evaluator.providers.settings import Api, ProviderSettings

@@ -5,8 +5,8 @@ import re
 from collections.abc import Container, Mapping
 from typing import Any, NamedTuple
 
-from evaluator import jsonio
-from evaluator.calls import Cause, Failure, Outcome, Reply
+from evaluator.core import jsonio
+from evaluator.core.calls import Cause, Failure, Outcome, Reply
 from evaluator.providers.limits import read_duration, read_retry_after
 
 _MOST_TEXT_READ = 20_000

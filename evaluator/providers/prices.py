@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Self
 
-from evaluator.calls import Usage
+from evaluator.core.calls import Usage
 from evaluator.providers.presets import PRESETS
 from evaluator.providers.settings import PriceSettings
 

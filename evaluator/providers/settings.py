@@ -4,7 +4,7 @@ from typing import Any, Literal, TypeAlias
 
 from pydantic import Field
 
-from evaluator.schema import Section
+from evaluator.core.schema import Section
 
 Api: TypeAlias = Literal["openai", "responses", "anthropic", "gemini"]
 

@@ -8,9 +8,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from evaluator import jsonio
-from evaluator.calls import Cause, Failure, Message, Outcome, Params, Reply
-from evaluator.errors import InputError, unknown
+from evaluator.core import jsonio
+from evaluator.core.calls import Cause, Failure, Message, Outcome, Params, Reply
+from evaluator.core.errors import InputError, unknown
 from evaluator.providers.endpoint import Endpoint
 from evaluator.providers.events import EventParser
 from evaluator.providers.failures import classify

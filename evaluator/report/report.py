@@ -6,14 +6,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal, Unpack
 
-from evaluator import jsonio
-from evaluator.errors import InputError, unknown
-from evaluator.layout import WIDTH
-from evaluator.planning.plan import Plan
-from evaluator.report.analysis.whole import Analysis, ReportOptions, settings_with
-from evaluator.report.destination import writing
+from evaluator.core import jsonio
+from evaluator.core.errors import InputError, unknown
+from evaluator.core.layout import WIDTH
 from evaluator.report.text import document
 from evaluator.report.text.outline import outline
+from evaluator.results.analysis.whole import Analysis, ReportOptions, settings_with
+from evaluator.results.destination import writing
+from evaluator.runs.open_run import Plan
 from evaluator.sweep.settings import ReportSettings
 
 __all__ = ["Report", "ReportOptions", "make_report"]

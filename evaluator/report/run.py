@@ -5,10 +5,10 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from evaluator.planning.completion import Completion, completion
-from evaluator.planning.plan import open_plan
 from evaluator.report.report import Report, ReportOptions, make_report
-from evaluator.report.rows.reading import RowFilter, read_rows
+from evaluator.results.completion import Completion, completion
+from evaluator.results.rows.reading import RowFilter, read_rows
+from evaluator.runs.open_run import open_plan
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,13 +36,13 @@ class Run:
 
     def to_pandas(self, **chosen: Unpack[RowFilter]) -> "pd.DataFrame":
         """The rows with flat columns, as in a CSV export."""
-        from evaluator.report.rows.export import to_pandas
+        from evaluator.results.rows.export import to_pandas
 
         return to_pandas(self._plan, **chosen)
 
     def export(self, file: str | PathLike[str], **chosen: Unpack[RowFilter]) -> int:
         """Write the rows to a .jsonl, .csv or .parquet file, and return how many there were."""
-        from evaluator.report.rows.export import export
+        from evaluator.results.rows.export import export
 
         return export(self._plan, Path(file), **chosen)
 

@@ -7,10 +7,10 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
-from evaluator import jsonio
-from evaluator.errors import InputError
-from evaluator.rows import Row
-from evaluator.templates import template
+from evaluator.core import jsonio
+from evaluator.core.errors import InputError
+from evaluator.core.rows import Row
+from evaluator.core.templates import template
 
 Field: TypeAlias = Callable[[Row, Mapping[str, Any]], Any]
 

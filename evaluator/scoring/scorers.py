@@ -8,12 +8,10 @@ from fractions import Fraction
 from string import ascii_uppercase
 from typing import Any, NamedTuple, TypeAlias
 
-from evaluator.calls import Reply
-from evaluator.errors import InputError, did_you_mean, listing
-from evaluator.rows import Row
-from evaluator.scoring.choices import read_choice
-from evaluator.scoring.decimal_marks import from_decimal_comma
-from evaluator.scoring.extract import extractor, lacking, without_reasoning
+from evaluator.core.calls import Reply
+from evaluator.core.errors import InputError, did_you_mean, listing
+from evaluator.core.rows import Row
+from evaluator.core.text import SENTENCE_END, bare, tokens
 from evaluator.scoring.fields import (
     accepted,
     as_list,
@@ -23,12 +21,20 @@ from evaluator.scoring.fields import (
     field,
     shown,
 )
-from evaluator.scoring.mentions import options_of
-from evaluator.scoring.numbers import Quantity, number_given, parse_number, read_number, spelling
-from evaluator.scoring.score import Score, Status
-from evaluator.scoring.settings import F1, Choice, Contains, Exact, Number, Recall
-from evaluator.scoring.statements import before_next_question, statements
-from evaluator.scoring.text import SENTENCE_END, bare, tokens
+from evaluator.scoring.reading.choices import read_choice
+from evaluator.scoring.reading.decimal_marks import from_decimal_comma
+from evaluator.scoring.reading.extract import extractor, lacking, without_reasoning
+from evaluator.scoring.reading.mentions import options_of
+from evaluator.scoring.reading.numbers import (
+    Quantity,
+    number_given,
+    parse_number,
+    read_number,
+    spelling,
+)
+from evaluator.scoring.reading.statements import before_next_question, statements
+from evaluator.sweep.scorers import F1, Choice, Contains, Exact, Number, Recall
+from evaluator.trial.score import Score, Status
 
 # Raise this with any change that can alter a score, so that stored scores are made again.
 SCORING_VERSION = 1

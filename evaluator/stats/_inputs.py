@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from evaluator.errors import InputError, unknown
+from evaluator.core.errors import InputError, unknown
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.intp]

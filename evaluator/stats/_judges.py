@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 from evaluator.stats._formulas import t_value
 from evaluator.stats._inputs import (
     Floats,

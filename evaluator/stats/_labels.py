@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 from evaluator.stats._formulas import t_value, z_value
 from evaluator.stats._inputs import (
     Floats,

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 from evaluator.stats._formulas import NORMAL, needs_padding, padded, t_value, z_value
 from evaluator.stats._inputs import (
     Labels,

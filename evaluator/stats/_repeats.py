@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 from evaluator.stats._inputs import Floats, Integers, check_count, numbers, same_length
 
 

@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 from evaluator.stats._inputs import (
     Floats,
     Range,

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 from evaluator.stats._inputs import Floats, check_choice, numbers
 
 _MOST_CONVOLVED = 500

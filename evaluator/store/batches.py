@@ -11,8 +11,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from evaluator import jsonio
-from evaluator.errors import InputError, unknown
+from evaluator.core import jsonio
+from evaluator.core.errors import InputError, unknown
 from evaluator.store.files import cannot_write, replacing, sync_folder
 from evaluator.store.folder import RunFolder
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from evaluator.errors import StorageError
+from evaluator.core.errors import StorageError
 
 
 def _seek_and_read(descriptor: int, length: int, offset: int) -> bytes:

@@ -11,7 +11,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from evaluator.errors import InputError, did_you_mean, listing
+from evaluator.core.errors import InputError, did_you_mean, listing
 from evaluator.store.files import cannot_write, replacing
 
 FORMAT = 1

@@ -14,10 +14,10 @@ from typing import IO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluator import jsonio
-from evaluator.errors import InputError
-from evaluator.rows import Row
-from evaluator.store.derived import Arrays, Derived
+from evaluator.core import jsonio
+from evaluator.core.errors import InputError
+from evaluator.core.rows import Row
+from evaluator.store.array_cache import Arrays, Derived
 from evaluator.store.files import cannot_write, read_at, replacing
 
 

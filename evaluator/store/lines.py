@@ -4,8 +4,8 @@ import math
 import time
 from typing import Any
 
-from evaluator.calls import Action, Cause, Failure, Outcome, Reply, Usage
-from evaluator.key import to_hex
+from evaluator.core.calls import Action, Cause, Failure, Outcome, Reply, Usage
+from evaluator.core.key import to_hex
 from evaluator.store.index import UNKNOWN_TOKENS, Basis, Kind, halves, model_code, pack_entry
 
 Line = dict[str, Any]

@@ -15,9 +15,9 @@ from io import FileIO
 from pathlib import Path
 from threading import Lock
 
-from evaluator import jsonio
-from evaluator.calls import Outcome
-from evaluator.errors import StorageError
+from evaluator.core import jsonio
+from evaluator.core.calls import Outcome
+from evaluator.core.errors import StorageError
 from evaluator.store.checkpoint import Checkpoint
 from evaluator.store.files import cannot_write, read_at, sync_folder
 from evaluator.store.index import Entries, Index

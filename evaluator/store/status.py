@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
 
-from evaluator.errors import StorageError
+from evaluator.core.errors import StorageError
 from evaluator.store.files import replacing
 from evaluator.store.folder import RunFolder
 

@@ -1,0 +1,1 @@
+"""The schema of the sweep file, and loading one."""

@@ -4,9 +4,9 @@ from typing import Any, get_args
 
 from evaluator.data.dotenv import environment
 from evaluator.providers.presets import PRESETS
-from evaluator.scoring.settings import ScorerSettings
 from evaluator.sweep.builtins import prompt_files, starter_folders, task_files
 from evaluator.sweep.origin import Origin
+from evaluator.sweep.scorers import ScorerSettings
 
 
 def catalogue() -> dict[str, Any]:

@@ -10,15 +10,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from evaluator.core.errors import InputError, did_you_mean, listing, unknown
 from evaluator.data.settings import FileData
-from evaluator.errors import InputError, did_you_mean, listing, unknown
 from evaluator.providers.settings import Parameters
-from evaluator.scoring.settings import Judge, Python
 from evaluator.sweep.builtins import task_files
-from evaluator.sweep.functions import anchored
 from evaluator.sweep.origin import Origin
 from evaluator.sweep.prompts import inline
+from evaluator.sweep.scorers import Judge, Python
 from evaluator.sweep.settings import Model, Prompt, Sweep, Task, check_model_name, given
+from evaluator.usercode.functions import anchored
 
 SweepLike: TypeAlias = str | PathLike[str] | Mapping[str, Any] | Sweep
 _OPTIONS = Origin("options", Path())

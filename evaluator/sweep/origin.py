@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from evaluator.core.errors import InputError, unknown
 from evaluator.data.documents import Document, read_document
-from evaluator.errors import InputError, unknown
 
 _MOST_PROBLEMS_SHOWN = 5
 S = TypeVar("S", bound=BaseModel)

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from evaluator import jsonio
-from evaluator.calls import Message
+from evaluator.core import jsonio
+from evaluator.core.calls import Message
+from evaluator.core.errors import InputError, unknown
+from evaluator.core.rows import Row
+from evaluator.core.templates import Template, TemplateError, template
 from evaluator.data.text import read_text
-from evaluator.errors import InputError, unknown
-from evaluator.rows import Row
 from evaluator.sweep.builtins import prompt_files
 from evaluator.sweep.origin import Origin
 from evaluator.sweep.settings import MessageTemplate, Prompt
-from evaluator.templates import Template, TemplateError, template
 
 _ROLES = ("system", "developer", "user", "assistant")
 

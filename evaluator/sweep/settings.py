@@ -15,11 +15,11 @@ from pydantic import (
     model_validator,
 )
 
+from evaluator.core.schema import Section
 from evaluator.data.settings import FileData, HubData
 from evaluator.providers.presets import PRESETS
 from evaluator.providers.settings import Parameters, PriceSettings, ProviderSettings
-from evaluator.schema import Section
-from evaluator.scoring.settings import ScorerSettings
+from evaluator.sweep.scorers import ScorerSettings
 
 
 def _text_means(field: str, section: Any) -> BeforeValidator:

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from evaluator import jsonio
-from evaluator.errors import InputError, unknown
+from evaluator.core import jsonio
+from evaluator.core.errors import InputError, unknown
 from evaluator.sweep.builtins import PROMPTS, TASKS, prompt_files, starter_folders, task_files
 from evaluator.sweep.settings import Sweep
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from evaluator.rows import Row
+from evaluator.core.rows import Row
 from evaluator.tasks.columns import Record, distinct, records
 from evaluator.tasks.judged import bullets, half, judged_rows, surely_names, surely_omits
 

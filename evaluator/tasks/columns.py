@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from evaluator import jsonio
-from evaluator.errors import InputError, listing
-from evaluator.rows import Row, fold
+from evaluator.core import jsonio
+from evaluator.core.errors import InputError, listing
+from evaluator.core.rows import Row, fold
 
 
 @dataclass(frozen=True)

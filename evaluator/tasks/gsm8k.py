@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from evaluator.rows import Row
+from evaluator.core.rows import Row
 from evaluator.tasks.columns import digest, records
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from evaluator.rows import Row
+from evaluator.core.rows import Row
 from evaluator.tasks.columns import digest, records
 
 _LETTERS = ("A", "B", "C", "D")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from evaluator.rows import Row
+from evaluator.core.rows import Row
 from evaluator.tasks.columns import Record, digest, distinct, records
 from evaluator.tasks.judged import bullets, half, judged_rows, shuffled, surely_omits, words
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any
 
-from evaluator.rows import Row
+from evaluator.core.rows import Row
 from evaluator.tasks.columns import Record, digest, distinct, records
 from evaluator.tasks.judged import bullets, judged_rows, shuffled, words
 

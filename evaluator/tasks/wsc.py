@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any
 
-from evaluator.rows import Row
+from evaluator.core.rows import Row
 from evaluator.tasks.columns import digest, records
 
 # The share of words in common: twins have 0.80 or more, and other neighbours 0.71 or less.

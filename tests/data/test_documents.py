@@ -5,8 +5,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from evaluator.core.errors import InputError
 from evaluator.data.documents import parse_value, read_document
-from evaluator.errors import InputError
 
 SWEEP = """\
 defaults: &defaults {temperature: 0.5, top_p: 1}

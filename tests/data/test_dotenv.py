@@ -2,8 +2,8 @@ import os
 
 import pytest
 
+from evaluator.core.errors import InputError
 from evaluator.data.dotenv import environment
-from evaluator.errors import InputError
 
 
 def test_the_process_wins_then_the_earlier_folder(saved, tmp_path, monkeypatch):

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from evaluator.core.errors import InputError
 from evaluator.data import files
 from evaluator.data.settings import FileData
 from evaluator.data.sources import place, read_rows
 from evaluator.data.values import MOST_NESTING, MOST_ROW_CHARACTERS
-from evaluator.errors import InputError
 
 ROWS = [{"id": "007", "q": "café\u2028"}, {"id": "NA", "q": ["x", {"y": 1.5}]}]
 LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
+from evaluator.core.errors import InputError
 from evaluator.data.settings import FileData, HubData
 from evaluator.data.sources import place, read_rows
-from evaluator.errors import InputError
 
 ROWS = [{"q": "a", "n": 1, "tags": ["x"]}, {"q": "b", "n": 2, "tags": []}]
 

@@ -10,10 +10,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from evaluator.core.errors import InputError
 from evaluator.data import workbooks
 from evaluator.data.settings import FileData
 from evaluator.data.sources import place, read_rows
-from evaluator.errors import InputError
 
 CLEAN = 'code,question\n007,"Où, ça?"\nNA,"two\nlines"\n'
 ROWS = [{"code": "007", "question": "Où, ça?"}, {"code": "NA", "question": "two\nlines"}]

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evaluator.core.errors import InputError
 from evaluator.data import files
 from evaluator.data.text import MOST_TEXT_CHARACTERS, read_text, whole_lines
-from evaluator.errors import InputError
 
 
 @pytest.mark.parametrize("mark", ["", "\ufeff"])

@@ -14,7 +14,7 @@ import pytest
 import trustme
 from aiohttp import web
 
-from evaluator.calls import Cause, Reply, Usage
+from evaluator.core.calls import Cause, Reply, Usage
 from evaluator.fake import Answer, FakeProvider, Fault
 from evaluator.providers.limits import read_limits
 from evaluator.providers.presets import DECLARED

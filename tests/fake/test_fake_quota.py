@@ -1,6 +1,6 @@
 import pytest
 
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 from evaluator.fake.quota import Quota, QuotaEnforcer
 
 every_way = pytest.mark.parametrize("enforce", ["bucket", "sliding", "fixed"])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 from evaluator.local.weights import fetch, identify
 
 gguf = pytest.importorskip("gguf")

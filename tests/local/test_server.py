@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 from evaluator.local.server import serve
 from evaluator.local.weights import fetch, identify
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from evaluator.errors import InputError, StorageError
+from evaluator.core.errors import InputError, StorageError
 from evaluator.local.weights import fetch, identify
 
 

@@ -4,7 +4,7 @@ import http.client
 from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
-from evaluator import jsonio
+from evaluator.core import jsonio
 from evaluator.providers.endpoint import resolve_endpoint
 from evaluator.providers.presets import PRESETS
 from evaluator.providers.settings import ProviderSettings

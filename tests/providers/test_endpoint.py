@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 from evaluator.providers.endpoint import resolve_endpoint
 from evaluator.providers.presets import PRESETS
 from evaluator.providers.settings import ProviderSettings

@@ -1,7 +1,7 @@
 import pytest
 
-from evaluator import jsonio
-from evaluator.calls import Cause, Reply
+from evaluator.core import jsonio
+from evaluator.core.calls import Cause, Reply
 from evaluator.providers.wires import how_to_unset
 from tests.providers.helpers import KEY, lab
 

@@ -9,7 +9,7 @@ from functools import partial
 
 import pytest
 
-from evaluator.calls import Cause, Reply
+from evaluator.core.calls import Cause, Reply
 from evaluator.local.weights import fetch, identify
 from tests.providers.helpers import KEY, call, user, wire_for
 

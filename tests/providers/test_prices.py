@@ -6,7 +6,7 @@ from genai_prices.data import providers
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaluator.calls import Usage
+from evaluator.core.calls import Usage
 from evaluator.providers.presets import PRESETS
 from evaluator.providers.prices import Price, find_price
 from evaluator.providers.settings import PriceSettings

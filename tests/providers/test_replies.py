@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaluator import jsonio
-from evaluator.calls import Cause, Failure, Reply, Usage
+from evaluator.core import jsonio
+from evaluator.core.calls import Cause, Failure, Reply, Usage
 from evaluator.fake import Answer, Request
 from evaluator.fake.server import DIALECTS
 from evaluator.providers.events import EventParser

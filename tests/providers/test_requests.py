@@ -1,6 +1,6 @@
 import pytest
 
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 from tests.providers.helpers import APIS, lab, user, wire_for
 
 SCHEMA = {"type": "object", "properties": {"a": {"type": "string"}}}

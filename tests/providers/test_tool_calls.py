@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from evaluator.calls import Cause, Reply
+from evaluator.core.calls import Cause, Reply
 from evaluator.fake import Fault
 from evaluator.providers.batches.base import Result
 from tests.lab import right_answer

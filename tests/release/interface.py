@@ -12,7 +12,7 @@ import evaluator
 from evaluator.api import RunOptions
 from evaluator.cli import build_app
 from evaluator.report.report import ReportOptions
-from evaluator.report.rows.selection import RowFilter
+from evaluator.results.rows.selection import RowFilter
 from evaluator.sweep.starters import sweep_schema
 
 _SIDES = ["run:task=words,model=lab/a", "run:task=words,model=second"]

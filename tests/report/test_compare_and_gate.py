@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from evaluator import InputError
-from evaluator.report.versus.compare import compare
-from evaluator.report.versus.gate import gate
+from evaluator.report.compare.compare import compare
+from evaluator.report.compare.gate import gate
 from tests.lab import number_in
 from tests.report.runs import invoke, marks, play, recorded, words
 

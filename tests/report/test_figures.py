@@ -4,10 +4,10 @@ import matplotlib
 import pytest
 from PIL import Image
 
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
+from evaluator.core.wording import printable
 from evaluator.report.figures import plots
 from evaluator.report.text.phrases import PERCENT, PLAIN
-from evaluator.wording import printable
 from tests.report.samples import FAMILIES, MODELS, ODD_NAME, awkward, recorded, study
 
 __all__ = ["awkward", "study"]

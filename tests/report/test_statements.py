@@ -2,7 +2,7 @@
 
 import pytest
 
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 from evaluator.report.labels.agreement import agreement
 from evaluator.report.text.document import Grid, as_latex, as_text
 from tests.report.runs import marks, play, recorded, words

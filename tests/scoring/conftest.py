@@ -1,10 +1,10 @@
 import pytest
 from pydantic import TypeAdapter
 
-from evaluator.calls import Reply
-from evaluator.rows import Row
+from evaluator.core.calls import Reply
+from evaluator.core.rows import Row
 from evaluator.scoring.scorers import build_scorer
-from evaluator.scoring.settings import ScorerSettings
+from evaluator.sweep.scorers import ScorerSettings
 
 SETTINGS = TypeAdapter(ScorerSettings)
 

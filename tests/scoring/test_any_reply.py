@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evaluator.calls import Reply
-from evaluator.errors import InputError
-from evaluator.rows import Row
-from evaluator.scoring.score import Status
-from evaluator.scoring.settings import Judge
-from evaluator.scoring.verdicts import read_verdict
+from evaluator.core.calls import Reply
+from evaluator.core.errors import InputError
+from evaluator.core.rows import Row
+from evaluator.scoring.reading.verdicts import read_verdict
+from evaluator.sweep.scorers import Judge
+from evaluator.trial.score import Status
 
 PIECES = [
     *"{}[]()\"'\\*$`_,.:/^-=%\n 019ABCIaİſ²½٣万十一点分之。\ud800",

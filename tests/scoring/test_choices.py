@@ -1,8 +1,8 @@
 import pytest
 
-from evaluator.errors import InputError
-from evaluator.rows import Row
-from evaluator.scoring.score import Status
+from evaluator.core.errors import InputError
+from evaluator.core.rows import Row
+from evaluator.trial.score import Status
 
 CITIES = ["Paris", "Rome", "Oslo", "Lima"]
 TEN = [*CITIES, "Cairo", "Delhi", "Quito", "Seoul", "Tunis", "Accra"]

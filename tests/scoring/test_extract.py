@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaluator.scoring.extract import extractor, json_field, without_reasoning
-from evaluator.scoring.settings import Extract
+from evaluator.scoring.reading.extract import extractor, json_field, without_reasoning
+from evaluator.sweep.scorers import Extract
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaluator.errors import InputError
-from evaluator.scoring.score import Status
+from evaluator.core.errors import InputError
+from evaluator.trial.score import Status
 
 SPELLINGS = {
     "18": [

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from evaluator.calls import Reply
-from evaluator.rows import Row
-from evaluator.scoring.score import Status
-from evaluator.scoring.settings import Judge
-from evaluator.scoring.verdicts import read_verdict
+from evaluator.core.calls import Reply
+from evaluator.core.rows import Row
+from evaluator.scoring.reading.verdicts import read_verdict
+from evaluator.sweep.scorers import Judge
+from evaluator.trial.score import Status
 
 LLMBAR = [("GPT-4_Vanilla", 191), ("ChatGPT_Vanilla", 163), ("ChatGPT_CoT", 148)]  # of 200
 

@@ -1,9 +1,9 @@
 import pytest
 
-from evaluator.calls import Reply
-from evaluator.errors import InputError
-from evaluator.rows import Row
-from evaluator.scoring.score import Status
+from evaluator.core.calls import Reply
+from evaluator.core.errors import InputError
+from evaluator.core.rows import Row
+from evaluator.trial.score import Status
 
 KINDS = {
     "exact": {"target": "18"},

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 from tests.report.runs import recorded
 
 

@@ -1,10 +1,15 @@
 import pytest
 from pydantic import ValidationError
 
-from evaluator.calls import Reply
-from evaluator.scoring.score import Score, Status
-from evaluator.scoring.settings import Judge, Python
-from evaluator.scoring.verdicts import judge_labels, judge_range, read_verdict, verdict_schema
+from evaluator.core.calls import Reply
+from evaluator.scoring.reading.verdicts import (
+    judge_labels,
+    judge_range,
+    read_verdict,
+    verdict_schema,
+)
+from evaluator.sweep.scorers import Judge, Python
+from evaluator.trial.score import Score, Status
 
 LABELS = {"supported": 1, "partially_supported": 0.5, "unsupported": 0}
 

@@ -5,7 +5,7 @@ import pytest
 import scipy.stats
 
 from evaluator import stats
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 
 
 def assert_close(ours, theirs):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from statsmodels.stats.proportion import proportion_confint
 
 from evaluator import stats
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 
 
 def limits(result):

@@ -4,7 +4,7 @@ import scipy.stats
 from statsmodels.stats.inter_rater import cohens_kappa
 
 from evaluator import stats
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 
 
 def labels(items, classes=3, skill=0.7):

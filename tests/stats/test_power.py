@@ -3,7 +3,7 @@ import pytest
 from statsmodels.stats.power import TTestPower
 
 from evaluator import stats
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 
 
 @pytest.mark.parametrize(("items", "discordance"), [(100, 0.3), (273, 0.2), (2000, 0.05)])

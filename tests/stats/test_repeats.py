@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evaluator import stats
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 
 
 @pytest.mark.parametrize("k", [1, 3, 6])

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 from evaluator.stats import ConfidenceSequence
 
 

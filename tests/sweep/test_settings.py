@@ -1,6 +1,6 @@
 import pytest
 
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 from evaluator.sweep.settings import check_model_name
 
 

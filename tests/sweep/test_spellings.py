@@ -2,7 +2,7 @@
 
 import pytest
 
-from evaluator.errors import InputError
+from evaluator.core.errors import InputError
 from evaluator.sweep.load import Overrides, load_sweep
 
 SWEEP = """\

@@ -4,7 +4,7 @@ from functools import cache
 
 import pytest
 
-from evaluator.rows import Row
+from evaluator.core.rows import Row
 
 
 @pytest.fixture(scope="session")

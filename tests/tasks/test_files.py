@@ -3,13 +3,13 @@ import shutil
 
 import pytest
 
-from evaluator.calls import Reply
-from evaluator.rows import Row
+from evaluator.core.calls import Reply
+from evaluator.core.rows import Row
+from evaluator.core.templates import template
 from evaluator.scoring.scorers import build_scorer
 from evaluator.sweep.builtins import TASKS, task_files
 from evaluator.sweep.load import Overrides, load_sweep
 from evaluator.tasks.judged import judged_rows
-from evaluator.templates import template
 
 STARTERS = TASKS / "starters"
 

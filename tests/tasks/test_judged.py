@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from evaluator.rows import Row
+from evaluator.core.rows import Row
 from evaluator.tasks import asqa, qampari, truthfulqa
 
 DATASETS = {

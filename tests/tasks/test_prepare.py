@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaluator.errors import InputError
-from evaluator.rows import Row
+from evaluator.core.errors import InputError
+from evaluator.core.rows import Row
 from evaluator.tasks import asqa, gsm8k, mmlu, qampari, truthfulqa, wsc
 
 WSC = "wsc/wsc273.jsonl"

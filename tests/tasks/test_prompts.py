@@ -7,9 +7,9 @@ from itertools import combinations
 import pytest
 from ruamel.yaml import YAML
 
-from evaluator.rows import Row
+from evaluator.core.rows import Row
+from evaluator.core.templates import template
 from evaluator.sweep.builtins import PROMPTS, TASKS
-from evaluator.templates import template
 
 FAMILIES = ("atomic", "holistic", "schema-matched")
 WORDINGS = (1, 2, 3)

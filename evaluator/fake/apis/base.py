@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from http import HTTPStatus
 from typing import Any, ClassVar, TypeAlias
 
-from evaluator import jsonio
-from evaluator.calls import Message
+from evaluator.core import jsonio
+from evaluator.core.calls import Message
 from evaluator.fake.quota import LimitStatus
 from evaluator.fake.script import Answer, Fault, Request
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from evaluator.calls import Message
+from evaluator.core.calls import Message
 from evaluator.fake.apis.base import CREATED, Dialect, Json, message_of, pieces, turns
 from evaluator.fake.quota import LimitStatus
 from evaluator.fake.script import Answer, Fault, Request

@@ -10,7 +10,7 @@ from typing import ClassVar, TypeAlias
 
 from aiohttp import web
 
-from evaluator import jsonio
+from evaluator.core import jsonio
 from evaluator.fake.apis.base import Json
 from evaluator.fake.batches.state import Batch, Batches, Step
 from evaluator.fake.delivery import deliver, send_half

@@ -5,8 +5,8 @@ from collections.abc import Generator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
-from evaluator import jsonio
-from evaluator.calls import Failure, Outcome
+from evaluator.core import jsonio
+from evaluator.core.calls import Failure, Outcome
 from evaluator.providers.endpoint import Endpoint
 from evaluator.providers.formats.base import Json
 from evaluator.providers.wires import Wire, make_wire

@@ -4,7 +4,7 @@ import re
 from collections.abc import Generator
 from urllib.parse import quote, urlsplit
 
-from evaluator import jsonio
+from evaluator.core import jsonio
 from evaluator.providers.batches.base import Answer, Ask, BatchApi, Remote, Result, State, text
 from evaluator.providers.formats.base import Json, section
 

@@ -3,7 +3,7 @@
 from collections.abc import Generator
 from urllib.parse import quote
 
-from evaluator import jsonio
+from evaluator.core import jsonio
 from evaluator.providers.batches.base import Answer, Ask, BatchApi, Remote, Result, State, text
 from evaluator.providers.formats.base import Json, count, section
 

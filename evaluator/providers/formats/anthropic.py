@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from evaluator.calls import Cause, Failure, Finish, Message, Outcome, Params, Reply, Usage
+from evaluator.core.calls import Cause, Failure, Finish, Message, Outcome, Params, Reply, Usage
 from evaluator.providers.formats.base import (
     Format,
     Json,

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, Protocol, TypeAlias
 
-from evaluator.calls import Cause, Failure, Message, Outcome, Params, Reply
+from evaluator.core.calls import Cause, Failure, Message, Outcome, Params, Reply
 from evaluator.providers.presets import Preset
 
 Json: TypeAlias = dict[str, Any]

@@ -3,7 +3,7 @@
 from typing import Any
 from urllib.parse import quote
 
-from evaluator.calls import Cause, Failure, Finish, Message, Outcome, Params, Reply, Usage
+from evaluator.core.calls import Cause, Failure, Finish, Message, Outcome, Params, Reply, Usage
 from evaluator.providers.formats.base import (
     Format,
     Json,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evaluator.calls import Cause, Failure, Finish, Message, Outcome, Params, Reply, Usage
+from evaluator.core.calls import Cause, Failure, Finish, Message, Outcome, Params, Reply, Usage
 from evaluator.providers.formats.base import (
     Format,
     Json,

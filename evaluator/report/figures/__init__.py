@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, get_args
 
-from evaluator.errors import InputError, unknown
-from evaluator.report.analysis.section import Section
-from evaluator.report.analysis.whole import Analysis
+from evaluator.core.errors import InputError, unknown
 from evaluator.report.figures import plots
 from evaluator.report.figures.drawing import Format, Plot, draw
 from evaluator.report.text import notes
 from evaluator.report.text.phrases import level_text
+from evaluator.results.analysis.section import Section
+from evaluator.results.analysis.whole import Analysis
 
 _LONGEST_NAME = 30  # of a task or scorer in a file's name, whose characters may take 4 bytes
 

@@ -21,7 +21,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from matplotlib.transforms import ScaledTranslation
 
-from evaluator.layout import wrapped
+from evaluator.core.layout import wrapped
 from evaluator.report.figures.plots import MOST_LINES, Intervals, Matrix, Point, Scatter
 
 Format: TypeAlias = Literal["svg", "png"]

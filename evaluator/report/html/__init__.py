@@ -10,16 +10,16 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from evaluator import jsonio
-from evaluator.planning.plan import Plan
-from evaluator.report.analysis.whole import Analysis
+from evaluator.core import jsonio
+from evaluator.core.wording import printable
 from evaluator.report.figures import plots
 from evaluator.report.figures.drawing import draw
 from evaluator.report.html.chapters import chapters_of
 from evaluator.report.html.excerpt import excerpts
 from evaluator.report.text import notes
 from evaluator.report.text.outline import legend
-from evaluator.wording import printable
+from evaluator.results.analysis.whole import Analysis
+from evaluator.runs.open_run import Plan
 
 
 def render_html(report: Analysis, plan: Plan) -> str:

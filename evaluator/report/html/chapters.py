@@ -4,11 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from math import isqrt
 
-from evaluator.report.analysis.confusion import confusion
-from evaluator.report.analysis.measure import Entry
-from evaluator.report.analysis.section import Section
-from evaluator.report.analysis.task import TaskReport
-from evaluator.report.analysis.whole import Analysis
 from evaluator.report.figures import plots
 from evaluator.report.figures.plots import Intervals, Mark, Matrix, Scatter
 from evaluator.report.text import notes
@@ -16,6 +11,11 @@ from evaluator.report.text.document import Grid
 from evaluator.report.text.outline import answer, within
 from evaluator.report.text.phrases import PLAIN, axis_name, name_of, slice_name, trails, turned
 from evaluator.report.text.tables import Tables, identity, unscored
+from evaluator.results.analysis.confusion import confusion
+from evaluator.results.analysis.measure import Entry
+from evaluator.results.analysis.section import Section
+from evaluator.results.analysis.task import TaskReport
+from evaluator.results.analysis.whole import Analysis
 
 _LINES_IN_ALL, _LEAST_LINES, _MOST_LINES = 3000, 24, 800  # of each kind of table
 _SQUARES_IN_ALL = 10_000

@@ -13,19 +13,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluator import jsonio
-from evaluator.planning.contrasts import Arm, arms_of
-from evaluator.planning.jobs import Trial
-from evaluator.planning.plan import Plan
-from evaluator.report.analysis.measure import Entry, Measure
-from evaluator.report.analysis.task import TaskReport
-from evaluator.report.analysis.whole import Analysis
+from evaluator.core import jsonio
+from evaluator.core.request import Trial
+from evaluator.core.wording import printable
 from evaluator.report.html.chapters import ranked_arms
-from evaluator.report.rows.reading import ResultRow, rows_at
-from evaluator.report.rows.selection import spelled
 from evaluator.report.text.phrases import name_of, varying_axes
-from evaluator.scoring.score import Status
-from evaluator.wording import printable
+from evaluator.results.analysis.measure import Entry, Measure
+from evaluator.results.analysis.task import TaskReport
+from evaluator.results.analysis.whole import Analysis
+from evaluator.results.contrasts import Arm, arms_of
+from evaluator.results.rows.reading import ResultRow, rows_at
+from evaluator.results.rows.selection import spelled
+from evaluator.runs.open_run import Plan
+from evaluator.trial.score import Status
 
 MOST_BYTES = 6_000_000
 MOST_ROWS = 15_000

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from evaluator import stats
-from evaluator.errors import InputError
-from evaluator.layout import columns, wrapped
-from evaluator.planning.cells import Cell
-from evaluator.planning.plan import open_plan
+from evaluator.core.errors import InputError
+from evaluator.core.layout import columns, wrapped
+from evaluator.core.wording import counted
 from evaluator.report.labels.label_file import Label, LabelFile, Where
 from evaluator.report.labels.sample import Graded, graded_rows
 from evaluator.report.text.phrases import PERCENT, PLAIN, Units, level_text, name_of, varying_axes
-from evaluator.wording import counted
+from evaluator.runs.cells import Cell
+from evaluator.runs.open_run import open_plan
 
 
 @dataclass(frozen=True)

@@ -8,15 +8,15 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from evaluator.core.errors import InputError, listing
+from evaluator.core.request import Trial
+from evaluator.core.rows import Row
 from evaluator.data.settings import FileData
 from evaluator.data.sources import place, read_rows
-from evaluator.errors import InputError, listing
-from evaluator.planning.jobs import Trial
-from evaluator.planning.plan import Plan
 from evaluator.report.labels.sample import CODE_DIGITS, Graded, code_of
-from evaluator.report.rows.reading import row_of
-from evaluator.report.rows.selection import ranks_of, same_value
-from evaluator.rows import Row
+from evaluator.results.rows.reading import row_of
+from evaluator.results.rows.selection import ranks_of, same_value
+from evaluator.runs.open_run import Plan
 from evaluator.scoring.fields import as_text
 
 Where: TypeAlias = tuple[int, int, int]  # cell, rank, repeat

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evaluator.errors import InputError, did_you_mean, listing
+from evaluator.core.errors import InputError, did_you_mean, listing
+from evaluator.core.text import label_key
 from evaluator.planning.graders import Grader
-from evaluator.planning.table import Scores
-from evaluator.scoring.score import Status
-from evaluator.scoring.settings import Judge, ScorerSettings
-from evaluator.scoring.text import label_key
-from evaluator.scoring.verdicts import judge_labels
+from evaluator.results.table import Scores
+from evaluator.scoring.reading.verdicts import judge_labels
+from evaluator.sweep.scorers import Judge, ScorerSettings
+from evaluator.trial.score import Status
 
 _RIGHT_OR_WRONG = {"right": 1.0, "wrong": 0.0}
 _SYNONYMS = dict.fromkeys(["right", "correct", "yes", "y", "true", "pass"], 1.0)

@@ -13,22 +13,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluator import jsonio
-from evaluator.errors import InputError, listing
-from evaluator.key import fingerprint
+from evaluator.core import jsonio
+from evaluator.core.errors import InputError, listing
+from evaluator.core.key import fingerprint
+from evaluator.core.request import Trial
 from evaluator.planning.graders import Grader, JudgeGrader
-from evaluator.planning.jobs import Trial
-from evaluator.planning.plan import Plan, open_plan
-from evaluator.planning.table import Scores
-from evaluator.planning.task import TaskPlan
 from evaluator.planning.trail import Trail
-from evaluator.report.destination import writing
 from evaluator.report.labels.rubric import Rubric
-from evaluator.report.rows.reading import ResultRow, row_of
-from evaluator.report.rows.selection import Mask, Names, RowFilter, select
-from evaluator.report.rows.spreadsheet import write_csv
-from evaluator.scoring.extract import without_reasoning
-from evaluator.scoring.score import Status
+from evaluator.results.destination import writing
+from evaluator.results.rows.reading import ResultRow, row_of
+from evaluator.results.rows.selection import Mask, Names, RowFilter, select
+from evaluator.results.rows.spreadsheet import write_csv
+from evaluator.results.table import Scores
+from evaluator.runs.open_run import Plan, open_plan
+from evaluator.runs.task import TaskPlan
+from evaluator.scoring.reading.extract import without_reasoning
+from evaluator.trial.score import Status
 
 CODE_DIGITS = 12
 _LONGEST_CELL = 32_000  # characters; Excel spills a longer cell into the next row

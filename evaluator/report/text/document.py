@@ -11,8 +11,8 @@ from typing import TypeAlias
 
 from rich.cells import cell_len
 
-from evaluator.layout import WIDTH, columns, wrapped
-from evaluator.wording import printable
+from evaluator.core.layout import WIDTH, columns, wrapped
+from evaluator.core.wording import printable
 
 _LEAST_LABEL_ROOM = 16
 _MOST_ROWS_A_PAGE = 40

@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from evaluator.report.analysis.measure import Entry
-from evaluator.report.analysis.section import Section
-from evaluator.report.analysis.whole import Analysis
+from evaluator.core.wording import counted, duration, money
 from evaluator.report.text.phrases import level_text, name_of, series, slice_name, varying_axes
-from evaluator.wording import counted, duration, money
+from evaluator.results.analysis.measure import Entry
+from evaluator.results.analysis.section import Section
+from evaluator.results.analysis.whole import Analysis
 
 _CORRECTIONS = {
     "holm": "corrected by Holm's method",

@@ -3,10 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from evaluator.report.analysis.measure import Entry
-from evaluator.report.analysis.section import Section
-from evaluator.report.analysis.task import TaskReport
-from evaluator.report.analysis.whole import Analysis
+from evaluator.core.wording import counted
 from evaluator.report.text import notes
 from evaluator.report.text.document import Block, Grid, Heading, Paragraph
 from evaluator.report.text.phrases import (
@@ -19,7 +16,10 @@ from evaluator.report.text.phrases import (
     turned,
 )
 from evaluator.report.text.tables import Tables, identity, model_means, unscored
-from evaluator.wording import counted
+from evaluator.results.analysis.measure import Entry
+from evaluator.results.analysis.section import Section
+from evaluator.results.analysis.task import TaskReport
+from evaluator.results.analysis.whole import Analysis
 
 # Without `detail`, no list or table beside the ranking grows beyond these.
 _MOST_SENTENCES = 6

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from string import ascii_letters
 from typing import Any
 
-from evaluator.planning.contrasts import coordinates
-from evaluator.report.analysis.measure import Entry
-from evaluator.wording import counted
+from evaluator.core.wording import counted
+from evaluator.results.analysis.measure import Entry
+from evaluator.results.contrasts import coordinates
 
 UNDEFINED = "undefined"
 _MOST_DECIMALS = 6

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from evaluator.planning.contrasts import coordinates
-from evaluator.report.analysis.measure import Entry
-from evaluator.report.analysis.section import Findings, Section
+from evaluator.core.wording import money
 from evaluator.report.text import phrases
 from evaluator.report.text.document import Grid
 from evaluator.report.text.phrases import PERCENT, PLAIN, Units, name_of, value_text
-from evaluator.wording import money
+from evaluator.results.analysis.measure import Entry
+from evaluator.results.analysis.section import Findings, Section
+from evaluator.results.contrasts import coordinates
 
 _MOST_SLICE_COLUMNS = 3
 _MOST_ANSWER_COLUMNS = 4

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
+from evaluator.core.wording import printable
 from evaluator.report.html import excerpt
-from evaluator.wording import printable
 from tests.report.samples import ODD_ERROR, ODD_NAME, ODD_REPLY, recorded
 
 pytestmark = pytest.mark.real

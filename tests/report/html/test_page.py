@@ -9,9 +9,9 @@ from xml.etree.ElementTree import TreeBuilder
 
 import pytest
 
+from evaluator.core.wording import printable
 from evaluator.fake import Fault
 from evaluator.report.html import chapters, excerpt
-from evaluator.wording import printable
 from tests.lab import number_in
 from tests.report.samples import LONG_NAME, ODD_ERROR, ODD_NAME, ODD_REPLY, recorded
 

@@ -1,0 +1,1 @@
+"""The values and helpers that all other packages share: messages, requests, keys, templates."""

@@ -1,0 +1,57 @@
+"""The key of a call: 128 bits that depend on what is asked of whom, and on nothing else.
+
+A key is the exclusive or of two hashes, one of the messages and one of all the rest. So an item's
+messages are hashed once for all models, parameters and repeats, and a cell's keys are one array
+operation. Stored runs depend on every byte hashed here.
+"""
+
+import json
+from hashlib import blake2b
+from typing import Any
+
+from evaluator.core import jsonio
+from evaluator.core.calls import Message, Params
+
+KEY_BYTES = 16
+
+
+def hash_messages(messages: list[Message]) -> int:
+    pairs = [(message["role"], message["content"]) for message in messages]
+    return _hash(jsonio.dumps(pairs), b"messages/1")
+
+
+def hash_context(
+    model: str, revision: str | None, params: Params, repeat: int = 0, attempt: int = 0
+) -> int:
+    """`model` is provider/model. `attempt` rises only when a judge is asked again."""
+    context = [model, revision, _normalised(params), repeat, attempt]
+    # Not through orjson, whose spelling of very small and large numbers varies by release.
+    return _hash(json.dumps(context, sort_keys=True, separators=(",", ":")).encode(), b"context/1")
+
+
+def hash_value(*parts: Any) -> int:
+    """A hash of any JSON values, whatever the order of their keys."""
+    return _hash(jsonio.dumps(parts, sort_keys=True), b"value/1")
+
+
+def fingerprint(*parts: Any) -> str:
+    return to_hex(hash_value(*parts))
+
+
+def to_hex(key: int) -> str:
+    return key.to_bytes(KEY_BYTES).hex()
+
+
+def _hash(data: bytes, purpose: bytes) -> int:
+    return int.from_bytes(blake2b(data, digest_size=KEY_BYTES, person=purpose).digest())
+
+
+def _normalised(value: Any) -> Any:
+    """`temperature: 0` and `temperature: 0.0` are the same request."""
+    if isinstance(value, dict):
+        return {name: _normalised(inner) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_normalised(inner) for inner in value]
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value

@@ -1,0 +1,249 @@
+"""Sandboxed Jinja templates over a row. Data is only ever a value: it is never rendered again.
+
+The same row always renders the same text, since a call is known by its text.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any, NoReturn
+
+import jinja2
+from jinja2 import meta, nodes
+from jinja2.runtime import Context
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from evaluator.core.errors import InputError, did_you_mean, listing
+from evaluator.core.rows import Row
+
+_NUMERAL = re.compile(r"\s*[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)\s*")
+_CELLS_ARE_TEXT = (
+    "A table's cells are text: to calculate, write `| int` or `| float` after the column, as in "
+    "{{ n | int * 2 }}. To join texts, write ~."
+)
+_RANDOM = (
+    "uses `random`, so it would differ each time and no stored reply would ever fit it. "
+    "Draw once, with a seed, in the task's `prepare`, and keep the result as a column."
+)
+_ADDRESS = re.compile(r" at (0x[0-9a-fA-F]+)>")
+_SPACED_NAME = re.compile(r"\{\{-?\s*(\w+(?: +\w+)+)\s*(?:\||-?\}\})")
+_NOT_PROSE = re.compile(r"\{%-? *raw\b.*?endraw *-?%\}|\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}", re.DOTALL)
+# After a letter or a brace it is LaTeX, as in \boxed{answer}.
+_SINGLE_BRACES = re.compile(r"(?<![\w}^])\{ *(\w[\w ]*?) *\}")
+
+
+class TemplateError(InputError):
+    """Reads as the end of a sentence, whose start names the template: `prompt "plain" ...`."""
+
+
+class MissingName(TemplateError):
+    """The template names something that neither the row nor the sweep has."""
+
+
+def delimit(text: object, tag: str) -> str:
+    """Wrap text in `<tag>` lines that nothing inside it can close or open again."""
+    inner = re.sub(rf"<(?=\s*/?\s*{re.escape(tag)}\b)", "&lt;", _text(text), flags=re.IGNORECASE)
+    return f"<{tag}>\n{inner}\n</{tag}>"
+
+
+def _text(value: object) -> str:
+    # A null in JSON is an empty cell in CSV, and both must give the same prompt.
+    return "" if value is None else str(value)
+
+
+def _is_numeral(value: object) -> bool:
+    return isinstance(value, str) and _NUMERAL.fullmatch(value) is not None
+
+
+def _refuse_random(*_: object) -> NoReturn:
+    raise TemplateError(_RANDOM)
+
+
+class _Sandbox(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset("+-*%")
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        # Python would make "2121" of "21" * 2, and "12" of "1" + "2".
+        numerals = [each for each in (left, right) if _is_numeral(each)]
+        if (operator == "+" and len(numerals) == 2) or (
+            numerals and (operator == "*" or (operator == "%" and numerals[0] is left))
+        ):
+            raise TemplateError(f'calculates with the text "{numerals[0]}". {_CELLS_ARE_TEXT}')
+        result = super().call_binop(context, operator, left, right)
+        # `a.keys() - b` is a set, whose order differs from one process to the next.
+        return [each for each in left if each in result] if isinstance(result, set) else result
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        # `row.items` and `doc.values` mean the data, where there is such a column.
+        if isinstance(obj, dict) and attribute in obj:
+            return obj[attribute]
+        return super().getattr(obj, attribute)
+
+
+_SANDBOX = _Sandbox(
+    undefined=jinja2.StrictUndefined,
+    keep_trailing_newline=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    finalize=lambda value: "" if value is None else value,
+)
+_SANDBOX.filters["delimit"] = delimit
+_SANDBOX.filters["random"] = _refuse_random  # `map("random")` reaches it by name
+# A column named like one of Jinja's helpers (`range`, `dict`) must win over it.
+_HELPERS = {name: _SANDBOX.globals[name] for name in ("range", "dict", "namespace")}
+_HELPERS |= {"zip": zip}
+_SANDBOX.globals.clear()
+_NO_NAMES: Mapping[str, Any] = {}
+
+
+class Template:
+    """Sees a row's columns by name and as `row`, behind any `names` (vars, `reply`)."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        try:
+            tree = _SANDBOX.parse(source)
+            self.names = frozenset(meta.find_undeclared_variables(tree))
+            self._compiled = _SANDBOX.from_string(tree)
+        except jinja2.TemplateSyntaxError as error:
+            raise TemplateError(
+                f"is not a valid template at its line {error.lineno}: "
+                f"{str(error.message).rstrip('.')}. {_syntax_hint(source)}"
+            ) from None
+        if any(node.name == "random" for node in tree.find_all(nodes.Filter)):
+            _refuse_random()
+        parts = _output_parts(tree)
+        self._plain = _plain_format(parts)
+        self._column = self._plain[1][0] if self._plain and self._plain[0] == "%s" else None
+        self._expression = _lone_expression(parts)
+
+    def render(self, row: Row, names: Mapping[str, Any] = _NO_NAMES) -> str:
+        # Most prompts only fill in columns, which is ten times cheaper without Jinja.
+        if self._plain is not None:
+            pattern, columns = self._plain
+            try:
+                values = [names[name] if name in names else row[name] for name in columns]
+            except KeyError:
+                pass
+            else:
+                return pattern % tuple(["" if value is None else value for value in values])
+        return str(self._through_jinja(self._compiled.render, row, names))
+
+    def value(self, row: Row, names: Mapping[str, Any] = _NO_NAMES) -> Any:
+        """Like `render`, but a template that is one `{{ expression }}` keeps its type."""
+        if self._column is not None:
+            try:
+                return names[self._column] if self._column in names else row[self._column]
+            except KeyError:
+                pass
+        if self._expression is None:
+            return self.render(row, names)
+        return self._through_jinja(self._expression, row, names)
+
+    def _through_jinja(
+        self, evaluate: Callable[[dict[str, Any]], Any], row: Row, names: Mapping[str, Any]
+    ) -> Any:
+        scope = {name: row[name] for name in self.names if name in row}
+        scope = {**_HELPERS, "row": row, **scope, **names}
+        try:
+            result = evaluate(scope)
+        except TemplateError:
+            raise
+        except jinja2.UndefinedError as error:
+            raise _lacking(str(error), row, names) from None
+        except Exception as error:  # filters and operators raise whatever the data provokes
+            on_text = isinstance(error, TypeError) and re.search(r"\bstr\b", str(error))
+            hint = f" {_CELLS_ARE_TEXT}" if on_text else ""
+            raise TemplateError(f"fails with {type(error).__name__}: {error}.{hint}") from None
+        for address in _ADDRESS.findall(str(result)):
+            if address not in f"{self.source}{row}{names}":
+                raise TemplateError(
+                    "shows a function or an unfinished filter, whose text differs each time. "
+                    "Call it, as in {{ text.strip() }}, or end it with `| join` or `| list`."
+                )
+        return result
+
+
+@cache
+def template(source: str) -> Template:
+    return Template(source)
+
+
+def single_braced(source: str) -> list[str]:
+    """The names written as `{name}`, which a template leaves as they are."""
+    return _SINGLE_BRACES.findall(_NOT_PROSE.sub(" ", source))
+
+
+def placeholder(column: str) -> str:
+    return f"{{{{ {column} }}}}" if column.isidentifier() else f'{{{{ row["{column}"] }}}}'
+
+
+def _syntax_hint(source: str) -> str:
+    for name in _SPACED_NAME.findall(source):
+        try:
+            _SANDBOX.parse(f"{{{{ {name} }}}}")
+        except jinja2.TemplateSyntaxError:
+            return f"For a column with a space in its name, write {placeholder(name)}."
+    return "Put literal braces between {% raw %} and {% endraw %}."
+
+
+def _output_parts(tree: nodes.Template) -> list[nodes.Expr] | None:
+    """The template's texts and expressions, or None if it has statements."""
+    if not all(isinstance(node, nodes.Output) for node in tree.body):
+        return None
+    return [part for node in tree.body if isinstance(node, nodes.Output) for part in node.nodes]
+
+
+def _plain_format(parts: list[nodes.Expr] | None) -> tuple[str, list[str]] | None:
+    if parts is None:
+        return None
+    pattern, columns = "", []
+    for part in parts:
+        if isinstance(part, nodes.TemplateData):
+            pattern += part.data.replace("%", "%%")
+        elif isinstance(part, nodes.Name):
+            pattern += "%s"
+            columns.append(part.name)
+        else:
+            return None
+    return pattern, columns
+
+
+def _lone_expression(parts: list[nodes.Expr] | None) -> Callable[[dict[str, Any]], Any] | None:
+    # YAML's block styles add a newline, which must not turn a list into its text.
+    filled = [
+        part
+        for part in parts or []
+        if not isinstance(part, nodes.TemplateData) or part.data.strip()
+    ]
+    if len(filled) != 1 or isinstance(filled[0], nodes.TemplateData):
+        return None
+    assignment = nodes.Assign(nodes.Name("result", "store"), filled[0], lineno=1)
+    compiled = _SANDBOX.from_string(nodes.Template([assignment], lineno=1))
+
+    def evaluate(scope: dict[str, Any]) -> Any:
+        return _settled(vars(compiled.make_module(scope))["result"])
+
+    return evaluate
+
+
+def _settled(value: Any) -> Any:
+    """Run Jinja's lazy filters now, and raise for anything undefined inside the value."""
+    if isinstance(value, jinja2.Undefined):
+        return str(value)
+    if isinstance(value, list | tuple) or hasattr(value, "__next__"):
+        return [_settled(element) for element in value]
+    return value
+
+
+def _lacking(complaint: str, row: Row, names: Mapping[str, Any]) -> TemplateError:
+    found = re.match(
+        r"'(.*)' is undefined|'evaluator[\w.]*Row object' has no \w+ '(.*)'", complaint
+    )
+    if found is None:
+        return TemplateError(f"fails: {complaint}.")
+    name = found[1] or found[2]
+    known = [*row, *names]
+    spaced = [column for column in row if column.casefold().replace(" ", "_") == name.casefold()]
+    hint = f' Write row["{spaced[0]}"].' if spaced else did_you_mean(name, known)
+    return MissingName(f'needs "{name}", which the row lacks.{hint} Columns: {listing(known)}.')

@@ -1,0 +1,151 @@
+"""One attempt over HTTP. It has a total deadline, follows no redirect and never raises."""
+
+import asyncio
+import socket
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any, Protocol, TypeAlias
+
+import aiohttp
+from multidict import CIMultiDict
+from yarl import URL
+
+from evaluator.core import jsonio
+from evaluator.core.calls import Cause, Failure, Message, Outcome
+from evaluator.core.errors import InputError
+from evaluator.providers.endpoint import Endpoint
+from evaluator.providers.limits import Limits, read_limits
+from evaluator.providers.wires import Wire
+
+MOST_REPLY_BYTES = 64 * 2**20  # after decompression
+_CONNECT_SECONDS = 30
+_GRACE = 0.5  # seconds to read what arrived while the process was suspended
+# So that a connection which died while the laptop slept is noticed long before the deadline.
+_KEEP_ALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 3}
+_OVERSIZED = Failure(Cause.OVERSIZED, f"the reply exceeds {MOST_REPLY_BYTES >> 20} MiB")
+
+Attempt: TypeAlias = tuple[Outcome, Limits | None]
+
+
+class Sender(Protocol):
+    """Makes one lane's attempts, here or elsewhere."""
+
+    async def send(self, wire: Wire, messages: list[Message]) -> Attempt: ...
+
+
+def trust(endpoint: Endpoint) -> ssl.SSLContext | bool:
+    file = endpoint.settings.ca_file
+    if file is None:
+        return True
+    context = ssl.create_default_context()
+    try:
+        context.load_verify_locations(file)
+    except OSError as error:
+        raise InputError(
+            f"providers.{endpoint.name}.ca_file: cannot read {file} ({error.strerror}). "
+            "Name a PEM file of certificates."
+        ) from None
+    return context
+
+
+@asynccontextmanager
+async def http_sender(endpoint: Endpoint) -> AsyncIterator[Sender]:
+    # Below the deadline, so that a host which drops packets is unreachable and not merely slow.
+    connecting = min(endpoint.settings.timeout * 0.9, _CONNECT_SECONDS)
+    # The pool has no limit of its own: waiting for a connection would count against the deadline.
+    connector = aiohttp.TCPConnector(limit=0, ssl=trust(endpoint), socket_factory=_socket)
+    async with aiohttp.ClientSession(
+        connector=connector,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(total=None, sock_connect=connecting),
+        proxy=endpoint.proxy,
+    ) as session:
+        yield _HttpSender(endpoint, session)
+
+
+def _socket(address: Any) -> socket.socket:
+    opened = socket.socket(*address[:3])
+    opened.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for option, value in _KEEP_ALIVE.items():
+        with suppress(AttributeError, OSError):
+            opened.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), value)
+    return opened
+
+
+def _expire(deadline: asyncio.Timeout, due: float, timers: list[asyncio.TimerHandle]) -> None:
+    """End an attempt, unless its reply may be lying unread: it has been paid for."""
+    loop = asyncio.get_running_loop()
+    if loop.time() - due > _GRACE / 5 and len(timers) == 1:
+        timers.append(loop.call_later(_GRACE, _expire, deadline, due, timers))
+    else:
+        deadline.reschedule(0)
+
+
+class _HttpSender:
+    def __init__(self, endpoint: Endpoint, session: aiohttp.ClientSession) -> None:
+        self._endpoint, self._session = endpoint, session
+        self._parsed: dict[Wire, tuple[URL, CIMultiDict[str]]] = {}
+
+    async def send(self, wire: Wire, messages: list[Message]) -> Attempt:
+        loop, seconds = asyncio.get_running_loop(), self._endpoint.settings.timeout
+        deadline, timers = asyncio.Timeout(None), list[asyncio.TimerHandle]()
+        timers.append(loop.call_later(seconds, _expire, deadline, loop.time() + seconds, timers))
+        try:
+            async with deadline:
+                return await self._exchange(wire, messages)
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+            return self._failure(error), None
+        finally:
+            timers.pop().cancel()
+
+    async def _exchange(self, wire: Wire, messages: list[Message]) -> Attempt:
+        if wire not in self._parsed:
+            self._parsed[wire] = URL(wire.url), CIMultiDict(wire.headers)
+        url, headers = self._parsed[wire]
+        async with self._session.post(
+            url, data=jsonio.dumps(wire.body(messages)), headers=headers, allow_redirects=False
+        ) as response:
+            limits = read_limits(response.headers, self._endpoint.preset)
+            stream = wire.stream() if wire.streams and response.status == 200 else None
+            content, body, size = response.content, bytearray(), 0
+            while not content.at_eof():
+                chunk = await content.readany()
+                size += len(chunk)
+                if size > MOST_REPLY_BYTES:
+                    response.close()
+                    return _OVERSIZED, limits
+                if stream is None:
+                    body += chunk
+                else:
+                    stream.feed(chunk)
+        if stream is not None:
+            return stream.finish(), limits
+        return wire.decode(response.status, response.headers, bytes(body)), limits
+
+    def _failure(self, error: Exception) -> Failure:
+        # Never str() or repr() of the error as a whole: some quote the URL or the headers.
+        where = self._endpoint.public_url
+        match error:
+            case aiohttp.ClientConnectorCertificateError():
+                return Failure(
+                    Cause.ADDRESS,
+                    f"the certificate of {where} is not trusted "
+                    f"({getattr(error.certificate_error, 'verify_message', 'invalid')}). For a "
+                    f"private authority, set providers.{self._endpoint.name}.ca_file",
+                )
+            case aiohttp.ClientHttpProxyError():
+                cause = Cause.AUTH if error.status in (401, 403, 407) else Cause.UNREACHABLE
+                return Failure(cause, f"the proxy answered {error.status}", error.status)
+            case aiohttp.ClientConnectorError():
+                via = " through the proxy" if self._endpoint.proxy else ""
+                reason = self._endpoint.redact(error.os_error.strerror or type(error).__name__)
+                return Failure(Cause.UNREACHABLE, f"cannot connect to {where}{via}: {reason}")
+            case aiohttp.ConnectionTimeoutError():
+                return Failure(Cause.UNREACHABLE, f"cannot connect to {where}: timed out")
+            case TimeoutError():
+                seconds = self._endpoint.settings.timeout
+                return Failure(
+                    Cause.TIMEOUT, f"no complete reply within the timeout of {seconds:g} s"
+                )
+        return Failure(Cause.CONNECTION, f"the connection broke ({type(error).__name__})")

@@ -1,0 +1,238 @@
+"""One model's batch API over HTTP. Calls stream up and results down, and the key stays on its host.
+
+Whatever is safe to repeat is retried. Creating a batch is tried once, since it is not.
+"""
+
+import asyncio
+import math
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import partial
+from typing import TypeVar
+
+import aiohttp
+import tenacity
+from yarl import URL
+
+from evaluator.core import jsonio
+from evaluator.core.calls import Action, Cause, Failure
+from evaluator.engine.backends.http import MOST_REPLY_BYTES, trust
+from evaluator.engine.batch.pending import Bundle
+from evaluator.planning.models import Model
+from evaluator.providers.batches import BATCH_APIS
+from evaluator.providers.batches.base import Answer, Ask, Remote, Result
+
+T = TypeVar("T")
+
+BACKOFF = tenacity.wait_exponential(multiplier=0.25, max=20)
+_LONGEST_RETRY_AFTER = 600.0
+_CONNECT_SECONDS = 30
+_SLOWEST_UPLOAD = 50_000  # bytes a second
+_MOST_REDIRECTS = 5
+_WRONG_SHAPE = (LookupError, TypeError, AttributeError, ValueError)
+
+
+class BatchError(Exception):
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.message)
+        self.failure = failure
+
+    @property
+    def is_refusal(self) -> bool:
+        """Whether the request surely had no effect."""
+        cause, _, status, *_ = self.failure
+        if status is None:
+            return cause in (Cause.UNREACHABLE, Cause.ADDRESS)
+        refused = status in (301, 307, 308) or 400 <= status < 500
+        return refused and cause not in (Cause.TIMEOUT, Cause.SERVER)
+
+
+class Client:
+    def __init__(
+        self, model: Model, session: aiohttp.ClientSession, note: Callable[[str, str], object]
+    ) -> None:
+        """`note` is told the cause and message of each failure that is retried."""
+        self.api = BATCH_APIS[model.endpoint.api](model.endpoint, model.own_name)
+        self._endpoint, self._session, self._note = model.endpoint, session, note
+
+    async def upload(self, bundle: Bundle) -> Ask:
+        """Returns the request that creates the batch."""
+
+        async def attempt() -> Ask:
+            steps = self.api.submit(bundle.name, bundle.size)
+            try:
+                ask = next(steps)
+                while True:
+                    ask = steps.send(await self._ask(ask, bundle))
+            except StopIteration as stop:
+                creation: Ask = stop.value
+                return creation
+
+        return await self.retrying(attempt)
+
+    async def create(self, creation: Ask, bundle: Bundle) -> Remote:
+        with self._failures():
+            return self.api.read_batch((await self._ask(creation, bundle)).document)
+
+    async def get(self, batch_id: str) -> Remote:
+        return await self._read(self.api.get(batch_id), self.api.read_batch)
+
+    async def cancel(self, batch_id: str) -> None:
+        await self.retrying(lambda: self._ask(self.api.cancel(batch_id)))
+
+    async def page(self, cursor: str | None = None) -> tuple[list[Remote], str | None]:
+        return await self._read(self.api.page(cursor), self.api.read_page)
+
+    async def results(self, remote: Remote, take: Callable[[Result], object]) -> None:
+        """A download that breaks starts over, so `take` may see a result more than once."""
+        for ask in remote.results:
+            await self.retrying(partial(self._download, ask, take))
+
+    async def is_served(self) -> bool:
+        """False only if the server has no such API. Passing trouble must not double the price."""
+        try:
+            with self._failures():
+                self.api.read_page((await self._ask(self.api.page(None))).document)
+        except BatchError as error:
+            cause, _, status, *_ = error.failure
+            return status != 501 and cause not in (Cause.NO_MODEL, Cause.REJECTED, Cause.MALFORMED)
+        return True
+
+    async def retrying(
+        self, attempt: Callable[[], Awaitable[T]], most_rate_limits: float = math.inf
+    ) -> T:
+        async def guarded() -> T:
+            with self._failures():
+                return await attempt()
+
+        def is_worth_retrying(state: tenacity.RetryCallState) -> bool:
+            error = state.outcome and state.outcome.exception()
+            if not isinstance(error, BatchError) or error.failure.cause.action is not Action.RETRY:
+                return False
+            is_limited = error.failure.cause is Cause.RATE_LIMIT
+            return not is_limited or state.attempt_number <= most_rate_limits
+
+        def wait(state: tenacity.RetryCallState) -> float:
+            error = state.outcome and state.outcome.exception()
+            assert isinstance(error, BatchError)
+            self._note(error.failure.cause, error.failure.message)
+            return BACKOFF(state) + min(error.failure.retry_after or 0, _LONGEST_RETRY_AFTER)
+
+        return await tenacity.AsyncRetrying(
+            retry=is_worth_retrying,
+            stop=tenacity.stop_after_attempt(self._endpoint.settings.max_retries + 1),
+            wait=wait,
+            reraise=True,
+        )(guarded)
+
+    async def _read(self, ask: Ask, reader: Callable[..., T]) -> T:
+        async def attempt() -> T:
+            return reader((await self._ask(ask)).document)
+
+        return await self.retrying(attempt)
+
+    async def _ask(self, ask: Ask, bundle: Bundle | None = None) -> Answer:
+        headers, seconds = {**self.api.wire.headers, **ask.headers}, self._endpoint.settings.timeout
+        body: bytes | AsyncIterator[bytes] | None = ask.head or None
+        if ask.carries_calls and bundle is not None:
+            body = bundle.stream(ask.head, ask.tail)
+            headers["content-length"] = str(len(ask.head) + bundle.size + len(ask.tail))
+            seconds += bundle.size / _SLOWEST_UPLOAD
+        async with (
+            asyncio.timeout(seconds),
+            self._session.request(
+                ask.method, ask.url, data=body, headers=headers, allow_redirects=False
+            ) as response,
+        ):
+            data = await self._body(response)
+        document = jsonio.loads(data) if data else None
+        return Answer(response.headers, document)
+
+    async def _download(self, ask: Ask, take: Callable[[Result], object]) -> None:
+        """Follows redirects, as to a storage host, but takes no header to another origin."""
+        url = home = URL(ask.url)
+        for _ in range(_MOST_REDIRECTS):
+            headers = self.api.wire.headers if url.origin() == home.origin() else {}
+            async with self._session.get(url, headers=headers, allow_redirects=False) as response:
+                target = url.join(URL(response.headers.get("location", "")))
+                if response.status // 100 == 3 and target.scheme in ("https", home.scheme):
+                    url = target
+                    continue
+                if response.status != 200:
+                    await self._body(response)
+                return await self._take_lines(response, take)
+        raise BatchError(Failure(Cause.ADDRESS, "the results are redirected without end"))
+
+    async def _take_lines(
+        self, response: aiohttp.ClientResponse, take: Callable[[Result], object]
+    ) -> None:
+        """A damaged line is skipped. A file without a good one, or a cut one, is a fault."""
+        rest, good, size = bytearray(), 0, 0
+        async for chunk in response.content.iter_any():
+            size += len(chunk)
+            rest += chunk
+            if b"\n" in chunk:
+                *lines, rest = rest.split(b"\n")
+                good += sum(self._take_line(line, take) for line in lines)
+                await asyncio.sleep(0)
+            if len(rest) > MOST_REPLY_BYTES:
+                raise BatchError(Failure(Cause.OVERSIZED, "a line of the results is too long"))
+        is_whole = self._take_line(rest, take) if rest.strip() else good or not size
+        if not is_whole:
+            raise ValueError("the results are incomplete")
+
+    def _take_line(self, line: bytearray, take: Callable[[Result], object]) -> bool:
+        result = None
+        with suppress(*_WRONG_SHAPE):
+            result = self.api.read_result(jsonio.loads(bytes(line)))
+        if result is not None:
+            take(result)
+        return result is not None
+
+    async def _body(self, response: aiohttp.ClientResponse) -> bytes:
+        """Raises unless the answer is a success."""
+        body = bytearray()
+        async for chunk in response.content.iter_any():
+            body += chunk
+            if len(body) > MOST_REPLY_BYTES:
+                raise ValueError("the answer is too large")
+        if response.status // 100 != 2:
+            outcome = self.api.wire.decode(response.status, response.headers, bytes(body))
+            refusal = Failure(Cause.REJECTED, "a filter refused the batch", response.status)
+            raise BatchError(outcome if isinstance(outcome, Failure) else refusal)
+        return bytes(body)
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        """Never quotes an error: some hold the URL or the headers."""
+        where = f"the batch API at {self._endpoint.public_url}"
+        try:
+            yield
+        except aiohttp.ClientConnectorCertificateError:
+            failure = Failure(Cause.ADDRESS, f"the certificate of {where} is not trusted")
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
+            failure = Failure(Cause.UNREACHABLE, f"cannot connect to {where}")
+        except TimeoutError:
+            failure = Failure(Cause.TIMEOUT, f"{where} did not answer in time")
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError):
+            failure = Failure(Cause.CONNECTION, f"the connection to {where} broke")
+        except _WRONG_SHAPE:
+            failure = Failure(Cause.MALFORMED, f"the answer of {where} cannot be read")
+        else:
+            return
+        raise BatchError(failure) from None
+
+
+@asynccontextmanager
+async def batch_client(model: Model, note: Callable[[str, str], object]) -> AsyncIterator[Client]:
+    endpoint = model.endpoint
+    async with aiohttp.ClientSession(
+        # A fresh connection each time: creating a batch over a stale one would leave it in doubt.
+        connector=aiohttp.TCPConnector(ssl=trust(endpoint), force_close=True, limit=0),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(
+            sock_connect=_CONNECT_SECONDS, sock_read=endpoint.settings.timeout
+        ),
+        proxy=endpoint.proxy,
+    ) as session:
+        yield Client(model, session, note)

@@ -1,0 +1,157 @@
+"""Follows one open batch until its replies are in the log, or until it has to be left.
+
+A batch that cannot be read is left in the journal and put to the user. It is never given up.
+"""
+
+import asyncio
+import logging
+import math
+import time
+from dataclasses import dataclass, field, replace
+
+import anyio
+
+from evaluator.core.calls import Action, Cause, Failure, Reply
+from evaluator.core.key import to_hex
+from evaluator.core.request import Call
+from evaluator.engine.batch.client import BatchError, Client
+from evaluator.engine.batch.office import Office
+from evaluator.engine.batch.reconcile import Trace, trace
+from evaluator.planning.models import Model
+from evaluator.providers.batches.base import Remote, Result
+from evaluator.runs.cells import Caller
+from evaluator.store.batches import OpenBatch
+
+_log = logging.getLogger("evaluator")
+FIRST_PAUSE, LONGEST_PAUSE = 0.25, 60.0  # seconds between looks
+LISTING_DELAY = 30.0  # seconds that a batch may take to show in the provider's list
+_SURELY_LISTED = 2 * 3600.0  # seconds after the intent, with time for the slowest upload
+_OUTAGE_SECONDS = 2 * 3600.0
+_NO_RESULT = Failure(Cause.MALFORMED, "the batch ended without a result for this call")
+
+
+@dataclass
+class Harvest:
+    """What became of a batch. Its replies are in the log already."""
+
+    remote: Remote | None  # None if it never arrived
+    replies: int = 0
+    failures: list[tuple[Call, Failure]] = field(default_factory=list)
+
+
+class Watch:
+    def __init__(self, batch: OpenBatch, model: Model, client: Client, office: Office) -> None:
+        self.batch = batch
+        self.done: int | None = None  # by the provider's count
+        self.is_busy = True  # it may be about to bring more work
+        self.trouble: str | None = None
+        self.cost = 0.0
+        self._model, self._client, self._office = model, client, office
+        self._strangers: set[str] = set()
+        self._is_cancelled = False
+
+    async def follow(self) -> Harvest | None:
+        """None if the batch is left open."""
+        pause, heard = FIRST_PAUSE, time.monotonic()
+        patience = self._model.endpoint.settings.outage_wait
+        while True:
+            try:
+                if harvest := await self._look():
+                    return harvest
+                heard, self.trouble = time.monotonic(), None
+            except BatchError as error:
+                failure = error.failure
+                self._office.recorder.lanes[self.batch.model].note(failure.cause, failure.message)
+                self.trouble = failure.message
+                is_late = time.monotonic() - heard >= (
+                    _OUTAGE_SECONDS if patience is None else patience
+                )
+                if failure.cause.action is not Action.RETRY or is_late:
+                    return None
+            # A batch that only looks like ours may be a colleague's, and is never cancelled.
+            if not self._office.waits or (self._office.cancels and self.batch.id is None):
+                return None
+            self.is_busy = False
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.5, LONGEST_PAUSE)
+
+    async def _look(self) -> Harvest | None:
+        if self.batch.id is None:
+            found = await self._trace()
+            if not isinstance(found, Remote):
+                return self._unanswered(Harvest(None)) if found is Trace.ABSENT else None
+            self.batch = replace(self.batch, id=found.id)
+            self._office.journal.update(self.batch)
+        assert self.batch.id is not None
+        remote = await self._client.get(self.batch.id)
+        self.done = remote.done
+        if remote.state != "running":
+            self.is_busy = True
+            async with self._office.collecting:
+                return await self._collect(remote)
+        if self._office.cancels and not self._is_cancelled:
+            await self._cancel(remote)
+        return None
+
+    async def _trace(self) -> Remote | Trace:
+        arguments = (self.batch, self._client, self._office.journal, self._strangers)
+        found = await trace(*arguments)
+        if found is Trace.ABSENT and time.time() - self.batch.time < _SURELY_LISTED:
+            delay = min(LISTING_DELAY, self._model.endpoint.settings.timeout)
+            _log.warning(
+                f"{self.batch.model}: batch {self.batch.name} seems not to have arrived. Looking "
+                f"once more in {math.ceil(delay)} s, before its calls count as unsent."
+            )
+            await asyncio.sleep(delay)
+            found = await trace(*arguments)
+        return found
+
+    async def _cancel(self, remote: Remote) -> None:
+        try:
+            await self._client.cancel(remote.id)
+        except BatchError as error:
+            if error.failure.cause is not Cause.REJECTED:  # or else it is ending already
+                raise
+        self._is_cancelled = True
+        _log.warning(
+            f"{self.batch.model}: cancelling batch {remote.id}, and waiting for the replies that "
+            "it has made."
+        )
+
+    async def _collect(self, remote: Remote) -> Harvest:
+        office, model, harvest = self._office, self._model, Harvest(remote)
+        calls, failures = self._open_calls(), dict[str, Failure]()
+        worst = (self.batch.worst_usd or 0) / self.batch.calls if office.budget else 0
+
+        def take(result: Result) -> None:
+            call = calls.get(result.custom_id)
+            if call is None:  # not ours, or answered already
+                return
+            outcome = result.outcome(model.wire(call.caller))
+            if isinstance(outcome, Reply):
+                cost = office.recorder.record(call, model, outcome, None, worst)
+                self.cost += cost
+                office.spend(cost)
+                office.schedule.landed(calls.pop(result.custom_id))
+                harvest.replies += 1
+            else:
+                failures[result.custom_id] = outcome
+
+        await self._client.results(remote, take)
+        await anyio.to_thread.run_sync(office.plan.stored.log.sync)
+        harvest.failures = [(call, failures.get(each, _NO_RESULT)) for each, call in calls.items()]
+        return harvest
+
+    def _unanswered(self, harvest: Harvest) -> Harvest:
+        harvest.failures = [(call, _NO_RESULT) for call in self._open_calls().values()]
+        return harvest
+
+    def _open_calls(self) -> dict[str, Call]:
+        """By custom id. They come from the journal, so the sweep may have changed since."""
+        batch = self.batch
+        callers = [Caller(batch.model, each["revision"], each["params"]) for each in batch.callers]
+        return {
+            to_hex(key): Call(key, batch.model, asker, callers[caller], [])
+            for key, caller, asker in self._office.journal.calls(batch)
+            if not self._office.has_reply(key)
+        }

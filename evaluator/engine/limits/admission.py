@@ -1,0 +1,252 @@
+"""What every attempt passes before it is sent: the pause, the window and the pacers.
+
+Calls pass in the order in which they came, but retries before new ones. A healthy lane without
+limits only counts them.
+"""
+
+import asyncio
+import math
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import NamedTuple
+
+from evaluator.core.calls import Action, Cause, Failure, Message, Outcome, Reply, request_bytes
+from evaluator.engine.limits.breaker import Breaker
+from evaluator.engine.limits.concurrency import Window
+from evaluator.engine.limits.rate_search import RateSearch, Rivals
+from evaluator.engine.limits.rates import Rates, Reservation, TokenMeter, lowest, paced_at
+from evaluator.providers.endpoint import Endpoint
+from evaluator.providers.limits import Limits
+from evaluator.providers.settings import Quota
+
+DEFAULT_CONCURRENCY = 1024
+_SUSPENDED = 1.0  # seconds by which a timer is late when the process was asleep
+_NOTHING = Reservation()
+
+
+class Ticket(NamedTuple):
+    serial: int
+    load: int  # the calls in flight, this one included
+    reserved: Reservation
+
+
+class Closed(Exception):
+    """The lane sends no more."""
+
+
+class SharedQuota:
+    """A provider's own limits, which hold for all its models together."""
+
+    def __init__(self, quota: Quota) -> None:
+        self.requests, self.tokens = paced_at(quota.rpm), paced_at(quota.tpm)
+        self.slots = asyncio.Semaphore(quota.concurrency) if quota.concurrency else None
+        self.rivals = Rivals()
+
+
+def concurrency_ceiling(endpoint: Endpoint, model: str) -> int:
+    return _told_concurrency(endpoint, model) or DEFAULT_CONCURRENCY
+
+
+def _told_concurrency(endpoint: Endpoint, model: str) -> int | None:
+    quotas = filter(None, [endpoint.settings, endpoint.settings.models.get(model)])
+    return min((quota.concurrency for quota in quotas if quota.concurrency), default=None)
+
+
+class Gate:
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        model: str,
+        ceiling: int,
+        shared: SharedQuota | None,
+        event: Callable[..., None],
+    ) -> None:
+        """`shared` is None where this lane is its provider's only one."""
+        settings, unlimited = endpoint.settings, Quota.model_validate({})
+        own, alone = settings.models.get(model, unlimited), unlimited if shared else settings
+        self._rates = Rates(lowest(own.rpm, alone.rpm), lowest(own.tpm, alone.tpm))
+        self._meter = TokenMeter(endpoint.preset.tokens_counted, lowest(own.tpm, settings.tpm))
+        self._shared, self._event = shared or SharedQuota(unlimited), event
+        is_told, may_queue = bool(_told_concurrency(endpoint, model)), endpoint.preset.self_hosted
+        self.window = Window(ceiling, settings.timeout, is_told=is_told, may_queue=may_queue)
+        self.breaker, self.search = Breaker(settings.outage_wait), RateSearch(self._shared.rivals)
+        self.in_flight = self.waiting = self._serial = 0
+        self.is_closed = False
+        self._now = asyncio.get_running_loop().time
+        self._turn, self._changed = asyncio.Lock(), asyncio.Event()
+        self._newcomer = asyncio.Lock()  # lets one first attempt at a time into the line
+        self._reported_limit = 0.0
+        self._follow_limits()
+
+    @property
+    def rpm(self) -> float | None:
+        """The pace that is kept now, if any."""
+        pacers = filter(None, [self._rates.requests, self._shared.requests])
+        return min((pacer.per_second * 60 for pacer in pacers), default=None)
+
+    def close(self) -> None:
+        self.is_closed = True
+        self._changed.set()
+
+    def try_admit(self) -> Ticket | None:
+        """The way through when there is nothing to wait for.
+
+        It passes those in line, who go at one a turn of the event loop: joining them would keep
+        the line alive for good. They get their room as the window widens or a worker retires.
+        """
+        if self._is_free and self.in_flight < self.window.width:
+            now = self._now()
+            if self.breaker.reason is None and now >= self.search.hold_until:
+                return self._enter(_NOTHING, now)
+        return None
+
+    async def admit(
+        self, messages: list[Message], cap: int | None, *, is_first: bool
+    ) -> Ticket | Failure:
+        """Wait in line, or raise `Closed`."""
+        self.waiting += 1
+        try:
+            async with self._newcomer if is_first else nullcontext(), self._turn:
+                while True:
+                    await self._wait_for_room()
+                    reserved = self._reserve(messages, cap)
+                    if isinstance(reserved, Failure):
+                        return reserved
+                    if ticket := await self._pass(reserved):
+                        return ticket
+        finally:
+            self.waiting -= 1
+
+    def settle(
+        self, ticket: Ticket, outcome: Outcome, limits: Limits | None, latency: float, is_news: bool
+    ) -> bool:
+        """Learn from an attempt. True if its failure was the outage's and not the job's."""
+        was_paused, excused = self.breaker.reason is not None, False
+        if limits is not None and limits[:3] != self._rates.headers[:3]:
+            self._event("limit", source="headers", rpm=limits.rpm, tpm=limits.tpm)
+            self._rates.learn(limits, self.in_flight)
+            self._follow_limits()
+        if isinstance(outcome, Reply):
+            self.breaker.answered(ticket.serial)
+            self.window.answered(ticket.serial, ticket.load, latency)
+            if self._counts_tokens:
+                self._settle_tokens(ticket, outcome)
+        elif outcome.cause is Cause.WORKER:  # says nothing of the provider or the job
+            excused = True
+        elif outcome.cause.action is Action.RETRY:
+            excused = self._failed(ticket, outcome, latency, is_news)
+        else:
+            self.breaker.answered(ticket.serial)
+        if was_paused != (self.breaker.reason is not None):
+            self._report_pause()
+        self.leave()
+        return excused
+
+    def leave(self) -> None:
+        """Give up a ticket's place. `settle` does so too."""
+        self.in_flight -= 1
+        if self._shared.slots is not None:
+            self._shared.slots.release()
+        if self.waiting:
+            self._changed.set()
+
+    async def _wait_for_room(self) -> None:
+        while not self.is_closed:
+            now = self._now()
+            wait = max(self._held_until() - now, 0) or self.window.wait(
+                self.in_flight, now, is_paced=self._is_paced
+            )
+            if not wait:
+                return
+            self._changed.clear()
+            loop = asyncio.get_running_loop()
+            # uvloop counts whole milliseconds, and would spin on less.
+            timer = wait < math.inf and loop.call_later(max(wait, 0.001), self._changed.set)
+            await self._changed.wait()
+            if timer:
+                timer.cancel()
+            if (late := self._now() - now - wait) > _SUSPENDED:
+                self.breaker.slept(late)
+        raise Closed
+
+    def _held_until(self) -> float:
+        return max(self.search.hold_until, self.breaker.resume_at if self.breaker.reason else 0)
+
+    def _reserve(self, messages: list[Message], cap: int | None) -> Reservation | Failure:
+        if not self._counts_tokens:
+            return _NOTHING
+        return self._meter.reserve(request_bytes(messages), cap, self._rates.headers)
+
+    async def _pass(self, reserved: Reservation) -> Ticket | None:
+        """None if the lane was held while the call waited for the pacers."""
+        rates, shared = self._rates, self._shared
+        if rates.output_tokens:
+            await rates.output_tokens.take(reserved.output_tokens)
+        if rates.tokens:
+            await rates.tokens.take(reserved.tokens)
+        if rates.requests:
+            await rates.requests.take(1)
+        # What is shared comes last, so that a slow model holds none of it while it waits.
+        if shared.slots:
+            await shared.slots.acquire()
+        if shared.tokens:
+            await shared.tokens.take(reserved.tokens)
+        if shared.requests:
+            await shared.requests.take(1)
+        now = self._now()
+        if now < self._held_until():
+            if shared.slots:
+                shared.slots.release()
+            return None
+        if self.breaker.reason is not None:
+            self.breaker.probing(now)
+        return self._enter(reserved, now)
+
+    def _enter(self, reserved: Reservation, now: float) -> Ticket:
+        self.in_flight += 1
+        self._serial += 1
+        is_searching = self.search.per_second is not None
+        self.search.sent(now)
+        if is_searching:
+            self._follow_search()
+        return Ticket(self._serial, self.in_flight, reserved)
+
+    def _failed(self, ticket: Ticket, failure: Failure, latency: float, is_news: bool) -> bool:
+        now = self._now()
+        if failure.cause is Cause.RATE_LIMIT:
+            self.search.refused(ticket.serial, failure.retry_after, now - latency, now)
+            self._follow_search()
+        elif failure.cause is Cause.TIMEOUT:
+            self.window.timed_out(ticket.load)
+        return self.breaker.failed(ticket.serial, failure, now, is_news=is_news)
+
+    def _settle_tokens(self, ticket: Ticket, reply: Reply) -> None:
+        rates = self._rates
+        tokens, output = self._meter.settle(ticket.reserved, reply.usage, rates.headers)
+        for pacer in filter(None, [rates.tokens, self._shared.tokens]):
+            pacer.settle(tokens)
+        if rates.output_tokens:
+            rates.output_tokens.settle(output)
+
+    def _follow_search(self) -> None:
+        limit = self.search.limit if self.search.per_second else 0
+        if abs(limit - self._reported_limit) > self._reported_limit / 10:
+            self._reported_limit = limit
+            self._event("limit", source="429s", rpm=round(limit * 60, 1) or None)
+            if not limit:
+                self.window.ramp_again(self.in_flight)
+        self._follow_limits()
+
+    def _follow_limits(self) -> None:
+        rates, shared = self._rates, self._shared
+        rates.follow(self.search.per_second)
+        self._counts_tokens = bool(rates.tokens or rates.output_tokens or shared.tokens)
+        self._is_paced = self._counts_tokens or bool(rates.requests or shared.requests)
+        self._is_free = not (self._is_paced or shared.slots)
+
+    def _report_pause(self) -> None:
+        if reason := self.breaker.reason:
+            self._event("pause", cause=reason.cause, message=reason.message)
+        else:
+            self._event("resume", seconds=round(self._now() - self.breaker.since, 1))
+            self.window.ramp_again(self.in_flight)

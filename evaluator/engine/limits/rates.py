@@ -1,0 +1,116 @@
+"""A lane's rates of requests and tokens. Tokens are reserved before a call and settled after.
+
+A limit comes from the sweep, from the provider's headers or from its 429s, and the lowest holds.
+"""
+
+from typing import NamedTuple
+
+from evaluator.core.calls import BYTES_PER_TOKEN, Cause, Failure, Usage
+from evaluator.engine.limits.rate_limiter import Pacer
+from evaluator.providers.limits import Limits
+
+_HEADROOM = 0.985  # of a stated limit: calls do not arrive as evenly as they leave
+_FIRST_OUTPUT_GUESS = 256
+_MEMORY = 50  # replies, of the running means
+
+
+class Reservation(NamedTuple):
+    request_bytes: int = 0
+    tokens: float = 0  # all that the token quota counts
+    output_tokens: float = 0
+    is_guess: bool = False  # made before any reply had been counted
+
+
+def paced_at(per_minute: float | None) -> Pacer | None:
+    return Pacer(per_minute * _HEADROOM / 60) if per_minute else None
+
+
+def lowest(*limits: float | None) -> float | None:
+    return min(filter(None, limits), default=None)
+
+
+class Rates:
+    """The pacers of one lane."""
+
+    def __init__(self, rpm: float | None, tpm: float | None) -> None:
+        self._told, self.headers = Limits(rpm, tpm), Limits()
+        self.requests, self.tokens = paced_at(rpm), paced_at(tpm)
+        self.output_tokens: Pacer | None = None
+        self._stated = self.requests.per_second if self.requests else None
+
+    def learn(self, headers: Limits, in_flight: int) -> None:
+        self.headers = headers
+        requests = paced_at(lowest(self._told.rpm, headers.rpm))
+        self._stated = requests.per_second if requests else None
+        if requests is not None and self.requests is None:
+            requests.settle(in_flight)  # the calls that were sent before count against it too
+        self.requests = _adjusted(self.requests, requests)
+        self.tokens = _adjusted(self.tokens, paced_at(lowest(self._told.tpm, headers.tpm)))
+        self.output_tokens = _adjusted(self.output_tokens, paced_at(headers.output_tpm))
+
+    def follow(self, searched: float | None) -> None:
+        """Keep below the calls a second that 429s have shown."""
+        rate = lowest(self._stated, searched)
+        if rate is None:
+            self.requests = None
+            return
+        self.requests = self.requests or Pacer(rate, debt=1)
+        self.requests.per_second, self.requests.is_guess = rate, searched is not None
+
+
+def _adjusted(pacer: Pacer | None, wanted: Pacer | None) -> Pacer | None:
+    """A pacer that is in use stays, since it remembers what was taken."""
+    if pacer is None or wanted is None:
+        return wanted
+    pacer.per_second = wanted.per_second
+    return pacer
+
+
+class TokenMeter:
+    """Foresees what a call will count against a token quota, from the replies so far."""
+
+    def __init__(self, counted: str, told_tpm: float | None) -> None:
+        """`counted` is the preset's `tokens_counted`."""
+        self.counted, self._told_tpm = counted, told_tpm
+        self._replies = self._sized = 0
+        self._output, self._input, self._bytes = 0.0, 1.0, float(BYTES_PER_TOKEN)
+
+    def reserve(self, size: int, cap: int | None, headers: Limits) -> Reservation | Failure:
+        """A request that no minute's tokens could cover fails at once."""
+        prompt = size * self._input / self._bytes
+        output = self._output if self._replies else _FIRST_OUTPUT_GUESS
+        output = min(output, cap or output)
+        least = prompt + (cap or 0) * (self.counted == "reserved")
+        if self._told_tpm is not None and least > self._told_tpm:
+            return Failure(
+                Cause.TOO_LONG,
+                f"the request needs more than the whole quota of {self._told_tpm:,.0f} tokens a "
+                "minute. Shorten it or raise tpm, then run with --retry-failed",
+            )
+        if headers.tpm is not None and least > headers.tpm:
+            return Reservation(size)  # the provider will say so, and the lane need not wait for it
+        tokens = max(least, prompt + output * self._counts_output(headers))
+        return Reservation(size, tokens, output, is_guess=not self._replies)
+
+    def settle(self, reserved: Reservation, usage: Usage, headers: Limits) -> tuple[float, float]:
+        """The tokens, and the output tokens, that were used beyond those reserved."""
+        if usage.input is None or usage.output is None:
+            return 0, 0
+        # Anthropic, which alone limits output apart, leaves out what it reads from its cache.
+        prompt = usage.input - (usage.cached if headers.output_tpm else 0)
+        self._replies += 1
+        self._output += (usage.output - self._output) / min(self._replies, _MEMORY)
+        if reserved.request_bytes:
+            self._sized += 1
+            weight = 1 / min(self._sized, _MEMORY)
+            self._input += (prompt - self._input) * weight
+            self._bytes += (reserved.request_bytes - self._bytes) * weight
+        tokens = prompt + usage.output * self._counts_output(headers) - reserved.tokens
+        output = usage.output - reserved.output_tokens
+        # The time that a wrong guess has cost is gone, and making it up would be a burst.
+        if reserved.is_guess:
+            return max(tokens, 0), max(output, 0)
+        return max(tokens, 0) if self.counted == "reserved" else tokens, output
+
+    def _counts_output(self, headers: Limits) -> bool:
+        return self.counted != "input" and headers.output_tpm is None

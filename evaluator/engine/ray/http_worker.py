@@ -1,0 +1,86 @@
+"""The Ray actor that makes HTTP attempts, with the same sender as a single process uses.
+
+API keys reach it only as arguments of `start`, which Ray neither logs nor keeps.
+"""
+
+import asyncio
+import gc
+import pickle
+from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
+from tempfile import NamedTemporaryFile
+from typing import NamedTuple
+
+import ray
+
+from evaluator.core.calls import Message
+from evaluator.engine.backends.http import Attempt, Sender, http_sender
+from evaluator.engine.limits.open_files import fit_to_file_limit
+from evaluator.providers.endpoint import Endpoint
+from evaluator.providers.wires import Wire
+
+HEARTBEAT_SECONDS = 5.0
+_MOST_SOCKETS = 65_000
+
+
+class Route(NamedTuple):
+    """Where and how attempts are sent. A worker gets each once, and then only its index."""
+
+    lane: int
+    endpoint: Endpoint
+    wire: Wire
+    certificates: bytes | None  # the contents of the endpoint's `ca_file`
+
+
+class HttpWorker:
+    """Starts attempts in chunks, and holds their outcomes until the driver collects them."""
+
+    def __init__(self, gather_seconds: float) -> None:
+        self._gather_seconds = gather_seconds
+        self._open = AsyncExitStack()
+        self._routes: list[Route] = []
+        self._senders: dict[int, Sender] = {}  # by lane
+        self._sending: set[asyncio.Task[None]] = set()
+        self._finished: list[tuple[int, Attempt | None]] = []
+        self._has_finished = asyncio.Event()
+        fit_to_file_limit({"": _MOST_SOCKETS})
+        gc.freeze()
+
+    async def address(self) -> str:
+        return str(ray.util.get_node_ip_address())
+
+    async def start(self, new_routes: list[Route], chunk: bytes) -> None:
+        self._routes += new_routes
+        for route in new_routes:
+            if route.lane not in self._senders:
+                self._senders[route.lane] = await self._open_sender(route)
+        for serial, index, messages in pickle.loads(chunk):
+            task = asyncio.create_task(self._send(serial, self._routes[index], messages))
+            self._sending.add(task)
+            task.add_done_callback(self._sending.discard)
+
+    async def collect(self) -> bytes:
+        """Return the attempts that have ended, or an empty list as a heartbeat."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._has_finished.wait(), HEARTBEAT_SECONDS)
+        if self._sending:
+            await asyncio.sleep(self._gather_seconds)
+        finished, self._finished = self._finished, []
+        self._has_finished.clear()
+        return pickle.dumps(finished)
+
+    async def _open_sender(self, route: Route) -> Sender:
+        endpoint = route.endpoint
+        with NamedTemporaryFile(suffix=".pem", buffering=0) as file:
+            if route.certificates is not None:
+                file.write(route.certificates)
+                settings = endpoint.settings.model_copy(update={"ca_file": file.name})
+                endpoint = replace(endpoint, settings=settings)
+            return await self._open.enter_async_context(http_sender(endpoint))
+
+    async def _send(self, serial: int, route: Route, messages: list[Message]) -> None:
+        attempt = None  # reports a bug here to the driver, which would otherwise wait for ever
+        with suppress(Exception):
+            attempt = await self._senders[route.lane].send(route.wire, messages)
+        self._finished.append((serial, attempt))
+        self._has_finished.set()

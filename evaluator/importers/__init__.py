@@ -1,0 +1,1 @@
+"""Turns other evaluators' logs into a run folder."""

@@ -1,0 +1,59 @@
+"""The logs of Inspect and lm-eval, with the scores that those tools gave. Nothing is re-scored."""
+
+import logging
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from evaluator.core.errors import InputError
+from evaluator.data.files import opened, shown
+from evaluator.importers import inspect_logs, lm_eval_logs
+from evaluator.importers.result import ForeignResult
+
+__all__ = ["ForeignResult", "read_foreign"]
+
+_DAMAGE = (AttributeError, LookupError, TypeError, ValueError, zipfile.BadZipFile, zlib.error)
+_WHAT_TO_GIVE = (
+    "Give an Inspect log (.eval or .json), the samples_*.jsonl that lm-eval writes with "
+    "--log_samples, or a folder of them."
+)
+
+
+def read_foreign(path: str | Path, *, warn: bool = True) -> Iterator[ForeignResult]:
+    """One result for each task, model, item and repeat in a log, or in a folder of logs."""
+    homes: dict[tuple[str, str], Path] = {}
+    logs = _logs(Path(path))
+    for log in logs:
+        for result in _results(log):
+            home = homes.setdefault((result.task, result.model), log)
+            if home != log:
+                raise InputError(
+                    f'{shown(home)} and {shown(log)} both hold "{result.task}" on {result.model}. '
+                    "Import one of them, or move the other out of the folder."
+                )
+            yield result
+    if not homes:
+        raise InputError(f"{shown(path)}: holds no logged samples. {_WHAT_TO_GIVE}")
+    if warn:
+        for log in sorted(set(logs) - set(homes.values())):
+            logging.getLogger("evaluator").warning(f"{shown(log)} has no samples, and is left out.")
+
+
+def _logs(path: Path) -> list[Path]:
+    if path.is_dir():
+        files = sorted(filter(Path.is_file, path.rglob("*")))
+        return [file for file in files if lm_eval_logs.is_log(file) or inspect_logs.is_log(file)]
+    with opened(path):
+        return lm_eval_logs.samples_beside(path) or [path]
+
+
+def _results(log: Path) -> Iterator[ForeignResult]:
+    try:
+        yield from (lm_eval_logs if ".jsonl" in log.suffixes else inspect_logs).results(log)
+    except InputError:
+        raise
+    except _DAMAGE:
+        raise InputError(
+            f"{shown(log)}: not a log that can be read, or a damaged one. {_WHAT_TO_GIVE}"
+        ) from None

@@ -1,0 +1,178 @@
+"""The models that a plan calls: where each is, how it is spoken to, and what it costs.
+
+All that can be wrong with them is found here, before anything is sent.
+"""
+
+import logging
+from collections.abc import Mapping
+from contextlib import ExitStack
+from functools import cached_property
+
+import numpy as np
+
+from evaluator.core.calls import Reply, Usage
+from evaluator.core.errors import InputError, did_you_mean
+from evaluator.data.dotenv import environment
+from evaluator.providers.endpoint import Endpoint, resolve_endpoint
+from evaluator.providers.prices import Price, find_price
+from evaluator.providers.settings import ProviderSettings
+from evaluator.providers.wires import Wire, make_wire
+from evaluator.runs.cells import LOCAL, Caller
+from evaluator.runs.open_run import Plan, models_of, weights_name
+from evaluator.store.index import Basis, Kind
+from evaluator.sweep.origin import Origin
+
+_log = logging.getLogger("evaluator")
+_LOCAL_KEY = "LOCAL_SERVER_KEY"
+
+
+class Model:
+    """One provider/model, with a wire for each set of parameters."""
+
+    def __init__(self, name: str, endpoint: Endpoint, plan: Plan, *, batch: bool = False) -> None:
+        self.name, self.endpoint, self._plan, self.batch = name, endpoint, plan, batch
+        self.own_name = name.partition("/")[2]
+        self._wires: dict[Caller, Wire] = {}
+
+    def wire(self, caller: Caller) -> Wire:
+        wire = self._wires.get(caller)
+        if wire is None:
+            stream = False if self.batch else None
+            wire = make_wire(self.endpoint, self.own_name, caller.sent, stream=stream)
+            self._wires[caller] = wire
+        return wire
+
+    @cached_property
+    def price(self) -> Price | None:
+        if own := self._plan.sweep.prices.get(self.name):
+            return Price.from_settings(own, self.batch)
+        return find_price(self.endpoint.name, self.own_name, batch=self.batch)
+
+    @cached_property
+    def _dearest_stated(self) -> float:
+        codes = [caller.code for caller in self._plan.callers() if caller.model == self.name]
+        dearest = 0.0
+        for entries in self._plan.stored.log.all_entries():
+            own = (entries["basis"] == Basis.STATED) & np.isin(entries["model"], codes)
+            dearest = float(entries["cost"].max(where=own, initial=dearest))
+        return dearest
+
+    def worst_cost(self, caller: Caller, input_tokens: int) -> float | None:
+        """None where no bound is known: there is no price, or no token cap."""
+        price, cap = self.price, self.wire(caller).max_output
+        if price is None or (cap is None and price.worst(0, 1) > price.worst(0, 0)):
+            return None
+        # A provider that states its own costs may charge more than the list says.
+        return max(price.worst(input_tokens + caller.fixed_bytes, cap or 0), self._dearest_stated)
+
+    def cost(self, reply: Reply) -> tuple[float | None, Basis]:
+        usage: Usage = reply.usage
+        if usage.cost_usd is not None:
+            self._dearest_stated = max(self._dearest_stated, usage.cost_usd)
+            return usage.cost_usd, Basis.STATED
+        cost = None if self.price is None else self.price.cost(usage)
+        return cost, Basis.BATCH if self.batch else Basis.PRICED
+
+
+def serves_batches(endpoint: Endpoint) -> bool | None:
+    """None if only the server can tell."""
+    stated = endpoint.settings.batch
+    return endpoint.preset.has_batches if stated is None else stated
+
+
+def live_notice(model: str) -> str:
+    return f"{model} has no batch API to use, so its calls are live, at the full price."
+
+
+def resolve_models(plan: Plan, *, batch: bool = False) -> dict[str, Model]:
+    """Needs no key and starts no server."""
+    sweep, environ = plan.sweep, environment(plan.origin.folder, ".")
+    models = {}
+    for name in models_of(sweep):
+        provider = name.partition("/")[0]
+        try:
+            endpoint = resolve_endpoint(provider, _settings(plan, provider), environ)
+        except InputError as error:
+            hint = "" if provider in sweep.providers else did_you_mean(provider, sweep.providers)
+            raise _place(plan, name).error(f"{error}{hint}") from None
+        batched = batch and serves_batches(endpoint) is not False
+        models[name] = Model(name, endpoint, plan, batch=batched)
+    warnings = [live_notice(name) for name, model in models.items() if batch and not model.batch]
+    for caller in plan.callers():
+        try:
+            warnings += models[caller.model].wire(caller).warnings
+        except InputError as error:
+            raise _place(plan, caller.model).error(str(error)) from None
+    for warning in dict.fromkeys(warnings):
+        _log.warning(warning)
+    _warn_of_idle_settings(plan, models)
+    return models
+
+
+def pin_endpoints(plan: Plan, models: Mapping[str, Model], *, same_endpoint: bool) -> None:
+    """Record each model's URL, and refuse a new one for a model that has stored replies."""
+    replied = set()
+    for entries in plan.stored.log.all_entries():
+        replied |= set(entries["model"][entries["kind"] == Kind.REPLY].tolist())
+    endpoints = plan.manifest.endpoints
+    for caller in plan.callers():
+        url, name = (
+            models[caller.model].endpoint.public_url,
+            f"{caller.model}@{caller.revision or ''}",
+        )
+        if caller.provider == LOCAL or not url:
+            continue
+        if endpoints.get(name, url) != url and caller.code in replied and not same_endpoint:
+            raise _place(plan, caller.model).error(
+                f"the stored replies of {caller.model} came from {endpoints[name]}, and its URL is "
+                f"now {url}. If that serves the same model, pass --same-endpoint. If not, give the "
+                "model a new `revision`."
+            )
+        endpoints[name] = url
+
+
+def require_keys(plan: Plan, models: Mapping[str, Model]) -> None:
+    missing = {model.endpoint.missing: name for name, model in models.items()}
+    if problems := [f"{_place(plan, name)}: {text}" for text, name in missing.items() if text]:
+        raise InputError("\n".join(problems))
+
+
+def start_local(plan: Plan, model: Model, servers: ExitStack) -> Model:
+    """Fetch and serve a local model. It is then a provider like any other."""
+    from evaluator.local.server import serve
+    from evaluator.local.weights import fetch
+
+    gguf = fetch(weights_name(model.name, plan.origin), plan.manifest.weights[model.name])
+    server = servers.enter_context(serve(gguf, plan.folder.path / "local-server.log"))
+    settings = _settings(plan, LOCAL)
+    # One call more than it has slots keeps it busy, and a kill then wastes next to nothing.
+    own = {"base_url": server.url, "api_key_env": _LOCAL_KEY, "concurrency": server.slots + 1}
+    endpoint = resolve_endpoint(LOCAL, settings.model_copy(update=own), {_LOCAL_KEY: server.key})
+    return Model(model.name, endpoint, plan)
+
+
+def _settings(plan: Plan, provider: str) -> ProviderSettings:
+    return plan.sweep.providers.get(provider) or ProviderSettings.model_validate({})
+
+
+def _place(plan: Plan, model: str) -> Origin:
+    numbers = [n for n, each in enumerate(plan.sweep.models) if each.model == model]
+    return plan.origin.at("models", *numbers[:1])
+
+
+def _warn_of_idle_settings(plan: Plan, models: Mapping[str, Model]) -> None:
+    """A quota or a price under a misspelt name would be ignored without a word."""
+    sweep = plan.sweep
+    named: dict[tuple[str, ...], str] = {("prices", name): name for name in sweep.prices}
+    for provider, settings in sweep.providers.items():
+        named |= {("providers", provider, "models", n): f"{provider}/{n}" for n in settings.models}
+    for path, name in named.items():
+        unset = [each for each in models if each not in named.values()]
+        if name not in models and (hint := did_you_mean(name, unset)):
+            _log.warning(f'{plan.origin.at(*path)}: no model is called "{name}".{hint}')
+    used = {model.endpoint.name for model in models.values()}
+    for provider in sweep.providers.keys() - used:
+        if hint := did_you_mean(provider, used - sweep.providers.keys()):
+            _log.warning(
+                f'{plan.origin.at("providers", provider)}: no model uses "{provider}".{hint}'
+            )

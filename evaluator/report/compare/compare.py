@@ -1,0 +1,233 @@
+"""Two runs, or two choices of cells, paired by item id, with a count of all that did not pair."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evaluator.core.errors import InputError
+from evaluator.core.wording import counted
+from evaluator.report.compare.sides import (
+    Contender,
+    Side,
+    SideLike,
+    meetings,
+    namesakes,
+    open_sides,
+    picked_arms,
+)
+from evaluator.report.text import notes
+from evaluator.report.text.document import Block, Grid, Heading, Paragraph, as_text
+from evaluator.report.text.phrases import Units, level_text, name_of, series, verdict_sentence
+from evaluator.results.analysis.comparisons import decide, difference
+from evaluator.results.analysis.estimates import counts, estimate
+from evaluator.results.analysis.measure import Entry, Measure
+from evaluator.results.analysis.whole import ReportOptions, settings_with
+from evaluator.results.contrasts import Arm, coordinates
+from evaluator.results.rows.selection import Selection
+from evaluator.sweep.settings import ReportSettings
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What `compare` found. Print it, or read its entries."""
+
+    a: str
+    b: str
+    comparisons: list[Entry]
+    """As a report's, with each side's score on the paired items and what did not pair."""
+    unmatched: dict[str, list[str]]
+    """The tasks, scorers and cells of each side that met none of the other's."""
+    settings: ReportSettings
+
+    def to_json(self) -> Entry:
+        return {
+            "format": 1,
+            "a": self.a,
+            "b": self.b,
+            "comparisons": self.comparisons,
+            "unmatched": self.unmatched,
+            "settings": self.settings.model_dump(exclude={"detail"}),
+        }
+
+    def __repr__(self) -> str:
+        blocks: list[Block] = [Paragraph(f"A is {self.a}, and B is {self.b}.")]
+        for entry in self.comparisons:
+            said = verdict_sentence(entry | {"pairs_lost": 0}, units_of(entry), "A", "B")
+            blocks += described(entry, said, ("A", "B"), self.settings.level)
+        return as_text(blocks + closing(self, ("A", "B")))
+
+
+def compare(a: SideLike, b: SideLike, **options: Unpack[ReportOptions]) -> Comparison:
+    """A minus B. A side is a run, its folder, or `DIR:model=x,prompt=y` to pick cells.
+
+    The options replace the `report` settings of A's sweep, which apply to both sides.
+    """
+    first, second = open_sides(a, b)
+    settings = settings_with(first.plan.sweep.report, options)
+    return Pairing(first, second, settings, settings).compared()
+
+
+class Meeting(NamedTuple):
+    a: Contender
+    b: Contender
+    measures: tuple[Measure, Measure]
+
+
+@dataclass
+class Pairing:
+    """Each side is scored by its own settings, and the two are compared by A's."""
+
+    a: Side
+    b: Side
+    settings: ReportSettings
+    b_settings: ReportSettings
+    _unmatched: dict[str, list[str]] = field(default_factory=lambda: {"a": [], "b": []})
+
+    def __post_init__(self) -> None:
+        tasks = [{each.task.name: each for each in side.selections} for side in (self.a, self.b)]
+        met = namesakes("task", *tasks)
+        self._note_unmatched("task", tasks, met)
+        self.meetings = [meeting for first, second in met for meeting in self._meet(first, second)]
+        if not self.meetings:
+            raise InputError(
+                f"no cell of {self.a.name} has its like in {self.b.name}. "
+                "Pick one of each, as in DIR:model=x,prompt=y."
+            )
+
+    def compared(self) -> Comparison:
+        entries = [_paired(meeting) for meeting in self.meetings]
+        if not any(entry["pairs"] + entry["pairs_lost"] for entry in entries):
+            raise InputError(
+                f"{self.a.name} and {self.b.name} have no item in common. Items pair by id, which "
+                "by default comes from a row's whole content: give both tasks the same `id` column."
+            )
+        for key in {(entry["task"], entry["scorer"]) for entry in entries}:
+            decide((e for e in entries if (e["task"], e["scorer"]) == key), self.settings)
+        return Comparison(self.a.name, self.b.name, entries, self._unmatched, self.settings)
+
+    def _meet(self, first: Selection, second: Selection) -> Iterator[Meeting]:
+        arms = [picked_arms(each) for each in (first, second)]
+        graders = [{grader.name: grader for grader in each.graders} for each in (first, second)]
+        met, scorers = meetings(*arms), namesakes("scorer", *graders)
+        named = [{name_of(a.label, coordinates(a.label)): a for a in own} for own in arms]
+        self._note_unmatched(f"{first.task.name}: cell", named, met)
+        self._note_unmatched(f"{first.task.name}: scorer", graders, scorers)
+        ours, theirs = self.a.plan, self.b.plan
+        tables = ours.table(first.task), theirs.table(second.task)
+        for one, other in scorers:
+            a = Measure.of(first.task, tables[0], one, self.settings, ours.sweep.seed)
+            b = Measure.of(second.task, tables[1], other, self.b_settings, ours.sweep.seed)
+            if one.range != other.range or a.whole != b.whole:
+                raise InputError(
+                    f'the scorers "{a.scorer}" and "{b.scorer}" differ in range or in `aggregate`, '
+                    "so their scores cannot be paired. Run both sides with one scorer."
+                )
+            scale = a.scale.joined(b.scale)
+            a, b = replace(a, scale=scale), replace(b, scale=scale)
+            for x, y in met:
+                yield Meeting(Contender(ours, a.task, x), Contender(theirs, b.task, y), (a, b))
+
+    def _note_unmatched(
+        self, kind: str, sides: list[dict[str, Any]], met: list[tuple[Any, Any]]
+    ) -> None:
+        for number, (side, own) in enumerate(zip("ab", sides, strict=True)):
+            used = {id(pair[number]) for pair in met}
+            self._unmatched[side] += [f"{kind} {n}" for n, it in own.items() if id(it) not in used]
+
+
+def _paired(meeting: Meeting) -> Entry:
+    (a, b), first, second = meeting.measures, meeting.a.arm, meeting.b.arm
+    ids = _ids(a, first), _ids(b, second)
+    _, in_a, in_b = np.intersect1d(*ids, assume_unique=True, return_indices=True)
+    # In A's own order, so that the figures are those of its report.
+    order = np.argsort(in_a)
+    in_a, in_b = in_a[order], in_b[order]
+    ours, theirs = a.values(first.cells)[in_a], b.values(second.cells)[in_b]
+    declared = [m.clusters[at] for m, at in ((a, in_a), (b, in_b)) if m.clusters is not None]
+    clusters = min(declared, key=lambda each: len(np.unique(each)), default=None)
+    found = difference(a, ours, theirs, clusters)
+    lost = np.isnan(ours + theirs)
+
+    def side(measure: Measure, arm: Arm, values: Any, own: NDArray[np.uint64]) -> Entry:
+        return {
+            **estimate(measure, np.where(lost, np.nan, values), clusters),
+            "counts": counts(measure.scores.status, measure.rows, arm.cells),
+            "unpaired": len(own) - len(in_a),
+        }
+
+    return {
+        **a.heading,
+        "a": first.label,
+        "b": second.label,
+        **found,
+        "range": a.scale.range and list(a.scale.range),
+        "scores": {"a": side(a, first, ours, ids[0]), "b": side(b, second, theirs, ids[1])},
+        "notes": list(_cautions(a, b)),
+    }
+
+
+def _ids(measure: Measure, arm: Arm) -> NDArray[np.uint64]:
+    task = measure.task
+    ids = task.items.ids[task.positions]
+    if measure.whole:  # a cluster pairs only with one of the very same items
+        ids = np.add.reduceat(ids, measure.starts)
+    return ids[: measure.items_wanted(arm.cells[0])]
+
+
+def _cautions(a: Measure, b: Measure) -> Iterator[str]:
+    if a.task.settings.id and a.task.items.name != b.task.items.name:
+        yield "The sides' data differ, so one id may stand for different content."
+    if a.task.settings.scorers[a.scorer] != b.task.settings.scorers[b.scorer]:
+        yield "The sides' scorers have different settings."
+    if any(min(each.wanted) < len(each.task) for each in (a, b)):
+        yield "A side stopped early, which this test does not allow for: it may overstate the gap."
+
+
+def units_of(entry: Entry) -> Units:
+    return Units.of(entry["range"], entry["scores"].values())
+
+
+def described(entry: Entry, said: str, names: tuple[str, str], level: float) -> list[Block]:
+    """One comparison's verdict, both sides' scores on the paired items, and what did not pair."""
+    units, scores = units_of(entry), entry["scores"].values()
+    rows = [
+        [
+            f"{name.removeprefix('the ')}: {name_of(entry[side], coordinates(entry[side]))}",
+            units.score(score["estimate"]),
+            units.interval(score),
+            *(f"{n:,}" if n else "" for n in map(score["counts"].get, ("failed", "pending"))),
+        ]
+        for name, side, score in zip(names, "ab", scores, strict=True)
+    ]
+    header = ["", "Score", f"{level_text(level)} interval", "Failed", "Pending"]
+    unpaired = [
+        f"{score['unpaired']:,} only in {name}"
+        for name, score in zip(names, scores, strict=True)
+        if score["unpaired"]
+    ] + [f"{entry['pairs_lost']:,} without a score on both sides"] * bool(entry["pairs_lost"])
+    extent = counted(entry["pairs"], "pair")
+    if entry["clusters"] < entry["pairs"]:
+        extent += f" in {counted(entry['clusters'], 'cluster')}"
+    remarks = [f"Not paired: {series(unpaired)}."] if unpaired else []
+    remarks += [*entry["notes"], *notes.warnings([entry])]
+    return [
+        Heading(f"{entry['task']}: {entry['scorer']} ({extent})"),
+        Paragraph(said),
+        Grid(header, rows, together=2),
+        *(Paragraph(remark, listed=len(remarks) > 1) for remark in remarks),
+    ]
+
+
+def closing(found: Comparison, names: tuple[str, str], *, tested: bool = True) -> list[Block]:
+    texts = [
+        f"Only in {name}, and not compared: {'; '.join(own)}."
+        for name, own in zip(names, found.unmatched.values(), strict=True)
+        if own
+    ]
+    compared, settings = found.comparisons, found.settings
+    estimates = [*compared, *(score for entry in compared for score in entry["scores"].values())]
+    texts.append(notes.methods(estimates, compared * tested, settings.level, settings.correction))
+    return [Paragraph(text) for text in texts if text]

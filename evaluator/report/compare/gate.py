@@ -1,0 +1,131 @@
+"""A release gate: it passes only on evidence that the candidate is not worse by more than a margin.
+
+Too little data never passes, and neither does a candidate whose calls fail.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from evaluator.core.errors import InputError
+from evaluator.report.compare.compare import (
+    Comparison,
+    Meeting,
+    Pairing,
+    closing,
+    described,
+    units_of,
+)
+from evaluator.report.compare.sides import SideLike, open_sides, share_replies
+from evaluator.report.text.document import Block, Paragraph, as_text
+from evaluator.results.analysis.measure import Entry
+from evaluator.results.analysis.whole import settings_with
+from evaluator.sweep.settings import ReportSettings
+
+Outcome: TypeAlias = Literal["pass", "worse", "undecided"]
+
+_EXIT_CODES = {"pass": 0, "worse": 5, "undecided": 6}
+_NAMES = ("the candidate", "the base")
+_HEADLINES = {
+    "pass": "PASS: a loss beyond the margin is ruled out.",
+    "worse": "WORSE: the candidate loses more than the margin.",
+    "undecided": "UNDECIDED: a loss beyond the margin is neither ruled out nor shown.",
+}
+
+
+@dataclass(frozen=True)
+class Gate:
+    """What `gate` found. It is true only if it passed."""
+
+    margin: float
+    comparison: Comparison
+    """The candidate is its side `a`, so a negative difference is a loss."""
+
+    @property
+    def comparisons(self) -> list[Entry]:
+        return [entry | {"outcome": self._outcome(entry)} for entry in self.comparison.comparisons]
+
+    @property
+    def outcome(self) -> Outcome:
+        """All must pass, so the chance of a false pass needs no correction for their number."""
+        found = {self._outcome(entry) for entry in self.comparison.comparisons}
+        if "worse" in found:
+            return "worse"
+        return "undecided" if "undecided" in found or self.comparison.unmatched["b"] else "pass"
+
+    @property
+    def exit_code(self) -> int:
+        return _EXIT_CODES[self.outcome]
+
+    def __bool__(self) -> bool:
+        return self.outcome == "pass"
+
+    def to_json(self) -> Entry:
+        own = {"format": 1, "outcome": self.outcome, "margin": self.margin}
+        return own | self.comparison.to_json() | {"comparisons": self.comparisons}
+
+    def __repr__(self) -> str:
+        found = self.comparison
+        headline = _HEADLINES[self.outcome]
+        if found.unmatched["b"] and self.outcome == "undecided":
+            headline = (
+                "UNDECIDED: the candidate lacks part of the base. Run it, or narrow the base, "
+                "as in DIR:task=x,model=y."
+            )
+        blocks: list[Block] = [Paragraph(headline)]
+        blocks.append(Paragraph(f"The base is {found.b}, and the candidate is {found.a}."))
+        for entry in found.comparisons:
+            blocks += described(entry, self._sentence(entry), _NAMES, found.settings.level)
+        return as_text(blocks + closing(found, _NAMES, tested=False))
+
+    def _outcome(self, entry: Entry) -> Outcome:
+        if entry["low"] is None:
+            return "undecided"
+        if entry["low"] >= -self.margin:
+            return "pass"
+        return "worse" if entry["high"] < -self.margin else "undecided"
+
+    def _sentence(self, entry: Entry) -> str:
+        units, outcome = units_of(entry), self._outcome(entry)
+        if entry["difference"] is None:
+            return "Undecided: no item has a score on both sides."
+        text = (
+            f"{outcome.capitalize()}: the candidate differs from the base by "
+            f"{units.gap(entry['difference'])}, {units.interval(entry)}. "
+            f"The margin is {units.gap(self.margin)}."
+        )
+        counts = entry["scores"]["a"]["counts"]
+        if counts["failed"] or counts["pending"]:
+            text += " The candidate's failed and pending rows count as wrong."
+        return text + " More items would narrow the interval." * (outcome == "undecided")
+
+
+def gate(base: SideLike, candidate: SideLike, *, margin: float = 0.01, level: float = 0.95) -> Gate:
+    """The sides are as for `compare`. `margin` is in the score's units: 0.01 is one point.
+
+    The sweeps' `report` settings are not used, so none of them can excuse a row.
+    """
+    if not 0 <= margin < math.inf:
+        raise InputError(f"the margin must be 0 or more, such as 0.01 for one point, not {margin}.")
+    usual = settings_with(ReportSettings.model_validate({}), {"level": level})
+    theirs, ours = open_sides(base, candidate)
+    pairing = Pairing(ours, theirs, settings_with(usual, {"failed": "wrong"}), usual)
+    for meeting in pairing.meetings:
+        _check(meeting, margin)
+    return Gate(margin, pairing.compared())
+
+
+def _check(meeting: Meeting, margin: float) -> None:
+    measure = meeting.measures[0]
+    if (span := measure.scale.range) and margin >= span[1] - span[0]:
+        raise InputError(
+            f'a margin of {margin:g} passes anything, since "{measure.scorer}" runs from '
+            f"{span[0]:g} to {span[1]:g}. For one point in a hundred, write "
+            f"{(span[1] - span[0]) / 100:g}."
+        )
+    if share_replies(meeting.a, meeting.b):
+        raise InputError(
+            f'the base and the candidate share stored replies on "{measure.task.name}", so a '
+            "change in the model could not show. Pick cells that differ, or run the candidate "
+            "with a new --revision or into an empty --out folder."
+        )

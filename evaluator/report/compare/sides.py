@@ -1,0 +1,172 @@
+"""The sides of `compare` and `gate`: which cells meet which, and whether they are independent."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evaluator.core.errors import InputError, listing, unknown
+from evaluator.core.request import Trial
+from evaluator.planning.trail import Trail
+from evaluator.report.run import Run
+from evaluator.results.contrasts import Arm, arms_of, coordinates
+from evaluator.results.rows.selection import RowFilter, Selection, select, spelled
+from evaluator.runs.open_run import Plan, open_plan
+from evaluator.runs.task import TaskPlan
+from evaluator.store.index import ABSENT, Kind
+
+SideLike: TypeAlias = str | PathLike[str] | Run
+T = TypeVar("T")
+
+_NAMED = ("task", "scorer", "model", "prompt")
+_NEXT_CHOICE = re.compile(r",(?=[^,=]+=)")  # a value may hold a comma
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str  # as it was given
+    plan: Plan
+    selections: list[Selection]
+
+
+def open_sides(*given: SideLike) -> list[Side]:
+    """Each is a run, its folder, or `DIR:model=x,prompt=y`."""
+    opened = cache(open_plan)
+    sides = []
+    for each in given:
+        name = fspath(each.path if isinstance(each, Run) else each)
+        folder, choice = _split(name)
+        plan = opened(Path(folder).expanduser())
+        try:
+            chosen = _filter(choice, plan) if choice else {}
+            selections = [found for found in select(plan, chosen) if len(found) and found.graders]
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+        if not selections:
+            raise InputError(f"{name} has no cell with a scorer. Add one, or pick other cells.")
+        sides.append(Side(name, plan, selections))
+    return sides
+
+
+def _split(name: str) -> tuple[str, str]:
+    """A folder's name may hold a colon too, so the longest part that is a folder wins."""
+    ends = [n for n in range(len(name), -1, -1) if name[n : n + 1] in ("", ":")]
+    end = next((n for n in ends if n and Path(name[:n]).expanduser().is_dir()), ends[-1])
+    return name[:end], name[end + 1 :]
+
+
+def _filter(choice: str, plan: Plan) -> RowFilter:
+    cells = [task.cells[0] for task in plan.tasks]
+    axes = [axis for cell in cells for axis in coordinates(cell.label) if "." in axis]
+    short = {axis.partition(".")[2]: axis for axis in axes}
+    chosen: dict[str, Any] = {}
+    for part in _NEXT_CHOICE.split(choice):
+        name, equals, value = (text.strip() for text in part.partition("="))
+        if not equals:
+            raise InputError(f'"{part}" picks nothing. Write, for example, DIR:model={part}.')
+        if name in _NAMED:
+            chosen.setdefault(name, []).append(value)
+        elif name in axes or name in short:
+            kind, _, own = short.get(name, name).partition(".")
+            chosen.setdefault(kind, {})[own] = value
+        else:
+            raise InputError(unknown("axis", name, [*_NAMED, *short]))
+    return cast(RowFilter, chosen)
+
+
+def namesakes(kind: str, a: dict[str, T], b: dict[str, T]) -> list[tuple[T, T]]:
+    """Tasks or scorers meet by name, or whatever their names if each side has only one."""
+    if len(a) == len(b) == 1:
+        return list(zip(a.values(), b.values(), strict=True))
+    if not a.keys() & b.keys():
+        raise InputError(
+            f"the sides have no {kind} in common: one has {listing(a)}, the other {listing(b)}. "
+            f"Pick one of each, as in DIR:{kind}={next(iter(a))}."
+        )
+    return [(a[name], b[name]) for name in a if name in b]
+
+
+def picked_arms(selection: Selection) -> list[Arm]:
+    """Families are pooled. A wording that was picked from its family goes by its own name."""
+    cells = selection.task.cells
+    sizes = {repr(arm.label): len(arm.cells) for arm in arms_of(cells)}
+    arms = arms_of([cells[number] for number in np.flatnonzero(selection.mask.any(axis=(1, 2)))])
+    return [
+        Arm(cells[arm.cells[0]].label, arm.cells, arm.recorded)
+        if len(arm.cells) == 1 < sizes[repr(arm.label)]
+        else arm
+        for arm in arms
+    ]
+
+
+def meetings(first: Sequence[Arm], second: Sequence[Arm]) -> list[tuple[Arm, Arm]]:
+    """On an axis where the sides have values in common, like meets like.
+
+    Where they have none, that is what is compared, and one side must have a single value.
+    """
+    at = {
+        arm: {axis: spelled(value) for axis, value in coordinates(arm.label).items()}
+        for arm in [*first, *second]
+    }
+    matched = []
+    for axis in (axis for axis in at[first[0]] if axis in at[second[0]]):
+        own, other = ({at[arm][axis] for arm in arms} for arms in (first, second))
+        if own & other:
+            matched.append(axis)
+        elif len(own) > 1 and len(other) > 1:
+            raise InputError(
+                f"it is unclear which {axis} meets which: one side has {listing(sorted(own))}, the "
+                f"other {listing(sorted(other))}. Pick one, as in DIR:{axis}={min(own)}."
+            )
+    return [(a, b) for a in first for b in second if all(at[a][x] == at[b][x] for x in matched)]
+
+
+class Contender(NamedTuple):
+    plan: Plan
+    task: TaskPlan
+    arm: Arm
+
+
+def share_replies(a: Contender, b: Contender) -> bool:
+    """Whether some stored reply serves both.
+
+    Equal keys only say that the same was asked. One purchase, even in a copied folder, is also
+    the same line of the log, down to the millisecond at which it came.
+    """
+    if a.arm.recorded or b.arm.recorded:
+        return _recording(a) == _recording(b)
+    logs = [each.plan.stored.log for each in (a, b)]
+    places = [np.concatenate(list(_final_places(each))) for each in (a, b)]
+    places = [own[own != ABSENT] for own in places]
+    keys = [log.index.column("high", own) for log, own in zip(logs, places, strict=True)]
+    _, in_a, in_b = np.intersect1d(keys[0], keys[1], return_indices=True)
+    ours, theirs = places[0][in_a], places[1][in_b]
+    alike = logs[0].index.column("kind", ours) == Kind.REPLY
+    alike &= logs[0].index.column("length", ours) == logs[1].index.column("length", theirs)
+    return any(
+        logs[0].line(int(one)) == logs[1].line(int(other))
+        for one, other in zip(ours[alike], theirs[alike], strict=True)
+    )
+
+
+def _recording(side: Contender) -> tuple[str, str | None]:
+    model = next(m for m in side.plan.sweep.models if m.label == side.arm.label["model"])
+    return side.task.items.name, model.recorded
+
+
+def _final_places(side: Contender) -> Iterator[NDArray[np.int32]]:
+    """Where in the log the replies are that get scored. Earlier steps may well be shared."""
+    task, stored = side.task, side.plan.stored
+    for cell in (task.cells[number] for number in side.arm.cells):
+        for repeat in range(task.repeats):
+            if len(cell.view.steps) == 1:
+                yield stored.log.index.find_all(task.first_keys(cell, repeat))
+                continue
+            trails = (Trail(Trial(task, cell, rank, repeat), stored) for rank in range(len(task)))
+            yield np.array([stored.log.index.find(each.answer().key) for each in trails], np.int32)

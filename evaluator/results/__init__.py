@@ -1,0 +1,1 @@
+"""What a run has found: score tables, estimates, comparisons and rows."""

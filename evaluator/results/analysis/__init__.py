@@ -1,0 +1,1 @@
+"""Turns score tables into estimates and paired comparisons."""

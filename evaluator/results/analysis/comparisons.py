@@ -1,0 +1,156 @@
+"""Paired comparisons: only items that both sides have a score for, and a count of the others."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evaluator import stats
+from evaluator.core.errors import InputError
+from evaluator.results.analysis.estimates import figure, side_by_side
+from evaluator.results.analysis.measure import Entry, Floats, Measure
+from evaluator.results.contrasts import Arm, Contrast
+from evaluator.results.early_stopping import Heat
+from evaluator.sweep.settings import ReportSettings
+from evaluator.trial.score import Status
+
+# Token totals are smooth, so these settle the two decimals that a ratio is given to.
+_RATIO_RESAMPLES = 2000
+_NO_MCNEMAR = (
+    "McNemar's test needs independent scores of 0 or 1, so the permutation test stands in."
+)
+_NO_PAIRS: Entry = {
+    "difference": None,
+    "low": None,
+    "high": None,
+    "p": None,
+    "p_adjusted": None,
+    "test": "undefined",
+    "pairs": 0,
+    "pairs_lost": 0,
+    "verdict": None,
+    "method": "undefined",
+    "clusters": 0,
+    "wins": None,
+    "losses": None,
+    "ties": None,
+    "detectable": None,
+    "warning": "No item has a score on both sides.",
+}
+
+
+def difference(measure: Measure, a: Floats, b: Floats, clusters: NDArray[Any] | None) -> Entry:
+    """`a` and `b` hold the wanted items in one order, with NaN for those that have no score."""
+    kept = ~(np.isnan(a) | np.isnan(b))
+    lost = {"pairs_lost": len(kept) - int(np.count_nonzero(kept))}
+    if not kept.any():
+        return _NO_PAIRS | lost
+    if not kept.all():
+        a, b, clusters = a[kept], b[kept], None if clusters is None else clusters[kept]
+    settings, scale = measure.settings, measure.scale
+
+    def tested(test: str) -> Entry:
+        found = stats.paired(
+            a,
+            b,
+            clusters,
+            level=settings.level,
+            range=scale.range,
+            binary=scale.binary,
+            test=test,
+            method=settings.interval,
+            seed=measure.seed,
+        )
+        return {name: getattr(found, name, None) for name in _NO_PAIRS} | lost
+
+    try:
+        return tested(settings.test)
+    except InputError:
+        if settings.test != "mcnemar":
+            raise
+        # One clustered task must not cost a sweep its whole report.
+        return tested("permutation") | {"warning": _NO_MCNEMAR}
+
+
+def comparison(measure: Measure, contrast: Contrast, a: Floats, b: Floats) -> Entry:
+    axis, first, second = contrast
+    return {
+        **measure.heading,
+        "axis": axis,
+        "slice": measure.slice,
+        "a": first.label,
+        "b": second.label,
+        **between(measure, first, second, a, b),
+        "token_ratio": _token_ratio(measure, first, second) if measure.settings.detail else None,
+    }
+
+
+def between(measure: Measure, first: Arm, second: Arm, a: Floats, b: Floats) -> Entry:
+    """Items beyond either arm's early stop were never wanted, so they are no lost pairs."""
+    end = min(measure.items_wanted(arm.cells[0]) for arm in (first, second))
+    clusters = None if measure.clusters is None else measure.clusters[:end]
+    return difference(measure, a[:end], b[:end], clusters)
+
+
+def from_sequence(heat: Heat, measure: Measure) -> Entry:
+    """What replaces a fixed test's figures when looking at the results decided their number."""
+    sequence = heat.sequence
+    if not sequence.items:
+        return dict(_NO_PAIRS)
+    low, high = sequence.limits()
+    read = int(np.count_nonzero(measure.starts < heat.ranks)) if measure.whole else heat.ranks
+    return _NO_PAIRS | {
+        "difference": sequence.difference,
+        "low": low,
+        "high": high,
+        "test": "sequence",
+        "pairs": sequence.items,
+        "pairs_lost": read - sequence.items,
+        "verdict": sequence.decision,
+        "method": "confidence-sequence",
+        "clusters": sequence.clusters,
+        "warning": None,
+    }
+
+
+def decide(comparisons: Iterable[Entry], settings: ReportSettings) -> None:
+    """Correct the p-values of each axis for their number, and fill in the verdicts."""
+    by_axis = defaultdict(list)
+    for each in comparisons:
+        if each["p"] is not None:
+            by_axis[each.get("axis")].append(each)
+    for tested in by_axis.values():
+        values = [each["p"] for each in tested]
+        if settings.correction != "none":
+            values = stats.adjust(values, settings.correction)
+        for each, p in zip(tested, values, strict=True):
+            # The sign test is about who wins more often, which need not be who has the higher mean.
+            lead = each["wins"] - each["losses"] if each["test"] == "sign" else each["difference"]
+            shown = p <= 1 - settings.level and lead != 0
+            each.update(p_adjusted=p, verdict=("a" if lead > 0 else "b") if shown else None)
+
+
+def _token_ratio(measure: Measure, first: Arm, second: Arm) -> Entry | None:
+    """A's tokens a reply, input and output together, over B's on the same items."""
+    if first.recorded or second.recorded:
+        return None
+    a, b = (_tokens(measure, arm) for arm in (first, second))
+    end = min(len(a), len(b))
+    kept = ~np.isnan(a[:end] + b[:end])
+    a, b = a[:end][kept], b[:end][kept]
+    if not b.any():
+        return None
+    clusters, level = measure.row_clusters[:end][kept], measure.settings.level
+    return figure(stats.ratio(a, b, clusters, _RATIO_RESAMPLES, seed=measure.seed, level=level))
+
+
+def _tokens(measure: Measure, arm: Arm) -> Floats:
+    spent = measure.table.spent
+    replied = side_by_side(measure, measure.table.answered, arm.cells) == Status.SCORED
+    used = side_by_side(measure, spent.input, arm.cells)
+    used += side_by_side(measure, spent.output, arm.cells)
+    with np.errstate(invalid="ignore"):
+        means: Floats = used.sum(axis=1, where=replied, dtype=np.float64) / replied.sum(axis=1)
+    return means

@@ -1,0 +1,140 @@
+"""The entry of a cell or a family: its estimate, what became of its rows, and what they cost.
+
+Nothing in an entry depends on when a reply arrived, so reports can be diffed. Unknown is None.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evaluator import stats
+from evaluator.results.analysis.measure import Entry, Floats, Measure, Ranks
+from evaluator.results.contrasts import Arm
+from evaluator.results.table import Spent, Table
+from evaluator.trial.score import Status
+
+Rows: TypeAlias = Callable[[NDArray[Any], int], NDArray[Any]]  # as `Measure.rows`
+
+NO_ESTIMATE: Entry = {
+    "estimate": None,
+    "low": None,
+    "high": None,
+    "method": "undefined",
+    "items": 0,
+    "clusters": 0,
+    "warning": "No row has a score.",
+}
+
+
+def figure(found: stats.Estimate) -> Entry:
+    return {name: getattr(found, name) for name in NO_ESTIMATE}
+
+
+def estimate(measure: Measure, values: Floats, clusters: Ranks | None) -> Entry:
+    kept = ~np.isnan(values)
+    if not kept.any():
+        return dict(NO_ESTIMATE)
+    found = stats.interval(
+        values if kept.all() else values[kept],
+        None if clusters is None else clusters[kept],
+        level=measure.settings.level,
+        range=measure.scale.range,
+        binary=measure.scale.binary,
+        method=measure.settings.interval,
+        seed=measure.seed,
+    )
+    return figure(found)
+
+
+def result(measure: Measure, arm: Arm, values: Floats) -> Entry:
+    table, scores, cells = measure.table, measure.scores, arm.cells
+    found = estimate(measure, values, measure.clusters)
+    capped = sum(
+        int(np.count_nonzero(measure.rows(table.capped, cell) & read))
+        for cell in cells
+        for read in [measure.rows(scores.status, cell) == Status.SCORED]
+    )
+    return {
+        **measure.heading,
+        **arm.label,
+        **({"slice": measure.slice} if measure.slice else {}),
+        **found,
+        "counts": counts(scores.status, measure.rows, cells),
+        "bounds": _bounds(measure, cells, found["estimate"]),
+        **usage(table, measure.rows, arm),
+        "capped": capped,
+        "judge": scores.judging and _judge(measure, scores.judging, cells),
+    }
+
+
+def counts(status: NDArray[np.uint8], rows: Rows, cells: Sequence[int]) -> dict[str, int]:
+    own = [rows(status, cell) for cell in cells]
+    return {kind.label: sum(int(np.count_nonzero(s == kind.value)) for s in own) for kind in Status}
+
+
+def usage(table: Table, rows: Rows, arm: Arm) -> Entry:
+    replies = sum(int(np.count_nonzero(rows(table.answered, cell) == 0)) for cell in arm.cells)
+    if arm.recorded:  # these were paid for elsewhere
+        return {"tokens": {"input": None, "output": None}, "cost_usd": None, "replies": replies}
+    return {**_totals(table.spent, rows, arm.cells), "replies": replies}
+
+
+def latency(table: Table, rows: Rows, arm: Arm) -> Entry:
+    """In seconds, over the rows that have a reply."""
+    seconds = np.concatenate(
+        [rows(table.spent.latency, c)[rows(table.answered, c) == Status.SCORED] for c in arm.cells]
+    )
+    seconds = seconds[~np.isnan(seconds)]
+    if arm.recorded or not len(seconds):
+        return {"median": None, "p95": None}
+    median, slow = np.quantile(seconds, [0.5, 0.95]).tolist()
+    return {"median": round(median, 3), "p95": round(slow, 3)}
+
+
+def _totals(spent: Spent, rows: Rows, cells: Sequence[int]) -> Entry:
+    def total(column: NDArray[Any], kind: Callable[[float], float]) -> float | None:
+        summed = sum(float(rows(column, cell).sum(dtype=np.float64)) for cell in cells)
+        return None if np.isnan(summed) else kind(summed)
+
+    return {
+        "tokens": {"input": total(spent.input, int), "output": total(spent.output, int)},
+        "cost_usd": total(spent.cost, lambda usd: round(usd, 12)),
+    }
+
+
+def _bounds(measure: Measure, cells: Sequence[int], found: float | None) -> list[float] | None:
+    status = measure.scores.status
+    if not any(measure.left_out(measure.rows(status, cell)).any() for cell in cells):
+        return None if found is None else [found, found]
+    if measure.scale.range is None:
+        return None
+    return [float(np.nanmean(measure.values(cells, end))) for end in measure.scale.range]
+
+
+def _judge(measure: Measure, judging: Spent, cells: Sequence[int]) -> Entry:
+    return {**_totals(judging, measure.rows, cells), "flip_rate": _flip_rate(measure, cells)}
+
+
+def _flip_rate(measure: Measure, cells: Sequence[int]) -> Entry | None:
+    """The share of verdicts that changed when the two answers changed places."""
+    assert measure.scores.flipped is not None
+    flips = side_by_side(measure, measure.scores.flipped, cells)
+    kept = ~np.isnan(flips).all(axis=1)
+    if not kept.any():
+        return None
+    found = stats.interval(
+        np.nanmean(flips[kept], axis=1, dtype=np.float64),
+        measure.row_clusters[: len(kept)][kept],
+        level=measure.settings.level,
+        binary=True,
+        method=measure.settings.interval,
+        seed=measure.seed,
+    )
+    return figure(found)
+
+
+def side_by_side(measure: Measure, column: NDArray[Any], cells: Sequence[int]) -> NDArray[Any]:
+    """One line an item, with all the repeats of these cells, which want the same items."""
+    return np.hstack([measure.rows(column, cell) for cell in cells])

@@ -1,0 +1,130 @@
+"""All that a report says about one scorer of one task.
+
+Slices are worked out when first asked for: 57 subjects have 57 times the comparisons, and the
+report that ends a run does not print them.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from math import comb
+from statistics import stdev
+from typing import NamedTuple
+
+from evaluator.results.analysis.comparisons import between, comparison, decide, from_sequence
+from evaluator.results.analysis.confusion import confusion
+from evaluator.results.analysis.estimates import result
+from evaluator.results.analysis.measure import Entry, Floats, Measure
+from evaluator.results.analysis.ranking import best_first, groups
+from evaluator.results.contrasts import Arm, arms_of, contrasts_of
+from evaluator.results.early_stopping import Race
+
+_STOPPED = (
+    "This task stopped early, and this interval does not allow for that: it may be too narrow."
+)
+
+
+class Findings(NamedTuple):
+    cells: list[Entry]
+    arms: list[Entry]  # a family's entry has "wordings"; a lone prompt's is its cell's
+    comparisons: list[Entry]
+
+    @property
+    def families(self) -> list[Entry]:
+        return [entry for entry in self.arms if "wordings" in entry]
+
+
+class Section:
+    def __init__(self, measure: Measure, race: Race | None) -> None:
+        self.measure = measure
+        self.arms = arms_of(measure.task.cells)
+        self.contrasts = contrasts_of(self.arms)
+        self.stopped = min(measure.wanted) < len(measure.task)
+        self._sliced: dict[str, list[Findings]] = {}
+        values = self._values(measure)
+        self.overall = self._findings(measure, values)
+        settings = measure.settings
+        as_raced = (settings.unanswered, settings.failed) == ("wrong", "skip") and not (
+            settings.majority or measure.pass_at
+        )
+        if race and race.grader.name == measure.scorer and as_raced:
+            for entry, heat in zip(self.overall.comparisons, race.heats, strict=True):
+                entry.update(from_sequence(heat, measure))
+        decide(self.overall.comparisons, settings)
+        self.ranking = self._ranking(values)
+
+    def sliced(self, column: str) -> list[Findings]:
+        if column not in self._sliced:
+            parts = [self._findings(m, self._values(m)) for m in self.measure.sliced(column)]
+            decide((each for part in parts for each in part.comparisons), self.measure.settings)
+            self._sliced[column] = parts
+        return self._sliced[column]
+
+    @property
+    def slices(self) -> list[Findings]:
+        return [part for column in self.measure.task.slices for part in self.sliced(column)]
+
+    @cached_property
+    def confusions(self) -> list[Entry]:
+        if not self.measure.settings.detail:
+            return []
+        return [table for arm in self.arms if (table := confusion(self.measure, arm))]
+
+    def _values(self, measure: Measure) -> dict[Arm, Floats]:
+        return {arm: measure.values(arm.cells) for arm in self.arms}
+
+    def _findings(self, measure: Measure, values: dict[Arm, Floats]) -> Findings:
+        cells: dict[int, Entry] = {}
+        arms = []
+        for arm in self.arms:
+            entry = result(measure, arm, values[arm])
+            own = [measure.task.cells[number] for number in arm.cells]
+            if [cell.label for cell in own] == [arm.label]:
+                cells[own[0].number] = entry
+            else:
+                for cell in own:
+                    alone = Arm(cell.label, [cell.number], arm.recorded)
+                    cells[cell.number] = result(measure, alone, measure.values(alone.cells))
+                entry |= _wordings([cells[number] for number in arm.cells])
+            arms.append(entry)
+        comparisons = [comparison(measure, c, values[c.a], values[c.b]) for c in self.contrasts]
+        for entry in [*cells.values(), *arms, *comparisons] if self.stopped else ():
+            entry["warning"] = entry["warning"] or _STOPPED
+        return Findings([cells[number] for number in sorted(cells)], arms, comparisons)
+
+    def _ranking(self, values: dict[Arm, Floats]) -> list[Entry]:
+        order = best_first(self.overall.arms)
+        ranked = [self.arms[number] for number in order]
+        place = {arm: number for number, arm in enumerate(ranked)}
+        verdicts = {
+            (min(place[a], place[b]), max(place[a], place[b])): entry["verdict"]
+            for (_, a, b), entry in zip(self.contrasts, self.overall.comparisons, strict=True)
+            if a in place and b in place
+        }
+        settings = self.measure.settings
+        others = 1 if settings.correction == "none" else comb(len(ranked), 2) - len(verdicts)
+
+        def apart(i: int, j: int) -> bool:
+            """Arms that differ on several axes. The ranking picks the pairs, hence Bonferroni."""
+            if (i, j) in verdicts or self.stopped:
+                return False
+            a, b = ranked[i], ranked[j]
+            p = between(self.measure, a, b, values[a], values[b])["p"]
+            return p is not None and p * others <= 1 - settings.level
+
+        known = {pair for pair, verdict in verdicts.items() if verdict in ("a", "b")}
+        stretches = groups(len(ranked), known, apart)
+        entries = [
+            self.overall.arms[number]
+            | {"rank": at + 1, "groups": [n for n, each in enumerate(stretches) if at in each]}
+            for at, number in enumerate(order)
+        ]
+        unscored = [entry for entry in self.overall.arms if entry["estimate"] is None]
+        return entries + [entry | {"rank": None, "groups": []} for entry in unscored]
+
+
+def _wordings(cells: Sequence[Entry]) -> Entry:
+    found = [cell["estimate"] for cell in cells if cell["estimate"] is not None]
+    spread = None
+    if len(found) > 1:
+        spread = {"lowest": min(found), "highest": max(found), "sd": stdev(found)}
+    return {"wordings": [cell["prompt"] for cell in cells], "spread": spread}

@@ -1,0 +1,115 @@
+"""A task as a report sees it: how much of it was wanted and done, and a section for each scorer."""
+
+from collections import Counter
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evaluator.results.analysis.estimates import NO_ESTIMATE, counts, latency, usage
+from evaluator.results.analysis.measure import Entry, Measure
+from evaluator.results.analysis.section import Section
+from evaluator.results.contrasts import Arm, arms_of
+from evaluator.runs.open_run import Plan
+from evaluator.runs.task import TaskPlan
+from evaluator.sweep.settings import ReportSettings
+from evaluator.trial.score import Status
+
+
+class TaskReport:
+    def __init__(self, plan: Plan, task: TaskPlan, settings: ReportSettings) -> None:
+        self.task, self._table = task, plan.table(task)
+        self._race = plan.replay(task, self._table)
+        self._wanted = tuple(task.wanted)
+        self.sections = [
+            Section(Measure.of(task, self._table, grader, settings, plan.sweep.seed), self._race)
+            for grader in task.graders
+        ]
+        cells = [Arm(cell.label, [cell.number], cell.recorded is not None) for cell in task.cells]
+        families = [arm for arm in arms_of(task.cells) if arm.label != cells[arm.cells[0]].label]
+        self.latency = [
+            {"task": task.name, **arm.label, **latency(self._table, self._rows, arm)}
+            for arm in cells + families
+        ]
+        self.results = [entry for each in self.sections for entry in each.overall.cells] or [
+            self._unscored(cell) for cell in cells
+        ]
+
+    @property
+    def facts(self) -> Entry:
+        task = self.task
+        return {
+            "task": task.name,
+            "items": len(task),
+            "clusters": int(task.clusters[-1]) + 1,
+            "available": len(task.items),
+            "sample": len(task) < len(task.items),
+            "repeats": task.repeats,
+            "slices": list(task.slices),
+            "scorers": [_scorer(section.measure) for section in self.sections],
+            "early_stop": self._race and {"level": self._race.level, **self._calls_saved()},
+        }
+
+    @property
+    def lacking(self) -> Counter[str]:
+        """The rows wanted, and those that are pending or failed under every scorer."""
+        return self._lacking(self._best_status)
+
+    @property
+    def lacking_by_scorer(self) -> dict[str, Counter[str]]:
+        """Likewise for each scorer, of the rows that another one has a result for."""
+        elsewhere = self._best_status < Status.FAILED
+        return {
+            name: self._lacking(np.where(elsewhere, scores.status, Status.SCORED))
+            for name, scores in self._table.scores.items()
+        }
+
+    @property
+    def _best_status(self) -> NDArray[Any]:
+        statuses = [each.status for each in self._table.scores.values()]
+        best: NDArray[Any] = reduce(np.minimum, statuses or [self._table.answered])
+        return best
+
+    def _lacking(self, statuses: NDArray[Any]) -> Counter[str]:
+        found = counts(statuses, self._rows, range(len(self._wanted)))
+        return Counter(wanted=sum(found.values()), pending=found["pending"], failed=found["failed"])
+
+    def _rows(self, column: NDArray[Any], cell: int) -> NDArray[Any]:
+        return column[cell, : self._wanted[cell]]
+
+    def _unscored(self, cell: Arm) -> Entry:
+        return {
+            "task": self.task.name,
+            "scorer": None,
+            **cell.label,
+            **NO_ESTIMATE,
+            "warning": "The task has no scorer.",
+            "counts": counts(self._table.answered, self._rows, cell.cells),
+            "bounds": None,
+            **usage(self._table, self._rows, cell),
+            "capped": int(self._rows(self._table.capped, cell.cells[0]).sum()),
+            "judge": None,
+        }
+
+    def _calls_saved(self) -> Entry:
+        """Of the models' own calls. Those that were under way at the stop were not saved."""
+        planned = saved = 0
+        for cell in self.task.cells:
+            steps = 0 if cell.recorded else len(cell.view.steps)
+            beyond = self._table.answered[cell.number, self._wanted[cell.number] :]
+            planned += steps * len(self.task) * self.task.repeats
+            saved += steps * int((beyond == Status.PENDING).sum())
+        return {"calls_planned": planned, "calls_saved": saved}
+
+
+def _scorer(measure: Measure) -> Entry:
+    over_repeats = "majority" if measure.settings.majority else "mean"
+    return {
+        "scorer": measure.scorer,
+        "range": measure.scale.range and list(measure.scale.range),
+        "binary": measure.scale.binary,
+        "aggregate": "all" if measure.whole else "mean",
+        "over_repeats": f"pass@{measure.pass_at}" if measure.pass_at else over_repeats,
+        "failures": measure.scores.notes,
+    }

@@ -1,0 +1,116 @@
+"""Everything that a report knows, as lists of plain entries. docs/reports.md has their fields."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, TypedDict
+
+from evaluator.results.analysis.measure import Entry
+from evaluator.results.analysis.summary import model_means
+from evaluator.results.analysis.task import TaskReport
+from evaluator.results.costs import spend
+from evaluator.runs.open_run import Plan
+from evaluator.store.status import RunStatus
+from evaluator.sweep.origin import Origin
+from evaluator.sweep.settings import ReportSettings
+
+
+class ReportOptions(TypedDict, total=False):
+    """The fields of a sweep's `report` section."""
+
+    level: float
+    interval: Literal["auto", "bootstrap"]
+    test: Literal["auto", "mcnemar", "permutation", "sign", "bootstrap"]
+    correction: Literal["holm", "bh", "none"]
+    unanswered: Literal["wrong", "skip"]
+    failed: Literal["skip", "wrong"]
+    majority: bool
+    pass_at: int | None
+    detail: bool
+
+
+def settings_with(base: ReportSettings, options: ReportOptions) -> ReportSettings:
+    fields = base.model_dump()
+    # Either way to combine repeats replaces the other.
+    if options.get("majority") or options.get("pass_at"):
+        fields |= {"majority": False, "pass_at": None}
+    return Origin("report options", Path()).validate(ReportSettings, fields | dict(options))
+
+
+class Analysis:
+    def __init__(self, plan: Plan, settings: ReportSettings) -> None:
+        self.settings, self.seed = settings, plan.sweep.seed
+        self.parts = [TaskReport(plan, task, settings) for task in plan.tasks]
+        self.sections = [section for part in self.parts for section in part.sections]
+        status, spent = RunStatus.read(plan.folder), spend(plan.stored.log, plan.prices)
+        self.run: Entry = {
+            "replies": spent.replies,
+            "seconds": status.seconds or None,
+            "cost_usd": None if spent.unpriced else round(spent.usd, 12),
+            "known_cost_usd": round(spent.usd, 12),
+            "unpriced": spent.unpriced,
+            "versions": status.versions,
+        }
+        """Totals of the whole folder, over all starts."""
+
+    @property
+    def complete(self) -> bool:
+        """Whether no wanted row is pending or has failed."""
+        return not any(r["counts"]["failed"] or r["counts"]["pending"] for r in self.results)
+
+    @property
+    def results(self) -> list[Entry]:
+        """One entry for each cell and scorer."""
+        return [entry for part in self.parts for entry in part.results]
+
+    @property
+    def families(self) -> list[Entry]:
+        """As `results`, with each prompt family's wordings pooled."""
+        return [entry for section in self.sections for entry in section.overall.families]
+
+    @property
+    def slices(self) -> list[Entry]:
+        """As `results` and `families`, within each slice."""
+        parts = [part for section in self.sections for part in section.slices]
+        return [entry for part in parts for entry in part.cells + part.families]
+
+    @property
+    def comparisons(self) -> list[Entry]:
+        """Of the cells or families that differ on one axis: overall, then within each slice."""
+        parts = [section.overall for section in self.sections]
+        parts += [part for section in self.sections for part in section.slices]
+        return [entry for part in parts for entry in part.comparisons]
+
+    @property
+    def rankings(self) -> list[Entry]:
+        """Each scorer's families and lone prompts, best first, with `rank` and `groups`."""
+        return [entry for section in self.sections for entry in section.ranking]
+
+    @property
+    def confusions(self) -> list[Entry]:
+        """Of `choice` scorers with few classes. Only with `detail`."""
+        return [entry for section in self.sections for entry in section.confusions]
+
+    @cached_property
+    def models(self) -> list[Entry]:
+        """Each model's mean over the tasks, if there are several."""
+        return model_means([part.sections[0].measure for part in self.parts if part.sections])
+
+    @property
+    def tasks(self) -> list[Entry]:
+        return [part.facts for part in self.parts]
+
+    @property
+    def latency(self) -> list[Entry]:
+        return [entry for part in self.parts for entry in part.latency]
+
+    def to_json(self) -> Entry:
+        """Only `latency` and `run` depend on when the replies arrived."""
+        lists = ("results", "comparisons", "families", "slices", "rankings", "confusions", "models")
+        return {
+            "format": 1,
+            "complete": self.complete,
+            **{name: getattr(self, name) for name in (*lists, "tasks")},
+            "settings": self.settings.model_dump() | {"seed": self.seed},
+            "latency": self.latency,
+            "run": self.run,
+        }

@@ -1,0 +1,99 @@
+"""Rows as a flat table. A nested field's column is its path, as in `scores.accuracy.value`.
+
+The columns and their types are settled before the first row, so a table can be streamed. One whose
+values are of several types, or are lists or objects, holds text.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from evaluator.core import jsonio
+from evaluator.planning.graders import JudgeGrader
+from evaluator.results.rows.reading import ResultRow
+from evaluator.results.rows.selection import Selection
+
+_SPENDING = {"tokens.input": int, "tokens.output": int, "cost_usd": float, "latency": float}
+_SCORE = {"value": float, "status": str, "extracted": str, "target": str, "note": str}
+_JUDGED = {"flipped": float, **_SPENDING, "judges": str}
+_ITEM = {"task": str, "id": str, "row": int, "cluster": str, "model": str, "prompt": str}
+_TEXTS = dict.fromkeys(["version", "reasoning", "earlier_replies", "messages"], str)
+_EXACT_AS_FLOAT, _LARGEST_INT = 2**53, 2**63 - 1
+
+
+class Column(NamedTuple):
+    path: tuple[str, ...]
+    type: type
+
+    @property
+    def name(self) -> str:
+        return ".".join(self.path)
+
+
+def columns_of(selections: Sequence[Selection]) -> list[Column]:
+    cells = [cell for each in selections for cell in each.task.cells]
+    scores = [
+        column
+        for each in selections
+        for grader in each.graders
+        for fields in ([_SCORE, _JUDGED] if isinstance(grader, JudgeGrader) else [_SCORE])
+        for column in _fixed(fields, "scores", grader.name)
+    ]
+    return [
+        *_fixed(_ITEM),
+        *_found("params", (cell.point for cell in cells)),
+        *_found("vars", (cell.view.vars for cell in cells)),
+        *_fixed({"repeat": int, "reply": str}),
+        *dict.fromkeys(scores),
+        *_fixed({"finish": str, "error": str, **_SPENDING, **_TEXTS}),
+        *_found("data", _data(selections)),
+    ]
+
+
+def flatten(row: ResultRow, columns: Sequence[Column]) -> list[Any]:
+    cells = []
+    for path, kind in columns:
+        value: Any = row
+        for field in path:
+            value = value.get(field)
+            if value is None:
+                break
+        else:
+            if kind is str and type(value) is not str:
+                value = jsonio.dumps(value).decode()
+        cells.append(value)
+    return cells
+
+
+def _fixed(types: Mapping[str, type], *parents: str) -> list[Column]:
+    return [Column((*parents, *name.split(".")), kind) for name, kind in types.items()]
+
+
+def _data(selections: Sequence[Selection]) -> Iterator[Mapping[str, Any]]:
+    for each in selections:
+        for position in np.sort(each.task.positions[each.mask.any(axis=(0, 2))]).data:
+            yield each.task.items[position].row
+
+
+def _found(parent: str, records: Iterable[Mapping[str, Any]]) -> list[Column]:
+    types: dict[str, set[type]] = defaultdict(set)
+    largest: dict[str, int] = defaultdict(int)
+    for record in records:
+        for name, value in record.items():
+            types[name].add(type(value))
+            if type(value) is int and abs(value) > largest[name]:
+                largest[name] = abs(value)
+    return [
+        Column((parent, name), _common(seen - {type(None)}, largest[name]))
+        for name, seen in types.items()
+    ]
+
+
+def _common(types: set[type], largest_int: int) -> type:
+    if types == {bool} or (types == {int} and largest_int <= _LARGEST_INT):
+        return types.pop()
+    if types in ({float}, {int, float}) and largest_int <= _EXACT_AS_FLOAT:
+        return float
+    return str

@@ -1,0 +1,108 @@
+"""A run's rows as a file, streamed. The file appears whole or not at all."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, Unpack
+
+from evaluator.core import jsonio
+from evaluator.core.errors import InputError, listing
+from evaluator.results.destination import writing
+from evaluator.results.rows.columns import Column, columns_of, flatten
+from evaluator.results.rows.reading import rows_of
+from evaluator.results.rows.selection import RowFilter, Selection, select
+from evaluator.results.rows.spreadsheet import write_csv
+from evaluator.runs.open_run import Plan
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+_GROUP_ROWS, _GROUP_CHARACTERS = 16_384, 8 << 20  # a Parquet row group ends at either
+
+
+def export(plan: Plan, file: Path, **chosen: Unpack[RowFilter]) -> int:
+    """Write the rows in the format that the file's name ends with, and count them."""
+    write = _WRITERS.get(file.suffix.lower())
+    if write is None:
+        raise InputError(f"{file}: the name must end with one of {listing(_WRITERS)}.")
+    selections = select(plan, chosen)
+    with writing(file, plan) as stream:
+        write(plan, selections, stream)
+    return sum(map(len, selections))
+
+
+def to_pandas(plan: Plan, **chosen: Unpack[RowFilter]) -> "pd.DataFrame":
+    import pyarrow as pa
+
+    selections = select(plan, chosen)
+    columns = columns_of(selections)
+    return pa.Table.from_batches(_batches(plan, selections, columns), _schema(columns)).to_pandas()
+
+
+def write_jsonl(plan: Plan, selections: Sequence[Selection], stream: IO[bytes]) -> None:
+    stream.writelines(jsonio.dumps(row) + b"\n" for row in rows_of(plan, selections))
+
+
+def _write_csv(plan: Plan, selections: Sequence[Selection], stream: IO[bytes]) -> None:
+    columns = columns_of(selections)
+    rows = (flatten(row, columns) for row in rows_of(plan, selections))
+    write_csv(stream, [column.name for column in columns], rows)
+
+
+def _write_parquet(plan: Plan, selections: Sequence[Selection], stream: IO[bytes]) -> None:
+    from pyarrow import parquet
+
+    columns = columns_of(selections)
+    # The footer is held until the end, and statistics would put whole replies into it.
+    numeric = [_utf8(column.name) for column in columns if column.type is not str]
+    with parquet.ParquetWriter(stream, _schema(columns), write_statistics=numeric) as writer:
+        for batch in _batches(plan, selections, columns):
+            writer.write_batch(batch)
+
+
+_WRITERS: dict[str, Callable[[Plan, Sequence[Selection], IO[bytes]], None]] = {
+    ".jsonl": write_jsonl,
+    ".csv": _write_csv,
+    ".parquet": _write_parquet,
+}
+
+
+def _schema(columns: Sequence[Column]) -> "pa.Schema":
+    import pyarrow as pa
+
+    types = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+    return pa.schema([(_utf8(column.name), types[column.type]) for column in columns])
+
+
+def _batches(
+    plan: Plan, selections: Sequence[Selection], columns: Sequence[Column]
+) -> Iterator["pa.RecordBatch"]:
+    schema = _schema(columns)
+    group: list[list[Any]] = []
+    characters = 0
+    for row in rows_of(plan, selections):
+        group.append(flatten(row, columns))
+        characters += sum([len(cell) for cell in group[-1] if type(cell) is str])
+        if len(group) == _GROUP_ROWS or characters > _GROUP_CHARACTERS:
+            yield _batch(group, schema)
+            group, characters = [], 0
+    if group:
+        yield _batch(group, schema)
+
+
+def _batch(rows: list[list[Any]], schema: "pa.Schema") -> "pa.RecordBatch":
+    import pyarrow as pa
+
+    def array(cells: Sequence[Any], kind: "pa.DataType") -> "pa.Array":
+        try:
+            return pa.array(cells, kind)
+        except UnicodeError:
+            return pa.array([cell and _utf8(cell) for cell in cells], kind)
+
+    arrays = map(array, zip(*rows, strict=True), schema.types)
+    return pa.RecordBatch.from_arrays(list(arrays), schema=schema)
+
+
+def _utf8(text: str) -> str:
+    """Half a surrogate pair has no UTF-8 form, so it is spelled out."""
+    return text.encode(errors="backslashreplace").decode()

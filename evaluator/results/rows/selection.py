@@ -1,0 +1,219 @@
+"""Which rows a filter picks, found from a run's numbers without holding any of its texts.
+
+A filter that names something which the run lacks is an error, never an empty result.
+"""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evaluator.core.errors import InputError, listing, unknown
+from evaluator.core.request import Trial
+from evaluator.planning.graders import Grader
+from evaluator.results.table import Scores, Table
+from evaluator.runs.cells import Cell
+from evaluator.runs.open_run import Plan
+from evaluator.runs.task import TaskPlan
+from evaluator.store.items import hash_label
+from evaluator.trial.score import Status
+
+Names: TypeAlias = str | Sequence[str] | None
+Mask: TypeAlias = NDArray[np.bool_]
+_STATUSES = {status.label: status for status in Status}
+_ROUNDING = 1e-9
+_RANKS_AT_ONCE = 1024
+
+
+class RowFilter(TypedDict, total=False):
+    """A row must pass every filter. One that takes names passes any of them."""
+
+    task: Names
+    model: Names
+    prompt: Names
+    """A prompt, or a family of them."""
+    params: Mapping[str, Any] | None
+    """Values of the grid."""
+    vars: Mapping[str, Any] | None
+    id: Names
+    scorer: Names
+    """Only these scorers are shown, and only they count for `status`, `wrong` and `disagree`."""
+    status: Names
+    wrong: bool
+    """Rows that count in the estimate, with less than the highest score."""
+    disagree: bool
+    """Items on which the chosen cells have different scores."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    task: TaskPlan
+    graders: Sequence[Grader]
+    mask: Mask  # by cell, rank and repeat
+
+    def __len__(self) -> int:
+        return int(self.mask.sum())
+
+    def trials(self) -> Iterator[Trial]:
+        """In the order of the data, with all of an item's rows together."""
+        task = self.task
+        ranks = np.flatnonzero(self.mask.any(axis=(0, 2)))
+        ranks = ranks[np.argsort(task.positions[ranks])]
+        for start in range(0, len(ranks), _RANKS_AT_ONCE):
+            block = ranks[start : start + _RANKS_AT_ONCE]
+            found = np.argwhere(self.mask[:, block].swapaxes(0, 1))
+            found[:, 0] = block[found[:, 0]]
+            for rank, cell, repeat in found.tolist():
+                yield Trial(task, task.cells[cell], rank, repeat)
+
+
+def select(plan: Plan, chosen: RowFilter) -> list[Selection]:
+    """The wanted rows that pass the filter: none beyond a limit or an early stop."""
+    if strange := [name for name in chosen if name not in RowFilter.__annotations__]:
+        raise InputError(unknown("filter", strange[0], RowFilter.__annotations__))
+    names = _known("task", chosen.get("task"), [task.name for task in plan.tasks])
+    tasks = [task for task in plan.tasks if task.name in names]
+    scorers = _known("scorer", chosen.get("scorer"), (g.name for t in tasks for g in t.graders))
+    if chosen.get("scorer"):
+        tasks = [task for task in tasks if any(each.name in scorers for each in task.graders)]
+    statuses = [_STATUSES[name] for name in _known("status", chosen.get("status"), _STATUSES)]
+    cells = _cells([cell for task in tasks for cell in task.cells], chosen)
+    ranks = _ranks(tasks, _listed(chosen.get("id")))
+
+    selections = []
+    for task, identified in zip(tasks, ranks, strict=True):
+        needs_scores = chosen.get("status") or chosen.get("wrong") or chosen.get("disagree")
+        table = plan.table(task) if needs_scores else None
+        plan.replay(task, table)
+        wanted = np.array([task.wanted[each.number] * (each in cells) for each in task.cells])
+        in_cells = (np.arange(len(task)) < wanted[:, None]) & identified
+        mask = np.repeat(in_cells[:, :, None], task.repeats, axis=2)
+        graders = [grader for grader in task.graders if grader.name in scorers]
+        if table is not None:
+            mask &= _by_scores(table, graders, mask, statuses, chosen)
+        selections.append(Selection(task, graders, mask))
+    return selections
+
+
+def ranks_of(task: TaskPlan, ids: Iterable[str]) -> dict[str, int]:
+    """The rank of each of these ids that is among the task's wanted items."""
+    hashes = {int.from_bytes(hash_label(each), "little"): each for each in ids}
+    own = task.items.ids[task.positions]
+    # NumPy 2.0's other kind, a table, overflows on hashes above 2**63.
+    hit = np.flatnonzero(np.isin(own, np.array(list(hashes), np.uint64), kind="sort"))
+    ranks = {hashes[int(own[rank])]: rank for rank in hit.tolist()}
+    asked = set(hashes.values())
+    # Identical rows are told apart by a suffix, which their hashes do not have.
+    for rank in np.flatnonzero(np.isin(task.positions, list(task.items.repeated))).tolist():
+        if task.item(rank).id in asked:
+            ranks[task.item(rank).id] = rank
+    return ranks
+
+
+def spelled(value: Any) -> str:
+    """A parameter or a var, as it is typed on the command line."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _listed(given: Any) -> list[str]:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return [] if given is None else [str(given)]
+    return [str(each) for each in given]
+
+
+def _known(kind: str, given: Names, known: Iterable[str]) -> list[str]:
+    """The names given, or with none given, all of them."""
+    names = list(dict.fromkeys(known))
+    for name in _listed(given):
+        if name not in names:
+            raise InputError(unknown(kind, name, names))
+    return _listed(given) or names
+
+
+def _cells(cells: list[Cell], chosen: RowFilter) -> set[Cell]:
+    def prompt_names(cell: Cell) -> list[str]:
+        return [cell.view.prompt.partition("/")[0], cell.view.prompt]
+
+    models = _known("model", chosen.get("model"), (cell.model for cell in cells))
+    prompts = _known("prompt", chosen.get("prompt"), (n for c in cells for n in prompt_names(c)))
+    picked = {c for c in cells if c.model in models and set(prompt_names(c)) & set(prompts)}
+    picked &= _on_axes("grid parameter", cells, chosen.get("params"), lambda cell: cell.point)
+    return picked & _on_axes("var", cells, chosen.get("vars"), lambda cell: cell.view.vars)
+
+
+def _on_axes(
+    kind: str,
+    cells: list[Cell],
+    values: Mapping[str, Any] | None,
+    point: Callable[[Cell], Mapping[str, Any]],
+) -> set[Cell]:
+    picked = set(cells)
+    for name, value in (values or {}).items():
+        _known(kind, name, (axis for cell in cells for axis in point(cell)))
+        own = {cell: point(cell)[name] for cell in cells if name in point(cell)}
+        matching = {cell for cell, each in own.items() if same_value(each, value)}
+        if not matching:
+            _known(f"value of {name}", spelled(value), map(spelled, own.values()))
+        picked &= matching
+    return picked
+
+
+def same_value(value: Any, given: Any) -> bool:
+    if value == given or spelled(value) == spelled(given):
+        return True
+    try:
+        return isinstance(value, int | float) and value == float(given)
+    except (TypeError, ValueError):
+        return False
+
+
+def _ranks(tasks: list[TaskPlan], ids: list[str]) -> list[Mask]:
+    if not ids:
+        return [np.ones(len(task), bool) for task in tasks]
+    found = [ranks_of(task, ids) for task in tasks]
+    if lacking := [each for each in ids if not any(each in ranks for ranks in found)]:
+        some = [task.item(rank).id for task in tasks[:1] for rank in range(min(len(task), 3))]
+        raise InputError(
+            f'no item has the id "{lacking[0]}". Ids look like {listing(some)}; '
+            "`evaluator export` lists them all."
+        )
+    return [
+        np.isin(np.arange(len(task)), list(ranks.values()))
+        for task, ranks in zip(tasks, found, strict=True)
+    ]
+
+
+def _by_scores(
+    table: Table, graders: list[Grader], among: Mask, statuses: list[Status], chosen: RowFilter
+) -> Mask:
+    """The rows that pass under at least one scorer."""
+    if not graders and not (chosen.get("wrong") or chosen.get("disagree")):
+        return np.isin(table.answered, statuses)
+    passing = np.zeros_like(among)
+    for grader in graders:
+        scores = table.scores[grader.name]
+        own = np.isin(scores.status, statuses)
+        values, counted, high = _counted_values(grader, scores)
+        if chosen.get("wrong"):
+            own &= counted & (values < high - _ROUNDING)
+        if chosen.get("disagree"):
+            own &= _disagreeing(values, counted & among)[None, :, None]
+        passing |= own
+    return passing
+
+
+def _counted_values(grader: Grader, scores: Scores) -> tuple[NDArray[np.float64], Mask, float]:
+    """Each row's score, with the lowest for no answer; which rows count; the highest score."""
+    seen = scores.value[scores.status == Status.SCORED]
+    low, high = grader.range or (seen.min(initial=0), seen.max(initial=1))
+    return np.nan_to_num(scores.value, nan=low), scores.status < Status.FAILED, high
+
+
+def _disagreeing(values: NDArray[np.float64], counted: Mask) -> Mask:
+    with np.errstate(invalid="ignore"):
+        means = (values * counted).sum(axis=2) / counted.sum(axis=2)
+    spread: NDArray[np.float64] = np.fmax.reduce(means) - np.fmin.reduce(means)
+    return spread > _ROUNDING

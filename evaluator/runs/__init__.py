@@ -1,0 +1,1 @@
+"""An open run with its compiled tasks, and how one is created and saved."""

@@ -1,0 +1,158 @@
+"""Finds the part of a reply that holds its answer, in time linear in the reply's length."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeAlias
+
+from evaluator.core import jsonio
+from evaluator.core.errors import InputError
+from evaluator.sweep.scorers import Extract
+
+_REASONING_TAG = re.compile(
+    r"[<◁](/?)(?:think|thinking|thought|reasoning)[>▷]|\[(/?)(?-i:THINK)\]"
+    r"|<\|channel\|>(?:analysis|(final))<\|message\|>",
+    re.IGNORECASE,
+)
+_LENIENT = json.JSONDecoder(strict=False)  # takes raw newlines in strings
+_JSON_START = re.compile(r"""(?:\[\s{0,80})?\{\s*(["'])""")
+# The closing quote is optional, so that a string that was cut off is scanned only once.
+_STRING = r"{0}[^{0}\\]*(?:\\.[^{0}\\]*)*{0}?"
+_JSON_TOKENS = {
+    opening: re.compile(
+        "(" + "|".join(map(_STRING.format, quotes)) + r")(\s*:)?|[{}\[\]]|,(?!\d)|```", re.DOTALL
+    )
+    for opening, quotes in {'"': '"', "'": "'\""}.items()
+}
+
+
+class Part(NamedTuple):
+    text: str
+    open_ended: bool  # it runs to the end of the reply, so a token cap may have cut it
+
+
+Extractor: TypeAlias = Callable[[str], Part | None]
+
+
+def without_reasoning(text: str) -> str:
+    """The reply without its reasoning blocks. One that never closes takes the rest with it."""
+    if "<" not in text and "THINK]" not in text and "◁" not in text:
+        return text
+    if _REASONING_TAG.search(text) is None or _is_json(text):
+        return text
+    kept: list[str] = []
+    start: int | None = 0  # None inside a block
+    for tag in _REASONING_TAG.finditer(text):
+        if any(tag.groups()):
+            if start is not None:  # the chat template opened this block, before the reply began
+                kept.clear()
+            start = tag.end()
+        elif start is not None:
+            kept.append(text[start : tag.start()])
+            start = None
+    if start is not None:
+        kept.append(text[start:])
+    return "".join(kept).strip()
+
+
+def _is_json(text: str) -> bool:
+    """Whether the whole reply is one object, whose strings may well speak of reasoning tags."""
+    try:
+        return isinstance(jsonio.loads(text.strip().strip("`").removeprefix("json")), dict)
+    except ValueError:
+        return False
+
+
+def extractor(extract: Extract) -> Extractor:
+    """The function that gives a reply's part, or None where the reply has none."""
+    if extract.regex is None:
+        path = str(extract.json_field)
+        return lambda text: (
+            None if (found := json_field(text, path)) is None else Part(found, False)
+        )
+    try:
+        pattern = re.compile(extract.regex)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise InputError(
+            f"has an extract regex that is not valid: {error}. "
+            "Put a backslash before a bracket or other sign that is meant literally."
+        ) from None
+
+    def last_match(text: str) -> Part | None:
+        part = None
+        for match in pattern.finditer(text):
+            # In `(a)|(b)` the first group is the first that took part.
+            group = next((n for n, held in enumerate(match.groups(), 1) if held is not None), 0)
+            if match[group]:
+                part = Part(match[group], match.end(group) == len(text))
+        return part
+
+    return last_match
+
+
+def lacking(extract: Extract) -> str:
+    """The note for a reply in which `extract` finds nothing."""
+    if extract.regex is None:
+        return f'the reply has no complete JSON object with the field "{extract.json_field}"'
+    return "the extract regex matches nothing in the reply"
+
+
+def json_field(text: str, path: str) -> str | None:
+    """A field of the last JSON object that has it, as text. JSON that was cut off has no fields."""
+    start, end = text.find("{"), text.rfind("}")
+    if not 0 <= start < end:
+        return None
+    keys = path.split(".")
+    if text.find("{", end) < 0:
+        with suppress(ValueError, LookupError, TypeError, RecursionError):
+            value = jsonio.loads(text[start : end + 1])
+            for key in keys:
+                value = value[key]
+            return _field_text(value)
+    source = _field_source(text, [key.casefold() for key in keys])
+    if source is None:
+        return None
+    with suppress(ValueError, RecursionError):
+        value, end = _LENIENT.raw_decode(source)
+        rest = source[end:].lstrip()
+        if not rest or rest.startswith(("//", "#", "/*")):
+            return _field_text(value)
+    return source[1:-1] if source[:1] in "\"'" and source[:1] == source[-1:] else source
+
+
+def _field_text(value: Any) -> str | None:
+    return value if value is None or isinstance(value, str) else jsonio.dumps(value).decode()
+
+
+def _field_source(text: str, path: Sequence[str]) -> str | None:
+    """Follow only strings and brackets, so that faults elsewhere in an object do no harm.
+
+    Models write raw newlines, LaTeX escapes, inner quotes and trailing commas. Repairing those
+    could change the field, or promote a nested field of the same name.
+    """
+    found = None
+    position = 0
+    while opening := _JSON_START.search(text, position):
+        keys: list[str | None] = []  # the current key at each depth
+        source = value_start = None
+        for token in _JSON_TOKENS[opening[1]].finditer(text, opening.start()):
+            mark = token[0]
+            if value_start is not None and len(keys) == len(path) and (token[2] or mark in ",}"):
+                source, value_start = text[value_start : token.start()].strip(), None
+            if token[2]:
+                keys[-1] = token[1][1:-1].casefold()
+                if keys == path:
+                    value_start = token.end()
+            elif mark in ("{", "["):
+                keys.append(None)
+            elif mark in ("}", "]"):
+                keys.pop()
+            if not keys or mark == "```":
+                break
+        else:
+            return None  # whatever came before was a draft of the object that was cut off
+        if source is not None:
+            found = None if keys else source
+        position = token.end()
+    return found

@@ -1,0 +1,160 @@
+"""What a sweep file can say about scorers. Text fields are templates over the row."""
+
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import Field, field_validator, model_validator
+
+from evaluator.core.schema import Section
+from evaluator.core.text import label_key
+
+
+def _with_text_keys(mapping: Any) -> Any:
+    """YAML reads the labels `true` and `1` as a boolean and a number. Replies hold them as text."""
+    if not isinstance(mapping, dict):
+        return mapping
+    return {_label_text(label): value for label, value in mapping.items()}
+
+
+def _label_text(label: Any) -> Any:
+    return str(label).lower() if isinstance(label, bool | int | float) else label
+
+
+def _check_order(field: str, ends: tuple[float, float] | None) -> None:
+    if ends is not None and ends[0] >= ends[1]:
+        raise ValueError(f"{field} must be [lowest, highest], with the first below the second")
+
+
+class Extract(Section):
+    """The part of a reply that holds the answer."""
+
+    json_field: str | None = Field(None, alias="json")
+    """A field of the JSON object in the reply. Dots reach into nested objects."""
+    regex: str | None = None
+    """A pattern. Its last match counts: the first group, or all of it if it has none."""
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if (self.json_field is None) == (self.regex is None):
+            raise ValueError("give either json or regex")
+        return self
+
+
+class ScorerBase(Section):
+    extract: Extract | None = None
+    aggregate: Literal["mean", "all"] = "mean"
+    """With `all`, a cluster is right only if all its rows are."""
+
+
+class Exact(ScorerBase):
+    type: Literal["exact"]
+    target: Any
+    """The accepted answer, or a list of them."""
+    ignore_case: bool = True
+
+
+class Contains(ScorerBase):
+    type: Literal["contains"]
+    target: Any
+    """The text to find, or a list of which one is enough."""
+    ignore_case: bool = True
+
+
+class Number(ScorerBase):
+    type: Literal["number"]
+    target: Any
+    tolerance: float = Field(0, ge=0)
+    """The largest absolute error that is still right."""
+    decimal: Literal["comma", "point"] | None = None
+    """The decimal mark, for targets and replies such as 2,375 and 1.200. Unset, it is the point."""
+
+
+class Choice(ScorerBase):
+    type: Literal["choice"]
+    options: Any
+    """The options' texts. They also answer to the letters A, B, C and so on."""
+    target: Any
+    """The right option's text, or its letter."""
+    count_as: dict[str, str] = Field(default_factory=dict)
+    """Options that count as another one, in the reply and in the target alike."""
+
+    @field_validator("count_as", mode="before")
+    @classmethod
+    def _as_text(cls, pairs: Any) -> Any:
+        if not isinstance(pairs, dict):
+            return pairs
+        return {_label_text(option): _label_text(other) for option, other in pairs.items()}
+
+
+class F1(ScorerBase):
+    type: Literal["f1"]
+    target: Any
+    """A reference, or a list of which the closest counts."""
+
+
+class Recall(ScorerBase):
+    type: Literal["recall"]
+    target: Any
+    """The things to name: a list of alias lists."""
+
+
+class Judge(ScorerBase):
+    type: Literal["judge"]
+    model: str | list[str]
+    """provider/model, or a panel of them whose scores are averaged."""
+    revision: str | None = None
+    params: dict[str, Any] = Field(default_factory=dict)
+    """The judge's own parameters. It inherits none."""
+    prompt: Any
+    """A prompt that sees the row and `{{ reply }}`."""
+    labels: dict[str, float] | None = None
+    """The verdicts allowed, each with its score."""
+    scale: tuple[float, float] | None = None
+    """The lowest and highest verdict, for a judge that gives a number."""
+    against: str | None = None
+    """A rival answer. The prompt sees the two as `a` and `b`, and is asked in both orders."""
+    structured: bool | None = None
+    """Hold the judge to a JSON schema. By default, where its provider is known to have them."""
+
+    _labels_as_text = field_validator("labels", mode="before")(_with_text_keys)
+
+    @model_validator(mode="after")
+    def _one_kind_of_verdict(self) -> Self:
+        if not self.model:
+            raise ValueError("model must name at least one judge")
+        if self.labels is not None and self.scale is not None:
+            raise ValueError("give either labels or scale, not both")
+        if self.labels is None and self.scale is None and self.against is None:
+            raise ValueError(
+                "give labels, such as {right: 1, wrong: 0}, or a scale, such as [1, 5]"
+            )
+        _check_order("scale", self.scale)
+        if self.labels is not None:
+            if len(set(self.labels.values())) < 2:
+                raise ValueError("labels must have at least two different scores")
+            if len({label_key(label) for label in self.labels} - {""}) < len(self.labels):
+                raise ValueError(
+                    "labels must not be empty, and must differ by more than case or punctuation"
+                )
+        return self
+
+
+class Python(ScorerBase):
+    type: Literal["python"]
+    function: Any
+    """`file.py:name`, called with `(row, reply)`. From Python, also the callable itself."""
+    range: tuple[float, float] | None = None
+    """The lowest and highest score that it can give."""
+
+    @model_validator(mode="after")
+    def _names_a_function(self) -> Self:
+        if not callable(self.function):
+            file, _, name = str(self.function).rpartition(":")
+            if not file or not name.isidentifier():
+                raise ValueError("function must be written file.py:name, as in scorers.py:grade")
+        _check_order("range", self.range)
+        return self
+
+
+ScorerSettings: TypeAlias = Annotated[
+    Exact | Contains | Number | Choice | F1 | Recall | Judge | Python, Field(discriminator="type")
+]

@@ -1,0 +1,1 @@
+"""Progress, status, plans and single rows as text."""

@@ -1,0 +1,142 @@
+"""A preview for the terminal: the prompts first, and the figures last, where the eye lands."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from evaluator.core.layout import columns, wrapped
+from evaluator.core.wording import counted, duration, money
+
+# Without --detail: the characters of all prompts together, and the least of each.
+_MOST_CHARACTERS, _LEAST_CHARACTERS = 3200, 140
+_MOST_NAMES = 4
+
+
+def preview_text(fields: dict[str, Any], *, detail: bool) -> str:
+    views = [(task["task"], *view) for task in fields["tasks"] for view in _views(task).items()]
+    room = None if detail else max(_MOST_CHARACTERS // max(len(views), 1), _LEAST_CHARACTERS)
+    blocks = [_prompt(*view, room) for view in views]
+    blocks.append(wrapped("\n".join(map(_design, fields["tasks"]))))
+    if fields["models"]:
+        blocks.append(_table(fields["models"]))
+    blocks.append(wrapped("\n".join(_totals(fields))))
+    if notes := list(_notes(fields)):
+        blocks.append("\n".join(wrapped(f"- {note}", hanging=2) for note in notes))
+    return "\n\n".join(blocks)
+
+
+def _views(task: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
+    """Cells that differ only in their model or parameters send the same prompt."""
+    views: dict[str, list[dict[str, Any]]] = {}
+    for cell in task["cells"]:
+        if cell["messages"]:
+            chosen = [f"{name}={value}" for name, value in cell["vars"].items()]
+            views.setdefault(", ".join([cell["prompt"], *chosen]), []).append(cell)
+    return views
+
+
+def _prompt(task: str, name: str, cells: list[dict[str, Any]], room: int | None) -> str:
+    models = list(dict.fromkeys(cell["model"] for cell in cells))
+    asked = ", ".join(models) if len(models) <= _MOST_NAMES else counted(len(models), "model")
+    step = f", step 1 of {cells[0]['steps']}" if cells[0]["steps"] > 1 else ""
+    text = "\n".join(f"{each['role']}: {each['content']}" for each in cells[0]["messages"])
+    if room is not None and len(text) > room * 1.3:
+        hidden = f" [{len(text) - room:,} more characters: see --detail] "
+        text = text[: room // 2] + hidden + text[-room // 2 :]
+        text = " ".join(text.split()) if room == _LEAST_CHARACTERS else text
+    return (
+        wrapped(f"{task}, prompt {name}{step}, to {asked}:") + "\n" + wrapped(text, margin="  | ")
+    )
+
+
+def _design(task: dict[str, Any]) -> str:
+    items = counted(task["items"], "item")
+    if task["items"] < task["of"]:
+        items = f"a sample of {items} of {task['of']:,}"
+    if task["clusters"] < task["items"]:
+        items += f" in {counted(task['clusters'], 'cluster')}"
+    repeats = f", {task['repeats']} repeats" if task["repeats"] > 1 else ""
+    text = f"{task['task']}: {items}, {counted(len(task['cells']), 'cell')}{repeats}."
+    if task["detectable_gap"] is not None:
+        text += f" It could detect a gap of {task['detectable_gap'] * 100:.1f} points."
+    return text
+
+
+def _table(models: list[dict[str, Any]]) -> str:
+    rows = [["model", "new", "stored", "tokens in", "tokens out", "cost"]]
+    for each in models:
+        low, high = each["tokens"]["output"]
+        output = _short(low) if low == high else f"{_short(low)}+"
+        rows.append(
+            [
+                each["model"],
+                f"{each['calls']:,}",
+                f"{each['stored']:,}",
+                _short(each["tokens"]["input"]),
+                output if high in (None, low) else f"{_short(low)} to {_short(high)}",
+                _cost(*each["cost_usd"]),
+            ]
+        )
+    return columns(rows)
+
+
+def _short(tokens: float) -> str:
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if tokens >= size * 0.9995:
+            return f"{tokens / size:.3g}{suffix}"
+    return f"{tokens:.0f}"
+
+
+def _cost(low: float | None, high: float | None) -> str:
+    if low is None or money(low) == money(high):
+        return money(low)
+    return f"{money(low)} or more" if high is None else f"{money(low)} to {money(high)}"
+
+
+def _totals(fields: dict[str, Any]) -> Iterator[str]:
+    judges = f" ({fields['judge_calls']:,} to judges)" if fields["judge_calls"] else ""
+    yield (
+        f"Calls: {fields['calls']:,} new{judges}, {fields['stored']:,} stored in {fields['out']}."
+    )
+    if not fields["calls"]:
+        return
+    yield f"Cost: {_cost(*fields['cost_usd'])}."
+    if fields["budget_usd"] is not None:
+        left = max(fields["budget_usd"] - fields["spent_usd"], 0)
+        low, high = fields["cost_usd"]
+        verdict = "may not be" if high is None or high > left else "is"
+        verdict = "is not" if low is not None and low > left else verdict
+        budget = money(fields["budget_usd"])
+        yield f"Budget: {money(left)} left of {budget}, which {verdict} enough."
+    if any(each["batch"] for each in fields["models"]):
+        yield "Time: up to a day for each stage of batches."
+    elif fields["seconds"] is None:
+        yield "Time: unknown, since the sweep states no rpm or tpm. The run finds the limits."
+    else:
+        slowest = max(fields["models"], key=lambda each: each["seconds"] or 0)["model"]
+        yield f"Time: at least {duration(fields['seconds'])}, at the known limits of {slowest}."
+
+
+def _notes(fields: dict[str, Any]) -> Iterator[str]:
+    for each in fields["models"]:
+        low, high = each["cost_usd"]
+        if low is None:
+            entry = f"{{{each['model']}: {{input: X, output: Y}}}}"
+            yield f"{each['model']} has no price. Add `prices: {entry}`, in USD a million tokens."
+        elif high is None:
+            yield f"Set max_tokens to give the cost of {each['model']} a high end."
+    yield from dict.fromkeys(each["missing"] for each in fields["models"] if each["missing"])
+    if fields["calls"] and fields["measured"]:
+        yield "Low ends have replies as long as the stored ones; high ends have them reach the cap."
+    elif fields["calls"]:
+        yield (
+            "Low ends have replies of one token; high ends have them reach the cap. After a trial "
+            "with `run --limit 20`, the low ends use its measured lengths."
+        )
+    if fields["calls"] and fields["early_stop"]:
+        yield "Early stopping may save some of these calls."
+    if fields["in_batches"]:
+        yield f"{fields['in_batches']:,} of the new calls are in open batches, and already ordered."
+    if fields["failed"]:
+        yield f"{counted(fields['failed'], 'call')} failed for good. --retry-failed asks again."
+    if any(task["detectable_gap"] for task in fields["tasks"]):
+        yield "A detectable gap shows in 4 runs of 5, if two cells disagree on 20% of the items."

@@ -1,0 +1,160 @@
+"""Rows for a person at a terminal. Other people's text is indented, and is never obeyed."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import groupby, islice
+from typing import IO, Any
+
+from rich.console import Console
+from rich.text import Text
+
+from evaluator.core import jsonio
+from evaluator.core.layout import wrapped
+from evaluator.core.wording import counted, money, printable
+from evaluator.results.rows.reading import ResultRow, rows_of
+from evaluator.results.rows.selection import RowFilter, Selection, select, spelled
+from evaluator.runs.open_run import Plan
+from evaluator.trial.score import Status
+
+_GUTTER = 13
+_WIDEST = 120
+_FIRST_LINES, _LAST_LINES = 3, 5  # of a long text: the question, and the answer, tend to come last
+_MOST_CHARACTERS = 2000  # from either end of it, so that a huge reply is not wrapped in vain
+
+
+def show(plan: Plan, chosen: RowFilter, stream: IO[str], *, limit: int | None, full: bool) -> str:
+    """Print up to `limit` rows. Return a sentence on what was not printed."""
+    selections = select(plan, chosen)
+    matching = sum(map(len, selections))
+    if not chosen.get("status") and not chosen.get("id"):
+        selections = [_asked(plan, each) for each in selections]
+    count = sum(map(len, selections))
+    page = _Page(Console(file=stream), full)
+    rows = islice(rows_of(plan, selections), limit)
+    for _, of_item in groupby(rows, lambda row: (row["task"], row["id"])):
+        page.item(of_item)
+    return _remarks(count, limit, matching - count, page.shortened)
+
+
+def _asked(plan: Plan, selection: Selection) -> Selection:
+    """Early in a run nearly all rows are pending, and would hide those with something to show."""
+    asked = plan.table(selection.task).answered != Status.PENDING
+    return replace(selection, mask=selection.mask & asked)
+
+
+def _remarks(count: int, limit: int | None, pending: int, shortened: bool) -> str:
+    if limit is not None and count > limit:
+        remarks = [f"{limit:,} of {count:,} rows. See {count - limit:,} more with -n or --all."]
+    else:
+        remarks = [f"{counted(count, 'row')}." if count else "No row matches."]
+    if pending:
+        remarks.append(f"Not asked yet: {counted(pending, 'row')}. See them with --status pending.")
+    if shortened:
+        remarks.append("Long texts are shortened. See them whole with --full.")
+    return "\n".join(remarks)
+
+
+class _Page:
+    def __init__(self, console: Console, full: bool) -> None:
+        self._console, self._full = console, full
+        self._width = max(min(console.width, _WIDEST), 2 * _GUTTER)
+        self.shortened = False
+
+    def item(self, rows: Iterable[ResultRow]) -> None:
+        asked = None
+        for number, row in enumerate(rows):
+            if number == 0:
+                title = _one_line(f"── {row['task']} · id {row['id']} · row {row['row']} ")
+                self._heading(title.ljust(self._width, "─"), "bold cyan")
+                if self._full or not row["messages"]:
+                    self._fields(row["data"].items())
+            if row["messages"] != asked:
+                asked = row["messages"]
+                self._fields((message["role"], message["content"]) for message in asked)
+            self._console.line()
+            self._heading(_one_line(_cell(row)), "bold")
+            self._fields(_reply(row))
+            for name, score in ({} if row["error"] else row["scores"]).items():
+                self._field(name, _verdict(score), "" if score["status"] == "scored" else "yellow")
+                self._fields(("judge", _judgement(each)) for each in score.get("judges", []))
+            self._field("spent", _spent(row), "dim")
+        self._console.line()
+
+    def _heading(self, text: str, style: str) -> None:
+        self._console.print(Text(text, style), width=self._width)
+
+    def _fields(self, fields: Iterable[tuple[str, Any]]) -> None:
+        for name, value in fields:
+            text = value if isinstance(value, str) else jsonio.dumps(value).decode()
+            self._field(name, text if text.strip() else "(empty)")
+
+    def _field(self, name: str, text: str, style: str = "") -> None:
+        if not text:
+            return
+        label = Text(f"  {_one_line(name)}", "dim")
+        if label.cell_len >= _GUTTER:
+            self._console.print(label, width=self._width)
+            label = Text()
+        for line in self._lines(text.strip()):
+            label.pad_right(_GUTTER - label.cell_len if line else 0)
+            self._console.print(Text.assemble(label, (line, style)), soft_wrap=True)
+            label = Text()
+
+    def _lines(self, text: str) -> list[str]:
+        size, width = len(text), self._width - _GUTTER
+        is_huge = not self._full and size > 2 * _MOST_CHARACTERS
+        if is_huge:
+            text = f"{text[:_MOST_CHARACTERS]}\n{text[-_MOST_CHARACTERS:]}"
+        lines = wrapped(text, width=width).split("\n")
+        if self._full or (len(lines) <= _FIRST_LINES + _LAST_LINES + 1 and not is_huge):
+            return lines
+        self.shortened = True
+        gap = f"[… {size:,} characters in all …]"
+        return [*lines[:_FIRST_LINES], gap, *lines[_FIRST_LINES:][-_LAST_LINES:]]
+
+
+def _one_line(text: str) -> str:
+    return printable(text).replace("\n", "\\n").replace("\t", " ")
+
+
+def _cell(row: ResultRow) -> str:
+    axes = [f"{name}={spelled(value)}" for name, value in (row["params"] | row["vars"]).items()]
+    repeat = [f"repeat {row['repeat']}"] if row["repeat"] else []
+    return " · ".join([row["model"], row["prompt"], *axes, *repeat])
+
+
+def _reply(row: ResultRow) -> Iterator[tuple[str, str]]:
+    for step, reply in enumerate(row["earlier_replies"], 1):
+        yield f"step {step}", reply
+    if row["reasoning"]:
+        yield "reasoning", row["reasoning"]
+    if row["reply"] is not None:
+        yield "reply", row["reply"]
+    if row["finish"] not in (None, "stop"):
+        yield "finish", "cut by the token cap" if row["finish"] == "length" else "declined"
+    if row["error"]:
+        yield "failed", row["error"]
+
+
+def _verdict(score: dict[str, Any]) -> str:
+    parts = [score["status"] if score["value"] is None else f"{score['value']:.4g}"]
+    if score["note"]:
+        parts[0] += f": {score['note']}"
+    parts += [f'{part} "{score[part]}"' for part in ("extracted", "target") if score[part]]
+    if score.get("flipped"):
+        parts.append("changed with the order")
+    return " · ".join(parts)
+
+
+def _judgement(judge: dict[str, Any]) -> str:
+    return f"{judge['model']}: {'(no reply)' if judge['reply'] is None else judge['reply']}"
+
+
+def _spent(row: ResultRow) -> str:
+    if row["reply"] is None:
+        return ""
+    tokens, cost, latency = row["tokens"], row["cost_usd"], row["latency"]
+    parts = [f"{count:,} tokens {way[:-3]}" for way, count in tokens.items() if count is not None]
+    parts += [] if cost is None else [money(cost)]
+    parts += [] if latency is None else [f"{latency:.2f} s"]
+    return " · ".join(parts)

@@ -1,0 +1,126 @@
+"""`evaluator status`: how far a run has come, from status.json and the log's last lines alone."""
+
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from evaluator.core.layout import columns, wrapped
+from evaluator.core.wording import counted, duration
+from evaluator.store.folder import IMPORTED, RunFolder
+from evaluator.store.status import LaneStatus, RunStatus, catch_up
+from evaluator.terminal.progress import lane_fields, spending
+
+_STALE_AFTER = 30  # seconds; a live run writes its status twice a second
+_BY_EXIT_CODE = {0: "complete", 3: "incomplete", 4: "failed"}
+_STATES = {
+    "running": "is running",
+    "busy": "is running, but has not reported lately: it is reading data, grading or suspended",
+    "complete": "is complete",
+    "failed": "has finished, but some rows failed for good. --retry-failed asks again",
+    "imported": "was imported from another tool's logs",
+    "incomplete": "is incomplete. Run it again to go on",
+    "interrupted": "was interrupted. Run it again to go on",
+    "budget": "stopped at its budget. Raise it with --budget to go on",
+    "storage": "stopped because it could not write. Make room, and run it again to go on",
+    "killed": "ended without warning. Its replies are safe: run it again to go on",
+}
+
+
+def read_status(path: Path) -> tuple[str, RunStatus]:
+    """The run's state, which is a key of `_STATES`, and its counts."""
+    folder = RunFolder(path)
+    tasks = folder.require_run()["tasks"].values()
+    if not folder.status.exists() and all(each.get("source") == IMPORTED for each in tasks):
+        return "imported", _from_log(path)
+    is_live, status = folder.is_live(), RunStatus.read(folder)
+    if status.log_bytes is None:
+        status = _from_log(path)
+    else:
+        catch_up(status, folder)
+    if is_live:
+        is_fresh = status.ending is None and time.time() - status.updated < _STALE_AFTER
+        return "running" if is_fresh else "busy", status
+    for lane in status.lanes:
+        lane.in_flight = 0
+    if status.ending != "finished":
+        return status.ending or "killed", status
+    if status.completion is None:
+        return "killed", status
+    return _BY_EXIT_CODE[status.completion], status
+
+
+def _from_log(path: Path) -> RunStatus:
+    """The slow way, for a folder that has no status.json."""
+    from evaluator.engine.recorder import Recorder
+    from evaluator.planning.pending import Survey
+    from evaluator.results.completion import completion
+    from evaluator.runs.open_run import open_plan
+
+    with closing(open_plan(path)) as plan:
+        status = Recorder(plan, Survey(plan)).status
+        status.ending, status.completion = "finished", completion(plan)
+        status.updated = plan.folder.manifest.stat().st_mtime
+    return status
+
+
+def status_json(state: str, status: RunStatus) -> dict[str, Any]:
+    is_live = state in ("running", "busy")
+    return {
+        "format": 1,
+        "state": state,
+        "running": is_live,
+        "updated": status.updated,
+        "seconds": status.seconds,
+        "replies": status.stored + status.new,
+        "pending": sum(lane.left for lane in status.lanes),
+        "spent_usd": None if status.unpriced and not status.spent_usd else status.spent_usd,
+        "unpriced": status.unpriced,
+        "budget_usd": status.budget_usd,
+        "lanes": [_lane_json(lane, is_live) for lane in status.lanes],
+    }
+
+
+def _lane_json(lane: LaneStatus, is_live: bool) -> dict[str, Any]:
+    return {
+        "lane": lane.lane,
+        "state": lane.state if is_live or lane.state != "running" else "stopped",
+        "reason": lane.reason,
+        "replies": lane.stored + lane.new,
+        "failed": lane.failed + lane.failed_before,
+        "pending": lane.left,
+        "in_flight": lane.in_flight,
+        "per_minute": lane.per_minute,
+        "limit_rpm": lane.limit_rpm,
+        "seconds_left": lane.seconds_left if is_live else None,
+        "errors": [
+            {"cause": cause, "attempts": each.count, "rows": each.rows, "message": each.message}
+            for cause, each in lane.errors.items()
+        ],
+    }
+
+
+def status_text(path: Path, state: str, status: RunStatus) -> str:
+    is_live = state == "running"
+    head = f"{path} {_STATES[state]}.\nIn all {duration(status.seconds)}, {spending(status)}."
+    if not is_live:
+        head += f" Last active {time.strftime('%Y-%m-%d %H:%M', time.localtime(status.updated))}."
+    blocks = [wrapped(head)]
+    if status.lanes:
+        blocks.append(
+            columns([[lane.lane, *lane_fields(lane, live=is_live)] for lane in status.lanes])
+        )
+    blocks += filter(None, map(_trouble, status.lanes))
+    return "\n\n".join(blocks)
+
+
+def _trouble(lane: LaneStatus) -> str:
+    lines = [f"{lane.state}: {lane.reason}"] if lane.reason else []
+    for cause, each in sorted(lane.errors.items(), key=lambda pair: -pair[1].count):
+        rows = f", {counted(each.rows, 'row')} failed" if each.rows else ""
+        latest = "" if each.message.rstrip(". ") in (lane.reason or "") else f": {each.message}"
+        lines.append(f"{cause.replace('_', ' ')} ({counted(each.count, 'attempt')}{rows}){latest}")
+    if lane.failed_before:
+        lines.append(f"{counted(lane.failed_before, 'call')} failed for good in earlier runs")
+    listed = [wrapped(f"- {line}", hanging=2) for line in lines]
+    return "\n".join([wrapped(lane.lane), *listed]) if lines else ""

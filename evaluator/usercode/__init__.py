@@ -1,0 +1,1 @@
+"""Loads the user's Python functions, and tells when their code has changed."""

@@ -1,0 +1,186 @@
+"""A lane fills its quota and stays within it. These run on a virtual clock."""
+
+import asyncio
+import random
+
+import pytest
+
+from evaluator.core.calls import Cause, Failure
+from tests.engine.limits.virtual import Provider, simulate
+
+every_limiter = pytest.mark.parametrize(
+    ("enforce", "window"), [(e, w) for e in ("bucket", "sliding", "fixed") for w in (1, 60)]
+)
+
+
+def share(provider, per_minute, start, end, **options):
+    return provider.count(start, end, **options) / (per_minute / 60 * (end - start))
+
+
+def refused_share(provider):
+    return len(provider.refused) / (len(provider.refused) + len(provider.accepted))
+
+
+@every_limiter
+@pytest.mark.parametrize("is_told", [True, False])
+def test_a_limit_that_is_told_or_in_headers_is_filled_without_a_429(enforce, window, is_told):
+    provider = Provider(rpm=300, enforce=enforce, window=window, limit_headers=not is_told)
+    simulate(provider, seconds=70, **{"rpm": 300} if is_told else {})
+    assert share(provider, 300, 0, 70) >= 0.97
+    assert not provider.refused
+
+
+@every_limiter
+@pytest.mark.parametrize("retry_after", [True, False])
+def test_a_limit_is_found_from_429s_alone(enforce, window, retry_after):
+    provider = Provider(
+        rpm=300, enforce=enforce, window=window, limit_headers=False, retry_after=retry_after
+    )
+    end = 4 * window + 60
+    trial = simulate(provider, seconds=end)
+    assert share(provider, 300, window, end) >= 0.85
+    assert refused_share(provider) < 0.05
+    assert not trial.failures
+
+
+@pytest.mark.parametrize("retry_after", [True, False])
+def test_a_quota_by_the_minute_is_spread_over_it_once_it_has_run_out(retry_after):
+    provider = Provider(
+        rpm=1200, enforce="sliding", window=60, limit_headers=False, retry_after=retry_after
+    )
+    simulate(provider, seconds=240)
+    assert share(provider, 1200, 60, 240) >= 0.9
+    assert max(provider.count(start, start + 10) for start in range(120, 240, 10)) < 300
+
+
+def test_there_is_no_opening_burst():
+    provider = Provider()
+    simulate(provider, seconds=2, rpm=6000)
+    assert provider.count(0, 0.1) <= 10
+    assert 180 < provider.count(0, 2) <= 200
+
+
+def test_the_pace_follows_a_limit_that_lifts_and_falls():
+    provider = Provider(rpm=300, limit_headers=False)
+
+    async def change():
+        for rpm in (1500, 300):
+            await asyncio.sleep(70)
+            provider.set_quota(rpm=rpm, limit_headers=False)
+
+    trial = simulate(provider, seconds=200, meanwhile=change)
+    assert share(provider, 1500, 120, 140) > 0.85
+    assert share(provider, 300, 160, 200) > 0.85
+    assert sum(at > 160 for at in provider.refused) < 0.07 * 200
+    assert max(e["rpm"] or 0 for e in trial.events if e["event"] == "limit") > 1200
+
+
+@pytest.mark.parametrize("is_told", [True, False])
+def test_tokens_are_settled_by_what_was_used_and_not_by_the_cap(is_told):
+    chance = random.Random(0)
+    provider = Provider(
+        tpm=60_000, window=10, limit_headers=not is_told, output=lambda: chance.randint(10, 190)
+    )
+    simulate(provider, seconds=90, cap=4000, **{"tpm": 60_000} if is_told else {})
+    assert 0.97 <= share(provider, 60_000, 0, 90, tokens=True) <= 1
+    assert not provider.refused
+
+
+def test_the_cap_is_reserved_where_the_provider_counts_it():
+    provider = Provider(tpm=60_000, tokens_counted="reserved", output=5)
+    simulate(provider, seconds=60, cap=200, preset="openai", tpm=60_000)
+    assert 0.97 * 240 <= len(provider.accepted) <= 240
+    assert not provider.refused
+
+
+def test_a_large_request_keeps_its_place_in_line():
+    trial = simulate(
+        Provider(tpm=60_000, window=60),
+        rows=200,
+        tokens=lambda row: 20_000 if row == 50 else 100,
+        tpm=60_000,
+    )
+    assert list(trial.replied) == list(range(200))
+
+
+def test_a_large_request_is_not_failed_for_being_crowded_out_of_an_unknown_quota():
+    provider = Provider(tpm=30_000, window=10, limit_headers=False, retry_after=False)
+    trial = simulate(provider, rows=700, tokens=lambda row: 4000 if row == 200 else 100)
+    assert len(trial.replied) == 700
+
+
+def test_a_request_above_the_whole_quota_fails_at_once_and_alone():
+    provider = Provider()
+    trial = simulate(provider, rows=9, tokens=lambda row: 9000 if row == 3 else 10, tpm=6000)
+    assert {row: each.cause for row, each in trial.failures.items()} == {3: Cause.TOO_LONG}
+    assert len(provider.accepted) == 8
+    assert trial.seconds < 20
+
+
+def test_a_models_own_quota_lies_within_its_providers_and_leaves_it_the_rest():
+    provider = Provider(rpm=600)
+    simulate(provider, seconds=60, names=("a", "b"), rpm=600, models={"a": {"rpm": 60}})
+    assert 57 <= provider.count(0, 60, model="a") <= 60
+    assert share(provider, 600, 0, 60) >= 0.97
+    assert not provider.refused
+
+
+def test_a_slow_model_holds_no_shared_place_while_it_waits():
+    provider = Provider()
+    simulate(provider, seconds=20, names=("a", "b"), concurrency=1, models={"a": {"rpm": 6}})
+    assert provider.peak == 1
+    assert provider.count(0, 20, model="b") > 90
+
+
+@pytest.mark.parametrize("limit_headers", [True, False])
+def test_two_models_share_a_limit_that_nobody_told_them_of(limit_headers):
+    provider = Provider(rpm=600, limit_headers=limit_headers)
+    simulate(provider, seconds=120, names=("a", "b"))
+    assert share(provider, 600, 1, 120) > 0.85
+    assert min(share(provider, 600, 1, 120, model=name) for name in "ab") > 0.05  # not evenly
+    assert refused_share(provider) < 0.07
+
+
+@pytest.mark.parametrize("settings", [{}, {"concurrency": 500}])
+@pytest.mark.parametrize(
+    ("parallel", "latency", "timeout"), [(1, 0.3, 2), (4, 0.5, 3), (8, 10, 60), (1, 5, 600)]
+)
+def test_a_server_that_queues_is_kept_busy_without_a_timeout(parallel, latency, timeout, settings):
+    provider = Provider(latency=latency, parallel=parallel)
+    trial = simulate(provider, rows=300, timeout=timeout, **settings)
+    assert trial.seconds < 300 * latency / parallel * 1.05
+    assert not trial.lanes["m"].errors
+
+
+def test_a_limit_on_concurrency_is_found_from_429s():
+    too_many = Failure(Cause.RATE_LIMIT, "too many at once", 429)
+    provider = Provider(lambda row: too_many if provider.active >= 50 else None, latency=5)
+    trial = simulate(provider, seconds=300)
+    assert provider.count(0, 300) > 0.85 * 3000
+    assert trial.lanes["m"].errors["rate_limit"].count < 0.05 * 3000
+
+
+def test_the_queue_of_a_self_hosted_server_stays_short():
+    provider = Provider(latency=0.1, parallel=1)
+    simulate(provider, rows=600)
+    assert provider.peak < 100
+
+
+def test_the_window_narrows_when_a_server_slows_down():
+    provider = Provider(latency=0.2, parallel=4)
+
+    async def slow_down():
+        await asyncio.sleep(10)
+        provider.latency = 1.5
+
+    trial = simulate(provider, seconds=200, timeout=10, meanwhile=slow_down)
+    assert not [event for event in trial.events if event["time"] > 100]
+    assert sum(at > 100 for at in provider.answered) > 0.95 * 100 * 4 / 1.5
+
+
+@pytest.mark.parametrize(("concurrency", "latency"), [(500, 1), (2000, 5)])
+def test_a_high_concurrency_is_reached_within_four_round_trips(concurrency, latency):
+    provider = Provider(latency=latency)
+    simulate(provider, seconds=4 * latency, concurrency=concurrency)
+    assert provider.count(0, latency * 0.9) == 4
+    assert provider.peak == concurrency

@@ -1,0 +1,176 @@
+"""Real lanes against a modelled provider, on a clock that jumps, so that hours take moments."""
+
+import asyncio
+import random
+import selectors
+from contextlib import nullcontext
+from functools import partial
+from types import SimpleNamespace
+from unittest import mock
+
+from evaluator.core.calls import Cause, Failure, Reply, Usage
+from evaluator.core.request import Call
+from evaluator.engine.lane import Lane
+from evaluator.engine.limits.admission import Gate, SharedQuota, concurrency_ceiling
+from evaluator.fake import quota
+from evaluator.providers.endpoint import resolve_endpoint
+from evaluator.providers.limits import Limits
+from evaluator.providers.settings import ProviderSettings
+from evaluator.store.status import LaneStatus
+
+TRIP = 0.002  # seconds, one way, and as much again of jitter
+
+
+class _Jumping(selectors.SelectSelector):
+    time = 0.0
+
+    def select(self, timeout=None):
+        self.time += timeout + 1e-7
+        return []
+
+
+def now():
+    return asyncio.get_running_loop().time()
+
+
+def suspend(seconds):
+    """As when a laptop sleeps: time passes and nothing runs."""
+    asyncio.get_running_loop()._selector.time += seconds
+
+
+def run_virtually(coroutine):
+    selector = _Jumping()
+    loop = asyncio.SelectorEventLoop(selector)
+    loop.time = lambda: selector.time
+    with asyncio.Runner(loop_factory=lambda: loop) as runner:
+        return runner.run(coroutine)
+
+
+class Provider:
+    """Enforces the fake's quotas. `script(row)` may give a failure, or the seconds of a reply."""
+
+    def __init__(self, script=None, *, latency=0.2, output=0, parallel=None, seed=0, **limits):
+        self.script, self.latency, self.output = script, latency, output
+        self.chance = random.Random(seed)
+        self.set_quota(**limits)
+        self._slots = asyncio.Semaphore(parallel) if parallel else nullcontext()
+        self._epoch = self.chance.uniform(0, 60)  # where the fixed windows start
+        self.accepted, self.refused, self.answered = [], [], []  # times, and the first with more
+        self.active = self.peak = 0
+
+    def set_quota(self, **limits):
+        self.quota = quota.Quota(**limits)
+        self._gate = quota.QuotaEnforcer(self.quota)
+
+    def count(self, start, end, *, tokens=False, model=None):
+        chosen = [n for t, n, m in self.accepted if start <= t < end and model in (None, m)]
+        return sum(chosen) if tokens else len(chosen)
+
+    async def send(self, wire, messages):
+        try:
+            async with asyncio.timeout(wire.timeout):
+                await asyncio.sleep(TRIP * (1 + self.chance.random()))
+                return await self._serve(wire, messages[0])
+        except TimeoutError:
+            return Failure(Cause.TIMEOUT, "too slow"), None
+
+    async def _serve(self, wire, message):
+        rules, prompt = self.quota, len(message["content"]) // 4
+        headers = Limits(rules.rpm, rules.tpm) if rules.limit_headers else None
+        headers = headers if rules.rpm or rules.tpm else None
+        if refusal := self._gate.admit(prompt, wire.max_output, now() + self._epoch):
+            self.refused.append(now())
+            wait = refusal.wait if rules.retry_after else None
+            return Failure(Cause.RATE_LIMIT, "slow down", 429, wait), headers
+        result = self.script(message["row"]) if self.script else None
+        if isinstance(result, Failure):
+            return result, headers
+        output = self.output() if callable(self.output) else self.output
+        self.accepted.append((now(), prompt + output, wire.model))
+        self.active += 1
+        self.peak = max(self.peak, self.active)
+        try:
+            async with self._slots:
+                await asyncio.sleep(result or self.latency)
+        finally:
+            self.active -= 1
+        self._gate.count_output(output, now() + self._epoch)
+        self.answered.append(now())
+        return Reply("", usage=Usage(prompt, output)), headers
+
+
+class Trial:
+    """Stands in for a run's schedule and recorder, and keeps what the lanes tell them."""
+
+    def __init__(self, names, rows, tokens):
+        self.lanes = {name: LaneStatus(name, rows) for name in names}
+        self.events, self.failures, self.replied = [], {}, {}
+        self.seconds = None  # until all lanes had finished or parked
+        self._rows, self._tokens = {name: iter(range(rows)) for name in names}, tokens
+        self._ended = asyncio.Event()
+
+    async def take(self, lane):
+        row = next(self._rows[lane], None)
+        if row is None:
+            await asyncio.Future()
+        message = {"role": "user", "content": "word" * self._tokens(row), "row": row}
+        return Call(row, lane, {"item": row}, None, [message])
+
+    def record(self, call, model, outcome, latency, worst=0):
+        status = self.lanes[model.name]
+        if isinstance(outcome, Reply):
+            status.new += 1
+            self.replied[call.key] = now()
+        else:
+            status.failed += 1
+            self.failures[call.key] = outcome
+        return 0
+
+    def done(self, call):
+        if not any(lane.left for lane in self.lanes.values()):
+            self._ended.set()
+
+    def close(self, lane):
+        self._ended.set()
+
+    def is_new(self, call):
+        return True
+
+    def event(self, kind, **fields):
+        self.events.append({"time": now(), "event": kind, **fields})
+
+    def kinds(self, *wanted):
+        return [event["event"] for event in self.events if event["event"] in wanted]
+
+
+def simulate(
+    provider, *, seconds=86_400, rows=10**9, names=("m",), tokens=lambda row: 50, cap=None,
+    preset="lab", meanwhile=None, **settings,
+):  # fmt: skip
+    """Run lanes until their rows are done, one parks or `seconds` have passed."""
+    settings = ProviderSettings.model_validate({"base_url": "http://127.0.0.1/v1"} | settings)
+    endpoint = resolve_endpoint(preset, settings, {})
+    trial = Trial(names, rows, tokens)
+
+    async def main():
+        shared = SharedQuota(settings) if len(names) > 1 else None
+        work = [meanwhile()] if meanwhile else []
+        for name in names:
+            wire = SimpleNamespace(model=name, max_output=cap, timeout=settings.timeout)
+            model = SimpleNamespace(name=name, endpoint=endpoint, wire=lambda _, wire=wire: wire)
+            event = partial(trial.event, lane=name)
+            gate = Gate(endpoint, name, concurrency_ceiling(endpoint, name), shared, event)
+            work.append(Lane(model, gate, provider, trial, trial, None, None).run())
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(each) for each in work]
+            asyncio.get_running_loop().call_later(seconds, trial._ended.set)
+            await trial._ended.wait()
+            trial.seconds = now()
+            for task in tasks:
+                task.cancel()
+
+    with mock.patch("evaluator.engine.lane.monotonic", now), mock.patch(
+        "evaluator.engine.lane.random", random.Random(0)
+    ):  # fmt: skip
+        run_virtually(main())
+    return trial

@@ -1,0 +1,3 @@
+from tests.data.conftest import saved
+
+__all__ = ["saved"]
