@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from bench import harness
 from evaluator import stats
 
-MOST_MEGABYTES = 100
+MAX_MEGABYTES = 100
 
 
 def scipy_seconds(scores: NDArray[np.float64], resamples: int, batch: int) -> float:
@@ -101,7 +101,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 "times faster": speedup,
                 "target": target if targeted else None,
                 "our MB": megabytes,
-                "met": speedup >= target and megabytes < MOST_MEGABYTES if targeted else None,
+                "met": speedup >= target and megabytes < MAX_MEGABYTES if targeted else None,
             }
         )
     note = (

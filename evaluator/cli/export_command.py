@@ -31,9 +31,9 @@ def command(
     """Write one row per reply, with its scores, tokens, cost, prompt and data."""
     from evaluator.results.rows.export import export, write_jsonl
     from evaluator.results.rows.selection import select
-    from evaluator.runs.open_run import open_plan
+    from evaluator.runs.open_run import open_run
 
-    plan = open_plan(Path(folder))
+    plan = open_run(Path(folder))
     if output in (None, "-"):
         write_jsonl(plan, select(plan, chosen), sys.stdout.buffer)
         sys.stdout.buffer.flush()

@@ -53,13 +53,13 @@ def command(
 ) -> None:
     """Print a run's scores and comparisons, with their intervals. Never calls a provider."""
     from evaluator.report.report import make_report
-    from evaluator.runs.open_run import open_plan
+    from evaluator.runs.open_run import open_run
 
     if png and figures is None:
         raise typer.BadParameter("it needs --figures DIR.", param_hint="--png")
     if detail is not None:
         options["detail"] = detail
-    report = make_report(open_plan(Path(folder)), **options)
+    report = make_report(open_run(Path(folder)), **options)
     if output is not None and output != "-":
         tell(f"Wrote {report.save(output, format)}.")
     elif format in (None, ReportFormat.TEXT):

@@ -26,8 +26,8 @@ def command(
     ] = False,
 ) -> None:
     """Print single rows: the prompt, the reply, what was extracted, and the score."""
-    from evaluator.runs.open_run import open_plan
+    from evaluator.runs.open_run import open_run
     from evaluator.terminal.show import show
 
-    plan = open_plan(Path(folder))
+    plan = open_run(Path(folder))
     tell(show(plan, chosen, sys.stdout, limit=None if everything else limit, full=full))

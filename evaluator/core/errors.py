@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterable
 from pathlib import Path
 
-_MOST_NAMES_LISTED = 20
+_MAX_NAMES_LISTED = 20
 
 
 class EvaluatorError(Exception):
@@ -29,8 +29,8 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 def listing(names: Iterable[object]) -> str:
     """Join names for a message, cutting a list that would drown it."""
     texts = [str(name) for name in names]
-    hidden = len(texts) - _MOST_NAMES_LISTED
-    shown = ", ".join(texts[:_MOST_NAMES_LISTED]) or "none"
+    hidden = len(texts) - _MAX_NAMES_LISTED
+    shown = ", ".join(texts[:_MAX_NAMES_LISTED]) or "none"
     return f"{shown} and {hidden} more" if hidden > 0 else shown
 
 

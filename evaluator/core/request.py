@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from evaluator.core.calls import Message
 from evaluator.core.rows import Row
-from evaluator.runs.cells import Caller, Cell
+from evaluator.runs.cells import Cell, ModelConfig
 from evaluator.store.index import ABSENT, Kind
 from evaluator.store.log import Log
 
 if TYPE_CHECKING:
-    from evaluator.runs.task import TaskPlan
+    from evaluator.runs.task import CompiledTask
 
 PYTHON_LANE = "python"  # no model's name lacks a slash
 
@@ -18,7 +18,7 @@ PYTHON_LANE = "python"  # no model's name lacks a slash
 class Trial(NamedTuple):
     """One item asked in one cell, once. Reports call it a row."""
 
-    task: "TaskPlan"
+    task: "CompiledTask"
     cell: Cell
     rank: int  # the item's place in the seeded order
     repeat: int
@@ -27,8 +27,8 @@ class Trial(NamedTuple):
 class Call(NamedTuple):
     key: int
     lane: str
-    asker: dict[str, Any]  # for the log: who wanted it first
-    caller: Caller
+    labels: dict[str, Any]  # for the log: who wanted it first
+    caller: ModelConfig
     messages: list[Message]
 
 
@@ -37,7 +37,7 @@ class Check(NamedTuple):
 
     key: int
     lane: str
-    asker: dict[str, Any]
+    labels: dict[str, Any]
     function: Any
     row: Row
     reply: str
@@ -47,7 +47,7 @@ Job: TypeAlias = Call | Check
 
 
 @dataclass(frozen=True)
-class Stored:
+class RunLogs:
     """What a run has: its log of calls, and its log of what Python scorers returned."""
 
     log: Log
@@ -61,4 +61,4 @@ class Stored:
         if place >= self.log.opened_with:
             return False
         kind = self.log.index.locate(place)[2]
-        return kind == Kind.PASSING_FAILURE or (kind == Kind.FINAL_FAILURE and self.retry_failed)
+        return kind == Kind.TRANSIENT_FAILURE or (kind == Kind.FINAL_FAILURE and self.retry_failed)

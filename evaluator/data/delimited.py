@@ -12,7 +12,7 @@ from evaluator.data.files import shown, warn_once
 from evaluator.data.settings import FileData
 from evaluator.data.tables import SAMPLE_ROWS, Record, filled, header_index, is_set_off, table_rows
 from evaluator.data.text import pieces, whole_lines
-from evaluator.data.values import MOST_ROW_CHARACTERS, TOO_LARGE
+from evaluator.data.values import MAX_ROW_CHARACTERS, TOO_LARGE
 
 _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\ud800"  # no decoded text holds a lone surrogate
@@ -24,7 +24,7 @@ _PROSE = re.compile(r"^\s|[.?!。？！]\s*$")
 
 def delimited_rows(source: FileData, usual: str) -> Iterator[tuple[int, Row]]:
     """Read a table. `usual` is the delimiter that the file's name suggests."""
-    csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_CHARACTERS))
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     head: list[str] = []
     size = 0
     for line in _lines(source):
@@ -135,7 +135,7 @@ def _records(
         nonlocal size
         for line in islice(lines, skipped, None):
             size += len(line)
-            if size > MOST_ROW_CHARACTERS:
+            if size > MAX_ROW_CHARACTERS:
                 raise InputError(f"{shown(source.file)}:{start}: {TOO_LARGE} Is a quote open?")
             yield line
 

@@ -21,10 +21,10 @@ from evaluator.data.files import shown
 from evaluator.data.text import read_text
 from evaluator.data.yaml_faults import Fault, check_keys, check_unquoted, explained, line_of
 
-MOST_LEVELS = 50
-MOST_EXPANDED_CHARACTERS = 8_000_000
+MAX_LEVELS = 50
+MAX_EXPANDED_CHARACTERS = 8_000_000
 _VALUE_CHARACTERS = 8  # what a value counts for besides its text
-_TOO_DEEP = f"nested deeper than the limit of {MOST_LEVELS} levels. Flatten it."
+_TOO_DEEP = f"nested deeper than the limit of {MAX_LEVELS} levels. Flatten it."
 
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 # 007 and 0x1F stay text: they are ids far more often than numbers.
@@ -94,7 +94,7 @@ class _Composer(Composer):
 
 def _load(text: str, *, escapes: bool = False) -> Document:
     yaml = YAML(typ="safe", pure=True)
-    yaml.Composer, yaml.max_depth = _Composer, MOST_LEVELS + 1
+    yaml.Composer, yaml.max_depth = _Composer, MAX_LEVELS + 1
     try:
         roots = list(yaml.compose_all(_json_as_yaml(text)))
     except MaxDepthExceededError as error:
@@ -133,13 +133,13 @@ def _check_limits(root: Node) -> None:
             waiting += [(part, depth + 1) for part in node.value]
         else:
             size += len(node.value)
-        if depth > MOST_LEVELS:
+        if depth > MAX_LEVELS:
             raise Fault(line_of(node), _TOO_DEEP)
-        if size + _VALUE_CHARACTERS * len(waiting) > MOST_EXPANDED_CHARACTERS:
+        if size + _VALUE_CHARACTERS * len(waiting) > MAX_EXPANDED_CHARACTERS:
             raise Fault(
                 line_of(node),
                 "with its aliases expanded, the file is over the limit of "
-                f"{MOST_EXPANDED_CHARACTERS:,} characters. Use fewer aliases.",
+                f"{MAX_EXPANDED_CHARACTERS:,} characters. Use fewer aliases.",
             )
 
 

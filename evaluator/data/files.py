@@ -13,7 +13,7 @@ from pathlib import Path
 from evaluator.core.errors import InputError, did_you_mean
 
 # Text packs about five to one, the most repetitive data some hundreds, and a bomb a thousand.
-MOST_EXPANSION = 500
+MAX_EXPANSION = 500
 _ALWAYS_UNPACKED = 64_000_000  # bytes
 
 _BLOCK = 1 << 18
@@ -66,9 +66,9 @@ def blocks(path: str | Path) -> Iterator[bytes]:
 
 
 def check_expansion(path: str | Path, packed: int, unpacked: int) -> None:
-    if unpacked > max(_ALWAYS_UNPACKED, packed * MOST_EXPANSION):
+    if unpacked > max(_ALWAYS_UNPACKED, packed * MAX_EXPANSION):
         raise InputError(
-            f"{shown(path)}: unpacks to over {MOST_EXPANSION} times its size, which is the limit. "
+            f"{shown(path)}: unpacks to over {MAX_EXPANSION} times its size, which is the limit. "
             "If you trust it, unpack it yourself or save it in another format."
         )
 

@@ -14,8 +14,8 @@ from evaluator.data.files import shown
 from evaluator.data.settings import FileData
 from evaluator.data.text import pieces, whole_lines
 from evaluator.data.values import (
-    MOST_NESTING,
-    MOST_ROW_CHARACTERS,
+    MAX_NESTING,
+    MAX_ROW_CHARACTERS,
     TOO_DEEP,
     TOO_LARGE,
     BadRow,
@@ -58,9 +58,9 @@ def _fast_row(line: str) -> Row | None:
     except ValueError:
         return None
     if type(record) is not dict or (
-        len(line) > 2 * MOST_NESTING
+        len(line) > 2 * MAX_NESTING
         and not _NESTED.isdisjoint(map(type, record.values()))
-        and line.count("[") + line.count("{") > MOST_NESTING
+        and line.count("[") + line.count("{") > MAX_NESTING
     ):
         return None
     return Row(record)
@@ -189,9 +189,9 @@ class _Scanner:
             except json.JSONDecodeError as error:
                 held = len(self._text) - self._at
                 may_be_cut = error.pos > len(self._text) - 20 or "Unterminated" in error.msg
-                if may_be_cut and held > MOST_ROW_CHARACTERS:
+                if may_be_cut and held > MAX_ROW_CHARACTERS:
                     raise self._error(TOO_LARGE) from None
-                if not (may_be_cut and self._read(min(4 * held, MOST_ROW_CHARACTERS) + 1)):
+                if not (may_be_cut and self._read(min(4 * held, MAX_ROW_CHARACTERS) + 1)):
                     raise self._syntax_fault(error) from None
             except RecursionError:
                 raise self._error(TOO_DEEP) from None

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from evaluator.core.errors import InputError
 from evaluator.data.files import blocks, shown, warn_once
-from evaluator.data.values import MOST_ROW_CHARACTERS, TOO_LARGE
+from evaluator.data.values import MAX_ROW_CHARACTERS, TOO_LARGE
 
-MOST_TEXT_CHARACTERS = 4_000_000
+MAX_TEXT_CHARACTERS = 4_000_000
 
 # Given all that it knows, chardet takes short Western text for DOS and Mac code pages.
 _ENCODINGS = (
@@ -29,9 +29,9 @@ def read_text(path: str | Path, encoding: str | None = None, *, secret: bool = F
     text = ""
     for piece in pieces(path, encoding):
         text += piece
-        if len(text) > MOST_TEXT_CHARACTERS:
+        if len(text) > MAX_TEXT_CHARACTERS:
             raise InputError(
-                f"{shown(path)}: longer than the limit of {MOST_TEXT_CHARACTERS:,} characters. "
+                f"{shown(path)}: longer than the limit of {MAX_TEXT_CHARACTERS:,} characters. "
                 "Rows belong in a data file."
             )
     return text
@@ -87,7 +87,7 @@ def whole_lines(text: Iterable[str], path: str | Path) -> Iterator[str]:
     for piece in text:
         whole, newline, rest = piece.rpartition("\n")
         length += piece.find("\n") if newline else len(piece)
-        if length > MOST_ROW_CHARACTERS:
+        if length > MAX_ROW_CHARACTERS:
             raise InputError(f"{shown(path)}:{line}: {TOO_LARGE}")
         if newline:
             yield "".join([*held, whole])

@@ -11,13 +11,13 @@ from uuid import UUID
 
 from evaluator.core.rows import Row
 
-MOST_ROW_CHARACTERS = 32_000_000  # about eight million tokens
-MOST_NESTING = 100  # orjson writes 255 levels, and a row is stored inside other records
+MAX_ROW_CHARACTERS = 32_000_000  # about eight million tokens
+MAX_NESTING = 100  # orjson writes 255 levels, and a row is stored inside other records
 
 TOO_LARGE = (
-    f"the row is longer than the limit of {MOST_ROW_CHARACTERS:,} characters. Shorten or remove it."
+    f"the row is longer than the limit of {MAX_ROW_CHARACTERS:,} characters. Shorten or remove it."
 )
-TOO_DEEP = f"the row is nested deeper than the limit of {MOST_NESTING} levels. Flatten it."
+TOO_DEEP = f"the row is nested deeper than the limit of {MAX_NESTING} levels. Flatten it."
 
 
 class BadRow(ValueError):
@@ -30,9 +30,9 @@ def plain_row(record: object) -> Row:
         kind = "null" if record is None else f"of type {type(record).__name__}"
         raise BadRow(f'a row must be an object such as {{"question": "..."}}, but this is {kind}.')
     row = Row()
-    room = [MOST_ROW_CHARACTERS]
+    room = [MAX_ROW_CHARACTERS]
     for column, value in record.items():
-        row[str(column)] = _plain(value, column, MOST_NESTING - 1, room)
+        row[str(column)] = _plain(value, column, MAX_NESTING - 1, room)
     return row
 
 

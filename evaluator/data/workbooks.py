@@ -24,8 +24,8 @@ from evaluator.data.files import check_expansion, opened, shown, warn_once
 from evaluator.data.settings import FileData
 from evaluator.data.tables import SAMPLE_ROWS, Record, filled, header_index, table_rows
 
-MOST_SHEET_ROWS = 1_048_576  # as in Excel
-MOST_EMPTY_CELLS = 100_000_000  # a few seconds: openpyxl fills each row up to its last styled cell
+MAX_SHEET_ROWS = 1_048_576  # as in Excel
+MAX_EMPTY_CELLS = 100_000_000  # a few seconds: openpyxl fills each row up to its last styled cell
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, SyntaxError, LookupError, TypeError, ValueError)
 _FIXED = re.compile(r"(0+)(?:\.(0+))?(%?)")
@@ -90,10 +90,10 @@ def _records(sheet: Any, source: FileData) -> Iterator[Record]:
     for number, cells in enumerate(sheet.iter_rows(), 1):
         columns = [cell.column for cell in cells if cell.value is not None]
         empty += len(cells) - len(columns)
-        if number > MOST_SHEET_ROWS or empty > MOST_EMPTY_CELLS:
+        if number > MAX_SHEET_ROWS or empty > MAX_EMPTY_CELLS:
             raise InputError(
                 f'{shown(source.file)}, row {number}: the sheet "{sheet.title}" goes beyond the '
-                f"limit of {MOST_SHEET_ROWS:,} rows or {MOST_EMPTY_CELLS:,} empty cells. Delete "
+                f"limit of {MAX_SHEET_ROWS:,} rows or {MAX_EMPTY_CELLS:,} empty cells. Delete "
                 "the rows and columns around the table, or save it as CSV."
             )
         yield number, [_text(cell) for cell in cells[: max(columns, default=0)]]

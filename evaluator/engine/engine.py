@@ -16,20 +16,20 @@ from evaluator.engine.backends.function import Checker, run_checks
 from evaluator.engine.backends.http import Sender
 from evaluator.engine.batch.office import Office
 from evaluator.engine.batch.options import BatchOptions
-from evaluator.engine.batch.rounds import Rounds
-from evaluator.engine.batch.runner import Desk
+from evaluator.engine.batch.rounds import BatchRounds
+from evaluator.engine.batch.runner import BatchRunner
 from evaluator.engine.batch.schedule import BatchSchedule
 from evaluator.engine.budget import Budget
 from evaluator.engine.lane import Lane
-from evaluator.engine.limits.admission import Gate, SharedQuota, concurrency_ceiling
+from evaluator.engine.limits.admission import Admission, SharedQuota, concurrency_ceiling
 from evaluator.engine.limits.open_files import fit_to_file_limit
-from evaluator.engine.lockstep import Convoy
+from evaluator.engine.lockstep import Lockstep
 from evaluator.engine.recorder import Recorder
 from evaluator.engine.schedule import Schedule
-from evaluator.planning.models import Model
-from evaluator.planning.pending import Survey
+from evaluator.planning.models import ResolvedModel
+from evaluator.planning.pending import PendingWork
 from evaluator.providers.endpoint import Endpoint
-from evaluator.runs.open_run import Plan
+from evaluator.runs.open_run import OpenRun
 from evaluator.store.status import Ending, RunStatus
 
 _log = logging.getLogger("evaluator")
@@ -59,9 +59,9 @@ class Transport:
 class Engine:
     def __init__(
         self,
-        plan: Plan,
-        survey: Survey,
-        models: Mapping[str, Model],
+        plan: OpenRun,
+        survey: PendingWork,
+        models: Mapping[str, ResolvedModel],
         worst_total: float | None,
         batching: BatchOptions | None = None,
     ) -> None:
@@ -72,17 +72,17 @@ class Engine:
         self._budget = None
         if plan.sweep.budget_usd is not None and worst_total is not None:
             self._budget = Budget(plan.sweep.budget_usd, self.status.spent_usd, worst_total)
-        convoy, budget = None, self._budget
+        lockstep, budget = None, self._budget
         if (budget is not None and budget.may_bind) or plan.sweep.early_stop is not None:
             in_rounds = any(model.batch for model in models.values())
-            convoy = (Rounds if in_rounds else Convoy)(plan, survey, budget)
+            lockstep = (BatchRounds if in_rounds else Lockstep)(plan, survey, budget)
         self._desk = None
         if batching is None:
-            self._schedule = Schedule(plan, survey, convoy)
+            self._schedule = Schedule(plan, survey, lockstep)
         else:
-            self._schedule = schedule = BatchSchedule(plan, survey, convoy)
+            self._schedule = schedule = BatchSchedule(plan, survey, lockstep)
             office = Office(plan, schedule, self._recorder, budget, batching)
-            self._desk = Desk(office, self._models)
+            self._desk = BatchRunner(office, self._models)
         self._lanes: list[Lane] = []
 
     async def run(
@@ -128,10 +128,18 @@ class Engine:
             if servers[endpoint.name, endpoint.base_url] > 1:
                 shared = quotas.setdefault(endpoint.name, SharedQuota(endpoint.settings))
             event = partial(self._recorder.event, lane=model.name)
-            gate = Gate(endpoint, model.own_name, ceilings[model.name], shared, event)
+            admission = Admission(endpoint, model.own_name, ceilings[model.name], shared, event)
             sender = await senders.enter_async_context(transport.sender(endpoint))
             self._lanes.append(
-                Lane(model, gate, sender, self._schedule, self._recorder, self._budget, self._park)
+                Lane(
+                    model,
+                    admission,
+                    sender,
+                    self._schedule,
+                    self._recorder,
+                    self._budget,
+                    self._park,
+                )
             )
 
     def _park(self, provider: str, reason: str) -> None:
@@ -142,7 +150,7 @@ class Engine:
     async def _supervise(self, stop: Stop) -> Ending:
         deadline, work = None, self._desk or self._schedule
         while True:
-            in_flight = sum(lane.gate.in_flight for lane in self._lanes)
+            in_flight = sum(lane.admission.in_flight for lane in self._lanes)
             in_flight += self._desk.in_flight if self._desk else 0
             if stop.requests and deadline is None:
                 deadline = time.monotonic() + DRAIN_SECONDS

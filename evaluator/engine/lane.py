@@ -20,15 +20,15 @@ from evaluator.core.request import Call
 from evaluator.engine.backends.advice import advice
 from evaluator.engine.backends.http import Sender
 from evaluator.engine.budget import Budget
-from evaluator.engine.limits.admission import Closed, Gate
+from evaluator.engine.limits.admission import Admission, Closed
 from evaluator.engine.limits.breaker import LONG_WAIT
 from evaluator.engine.recorder import Recorder
 from evaluator.engine.schedule import Schedule
-from evaluator.planning.models import Model
+from evaluator.planning.models import ResolvedModel
 
 _log = logging.getLogger("evaluator")
 _QUEUE_LENGTH = 64
-_MOST_RESTING = 2048  # calls that are backing off, before the lane takes no new ones
+_MAX_BACKING_OFF = 2048  # calls that are backing off, before the lane takes no new ones
 _REJECTIONS_TO_PARK = 8
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 20.0
 
@@ -36,7 +36,7 @@ _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 20.0
 class _Try(NamedTuple):
     outcome: Outcome
     latency: float | None = None
-    excused: bool = False  # the failure was an outage's
+    during_outage: bool = False  # the failure was an outage's
 
 
 class Lane:
@@ -44,27 +44,27 @@ class Lane:
 
     def __init__(
         self,
-        model: Model,
-        gate: Gate,
+        model: ResolvedModel,
+        admission: Admission,
         sender: Sender,
         schedule: Schedule,
         recorder: Recorder,
         budget: Budget | None,
         park_provider: Callable[[str, str], None],
     ) -> None:
-        self.model, self.gate = model, gate
+        self.model, self.admission = model, admission
         self._sender, self._schedule, self._recorder = sender, schedule, recorder
         self._budget, self._park_provider = budget, park_provider
         self.status = recorder.lanes[model.name]
         self._queue: asyncio.Queue[Call] = asyncio.Queue(_QUEUE_LENGTH)
-        self._workers = self._resting = self._deferred = 0
+        self._workers = self._backing_off = self._deferred = 0
         self._rejections: list[tuple[Call, _Try, Failure]] | None  # in doubt; None once it replied
         self._rejections = None if self.status.stored else []
 
     async def run(self) -> None:
         """Until cancelled."""
         async with anyio.create_task_group() as self._tasks:
-            self._staff()
+            self._spawn_workers()
             while True:
                 call = await self._schedule.take(self.model.name)
                 assert isinstance(call, Call)
@@ -72,7 +72,7 @@ class Lane:
 
     def close(self) -> None:
         """Send nothing more, and leave the rest pending. Calls in flight still land."""
-        self.gate.close()
+        self.admission.close()
         self._schedule.close(self.model.name)
 
     def park(self, reason: str) -> None:
@@ -83,30 +83,38 @@ class Lane:
             _log.warning(f"{self.model.name} is parked: {reason}")
 
     def tick(self) -> None:
-        status, reason = self.status, self.gate.breaker.reason
-        status.in_flight, status.limit_rpm = self.gate.in_flight, self.gate.rpm
+        status, reason = self.status, self.admission.breaker.reason
+        status.in_flight, status.limit_rpm = self.admission.in_flight, self.admission.rpm
         if status.state != "parked":
             status.state = "paused" if reason else "running"
             status.reason = reason and reason.message
-        is_busy = self.gate.in_flight or self.gate.waiting or self._resting or self._queue.qsize()
+        is_busy = (
+            self.admission.in_flight
+            or self.admission.waiting
+            or self._backing_off
+            or self._queue.qsize()
+        )
         if self._rejections and not is_busy:
             if status.left > len(self._rejections):  # it is held in step, and more will come
                 self._defer_rejections()
             else:
                 self._accept_rejections()
 
-    def _staff(self) -> None:
+    def _spawn_workers(self) -> None:
         """One worker for each place in the window, beside those that are backing off."""
-        while self._workers - min(self._resting, _MOST_RESTING) < self.gate.window.places:
+        while (
+            self._workers - min(self._backing_off, _MAX_BACKING_OFF)
+            < self.admission.concurrency.wanted_workers
+        ):
             self._workers += 1
             self._tasks.start_soon(self._work)
 
     async def _work(self) -> None:
-        window = self.gate.window
+        concurrency = self.admission.concurrency
         try:
-            while (at_work := self._workers - self._resting) <= window.places:
-                if at_work < window.places:
-                    self._staff()
+            while (at_work := self._workers - self._backing_off) <= concurrency.wanted_workers:
+                if at_work < concurrency.wanted_workers:
+                    self._spawn_workers()
                 call = await self._queue.get()
                 tried = await self._attempt(call, is_first=True)
                 if type(tried.outcome) is not Reply:
@@ -116,23 +124,23 @@ class Lane:
         self._workers -= 1
 
     async def _attempt(self, call: Call, *, is_first: bool = False) -> _Try:
-        gate, budget, wire = self.gate, self._budget, self.model.wire(call.caller)
-        ticket = gate.try_admit()
+        admission, budget, wire = self.admission, self._budget, self.model.wire(call.caller)
+        ticket = admission.try_admit()
         if ticket is None:
-            admitted = await gate.admit(call.messages, wire.max_output, is_first=is_first)
+            admitted = await admission.admit(call.messages, wire.max_output, is_first=is_first)
             if isinstance(admitted, Failure):
                 return _Try(admitted)
             ticket = admitted
-            self._staff()  # the window may have widened
+            self._spawn_workers()  # the window may have widened
         worst = 0.0
-        if budget is not None and not gate.is_closed:
-            worst = self.model.worst_cost(call.caller, request_bytes(call.messages)) or 0.0
+        if budget is not None and not admission.is_closed:
+            worst = self.model.max_cost(call.caller, request_bytes(call.messages)) or 0.0
             if not await budget.reserve(worst):
                 self.close()
-            elif gate.is_closed:
+            elif admission.is_closed:
                 budget.settle(worst, 0)
-        if gate.is_closed:
-            gate.leave()
+        if admission.is_closed:
+            admission.leave()
             raise Closed
         started = monotonic()
         outcome, limits = await self._sender.send(wire, call.messages)
@@ -147,8 +155,10 @@ class Lane:
             self.status.note(outcome.cause, outcome.message)
         if budget is not None:
             budget.settle(worst, cost)
-        is_news = type(outcome) is Failure and is_first and self._recorder.is_new(call)
-        return _Try(outcome, latency, gate.settle(ticket, outcome, limits, latency, is_news))
+        first_failure = type(outcome) is Failure and is_first and self._recorder.is_new(call)
+        return _Try(
+            outcome, latency, admission.settle(ticket, outcome, limits, latency, first_failure)
+        )
 
     async def _recover(self, call: Call, first: _Try) -> None:
         """Tenacity is entered only after a failure: it costs half as much CPU as a whole call."""
@@ -157,19 +167,19 @@ class Lane:
         async def attempt() -> _Try:
             nonlocal counted, replies
             tried = tries.pop() if tries else await self._attempt(call)
-            counted += not (tried.excused or self._was_crowded_out(tried, replies))
+            counted += not (tried.during_outage or self._was_crowded_out(tried, replies))
             replies = self.status.new
             return tried
 
         def wait(state: tenacity.RetryCallState) -> float:
             assert state.outcome is not None
-            failure, _, excused = state.outcome.result()
+            failure, _, during_outage = state.outcome.result()
             backoff = min(_FIRST_BACKOFF * 2 ** min(max(counted - 1, 0), 16), _LONGEST_BACKOFF)
             # In an outage the call waits at the gate instead.
             seconds: float = (failure.retry_after or 0) + backoff * random.uniform(0.5, 1)
-            seconds = 0 if excused else seconds
+            seconds = 0 if during_outage else seconds
             self._recorder.event(
-                "retry", lane=call.lane, item=call.asker["item"], cause=failure.cause,
+                "retry", lane=call.lane, item=call.labels["item"], cause=failure.cause,
                 status=failure.status, wait=round(seconds, 2),
             )  # fmt: skip
             return seconds
@@ -189,7 +199,7 @@ class Lane:
         return (
             isinstance(tried.outcome, Failure)
             and tried.outcome.cause is Cause.RATE_LIMIT
-            and self.gate.search.per_second is not None
+            and self.admission.search.per_second is not None
             and self.status.new > replies_before
         )
 
@@ -197,23 +207,23 @@ class Lane:
         failure = tried.outcome
         if isinstance(failure, Reply) or failure.cause.action is not Action.RETRY:
             return False
-        if tried.excused:
-            return not self.gate.breaker.gave_up
+        if tried.during_outage:
+            return not self.admission.breaker.gave_up
         return (failure.retry_after or 0) <= LONG_WAIT
 
     async def _rest(self, seconds: float) -> None:
         """A call that is backing off holds no connection and no place in the window."""
         if seconds:
-            self._resting += 1
-            self._staff()
+            self._backing_off += 1
+            self._spawn_workers()
             await asyncio.sleep(seconds)
-            self._resting -= 1
+            self._backing_off -= 1
 
     def _give_up(self, call: Call, tried: _Try, failure: Failure) -> None:
         action = failure.cause.action
         if action is Action.PARK_PROVIDER:
             self._park_provider(self.model.endpoint.name, advice(failure, self.model, call))
-        elif action is Action.PARK_MODEL or tried.excused:
+        elif action is Action.PARK_MODEL or tried.during_outage:
             self.park(advice(failure, self.model, call))
         elif failure.cause is Cause.REJECTED and self._recorder.is_new(call):
             self._doubt(call, tried, failure)

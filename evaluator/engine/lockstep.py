@@ -9,12 +9,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from evaluator.core.request import Trial
+from evaluator.core.request import TrialRef
 from evaluator.engine.budget import Budget
-from evaluator.planning.pending import Survey
-from evaluator.results.early_stopping import Race
+from evaluator.planning.pending import PendingWork
+from evaluator.results.early_stopping import EarlyStopping
 from evaluator.results.table import Table, tabulate
-from evaluator.runs.open_run import Plan
+from evaluator.runs.open_run import OpenRun
 
 _WIDEST = 1024  # steps
 _NARROWEST_RACE, _WIDEST_RACE = 16, 256
@@ -23,20 +23,22 @@ _BUDGET_SHARE = 0.5  # of what is left: the most that the steps under way may co
 _STEPS_PER_FEED = 16
 
 
-def stepper(plan: Plan) -> Callable[[Trial], int]:
+def stepper(plan: OpenRun) -> Callable[[TrialRef], int]:
     """Puts all tasks on one scale, so that each is always about as far along as the others."""
     longest = max(map(len, plan.tasks))
     return lambda trial: trial.rank * longest // len(trial.task)
 
 
-class Convoy:
-    def __init__(self, plan: Plan, survey: Survey, budget: Budget | None) -> None:
+class Lockstep:
+    def __init__(self, plan: OpenRun, survey: PendingWork, budget: Budget | None) -> None:
         self._plan, self._budget, self._step = plan, budget, stepper(plan)
         self._steps = max(map(len, plan.tasks))
         self._held: Counter[int] = Counter()
         self._frontier = self._fed = 0  # every step before the frontier is finished
         stops_early = plan.sweep.early_stop is not None
-        self._races = [(task, Race(task, plan.sweep)) for task in plan.tasks if stops_early]
+        self._races = [
+            (task, EarlyStopping(task, plan.sweep)) for task in plan.tasks if stops_early
+        ]
         self._width = _WIDEST
         if stops_early:
             self._width = min(max(int(self._steps * _RACE_SHARE), _NARROWEST_RACE), _WIDEST_RACE)
@@ -48,13 +50,13 @@ class Convoy:
         # By step: the worst case of the missing calls before it.
         self._worst_before = (lacking.cumsum() * (worst_total / max(lacking.sum(), 1))).data
 
-    def hold(self, trial: Trial) -> None:
+    def hold(self, trial: TrialRef) -> None:
         self._held[self._step(trial)] += 1
 
-    def release(self, trial: Trial) -> None:
+    def release(self, trial: TrialRef) -> None:
         self._held[self._step(trial)] -= 1
 
-    def allows(self, trial: Trial) -> bool:
+    def allows(self, trial: TrialRef) -> bool:
         """Whether a trial that is held may start."""
         step = self._step(trial)
         while self._frontier < step and not self._held[self._frontier]:

@@ -10,10 +10,10 @@ import anyio
 from evaluator.core import jsonio
 from evaluator.core.calls import Failure, Outcome, Reply
 from evaluator.core.request import PYTHON_LANE, Call, Check
-from evaluator.planning.models import Model
-from evaluator.planning.pending import Survey
+from evaluator.planning.models import ResolvedModel
+from evaluator.planning.pending import PendingWork
 from evaluator.results.costs import spend
-from evaluator.runs.open_run import Plan
+from evaluator.runs.open_run import OpenRun
 from evaluator.store.files import cannot_write
 from evaluator.store.index import ABSENT, Basis
 from evaluator.store.lines import make_line
@@ -21,12 +21,12 @@ from evaluator.store.status import LaneStatus, RunStatus, write_status
 
 _log = logging.getLogger("evaluator")
 _RATE_SAMPLES = 60  # the rate is over this many ticks
-_MOST_VERSIONS = 20
+_MAX_VERSIONS = 20
 _SHORTEST_KEY = 16  # a shorter secret could be an ordinary word of a reply
 
 
 class Recorder:
-    def __init__(self, plan: Plan, survey: Survey) -> None:
+    def __init__(self, plan: OpenRun, survey: PendingWork) -> None:
         self._plan, self._log = plan, plan.stored.log
         before, spent = RunStatus.read(plan.folder), spend(self._log, plan.prices)
         self.lanes = {
@@ -50,12 +50,17 @@ class Recorder:
         self._events: list[bytes] = []
 
     def record(
-        self, call: Call, model: Model, outcome: Outcome, latency: float | None, worst: float = 0
+        self,
+        call: Call,
+        model: ResolvedModel,
+        outcome: Outcome,
+        latency: float | None,
+        worst: float = 0,
     ) -> float:
         """Log a call's outcome, and return what it cost a budget that reserved `worst`."""
         lane = self.lanes[call.lane]
         if isinstance(outcome, Failure):
-            self._log.append(call.key, make_line(call.key, call.asker, outcome, latency))
+            self._log.append(call.key, make_line(call.key, call.labels, outcome, latency))
             self._count_failure(lane, outcome)
             return 0
         for secret in model.endpoint.secrets:
@@ -65,7 +70,7 @@ class Recorder:
         cost, basis = model.cost(outcome)
         if cost is None and worst:
             cost, basis = worst, Basis.BOUND
-        self._log.append(call.key, make_line(call.key, call.asker, outcome, latency, cost, basis))
+        self._log.append(call.key, make_line(call.key, call.labels, outcome, latency, cost, basis))
         lane.new += 1
         if outcome.version != self._versions.get(call.caller):
             self._note_version(call, outcome)
@@ -76,7 +81,7 @@ class Recorder:
         return cost
 
     def record_check(self, check: Check, outcome: Outcome) -> None:
-        self._plan.stored.scores.append(check.key, make_line(check.key, check.asker, outcome))
+        self._plan.stored.scores.append(check.key, make_line(check.key, check.labels, outcome))
         lane = self.lanes[PYTHON_LANE]
         if isinstance(outcome, Failure):
             lane.note(outcome.cause, outcome.message)
@@ -130,7 +135,7 @@ class Recorder:
         self._versions[caller] = version
         name = f"{caller.model}@{caller.revision}" if caller.revision else caller.model
         seen = self.status.versions.setdefault(name, [])
-        if version is None or version in seen or len(seen) >= _MOST_VERSIONS:
+        if version is None or version in seen or len(seen) >= _MAX_VERSIONS:
             return
         if seen and caller.provider != "local":
             self.event("version", lane=call.lane, version=version, before=seen[-1])

@@ -13,12 +13,12 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluator.core.request import Job, Trial
-from evaluator.engine.lockstep import Convoy, stepper
-from evaluator.planning.pending import Lacks, Survey
+from evaluator.core.request import Job, TrialRef
+from evaluator.engine.lockstep import Lockstep, stepper
+from evaluator.planning.pending import Lacks, PendingWork
 from evaluator.planning.trail import has_sequel, missing_jobs
-from evaluator.runs.open_run import Plan
-from evaluator.runs.task import TaskPlan
+from evaluator.runs.open_run import OpenRun
+from evaluator.runs.task import CompiledTask
 
 _RANKS_AT_ONCE = 1024
 _VISITS_PER_TURN = 256  # before other coroutines get the event loop
@@ -27,12 +27,12 @@ _VISITS_PER_TURN = 256  # before other coroutines get the event loop
 class _Queue:
     """One lane's share of the work."""
 
-    def __init__(self, cursor: Iterator[Trial]) -> None:
+    def __init__(self, cursor: Iterator[TrialRef]) -> None:
         self.cursor = cursor
-        self.next: Trial | None = None
+        self.next: TrialRef | None = None
         self.backlog: deque[int] = deque()
         self.ready: deque[Job] = deque()
-        self.out: dict[int, list[Trial]] = {}  # by key: the trials that wait for it
+        self.out: dict[int, list[TrialRef]] = {}  # by key: the trials that wait for it
         self.changed = asyncio.Event()
 
     @property
@@ -41,8 +41,10 @@ class _Queue:
 
 
 class Schedule:
-    def __init__(self, plan: Plan, survey: Survey, convoy: Convoy | None = None) -> None:
-        self._plan, self._convoy = plan, convoy
+    def __init__(
+        self, plan: OpenRun, survey: PendingWork, lockstep: Lockstep | None = None
+    ) -> None:
+        self._plan, self._lockstep = plan, lockstep
         self._queues: dict[str, _Queue] = {}
         for lane in +survey.jobs_by_lane:
             cursors = [_cursor(task, survey.lacks[task.number], lane) for task in plan.tasks]
@@ -80,13 +82,13 @@ class Schedule:
             trial = queue.next
             if queue.backlog:
                 trial = self._unpack(queue.backlog.popleft())
-            elif trial is not None and (self._convoy is None or self._convoy.allows(trial)):
+            elif trial is not None and (self._lockstep is None or self._lockstep.allows(trial)):
                 self._advance(queue)
             else:
                 queue.changed.clear()
                 return None
             self._visit(trial, queue)
-            if self._convoy is not None and not queue.ready:
+            if self._lockstep is not None and not queue.ready:
                 self._wake_all()
         return queue.ready.popleft()
 
@@ -96,23 +98,23 @@ class Schedule:
         for trial in queue.out.pop(job.key) if queue else ():
             if has_sequel(trial):
                 self._visit(trial, None)
-            elif self._convoy is not None:
-                self._convoy.release(trial)
-        if self._convoy is not None:
+            elif self._lockstep is not None:
+                self._lockstep.release(trial)
+        if self._lockstep is not None:
             self._wake_all()
 
     def close(self, lane: str) -> None:
         """Leave the lane's remaining jobs pending."""
         queue = self._queues.pop(lane, None)
-        if queue is not None and self._convoy is not None:
+        if queue is not None and self._lockstep is not None:
             waiting = [trial for trials in queue.out.values() for trial in trials]
             for trial in filter(None, [queue.next, *map(self._unpack, queue.backlog), *waiting]):
-                self._convoy.release(trial)
+                self._lockstep.release(trial)
             self._wake_all()
 
-    def _visit(self, trial: Trial, visitor: _Queue | None) -> None:
+    def _visit(self, trial: TrialRef, visitor: _Queue | None) -> None:
         """Start the visitor's jobs for a trial that it holds, and pass the others on."""
-        convoy = self._convoy
+        lockstep = self._lockstep
         if trial.rank < trial.task.wanted[trial.cell.number]:
             for job in missing_jobs(trial, self._plan.stored):
                 queue = self._queues.get(job.lane)
@@ -129,34 +131,34 @@ class Schedule:
                     waiting.append(trial)
                 else:
                     continue
-                if convoy is not None:
-                    convoy.hold(trial)
-        if convoy is not None:
-            convoy.release(trial)
+                if lockstep is not None:
+                    lockstep.hold(trial)
+        if lockstep is not None:
+            lockstep.release(trial)
 
     def _advance(self, queue: _Queue) -> None:
         queue.next = next(queue.cursor, None)
-        if self._convoy is not None and queue.next is not None:
-            self._convoy.hold(queue.next)
+        if self._lockstep is not None and queue.next is not None:
+            self._lockstep.hold(queue.next)
 
     def _wake_all(self) -> None:
         for queue in self._queues.values():
             queue.changed.set()
 
-    def _pack(self, trial: Trial) -> int:
+    def _pack(self, trial: TrialRef) -> int:
         task, cell, rank, repeat = trial
         within = (rank * len(task.cells) + cell.number) * task.repeats + repeat
         return within * len(self._plan.tasks) + task.number
 
-    def _unpack(self, packed: int) -> Trial:
+    def _unpack(self, packed: int) -> TrialRef:
         within, number = divmod(packed, len(self._plan.tasks))
         task = self._plan.tasks[number]
         place, repeat = divmod(within, task.repeats)
         rank, cell = divmod(place, len(task.cells))
-        return Trial(task, task.cells[cell], rank, repeat)
+        return TrialRef(task, task.cells[cell], rank, repeat)
 
 
-def _cursor(task: TaskPlan, lacks: NDArray[np.uint8], lane: str) -> Iterator[Trial]:
+def _cursor(task: CompiledTask, lacks: NDArray[np.uint8], lane: str) -> Iterator[TrialRef]:
     """The trials that may have a job for this lane, with all of an item's cells in a row."""
     answers = np.array([bool(c.callers) and c.callers[0][0].model == lane for c in task.cells])
     answers = answers[:, None, None]
@@ -166,4 +168,4 @@ def _cursor(task: TaskPlan, lacks: NDArray[np.uint8], lane: str) -> Iterator[Tri
         if lane in task.grading_lanes:
             chosen |= block == Lacks.SEQUEL
         for rank, cell, repeat in np.argwhere(chosen.swapaxes(0, 1)).tolist():
-            yield Trial(task, task.cells[cell], start + rank, repeat)
+            yield TrialRef(task, task.cells[cell], start + rank, repeat)

@@ -19,16 +19,16 @@ from evaluator.engine.batch.options import BatchOptions, open_batches
 from evaluator.engine.engine import Engine, Stop, Transport
 from evaluator.planning.forecast import worst_total
 from evaluator.planning.models import (
-    Model,
+    ResolvedModel,
     pin_endpoints,
     require_keys,
     resolve_models,
     start_local,
 )
-from evaluator.planning.pending import Survey
+from evaluator.planning.pending import PendingWork
 from evaluator.results.completion import Completion, completion
 from evaluator.runs.cells import LOCAL
-from evaluator.runs.open_run import Plan, draft_plan
+from evaluator.runs.open_run import OpenRun, draft_run
 from evaluator.store.batches import Journal, OpenBatch
 from evaluator.store.folder import RunFolder
 from evaluator.store.status import RunStatus, write_status
@@ -52,36 +52,36 @@ class Options(Overrides, BatchOptions):
 
 
 @dataclass
-class Draft:
+class CheckedRun:
     """A plan that has passed every check that needs no key."""
 
-    plan: Plan
-    survey: Survey
-    models: dict[str, Model]
+    plan: OpenRun
+    survey: PendingWork
+    models: dict[str, ResolvedModel]
     worst_total: float | None  # None without a budget
     batches: list[OpenBatch]
 
 
-def make_draft(source: SweepLike, options: Options) -> Draft:
+def make_draft(source: SweepLike, options: Options) -> CheckedRun:
     folder = options.folder(source)
-    plan = draft_plan(
+    plan = draft_run(
         source, options, folder, refresh=options.refresh, retry_failed=options.retry_failed
     )
     try:
         models = resolve_models(plan, batch=options.batch)
         pin_endpoints(plan, models, same_endpoint=options.same_endpoint)
         batches = open_batches(folder, models, options, same_endpoint=options.same_endpoint)
-        survey = Survey(plan)
+        survey = PendingWork(plan)
         worst = None if plan.sweep.budget_usd is None else worst_total(plan, survey, models)
     except BaseException:
         plan.close()
         raise
-    return Draft(plan, survey, models, worst, batches)
+    return CheckedRun(plan, survey, models, worst, batches)
 
 
 class Session:
     def __init__(
-        self, draft: Draft, options: Options, transport: Transport, servers: ExitStack
+        self, draft: CheckedRun, options: Options, transport: Transport, servers: ExitStack
     ) -> None:
         self.plan, self.stop = draft.plan, Stop()
         self.unused = draft.survey.unused
@@ -171,7 +171,7 @@ def prepared(source: SweepLike, options: Options) -> Iterator[Session]:
         session = Session(draft, options, transport, servers)
         del draft  # its survey is a few numbers a call
         yield session
-        session.plan.derived.save(prune=True)
+        session.plan.cache.save(prune=True)
 
 
 def _new_loop() -> asyncio.AbstractEventLoop:

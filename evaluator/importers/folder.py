@@ -20,18 +20,18 @@ from evaluator.core.errors import InputError
 from evaluator.core.key import hash_messages, hash_value, to_hex
 from evaluator.core.rows import Row
 from evaluator.core.wording import counted
-from evaluator.importers.logs import ForeignResult, read_foreign
+from evaluator.importers.logs import ImportedSample, read_logs
 from evaluator.report.run import Run
-from evaluator.runs.cells import Caller
-from evaluator.runs.manifest import KeptTask, Manifest
-from evaluator.runs.open_run import Plan, assemble
-from evaluator.store.array_cache import Derived
+from evaluator.runs.cells import ModelConfig
+from evaluator.runs.manifest import Manifest, TaskRecord
+from evaluator.runs.open_run import OpenRun, assemble
+from evaluator.store.array_cache import ArrayCache
 from evaluator.store.folder import IMPORTED, RunFolder
 from evaluator.store.index import Basis
 from evaluator.store.items import Item, Items
 from evaluator.store.lines import make_line
 from evaluator.store.log import Log
-from evaluator.sweep.origin import Origin
+from evaluator.sweep.origin import SourceLocation
 from evaluator.sweep.settings import Sweep
 
 Location: TypeAlias = str | PathLike[str]
@@ -97,14 +97,14 @@ class _Survey:
         for log, label, result in self.results(warn=True):
             self._add(log, label, result)
 
-    def results(self, *, warn: bool = False) -> Iterator[tuple[Path, str, ForeignResult]]:
+    def results(self, *, warn: bool = False) -> Iterator[tuple[Path, str, ImportedSample]]:
         for number, log in enumerate(self._logs):
-            for result in read_foreign(log, warn=warn):
+            for result in read_logs(log, warn=warn):
                 label = self._names[number] if self._names else self._label(number, result)
                 yield log, label, result
 
-    def caller(self, label: str, repeat: int = 0) -> Caller:
-        return Caller(f"{IMPORTED}/{label}", to_hex(self._revisions[label]), {}, repeat)
+    def caller(self, label: str, repeat: int = 0) -> ModelConfig:
+        return ModelConfig(f"{IMPORTED}/{label}", to_hex(self._revisions[label]), {}, repeat)
 
     def sweep(self) -> Sweep:
         models = [{"name": label, **self.caller(label).identity} for label in self._revisions]
@@ -141,7 +141,7 @@ class _Survey:
                     "are paired by id: trust a comparison only if these mean the same items."
                 )
 
-    def _label(self, number: int, result: ForeignResult) -> str:
+    def _label(self, number: int, result: ImportedSample) -> str:
         """A model that comes again on the same task is another contestant."""
         source = (number, result.task, result.model)
         if source not in self._labels:
@@ -154,7 +154,7 @@ class _Survey:
                 )
         return self._labels[source]
 
-    def _add(self, log: Path, label: str, result: ForeignResult) -> None:
+    def _add(self, log: Path, label: str, result: ImportedSample) -> None:
         if result.task not in self.tasks:
             self.tasks[result.task] = _Task(self._scratch / f"{len(self.tasks)}.jsonl", log)
         task = self.tasks[result.task]
@@ -184,7 +184,7 @@ class _Survey:
             task.reworded.add(result.id)
 
 
-def _address(result: ForeignResult) -> str:
+def _address(result: ImportedSample) -> str:
     return f"{result.task}/{result.id}"
 
 
@@ -208,32 +208,34 @@ def _write(survey: _Survey, folder: RunFolder) -> None:
     plan.close()
 
 
-def _append(log: Log, caller: Caller, result: ForeignResult) -> None:
+def _append(log: Log, caller: ModelConfig, result: ImportedSample) -> None:
     key = hash_messages([_stand_in(_address(result))]) ^ caller.context
-    asker = {"task": result.task, "item": result.id, "prompt": IMPORTED, "repeat": result.repeat}
+    labels = {"task": result.task, "item": result.id, "prompt": IMPORTED, "repeat": result.repeat}
     cost = result.outcome.usage.cost_usd if isinstance(result.outcome, Reply) else None
     basis = Basis.PRICED if cost is None else Basis.STATED
-    line = make_line(key, asker | caller.identity, result.outcome, result.latency, cost, basis)
+    line = make_line(key, labels | caller.identity, result.outcome, result.latency, cost, basis)
     kept = {"messages": result.messages, "scores": result.scores, "extracted": result.extracted}
     log.append(key, line | kept | {"time": None})
 
 
-def _plan(survey: _Survey, folder: RunFolder) -> Plan:
+def _plan(survey: _Survey, folder: RunFolder) -> OpenRun:
     def spooled(task: _Task) -> Iterator[Item]:
         with task.spool.open("rb") as spool:
             for number, (identity, row) in enumerate(map(jsonio.loads, spool), 1):
                 yield Item(identity, None, number, Row(row))
 
-    derived = Derived(folder.checkpoint)
-    items = [Items.write(spooled(task), derived) for task in survey.tasks.values()]
+    cache = ArrayCache(folder.checkpoint)
+    items = [Items.write(spooled(task), cache) for task in survey.tasks.values()]
     tasks = {
-        name: KeptTask(
+        name: TaskRecord(
             items=own.name, source=IMPORTED, functions=dict.fromkeys(task.in_unit_range, IMPORTED)
         )
         for (name, task), own in zip(survey.tasks.items(), items, strict=True)
     }
     manifest = Manifest(sweep=survey.sweep(), tasks=tasks)
-    return assemble(folder, manifest, items, derived, Origin(str(folder.manifest), folder.path))
+    return assemble(
+        folder, manifest, items, cache, SourceLocation(str(folder.manifest), folder.path)
+    )
 
 
 def _check_unused(folder: RunFolder) -> None:

@@ -16,7 +16,7 @@ from evaluator.data.files import check_expansion, opened
 from evaluator.data.json_rows import json_field, json_rows
 from evaluator.data.settings import FileData
 from evaluator.data.values import plain_row
-from evaluator.importers.result import ForeignResult, finite, row_of, text_of
+from evaluator.importers.result import ImportedSample, finite, row_of, text_of
 
 # As Inspect's own metrics read them: correct, partial, incorrect, no answer.
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
@@ -37,7 +37,7 @@ def is_log(path: Path) -> bool:
         return bool(re.match(rb'\s*\{\s*"version".{0,200}"eval"\s*:', file.read(400), re.DOTALL))
 
 
-def results(path: Path) -> Iterator[ForeignResult]:
+def results(path: Path) -> Iterator[ImportedSample]:
     if path.suffix == ".eval":
         yield from _archived_results(path)
         return
@@ -52,7 +52,7 @@ def results(path: Path) -> Iterator[ForeignResult]:
             raise
 
 
-def _archived_results(path: Path) -> Iterator[ForeignResult]:
+def _archived_results(path: Path) -> Iterator[ImportedSample]:
     with opened(path) as file, zipfile.ZipFile(file) as archive:
         # A sample that was retried is there twice, and the later one stands.
         members = {member.filename: member for member in archive.infolist()}
@@ -81,7 +81,7 @@ def _member(archive: zipfile.ZipFile, file: IO[bytes], member: zipfile.ZipInfo) 
     return jsonio.loads(data)
 
 
-def _result(task: str, model: str, sample: dict[str, Any]) -> ForeignResult:
+def _result(task: str, model: str, sample: dict[str, Any]) -> ImportedSample:
     def whole(text: str) -> str:
         """Inspect may store a long text once, and refer to it."""
         if not text.startswith("attachment://"):
@@ -106,7 +106,7 @@ def _result(task: str, model: str, sample: dict[str, Any]) -> ForeignResult:
             if score.get("answer") is not None:
                 extracted[name] = whole(score["answer"])
     outcome = _outcome(sample, model)
-    return ForeignResult(
+    return ImportedSample(
         task=task,
         model=model,
         id=str(sample["id"]),

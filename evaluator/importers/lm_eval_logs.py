@@ -10,7 +10,7 @@ from evaluator.core import jsonio
 from evaluator.core.calls import Message, Reply
 from evaluator.data.json_rows import json_field, jsonl_rows
 from evaluator.data.settings import FileData
-from evaluator.importers.result import ForeignResult, finite, row_of, text_of
+from evaluator.importers.result import ImportedSample, finite, row_of, text_of
 
 _STAMP = r"\d{4}-\d\d-\d\dT[\d.:-]+"
 _SAMPLES = re.compile(rf"samples_(?P<task>.+)_(?P<stamp>{_STAMP})\.jsonl(\.gz)?")
@@ -31,7 +31,7 @@ def samples_beside(path: Path) -> list[Path]:
     return sorted(path.parent.glob(f"samples_*_{named['stamp']}.jsonl*")) if named else []
 
 
-def results(path: Path) -> Iterator[ForeignResult]:
+def results(path: Path) -> Iterator[ImportedSample]:
     named = _SAMPLES.fullmatch(path.name)
     task = named["task"] if named else path.stem.removeprefix("samples_")
     summary = next(path.parent.glob(f"*_{named['stamp']}.json"), None) if named else None
@@ -60,7 +60,7 @@ def results(path: Path) -> Iterator[ForeignResult]:
         if (item := sample["doc_id"]) in seen:
             continue
         seen.add(item)
-        yield ForeignResult(
+        yield ImportedSample(
             task=task,
             model=model,
             id=str(item),

@@ -9,9 +9,9 @@ from pathlib import Path
 from evaluator.core.errors import InputError
 from evaluator.data.files import opened, shown
 from evaluator.importers import inspect_logs, lm_eval_logs
-from evaluator.importers.result import ForeignResult
+from evaluator.importers.result import ImportedSample
 
-__all__ = ["ForeignResult", "read_foreign"]
+__all__ = ["ImportedSample", "read_logs"]
 
 _DAMAGE = (AttributeError, LookupError, TypeError, ValueError, zipfile.BadZipFile, zlib.error)
 _WHAT_TO_GIVE = (
@@ -20,7 +20,7 @@ _WHAT_TO_GIVE = (
 )
 
 
-def read_foreign(path: str | Path, *, warn: bool = True) -> Iterator[ForeignResult]:
+def read_logs(path: str | Path, *, warn: bool = True) -> Iterator[ImportedSample]:
     """One result for each task, model, item and repeat in a log, or in a folder of logs."""
     homes: dict[tuple[str, str], Path] = {}
     logs = _logs(Path(path))
@@ -48,7 +48,7 @@ def _logs(path: Path) -> list[Path]:
         return lm_eval_logs.samples_beside(path) or [path]
 
 
-def _results(log: Path) -> Iterator[ForeignResult]:
+def _results(log: Path) -> Iterator[ImportedSample]:
     try:
         yield from (lm_eval_logs if ".jsonl" in log.suffixes else inspect_logs).results(log)
     except InputError:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from evaluator.core.calls import Message, Outcome
 
 
-class ForeignResult(NamedTuple):
+class ImportedSample(NamedTuple):
     task: str
     model: str
     id: str

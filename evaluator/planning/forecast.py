@@ -8,9 +8,9 @@ import numpy as np
 from evaluator.core.calls import BYTES_PER_TOKEN, Usage
 from evaluator.core.errors import InputError
 from evaluator.engine.limits.admission import concurrency_ceiling
-from evaluator.planning.models import Model
-from evaluator.planning.pending import Need, Survey
-from evaluator.runs.open_run import Plan
+from evaluator.planning.models import ResolvedModel
+from evaluator.planning.pending import Need, PendingWork
+from evaluator.runs.open_run import OpenRun
 from evaluator.store.index import Kind
 
 _SHORTEST_REPLY = 1  # tokens
@@ -33,7 +33,9 @@ def total(values: Iterable[float | None]) -> float | None:
     return None if None in known else sum(filter(None, known))
 
 
-def forecast(plan: Plan, survey: Survey, models: Mapping[str, Model]) -> list[Forecast]:
+def forecast(
+    plan: OpenRun, survey: PendingWork, models: Mapping[str, ResolvedModel]
+) -> list[Forecast]:
     index = plan.stored.log.index
 
     def mean(need: Need, column: str) -> float | None:
@@ -88,7 +90,7 @@ def forecast(plan: Plan, survey: Survey, models: Mapping[str, Model]) -> list[Fo
 
 
 def least_seconds(
-    forecasts: list[Forecast], models: Mapping[str, Model]
+    forecasts: list[Forecast], models: Mapping[str, ResolvedModel]
 ) -> dict[str, float | None]:
     """For each model: the time that the limits in the sweep allow, or None if none is known."""
     seconds: dict[str, float | None] = {}
@@ -121,7 +123,7 @@ def _quota_tokens(each: Forecast, counted: str) -> int:
     return each.input_tokens + {"input": 0, "used": low, "reserved": high or low}[counted]
 
 
-def worst_total(plan: Plan, survey: Survey, models: Mapping[str, Model]) -> float:
+def worst_total(plan: OpenRun, survey: PendingWork, models: Mapping[str, ResolvedModel]) -> float:
     """A bound on what the missing calls can cost. Refuses a budget that cannot be enforced."""
     worst = 0.0
     for need in (need for need in survey.needs if need.calls):
@@ -131,7 +133,7 @@ def worst_total(plan: Plan, survey: Survey, models: Mapping[str, Model]) -> floa
             for maker, count in need.quotes.items()
         )
         size = need.request_bytes + quoted * BYTES_PER_TOKEN
-        each = model.worst_cost(need.caller, size // need.calls)
+        each = model.max_cost(need.caller, size // need.calls)
         if each is not None:
             worst += each * need.calls
             continue

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple, Protocol
 
 from evaluator.core.calls import Failure, Reply
 from evaluator.core.key import hash_messages, hash_value
-from evaluator.core.request import PYTHON_LANE, Call, Check, Job, Stored
+from evaluator.core.request import PYTHON_LANE, Call, Check, Job, RunLogs
 from evaluator.core.rows import Row
 from evaluator.core.templates import MissingName, TemplateError, template
 from evaluator.providers.presets import DECLARED, PRESETS
-from evaluator.runs.cells import Caller, revision_of, settled
+from evaluator.runs.cells import ModelConfig, revision_of, settled
 from evaluator.scoring.reading.extract import extractor, lacking, without_reasoning
 from evaluator.scoring.reading.verdicts import (
     judge_labels,
@@ -31,7 +31,7 @@ from evaluator.sweep.scorers import Judge, Python, ScorerSettings
 from evaluator.sweep.settings import Prompt
 from evaluator.trial.score import Score, Status
 
-MOST_JUDGE_ATTEMPTS = 3
+MAX_JUDGE_ATTEMPTS = 3
 PENDING = Score(Status.PENDING)
 STAND_IN = "(the reply)"  # for checking and sizing a prompt whose reply is not made yet
 
@@ -44,7 +44,7 @@ class Subject(NamedTuple):
     row: Row
     names: Mapping[str, Any]
     asked: Callable[[], str]  # the last user message
-    asker: Callable[[], dict[str, Any]]
+    labels: Callable[[], dict[str, Any]]
 
 
 class Grade(NamedTuple):
@@ -64,7 +64,7 @@ class Grader(Protocol):
     def check(self, row: Row, names: Mapping[str, Any]) -> str | None:
         """Raise InputError if this row cannot be graded. Return its target, if it has one."""
 
-    def grade(self, subject: Subject, stored: Stored) -> Grade: ...
+    def grade(self, subject: Subject, stored: RunLogs) -> Grade: ...
 
 
 def make_grader(
@@ -102,7 +102,7 @@ class _BuiltInGrader:
     def check(self, row: Row, names: Mapping[str, Any]) -> str:
         return self._scorer.gold(self._scorer.expect(row, names))
 
-    def grade(self, subject: Subject, stored: Stored) -> Grade:
+    def grade(self, subject: Subject, stored: RunLogs) -> Grade:
         scorer = self._scorer
         expected = scorer.expect(subject.row, subject.names)
         return Grade(scorer.score(expected, subject.reply, subject.asked), scorer.gold(expected))
@@ -129,7 +129,7 @@ class JudgeGrader:
         lone = len(models) == 1 and self._rival is None
         self.binary: bool | None = lone and set((settings.labels or {}).values()) == {0, 1}
 
-    def _caller(self, model: str, weights: Mapping[str, str]) -> Caller:
+    def _caller(self, model: str, weights: Mapping[str, str]) -> ModelConfig:
         settings = self._settings
         structured = settings.structured
         if structured is None:
@@ -138,7 +138,7 @@ class JudgeGrader:
                 asks_for_json and PRESETS.get(model.partition("/")[0], DECLARED).has_schemas
             )
         revision = revision_of(model, settings.revision, weights)
-        caller = Caller(model, revision, settled(settings.params))
+        caller = ModelConfig(model, revision, settled(settings.params))
         if not structured or "json_schema" in caller.params:
             return caller
         verdicts = sorted(judge_labels(settings) or judge_range(settings))
@@ -157,7 +157,7 @@ class JudgeGrader:
     def check(self, row: Row, names: Mapping[str, Any]) -> None:
         check_with_stand_in(self.step, row, self.scopes(row, names)[0])
 
-    def grade(self, subject: Subject, stored: Stored) -> Grade:
+    def grade(self, subject: Subject, stored: RunLogs) -> Grade:
         text = without_reasoning(subject.reply.text)
         if unanswered := _unanswered(subject.reply, text):
             return Grade(unanswered)
@@ -176,8 +176,8 @@ class JudgeGrader:
                 verdict, key = self._verdict(hash_messages(messages), caller, stored, places)
                 verdicts.append(verdict)
                 if key is not None:
-                    asker = {**subject.asker(), **caller.identity, "judge": self.name}
-                    missing.append(Call(key, caller.model, asker, caller, messages))
+                    labels = {**subject.labels(), **caller.identity, "judge": self.name}
+                    missing.append(Call(key, caller.model, labels, caller, messages))
         if lacking_one := [each for each in verdicts if each.value is None]:
             return Grade(max(lacking_one, key=lambda each: each.status), None, places, missing)
         values = [each.value or 0.0 for each in verdicts]
@@ -189,7 +189,7 @@ class JudgeGrader:
         return Grade(Score(Status.SCORED, fmean(values), extracted), None, places, (), flipped)
 
     def _verdict(
-        self, messages_hash: int, caller: Caller, stored: Stored, places: list[int]
+        self, messages_hash: int, caller: ModelConfig, stored: RunLogs, places: list[int]
     ) -> tuple[Score, int | None]:
         """One judge's verdict as far as it is stored, and the key of the call to make next."""
         verdict, asked_now = PENDING, 0
@@ -198,7 +198,7 @@ class JudgeGrader:
             place = stored.log.index.find(key)
             if place == ABSENT:
                 spent = asked_now if stored.retry_failed else attempt
-                return (PENDING, key) if spent < MOST_JUDGE_ATTEMPTS else (verdict, None)
+                return (PENDING, key) if spent < MAX_JUDGE_ATTEMPTS else (verdict, None)
             places.append(place)
             outcome = stored.log.outcome(place)
             if isinstance(outcome, Failure):
@@ -227,7 +227,7 @@ class _PythonGrader:
     def key(self, row: Row, reply_key: int) -> int:
         return hash_value(self._identity, row) ^ reply_key
 
-    def grade(self, subject: Subject, stored: Stored) -> Grade:
+    def grade(self, subject: Subject, stored: RunLogs) -> Grade:
         text, extracted = without_reasoning(subject.reply.text), None
         if self._extract:
             found = self._extract(text)
@@ -243,9 +243,9 @@ class _PythonGrader:
         if place == ABSENT or (
             place < scores.opened_with and scores.index.locate(place)[2] != Kind.REPLY
         ):
-            asker = {**subject.asker(), "scorer": self.name}
+            labels = {**subject.labels(), "scorer": self.name}
             return Grade(
-                score, missing=[Check(key, PYTHON_LANE, asker, self._function, subject.row, text)]
+                score, missing=[Check(key, PYTHON_LANE, labels, self._function, subject.row, text)]
             )
         return Grade(score)
 
@@ -276,7 +276,7 @@ class _ImportedGrader:
             return " | ".join(map(str, target))
         return None if target is None else str(target)
 
-    def grade(self, subject: Subject, stored: Stored) -> Grade:
+    def grade(self, subject: Subject, stored: RunLogs) -> Grade:
         line = stored.log.line(stored.log.index.find(subject.key))
         value, extracted = line["scores"].get(self.name), line["extracted"].get(self.name)
         score = Score(Status.SCORED, value, extracted)

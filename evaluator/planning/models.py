@@ -17,24 +17,26 @@ from evaluator.providers.endpoint import Endpoint, resolve_endpoint
 from evaluator.providers.prices import Price, find_price
 from evaluator.providers.settings import ProviderSettings
 from evaluator.providers.wires import Wire, make_wire
-from evaluator.runs.cells import LOCAL, Caller
-from evaluator.runs.open_run import Plan, models_of, weights_name
+from evaluator.runs.cells import LOCAL, ModelConfig
+from evaluator.runs.open_run import OpenRun, models_of, weights_name
 from evaluator.store.index import Basis, Kind
-from evaluator.sweep.origin import Origin
+from evaluator.sweep.origin import SourceLocation
 
 _log = logging.getLogger("evaluator")
 _LOCAL_KEY = "LOCAL_SERVER_KEY"
 
 
-class Model:
+class ResolvedModel:
     """One provider/model, with a wire for each set of parameters."""
 
-    def __init__(self, name: str, endpoint: Endpoint, plan: Plan, *, batch: bool = False) -> None:
+    def __init__(
+        self, name: str, endpoint: Endpoint, plan: OpenRun, *, batch: bool = False
+    ) -> None:
         self.name, self.endpoint, self._plan, self.batch = name, endpoint, plan, batch
         self.own_name = name.partition("/")[2]
-        self._wires: dict[Caller, Wire] = {}
+        self._wires: dict[ModelConfig, Wire] = {}
 
-    def wire(self, caller: Caller) -> Wire:
+    def wire(self, caller: ModelConfig) -> Wire:
         wire = self._wires.get(caller)
         if wire is None:
             stream = False if self.batch else None
@@ -49,26 +51,26 @@ class Model:
         return find_price(self.endpoint.name, self.own_name, batch=self.batch)
 
     @cached_property
-    def _dearest_stated(self) -> float:
+    def _max_stated_cost(self) -> float:
         codes = [caller.code for caller in self._plan.callers() if caller.model == self.name]
-        dearest = 0.0
+        max_cost = 0.0
         for entries in self._plan.stored.log.all_entries():
             own = (entries["basis"] == Basis.STATED) & np.isin(entries["model"], codes)
-            dearest = float(entries["cost"].max(where=own, initial=dearest))
-        return dearest
+            max_cost = float(entries["cost"].max(where=own, initial=max_cost))
+        return max_cost
 
-    def worst_cost(self, caller: Caller, input_tokens: int) -> float | None:
+    def max_cost(self, caller: ModelConfig, input_tokens: int) -> float | None:
         """None where no bound is known: there is no price, or no token cap."""
         price, cap = self.price, self.wire(caller).max_output
         if price is None or (cap is None and price.worst(0, 1) > price.worst(0, 0)):
             return None
         # A provider that states its own costs may charge more than the list says.
-        return max(price.worst(input_tokens + caller.fixed_bytes, cap or 0), self._dearest_stated)
+        return max(price.worst(input_tokens + caller.fixed_bytes, cap or 0), self._max_stated_cost)
 
     def cost(self, reply: Reply) -> tuple[float | None, Basis]:
         usage: Usage = reply.usage
         if usage.cost_usd is not None:
-            self._dearest_stated = max(self._dearest_stated, usage.cost_usd)
+            self._max_stated_cost = max(self._max_stated_cost, usage.cost_usd)
             return usage.cost_usd, Basis.STATED
         cost = None if self.price is None else self.price.cost(usage)
         return cost, Basis.BATCH if self.batch else Basis.PRICED
@@ -84,7 +86,7 @@ def live_notice(model: str) -> str:
     return f"{model} has no batch API to use, so its calls are live, at the full price."
 
 
-def resolve_models(plan: Plan, *, batch: bool = False) -> dict[str, Model]:
+def resolve_models(plan: OpenRun, *, batch: bool = False) -> dict[str, ResolvedModel]:
     """Needs no key and starts no server."""
     sweep, environ = plan.sweep, environment(plan.origin.folder, ".")
     models = {}
@@ -96,7 +98,7 @@ def resolve_models(plan: Plan, *, batch: bool = False) -> dict[str, Model]:
             hint = "" if provider in sweep.providers else did_you_mean(provider, sweep.providers)
             raise _place(plan, name).error(f"{error}{hint}") from None
         batched = batch and serves_batches(endpoint) is not False
-        models[name] = Model(name, endpoint, plan, batch=batched)
+        models[name] = ResolvedModel(name, endpoint, plan, batch=batched)
     warnings = [live_notice(name) for name, model in models.items() if batch and not model.batch]
     for caller in plan.callers():
         try:
@@ -109,7 +111,9 @@ def resolve_models(plan: Plan, *, batch: bool = False) -> dict[str, Model]:
     return models
 
 
-def pin_endpoints(plan: Plan, models: Mapping[str, Model], *, same_endpoint: bool) -> None:
+def pin_endpoints(
+    plan: OpenRun, models: Mapping[str, ResolvedModel], *, same_endpoint: bool
+) -> None:
     """Record each model's URL, and refuse a new one for a model that has stored replies."""
     replied = set()
     for entries in plan.stored.log.all_entries():
@@ -131,13 +135,13 @@ def pin_endpoints(plan: Plan, models: Mapping[str, Model], *, same_endpoint: boo
         endpoints[name] = url
 
 
-def require_keys(plan: Plan, models: Mapping[str, Model]) -> None:
+def require_keys(plan: OpenRun, models: Mapping[str, ResolvedModel]) -> None:
     missing = {model.endpoint.missing: name for name, model in models.items()}
     if problems := [f"{_place(plan, name)}: {text}" for text, name in missing.items() if text]:
         raise InputError("\n".join(problems))
 
 
-def start_local(plan: Plan, model: Model, servers: ExitStack) -> Model:
+def start_local(plan: OpenRun, model: ResolvedModel, servers: ExitStack) -> ResolvedModel:
     """Fetch and serve a local model. It is then a provider like any other."""
     from evaluator.local.server import serve
     from evaluator.local.weights import fetch
@@ -148,19 +152,19 @@ def start_local(plan: Plan, model: Model, servers: ExitStack) -> Model:
     # One call more than it has slots keeps it busy, and a kill then wastes next to nothing.
     own = {"base_url": server.url, "api_key_env": _LOCAL_KEY, "concurrency": server.slots + 1}
     endpoint = resolve_endpoint(LOCAL, settings.model_copy(update=own), {_LOCAL_KEY: server.key})
-    return Model(model.name, endpoint, plan)
+    return ResolvedModel(model.name, endpoint, plan)
 
 
-def _settings(plan: Plan, provider: str) -> ProviderSettings:
+def _settings(plan: OpenRun, provider: str) -> ProviderSettings:
     return plan.sweep.providers.get(provider) or ProviderSettings.model_validate({})
 
 
-def _place(plan: Plan, model: str) -> Origin:
+def _place(plan: OpenRun, model: str) -> SourceLocation:
     numbers = [n for n, each in enumerate(plan.sweep.models) if each.model == model]
     return plan.origin.at("models", *numbers[:1])
 
 
-def _warn_of_idle_settings(plan: Plan, models: Mapping[str, Model]) -> None:
+def _warn_of_idle_settings(plan: OpenRun, models: Mapping[str, ResolvedModel]) -> None:
     """A quota or a price under a misspelt name would be ignored without a word."""
     sweep = plan.sweep
     named: dict[tuple[str, ...], str] = {("prices", name): name for name in sweep.prices}

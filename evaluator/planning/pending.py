@@ -13,14 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evaluator.core.calls import request_bytes
-from evaluator.core.request import PYTHON_LANE, Call, Trial
+from evaluator.core.request import PYTHON_LANE, Call, TrialRef
 from evaluator.core.rows import Row
 from evaluator.core.templates import TemplateError
 from evaluator.planning.graders import STAND_IN, JudgeGrader
 from evaluator.planning.trail import Trail, has_sequel
-from evaluator.runs.cells import Caller, Cell
-from evaluator.runs.open_run import Plan
-from evaluator.runs.task import TaskPlan
+from evaluator.runs.cells import Cell, ModelConfig
+from evaluator.runs.open_run import OpenRun
+from evaluator.runs.task import CompiledTask
 from evaluator.store.index import ABSENT, Kind
 from evaluator.sweep.prompts import Step
 
@@ -37,8 +37,8 @@ class Lacks(IntEnum):
 class Need:
     """The calls that one model, with one set of parameters, has yet to make for one task."""
 
-    task: TaskPlan
-    caller: Caller
+    task: CompiledTask
+    caller: ModelConfig
     is_judge: bool
     calls: int = 0
     request_bytes: int = 0  # without the replies that they will quote
@@ -51,8 +51,8 @@ class Need:
     sizes: "array[int]" = field(default_factory=lambda: array("I"))
 
 
-class Survey:
-    def __init__(self, plan: Plan) -> None:
+class PendingWork:
+    def __init__(self, plan: OpenRun) -> None:
         self._stored = plan.stored
         self._needs: dict[tuple[Any, ...], Need] = {}
         self._checks = 0
@@ -69,33 +69,33 @@ class Survey:
         self.stored_by_lane = self._count_stored()
         self.stored = self.stored_by_lane.total()
 
-    def _need(self, task: TaskPlan, caller: Caller, *, is_judge: bool = False) -> Need:
+    def _need(self, task: CompiledTask, caller: ModelConfig, *, is_judge: bool = False) -> Need:
         key = (task.number, caller.model, caller.revision, repr(caller.params), is_judge)
         if key not in self._needs:
             self._needs[key] = Need(task, caller, is_judge)
         return self._needs[key]
 
-    def _survey(self, task: TaskPlan) -> NDArray[np.uint8]:
+    def _survey(self, task: CompiledTask) -> NDArray[np.uint8]:
         lacks = np.zeros((len(task.cells), len(task), task.repeats), np.uint8)
         for cell in task.cells:
             for repeat in range(task.repeats):
                 column = lacks[cell.number, : task.wanted[cell.number], repeat]
                 if cell.recorded is None:
                     column[self._first_calls(task, cell, repeat)] = Lacks.FIRST_CALL
-                if has_sequel(Trial(task, cell, 0, repeat)):
+                if has_sequel(TrialRef(task, cell, 0, repeat)):
                     self._sequels(task, cell, repeat, column)
         return lacks
 
-    def _first_calls(self, task: TaskPlan, cell: Cell, repeat: int) -> NDArray[np.bool_]:
+    def _first_calls(self, task: CompiledTask, cell: Cell, repeat: int) -> NDArray[np.bool_]:
         wanted, index = task.wanted[cell.number], self._stored.log.index
         keys = task.first_keys(cell, repeat)[:wanted]
-        sizes = task.prompt_bytes[cell.view.number, :wanted]
+        sizes = task.prompt_bytes[cell.variant.number, :wanted]
         places = index.find_all(keys)
-        kinds = np.full(wanted, Kind.PASSING_FAILURE, np.uint8)
+        kinds = np.full(wanted, Kind.TRANSIENT_FAILURE, np.uint8)
         kinds[places != ABSENT] = index.column("kind", places[places != ABSENT])
         replied = kinds == Kind.REPLY
         missing: NDArray[np.bool_] = (
-            ~replied if self._stored.retry_failed else kinds == Kind.PASSING_FAILURE
+            ~replied if self._stored.retry_failed else kinds == Kind.TRANSIENT_FAILURE
         )
         need = self._need(task, cell.callers[repeat][0])
         self.failed_by_lane[need.caller.model] += int(np.count_nonzero(~replied & ~missing))
@@ -105,7 +105,9 @@ class Survey:
         need.sizes.frombytes(sizes[missing].tobytes())
         return missing
 
-    def _sequels(self, task: TaskPlan, cell: Cell, repeat: int, column: NDArray[np.uint8]) -> None:
+    def _sequels(
+        self, task: CompiledTask, cell: Cell, repeat: int, column: NDArray[np.uint8]
+    ) -> None:
         graders = [grader for grader in task.graders if grader.lanes]
         steps = [self._need(task, each) for each in cell.callers[repeat]] if cell.callers else []
         judges = {
@@ -117,12 +119,12 @@ class Survey:
         stuck_at = Counter({0: int(np.count_nonzero(column))})  # trials, by their missing step
         judged: dict[str, array[int]] = {grader.name: array("i") for grader in graders}
         for rank in np.flatnonzero(column == Lacks.NOTHING).tolist():
-            trail = Trail(Trial(task, cell, rank, repeat), self._stored)
+            trail = Trail(TrialRef(task, cell, rank, repeat), self._stored)
             answer = trail.answer()
             for need, place in zip(steps[1:], answer.places[1:], strict=False):
                 need.places.append(place)
             if answer.missing is not None:
-                step = answer.missing.asker["step"]
+                step = answer.missing.labels["step"]
                 stuck_at[step] += 1
                 _add_known(steps[step], answer.missing)
                 column[rank] = Lacks.SEQUEL
@@ -143,24 +145,24 @@ class Survey:
 
     def _foresee(
         self,
-        task: TaskPlan,
+        task: CompiledTask,
         cell: Cell,
         steps: list[Need],
-        judges: dict[Caller, Need],
+        judges: dict[ModelConfig, Need],
         stuck_at: Counter[int],
     ) -> None:
         """Count the calls that wait for a reply, and so cannot be rendered yet."""
         if not stuck_at:
             return
         rows = [task.item(rank).row for rank in range(min(len(task), _ITEMS_SIZED))]
-        samples = [(row, task.names(row, cell.view.vars)) for row in rows]
+        samples = [(row, task.names(row, cell.variant.vars)) for row in rows]
 
         def add(need: Need, calls: int, size: float, quoted: Need) -> None:
             need.calls += calls
             need.request_bytes += int(calls * size)
             need.quotes[quoted] += calls
 
-        for number, step in enumerate(cell.view.steps[1:], 1):
+        for number, step in enumerate(cell.variant.steps[1:], 1):
             size = _mean_size(step, [(row, {**names, "reply": STAND_IN}) for row, names in samples])
             waiting = sum(count for stuck, count in stuck_at.items() if stuck < number)
             add(steps[number], waiting, size, steps[number - 1])

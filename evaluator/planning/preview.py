@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from evaluator.core.request import Trial
-from evaluator.engine.start import Draft, Options, make_draft
+from evaluator.core.request import TrialRef
+from evaluator.engine.start import CheckedRun, Options, make_draft
 from evaluator.planning.forecast import Forecast, forecast, least_seconds, total
 from evaluator.planning.trail import Trail
 from evaluator.results.contrasts import arms_of, contrasts_of
 from evaluator.results.costs import spend
-from evaluator.runs.task import TaskPlan
+from evaluator.runs.task import CompiledTask
 from evaluator.stats import detectable_gap
 from evaluator.sweep.load import SweepLike
 from evaluator.terminal.plan import preview_text
@@ -56,7 +56,7 @@ def make_preview(source: SweepLike, options: Options) -> Preview:
         return Preview(_fields(draft))
 
 
-def _fields(draft: Draft) -> dict[str, Any]:
+def _fields(draft: CheckedRun) -> dict[str, Any]:
     plan, survey = draft.plan, draft.survey
     forecasts = forecast(plan, survey, draft.models)
     seconds = least_seconds(forecasts, draft.models)
@@ -104,11 +104,11 @@ def _sum(forecasts: list[Forecast]) -> dict[str, Any]:
     }
 
 
-def _task(draft: Draft, task: TaskPlan) -> dict[str, Any]:
+def _task(draft: CheckedRun, task: CompiledTask) -> dict[str, Any]:
     clusters, gap = len(np.unique(task.clusters)), None
     if task.graders and contrasts_of(arms_of(task.cells)):
         gap = detectable_gap(len(task), clusters, level=draft.plan.sweep.report.level)
-    trails = (Trail(Trial(task, cell, 0, 0), draft.plan.stored) for cell in task.cells)
+    trails = (Trail(TrialRef(task, cell, 0, 0), draft.plan.stored) for cell in task.cells)
     return {
         "task": task.name,
         "items": len(task),
@@ -119,7 +119,7 @@ def _task(draft: Draft, task: TaskPlan) -> dict[str, Any]:
         "cells": [
             {
                 **trail.trial.cell.label,
-                "steps": len(trail.trial.cell.view.steps),
+                "steps": len(trail.trial.cell.variant.steps),
                 "messages": None if trail.trial.cell.recorded else trail.messages(),
             }
             for trail in trails

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from evaluator.core import jsonio
 from evaluator.core.calls import Cause, Failure, Message, Outcome, Reply
 from evaluator.core.key import hash_messages, hash_value
-from evaluator.core.request import Call, Job, Stored, Trial
+from evaluator.core.request import Call, Job, RunLogs, TrialRef
 from evaluator.core.templates import TemplateError
 from evaluator.planning.graders import PENDING, Grade, Grader, Subject
 from evaluator.scoring.reading.extract import without_reasoning
@@ -27,15 +27,15 @@ class Answer(NamedTuple):
 class Trail:
     __slots__ = ("_earlier", "_stored", "item", "names", "trial")
 
-    def __init__(self, trial: Trial, stored: Stored) -> None:
+    def __init__(self, trial: TrialRef, stored: RunLogs) -> None:
         self.trial, self._stored = trial, stored
         self.item = trial.task.item(trial.rank)
-        self.names: Mapping[str, Any] = trial.task.names(self.item.row, trial.cell.view.vars)
+        self.names: Mapping[str, Any] = trial.task.names(self.item.row, trial.cell.variant.vars)
         self._earlier: tuple[int, str] | None = None  # the step reached, and the reply before it
 
     def messages(self) -> list[Message]:
         """What was, or will be, sent in the step that `answer` reached."""
-        steps = self.trial.cell.view.steps
+        steps = self.trial.cell.variant.steps
         if self._earlier is None:
             return steps[0].render(self.item.row, self.names) if steps else []
         step, reply = self._earlier
@@ -72,7 +72,7 @@ class Trail:
         outcome = answer.outcome
         if isinstance(outcome, Reply):
             subject = Subject(
-                outcome, answer.key, self.item.row, self.names, self.asked, self.asker
+                outcome, answer.key, self.item.row, self.names, self.asked, self.labels
             )
             return [grader.grade(subject, self._stored) for grader in graders]
         score = PENDING if outcome is None else Score(Status.FAILED, note=outcome.message)
@@ -80,32 +80,32 @@ class Trail:
 
     def call(self, key: int, step: int) -> Call:
         caller = self.trial.cell.callers[self.trial.repeat][step]
-        asker = self.asker()
-        asker |= caller.identity
+        labels = self.labels()
+        labels |= caller.identity
         if step:
-            asker["step"] = step
-        return Call(key, caller.model, asker, caller, self.messages())
+            labels["step"] = step
+        return Call(key, caller.model, labels, caller, self.messages())
 
     def asked(self) -> str:
         return next((m["content"] for m in reversed(self.messages()) if m["role"] == "user"), "")
 
-    def asker(self) -> dict[str, Any]:
+    def labels(self) -> dict[str, Any]:
         task, cell, _, repeat = self.trial
         return {
             "task": task.name,
             "item": self.item.id,
             "model": cell.model,
-            "prompt": cell.view.prompt,
+            "prompt": cell.variant.prompt,
             "repeat": repeat,
         }
 
 
-def has_sequel(trial: Trial) -> bool:
+def has_sequel(trial: TrialRef) -> bool:
     """Whether a trial's first reply leads to further jobs."""
-    return bool(trial.task.grading_lanes) or len(trial.cell.view.steps) > 1
+    return bool(trial.task.grading_lanes) or len(trial.cell.variant.steps) > 1
 
 
-def missing_jobs(trial: Trial, stored: Stored) -> Sequence[Job]:
+def missing_jobs(trial: TrialRef, stored: RunLogs) -> Sequence[Job]:
     """The jobs that can be done for a trial now."""
     task, cell, rank, repeat = trial
     if cell.recorded is None and not has_sequel(trial):

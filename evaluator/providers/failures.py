@@ -9,7 +9,7 @@ from evaluator.core import jsonio
 from evaluator.core.calls import Cause, Failure, Outcome, Reply
 from evaluator.providers.limits import read_duration, read_retry_after
 
-_MOST_TEXT_READ = 20_000
+_MAX_TEXT_READ = 20_000
 
 
 class _Rule(NamedTuple):
@@ -112,7 +112,7 @@ def classify(
     error = _innermost(document)
     message = _message(error) or f"HTTP {status} with no message"
     meant = _implied_status(error) if status < 300 else status
-    evidence = " ".join((message[:_MOST_TEXT_READ], *_labels(error))).lower()
+    evidence = " ".join((message[:_MAX_TEXT_READ], *_labels(error))).lower()
     meaning = next(
         (r.meaning for r in _RULES if meant in r.statuses and re.search(r.pattern, evidence)), None
     )
@@ -158,7 +158,7 @@ def _labels(error: dict[str, Any]) -> list[str]:
     """The machine-readable parts, without any that echo the prompt."""
     labels = [str(error.get(field) or "") for field in ("type", "code", "status")]
     if details := error.get("details"):
-        labels.append(jsonio.dumps(details).decode()[:_MOST_TEXT_READ])
+        labels.append(jsonio.dumps(details).decode()[:_MAX_TEXT_READ])
     if isinstance(metadata := error.get("metadata"), dict):
         labels += [f"metadata.{field}" for field in metadata]
         labels += [str(metadata.get(field) or "") for field in ("error_type", "limit_source")]
@@ -177,7 +177,7 @@ def _blamed(error: dict[str, Any], message: str, sent: Mapping[str, str]) -> str
     if not sent:
         return None
     param = error.get("param")
-    text = param if isinstance(param, str) and param else message[:_MOST_TEXT_READ]
+    text = param if isinstance(param, str) and param else message[:_MAX_TEXT_READ]
     # An API may quote a field in another case style than it takes, or as separate words.
     by_letters = {re.sub("[_ ]", "", field).lower(): name for field, name in sent.items()}
     fields = "|".join("[_ ]?".join(map(re.escape, letters)) for letters in by_letters)

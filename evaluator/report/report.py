@@ -13,7 +13,7 @@ from evaluator.report.text import document
 from evaluator.report.text.outline import outline
 from evaluator.results.analysis.whole import Analysis, ReportOptions, settings_with
 from evaluator.results.destination import writing
-from evaluator.runs.open_run import Plan
+from evaluator.runs.open_run import OpenRun
 from evaluator.sweep.settings import ReportSettings
 
 __all__ = ["Report", "ReportOptions", "make_report"]
@@ -25,7 +25,7 @@ _SUFFIXES = {".txt": "text", ".json": "json", ".md": "markdown", ".tex": "latex"
 class Report(Analysis):
     """Print it, read its lists of entries, or save it."""
 
-    def __init__(self, plan: Plan, settings: ReportSettings) -> None:
+    def __init__(self, plan: OpenRun, settings: ReportSettings) -> None:
         super().__init__(plan, settings)
         self._plan = plan
 
@@ -84,6 +84,6 @@ class Report(Analysis):
         return document.as_html_fragment(outline(self))
 
 
-def make_report(plan: Plan, **options: Unpack[ReportOptions]) -> Report:
+def make_report(plan: OpenRun, **options: Unpack[ReportOptions]) -> Report:
     """The options replace the sweep's `report` settings."""
     return Report(plan, settings_with(plan.sweep.report, options))

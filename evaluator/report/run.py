@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from evaluator.report.report import Report, ReportOptions, make_report
 from evaluator.results.completion import Completion, completion
 from evaluator.results.rows.reading import RowFilter, read_rows
-from evaluator.runs.open_run import open_plan
+from evaluator.runs.open_run import open_run
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,7 +19,7 @@ class Run:
 
     def __init__(self, path: str | PathLike[str]) -> None:
         self.path = Path(path)
-        self._plan = open_plan(self.path)
+        self._plan = open_run(self.path)
 
     @property
     def complete(self) -> bool:

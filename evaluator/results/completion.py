@@ -5,8 +5,8 @@ from enum import IntEnum
 import numpy as np
 
 from evaluator.results.table import Table
-from evaluator.runs.open_run import Plan
-from evaluator.runs.task import TaskPlan
+from evaluator.runs.open_run import OpenRun
+from evaluator.runs.task import CompiledTask
 from evaluator.trial.score import Status
 
 
@@ -18,7 +18,7 @@ class Completion(IntEnum):
     SOME_FAILED = 4  # finished, but some rows failed for good
 
 
-def completion(plan: Plan) -> Completion:
+def completion(plan: OpenRun) -> Completion:
     found = set()
     for task in plan.tasks:
         table = plan.table(task)
@@ -27,7 +27,7 @@ def completion(plan: Plan) -> Completion:
     return min(found - {Completion.COMPLETE}, default=Completion.COMPLETE)
 
 
-def _of_task(task: TaskPlan, table: Table) -> Completion:
+def _of_task(task: CompiledTask, table: Table) -> Completion:
     wanted = (np.arange(len(task)) < np.array(task.wanted)[:, None])[:, :, None]
     statuses = [table.answered, *(scores.status for scores in table.scores.values())]
     if (table.retriable & wanted).any() or any(

@@ -39,7 +39,7 @@ def coordinates(label: dict[str, Any]) -> dict[str, Any]:
 def arms_of(cells: Sequence[Cell]) -> list[Arm]:
     arms: dict[str, Arm] = {}
     for cell in cells:
-        label = cell.label | {"prompt": family(cell.view.prompt)}
+        label = cell.label | {"prompt": family(cell.variant.prompt)}
         arm = arms.setdefault(repr(label), Arm(label, [], cell.recorded is not None))
         arm.cells.append(cell.number)
     return list(arms.values())

@@ -8,12 +8,12 @@ from typing import IO
 
 from evaluator.core.errors import InputError
 from evaluator.data.settings import FileData
-from evaluator.runs.open_run import Plan
+from evaluator.runs.open_run import OpenRun
 from evaluator.store.folder import RunFolder
 
 
 @contextmanager
-def writing(file: Path, plan: Plan) -> Iterator[IO[bytes]]:
+def writing(file: Path, plan: OpenRun) -> Iterator[IO[bytes]]:
     target = file.expanduser().resolve()
     if owner := _run_owning(target):
         raise InputError(f"{file} is among the files of the run in {owner}. Choose another name.")
@@ -44,7 +44,7 @@ def _run_owning(target: Path) -> Path | None:
     return None
 
 
-def _task_reading(target: Path, plan: Plan) -> str | None:
+def _task_reading(target: Path, plan: OpenRun) -> str | None:
     for task in plan.sweep.tasks:
         for source in (task.data, task.join, task.examples and task.examples.data):
             if isinstance(source, FileData) and Path(source.file).resolve() == target:

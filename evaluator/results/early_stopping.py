@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from evaluator.core.errors import InputError
 from evaluator.results.contrasts import Contrast, arms_of, contrasts_of
 from evaluator.results.table import Scores
-from evaluator.runs.task import TaskPlan
+from evaluator.runs.task import CompiledTask
 from evaluator.stats import ConfidenceSequence
 from evaluator.sweep.settings import Sweep
 from evaluator.trial.score import Status
@@ -22,16 +22,16 @@ _CLUSTERS_AT_ONCE = 16  # fixed, since a sequence's limits rest on the last whol
 
 
 @dataclass
-class Heat:
+class SequentialTest:
     contrast: Contrast
     sequence: ConfidenceSequence
     ranks: int = 0  # how many it has read
 
 
-class Race:
+class EarlyStopping:
     """Lowers `task.wanted` for each cell whose comparisons are all decided."""
 
-    def __init__(self, task: TaskPlan, sweep: Sweep) -> None:
+    def __init__(self, task: CompiledTask, sweep: Sweep) -> None:
         self._task = task
         check_race(task)
         self.grader = task.graders[0]
@@ -43,7 +43,7 @@ class Race:
         contrasts = contrasts_of(arms_of(task.cells))
         self.level = 1 - (1 - sweep.report.level) / len(contrasts)
         self.heats = [
-            Heat(
+            SequentialTest(
                 contrast,
                 ConfidenceSequence(
                     largest=1 if self._whole else int(np.diff(self._ends, prepend=0).max()),
@@ -76,7 +76,7 @@ class Race:
             if own and all(heat.sequence.decision for heat in own):
                 self._task.wanted[cell] = max(heat.ranks for heat in own)
 
-    def _advance(self, heat: Heat) -> bool:
+    def _advance(self, heat: SequentialTest) -> bool:
         first = np.searchsorted(self._ends, heat.ranks, side="right")
         ends = self._ends[first : first + _CLUSTERS_AT_ONCE]
         _, a, b = heat.contrast
@@ -103,7 +103,7 @@ class Race:
         return means
 
 
-def check_race(task: TaskPlan) -> None:
+def check_race(task: CompiledTask) -> None:
     problem = None
     if not task.graders:
         problem = "a scorer. Add one"

@@ -15,18 +15,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evaluator.core.calls import Reply
-from evaluator.core.request import Stored, Trial
+from evaluator.core.request import RunLogs, TrialRef
 from evaluator.planning.graders import Grade, Grader, JudgeGrader
 from evaluator.planning.trail import Trail
 from evaluator.results.costs import Prices, costs
-from evaluator.runs.task import TaskPlan
+from evaluator.runs.task import CompiledTask
 from evaluator.store.array_cache import Arrays, from_array, to_array
 from evaluator.store.index import UNKNOWN_TOKENS, Basis, Kind
 from evaluator.trial.score import Status
 
 NO_ANSWER = 0
-_MOST_LABELS = 32
-_MOST_NOTES = 50
+_MAX_LABELS = 32
+_MAX_NOTES = 50
 _TRIALS_AT_ONCE = 32_768
 
 
@@ -62,7 +62,7 @@ class Table:
     scores: dict[str, Scores]
 
     @classmethod
-    def of(cls, task: TaskPlan, arrays: Arrays) -> "Table":
+    def of(cls, task: CompiledTask, arrays: Arrays) -> "Table":
         def spent(prefix: str) -> Spent:
             return Spent(*(arrays[f"{prefix}{name}"] for name in Spent.__annotations__))
 
@@ -83,16 +83,16 @@ class Table:
         return cls(arrays["answered"], arrays["capped"], arrays["retriable"], spent(""), scores)
 
 
-def trials(task: TaskPlan, ranks: Sequence[int]) -> Iterator[Trial]:
+def trials(task: CompiledTask, ranks: Sequence[int]) -> Iterator[TrialRef]:
     repeats = range(task.repeats)
     for rank in ranks:
         for cell in task.cells:
             for repeat in repeats:
-                yield Trial(task, cell, rank, repeat)
+                yield TrialRef(task, cell, rank, repeat)
 
 
 def tabulate(
-    task: TaskPlan, stored: Stored, prices: Prices, ranks: range, graders: Sequence[Grader]
+    task: CompiledTask, stored: RunLogs, prices: Prices, ranks: range, graders: Sequence[Grader]
 ) -> Arrays:
     """Grade these ranks. The result is for `Table.of`, and can be kept in the checkpoint."""
     shape = (len(task.cells), len(ranks), task.repeats)
@@ -107,14 +107,18 @@ def tabulate(
             by_rank = column.reshape(len(block), shape[0], shape[2])
             arrays[name][:, start : start + len(block)] = by_rank.swapaxes(0, 1)
     for scorer in scorers:
-        labels = scorer.labels if len(scorer.labels) <= _MOST_LABELS else {}
+        labels = scorer.labels if len(scorer.labels) <= _MAX_LABELS else {}
         texts = [[(code, text) for text, code in labels.items()], scorer.notes.most_common(5)]
         arrays[f"{scorer.prefix}texts"] = to_array(texts)
     return arrays
 
 
 def _grade_block(
-    task: TaskPlan, stored: Stored, prices: Prices, ranks: range, scorers: list["_ScoreColumns"]
+    task: CompiledTask,
+    stored: RunLogs,
+    prices: Prices,
+    ranks: range,
+    scorers: list["_ScoreColumns"],
 ) -> Arrays:
     answered, capped, calls = bytearray(), bytearray(), Calls()
     graders = [scorer.grader for scorer in scorers]
@@ -150,7 +154,7 @@ class Calls:
         self._places.extend(places)
         self._counts.append(len(places))
 
-    def totals(self, stored: Stored, prices: Prices) -> Arrays:
+    def totals(self, stored: RunLogs, prices: Prices) -> Arrays:
         entries = stored.log.index.entries(np.asarray(self._places))
         owners = np.repeat(np.arange(len(self._counts)), self._counts)
 
@@ -166,12 +170,12 @@ class Calls:
             "output": tokens("output"),
             "cost": total(np.where(entries["basis"] == Basis.BOUND, nan, costs(entries, prices))),
             "latency": total(entries["latency"]).astype(np.float32),
-            "retriable": total(entries["kind"] == Kind.PASSING_FAILURE) > 0,
+            "retriable": total(entries["kind"] == Kind.TRANSIENT_FAILURE) > 0,
         }
 
 
 class _ScoreColumns:
-    def __init__(self, task: TaskPlan, grader: Grader) -> None:
+    def __init__(self, task: CompiledTask, grader: Grader) -> None:
         self.grader, self.prefix = grader, f"{task.graders.index(grader)}."
         self.labels: dict[str, int] = {}
         self.notes: Counter[str] = Counter()
@@ -196,11 +200,11 @@ class _ScoreColumns:
         if (
             status == Status.FAILED
             and note
-            and (note in self.notes or len(self.notes) < _MOST_NOTES)
+            and (note in self.notes or len(self.notes) < _MAX_NOTES)
         ):
             self.notes[note] += 1
 
-    def take(self, stored: Stored, prices: Prices) -> Arrays:
+    def take(self, stored: RunLogs, prices: Prices) -> Arrays:
         columns: dict[str, Any] = {
             "status": self._status,
             "value": self._value,
@@ -215,6 +219,6 @@ class _ScoreColumns:
 
     def _code(self, text: str) -> int:
         code = zlib.crc32(text.encode(errors="replace")) or NO_ANSWER + 1
-        if len(self.labels) <= _MOST_LABELS:
+        if len(self.labels) <= _MAX_LABELS:
             self.labels[text] = code
         return code

@@ -19,7 +19,7 @@ RECORDED_PROMPT = "recorded"  # stands in when every model is recorded and no pr
 
 
 @dataclass(frozen=True, eq=False)
-class Caller:
+class ModelConfig:
     """A model with its parameters: all of a call but the messages."""
 
     model: str  # provider/model, which also names its lane
@@ -67,7 +67,7 @@ class Caller:
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class PromptVariant:
     """A prompt with a choice of vars: all that decides an item's messages."""
 
     number: int
@@ -80,18 +80,18 @@ class View:
 class Cell:
     number: int
     model: str  # as reports call it
-    view: View
+    variant: PromptVariant
     point: dict[str, Any]  # of the grid
     recorded: Template | None = None
-    callers: list[list[Caller]] = field(default_factory=list)  # by repeat, then by step
+    callers: list[list[ModelConfig]] = field(default_factory=list)  # by repeat, then by step
 
     @property
     def label(self) -> dict[str, Any]:
         return {
             "model": self.model,
-            "prompt": self.view.prompt,
+            "prompt": self.variant.prompt,
             "params": self.point,
-            "vars": self.view.vars,
+            "vars": self.variant.vars,
         }
 
 
@@ -110,28 +110,30 @@ def combinations(axes: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:
     return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
 
 
-def make_views(task: Task) -> list[View]:
+def make_variants(task: Task) -> list[PromptVariant]:
     prompts = {name: steps_of(prompt) for name, prompt in task.prompts.items()}
     pairs = product((prompts or {RECORDED_PROMPT: []}).items(), combinations(task.vars))
-    return [View(n, name, chosen, steps) for n, ((name, steps), chosen) in enumerate(pairs)]
+    return [
+        PromptVariant(n, name, chosen, steps) for n, ((name, steps), chosen) in enumerate(pairs)
+    ]
 
 
 def make_cells(
-    sweep: Sweep, task: Task, views: list[View], weights: Mapping[str, str]
+    sweep: Sweep, task: Task, variants: list[PromptVariant], weights: Mapping[str, str]
 ) -> list[Cell]:
-    def cell(number: int, model: Model, view: View, point: dict[str, Any]) -> Cell:
+    def cell(number: int, model: Model, variant: PromptVariant, point: dict[str, Any]) -> Cell:
         if model.model is None:
-            return Cell(number, model.label, view, point, template(model.recorded or ""))
+            return Cell(number, model.label, variant, point, template(model.recorded or ""))
         params = settled(given(sweep.params), given(task.params), point, given(model.params))
         # A schema describes the answer, so the steps that lead up to it go without.
-        by_step = [settled(params, {"json_schema": None})] * (len(view.steps) - 1) + [params]
+        by_step = [settled(params, {"json_schema": None})] * (len(variant.steps) - 1) + [params]
         revision = revision_of(model.model, model.revision, weights)
         callers = [
-            [Caller(model.model, revision, each, repeat) for each in by_step]
+            [ModelConfig(model.model, revision, each, repeat) for each in by_step]
             for repeat in range(sweep.repeats)
         ]
-        return Cell(number, model.label, view, point, callers=callers)
+        return Cell(number, model.label, variant, point, callers=callers)
 
     models = [model for model in sweep.models if not task.models or model.label in task.models]
-    choices = product(models, views, combinations(sweep.grid))
+    choices = product(models, variants, combinations(sweep.grid))
     return [cell(number, *choice) for number, choice in enumerate(choices)]

@@ -12,7 +12,7 @@ from evaluator.sweep.settings import Sweep, Task
 from evaluator.usercode.functions import function_name
 
 
-class KeptTask(BaseModel, defer_build=True):
+class TaskRecord(BaseModel, defer_build=True):
     items: str
     """The name of its snapshot under items/."""
     source: str | None = None
@@ -26,7 +26,7 @@ class KeptTask(BaseModel, defer_build=True):
 class Manifest(BaseModel, defer_build=True):
     sweep: Sweep | None = None
     """None until a first run has got as far as sending."""
-    tasks: dict[str, KeptTask] = Field(default_factory=dict)
+    tasks: dict[str, TaskRecord] = Field(default_factory=dict)
     """Also those that have left the sweep, so that they come back unchanged."""
     builtins: dict[str, Task] = Field(default_factory=dict)
     endpoints: dict[str, str] = Field(default_factory=dict)

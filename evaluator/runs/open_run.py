@@ -1,7 +1,7 @@
 """A sweep set against what its run folder holds.
 
 `open_plan` reads a folder as it was last run, and runs no user code. `draft_plan` reads the
-user's files afresh. Neither writes anything until `Plan.save` is called.
+user's files afresh. Neither writes anything until `OpenRun.save` is called.
 """
 
 import logging
@@ -16,22 +16,22 @@ import numpy as np
 
 from evaluator.core.errors import InputError
 from evaluator.core.key import fingerprint
-from evaluator.core.request import Stored
+from evaluator.core.request import RunLogs
 from evaluator.planning.graders import JudgeGrader
 from evaluator.results.costs import Prices
-from evaluator.results.early_stopping import Race
+from evaluator.results.early_stopping import EarlyStopping
 from evaluator.results.table import Table, tabulate
-from evaluator.runs.cells import LOCAL, Caller
-from evaluator.runs.manifest import KeptTask, Manifest
+from evaluator.runs.cells import LOCAL, ModelConfig
+from evaluator.runs.manifest import Manifest, TaskRecord
 from evaluator.runs.snapshot import draw_examples, source_fingerprint, take_snapshot
-from evaluator.runs.task import TaskPlan
+from evaluator.runs.task import CompiledTask
 from evaluator.scoring.scorers import SCORING_VERSION
-from evaluator.store.array_cache import Derived
+from evaluator.store.array_cache import ArrayCache
 from evaluator.store.folder import RunFolder
 from evaluator.store.items import Items
 from evaluator.store.log import Log
-from evaluator.sweep.load import Loaded, Overrides, SweepLike, load_sweep
-from evaluator.sweep.origin import Origin
+from evaluator.sweep.load import Overrides, ResolvedSweep, SweepLike, load_sweep
+from evaluator.sweep.origin import SourceLocation
 from evaluator.sweep.scorers import Judge, Python
 from evaluator.sweep.settings import Sweep, Task
 from evaluator.usercode.functions import Functions, function_fingerprint, load_function
@@ -40,18 +40,18 @@ _log = logging.getLogger("evaluator")
 
 
 @dataclass
-class Plan:
+class OpenRun:
     folder: RunFolder
     manifest: Manifest
     sweep: Sweep
-    tasks: list[TaskPlan]
-    stored: Stored
-    derived: Derived
-    origin: Origin
+    tasks: list[CompiledTask]
+    stored: RunLogs
+    cache: ArrayCache
+    origin: SourceLocation
     # Loaded with their fingerprints, so that a later edit cannot be stored under the old one.
     functions: Functions = field(default_factory=dict)
 
-    def callers(self) -> Iterator[Caller]:
+    def callers(self) -> Iterator[ModelConfig]:
         """Every model with its parameters, judges included."""
         for task in self.tasks:
             for cell in task.cells:
@@ -64,7 +64,7 @@ class Plan:
         own = self.sweep.prices
         return {each.code: own[each.model] for each in self.callers() if each.model in own}
 
-    def table(self, task: TaskPlan) -> Table:
+    def table(self, task: CompiledTask) -> Table:
         inputs = fingerprint(
             task.fingerprint,
             [
@@ -75,18 +75,18 @@ class Plan:
             {name: price.model_dump() for name, price in self.sweep.prices.items()},
             [SCORING_VERSION, self.stored.log.state(), self.stored.scores.state()],
         )
-        stored = Stored(self.stored.log, self.stored.scores)
-        arrays = self.derived.get(
+        stored = RunLogs(self.stored.log, self.stored.scores)
+        arrays = self.cache.get(
             f"table-{inputs}",
             lambda: tabulate(task, stored, self.prices, range(len(task)), task.graders),
         )
         return Table.of(task, arrays)
 
-    def replay(self, task: TaskPlan, table: Table | None = None) -> Race | None:
+    def replay(self, task: CompiledTask, table: Table | None = None) -> EarlyStopping | None:
         """Under early stopping: run the race over what is stored, which sets `task.wanted`."""
         if self.sweep.early_stop is None:
             return None
-        race = Race(task, self.sweep)
+        race = EarlyStopping(task, self.sweep)
         race.feed((table or self.table(task)).scores[race.grader.name])
         return race
 
@@ -101,44 +101,44 @@ class Plan:
         for path in self.folder.items.iterdir():
             if path.name not in kept:
                 path.unlink()
-        self.derived.save()
+        self.cache.save()
 
     def close(self) -> None:
         self.stored.log.close()
         self.stored.scores.close()
 
 
-def open_plan(path: Path) -> Plan:
+def open_run(path: Path) -> OpenRun:
     folder = RunFolder(path)
-    origin = Origin(str(folder.manifest), path)
+    origin = SourceLocation(str(folder.manifest), path)
     manifest = origin.validate(Manifest, folder.require_run())
     assert manifest.sweep is not None
-    derived = Derived(folder.checkpoint)
+    cache = ArrayCache(folder.checkpoint)
     items = [
-        Items.open(folder.items, manifest.tasks[task.name or ""].items, derived)
+        Items.open(folder.items, manifest.tasks[task.name or ""].items, cache)
         for task in manifest.sweep.tasks
     ]
-    return assemble(folder, manifest, items, derived, origin)
+    return assemble(folder, manifest, items, cache, origin)
 
 
-def draft_plan(
+def draft_run(
     source: SweepLike,
     overrides: Overrides,
     folder: RunFolder,
     *,
     refresh: bool = False,
     retry_failed: bool = False,
-) -> Plan:
-    before = Origin(str(folder.manifest), folder.path).validate(
+) -> OpenRun:
+    before = SourceLocation(str(folder.manifest), folder.path).validate(
         Manifest, folder.read_manifest() or {}
     )
     loaded = load_sweep(source, overrides, {} if refresh else before.builtins)
-    derived = Derived(folder.checkpoint)
+    cache = ArrayCache(folder.checkpoint)
     tasks, items, functions = dict(before.tasks), [], dict[str, Any]()
     for number, task in enumerate(loaded.sweep.tasks):
         earlier = None if refresh else before.tasks.get(task.name or "")
         try:
-            tasks[task.name or ""], snapshot = _read_task(task, loaded, earlier, folder, derived)
+            tasks[task.name or ""], snapshot = _read_task(task, loaded, earlier, folder, cache)
         except InputError as error:
             raise loaded.origin.at("tasks", number).error(f'task "{task.name}": {error}') from None
         items.append(snapshot)
@@ -151,7 +151,7 @@ def draft_plan(
         endpoints=before.endpoints,
         weights=before.weights | _weights(loaded, {} if refresh else before.weights),
     )
-    plan = assemble(folder, manifest, items, derived, loaded.origin, retry_failed=retry_failed)
+    plan = assemble(folder, manifest, items, cache, loaded.origin, retry_failed=retry_failed)
     plan.functions = functions
     return plan
 
@@ -160,28 +160,28 @@ def assemble(
     folder: RunFolder,
     manifest: Manifest,
     items: list[Items],
-    derived: Derived,
-    origin: Origin,
+    cache: ArrayCache,
+    origin: SourceLocation,
     *,
     retry_failed: bool = False,
-) -> Plan:
+) -> OpenRun:
     sweep = manifest.sweep
     assert sweep is not None
     tasks = [
-        TaskPlan(
+        CompiledTask(
             sweep,
             number,
             manifest.tasks[task.name or ""],
             items[number],
             manifest.weights,
-            derived,
+            cache,
             origin.at("tasks", number),
         )
         for number, task in enumerate(sweep.tasks)
     ]
     logs = [Log(path, folder.checkpoint) for path in (folder.log, folder.scores)]
-    stored = Stored(logs[0], logs[1], retry_failed)
-    return Plan(folder, manifest, sweep, tasks, stored, derived, origin)
+    stored = RunLogs(logs[0], logs[1], retry_failed)
+    return OpenRun(folder, manifest, sweep, tasks, stored, cache, origin)
 
 
 def models_of(sweep: Sweep) -> list[str]:
@@ -193,14 +193,14 @@ def models_of(sweep: Sweep) -> list[str]:
     return list(dict.fromkeys(models))
 
 
-def weights_name(model: str, origin: Origin) -> str:
+def weights_name(model: str, origin: SourceLocation) -> str:
     """A local model's Hub repository, or its file, which counts from the sweep file's folder."""
     name = model.partition("/")[2]
     file = origin.folder / Path(name).expanduser()
     return str(file) if file.is_file() else name
 
 
-def _weights(loaded: Loaded, pinned: dict[str, str]) -> dict[str, str]:
+def _weights(loaded: ResolvedSweep, pinned: dict[str, str]) -> dict[str, str]:
     """A file is the user's own and is read afresh. A Hub repository stays as first seen."""
     weights = {}
     for model in models_of(loaded.sweep):
@@ -214,8 +214,12 @@ def _weights(loaded: Loaded, pinned: dict[str, str]) -> dict[str, str]:
 
 
 def _read_task(
-    task: Task, loaded: Loaded, earlier: KeptTask | None, folder: RunFolder, derived: Derived
-) -> tuple[KeptTask, Items]:
+    task: Task,
+    loaded: ResolvedSweep,
+    earlier: TaskRecord | None,
+    folder: RunFolder,
+    cache: ArrayCache,
+) -> tuple[TaskRecord, Items]:
     built_in = loaded.builtins.get(task.use or "")
     pinned = built_in is not None and task.data is built_in.data
     source = source_fingerprint(task, task.data, task.id, task.cluster, pinned=pinned)
@@ -223,11 +227,11 @@ def _read_task(
         joined = source_fingerprint(task.model_copy(update={"prepare": None}), task.join)
         source = joined and fingerprint(source, joined)
     if earlier and source and source == earlier.source:
-        items = Items.open(folder.items, earlier.items, derived)
+        items = Items.open(folder.items, earlier.items, cache)
     else:
-        items = take_snapshot(task, derived)
+        items = take_snapshot(task, cache)
         if earlier and task.id is None and earlier.items != items.name:
-            _warn_of_new_ids(task, items, earlier, folder, derived)
+            _warn_of_new_ids(task, items, earlier, folder, cache)
 
     examples, examples_source = [], None
     if task.examples:
@@ -242,7 +246,7 @@ def _read_task(
         for name, scorer in task.scorers.items()
         if isinstance(scorer, Python)
     }
-    kept = KeptTask(
+    kept = TaskRecord(
         items=items.name,
         source=source,
         examples=examples,
@@ -253,10 +257,10 @@ def _read_task(
 
 
 def _warn_of_new_ids(
-    task: Task, items: Items, earlier: KeptTask, folder: RunFolder, derived: Derived
+    task: Task, items: Items, earlier: TaskRecord, folder: RunFolder, cache: ArrayCache
 ) -> None:
     with suppress(InputError):  # the earlier copy is gone
-        before = Items.open(folder.items, earlier.items, derived)
+        before = Items.open(folder.items, earlier.items, cache)
         if not len(np.intersect1d(before.ids, items.ids, assume_unique=True)):
             _log.warning(
                 f'Every item of task "{task.name}" has a new id, since ids come from the rows\' '

@@ -18,7 +18,7 @@ from evaluator.core.rows import Row, fold
 from evaluator.core.templates import TemplateError, template
 from evaluator.data.settings import FileData, HubData
 from evaluator.data.sources import place, read_rows
-from evaluator.store.array_cache import Derived
+from evaluator.store.array_cache import ArrayCache
 from evaluator.store.items import Item, Items
 from evaluator.sweep.settings import Examples, Task
 from evaluator.usercode.functions import describe, function_fingerprint, load_function
@@ -52,8 +52,8 @@ def source_fingerprint(task: Task, source: Any, *settings: Any, pinned: bool = F
     return None
 
 
-def take_snapshot(task: Task, derived: Derived) -> Items:
-    items = Items.write(_items(task), derived)
+def take_snapshot(task: Task, cache: ArrayCache) -> Items:
+    items = Items.write(_items(task), cache)
     if not len(items):
         raise InputError("its data has no rows. Add some, or mend the `prepare` function.")
     if task.id is not None and items.repeated:

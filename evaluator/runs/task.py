@@ -18,33 +18,33 @@ from evaluator.core.key import KEY_BYTES, fingerprint, hash_messages
 from evaluator.core.rows import Row
 from evaluator.core.templates import placeholder, single_braced, template
 from evaluator.planning.graders import STAND_IN, Grader, check_with_stand_in, make_grader
-from evaluator.runs.cells import Cell, View, combinations, make_cells, make_views
-from evaluator.runs.manifest import KeptTask
+from evaluator.runs.cells import Cell, PromptVariant, combinations, make_cells, make_variants
+from evaluator.runs.manifest import TaskRecord
 from evaluator.runs.order import seeded_order
 from evaluator.runs.snapshot import label_reader, place_of
 from evaluator.scoring.reading.decimal_marks import DecimalMarks
-from evaluator.store.array_cache import Arrays, Derived, from_array, to_array
+from evaluator.store.array_cache import ArrayCache, Arrays, from_array, to_array
 from evaluator.store.index import halves
 from evaluator.store.items import Item, Items
-from evaluator.sweep.origin import Origin
+from evaluator.sweep.origin import SourceLocation
 from evaluator.sweep.prompts import Step
 from evaluator.sweep.scorers import Judge, Number
 from evaluator.sweep.settings import Prompt, Sweep, Task
 
 _log = logging.getLogger("evaluator")
-_MOST_SLICE_VALUES = 1000
+_MAX_SLICE_VALUES = 1000
 
 
-class TaskPlan:
+class CompiledTask:
     def __init__(
         self,
         sweep: Sweep,
         number: int,
-        kept: KeptTask,
+        kept: TaskRecord,
         items: Items,
         weights: Mapping[str, str],
-        derived: Derived,
-        origin: Origin,
+        cache: ArrayCache,
+        origin: SourceLocation,
     ) -> None:
         self.settings: Task = sweep.tasks[number]
         self.name, self.number, self.repeats = self.settings.name or "", number, sweep.repeats
@@ -72,7 +72,7 @@ class TaskPlan:
             list(scorers.items()),
             [cell.recorded.source for cell in self.cells if cell.recorded],
         )
-        arrays = derived.get(f"prompts-{self.fingerprint}", self._render_all)
+        arrays = cache.get(f"prompts-{self.fingerprint}", self._render_all)
         self._hashes = [each.data for each in arrays["hashes"]]
         self.prompt_bytes: NDArray[np.uint32] = arrays["bytes"]  # by view and rank
         # By column: its values, and which one each rank has.
@@ -105,17 +105,17 @@ class TaskPlan:
 
     def first_key(self, cell: Cell, rank: int, repeat: int) -> int:
         start = rank * KEY_BYTES
-        messages = int.from_bytes(self._hashes[cell.view.number][start : start + KEY_BYTES])
+        messages = int.from_bytes(self._hashes[cell.variant.number][start : start + KEY_BYTES])
         return messages ^ cell.callers[repeat][0].context
 
     def first_keys(self, cell: Cell, repeat: int) -> NDArray[np.uint64]:
         """Every rank's key, as rows of (high, low)."""
-        messages = np.frombuffer(self._hashes[cell.view.number], ">u8").reshape(-1, 2)
+        messages = np.frombuffer(self._hashes[cell.variant.number], ">u8").reshape(-1, 2)
         context = np.array(halves(cell.callers[repeat][0].context), np.uint64)
         keys: NDArray[np.uint64] = messages ^ context
         return keys
 
-    def _compile(self, sweep: Sweep, kept: KeptTask, weights: Mapping[str, str]) -> None:
+    def _compile(self, sweep: Sweep, kept: TaskRecord, weights: Mapping[str, str]) -> None:
         task = self.settings
         part: tuple[str, str] = ("", "")
         try:
@@ -136,14 +136,14 @@ class TaskPlan:
                 template(model.recorded or "")
         except InputError as error:
             raise self._blame(part, error) from None
-        self.views: list[View] = make_views(task)
-        self.cells: list[Cell] = make_cells(sweep, task, self.views, weights)
+        self.variants: list[PromptVariant] = make_variants(task)
+        self.cells: list[Cell] = make_cells(sweep, task, self.variants, weights)
         self.grading_lanes = frozenset(lane for each in self.graders for lane in each.lanes)
 
     def _render_all(self) -> Arrays:
         task = self.settings
-        hashes = [bytearray() for _ in self.views]
-        sizes = [array("I") for _ in self.views]
+        hashes = [bytearray() for _ in self.variants]
+        sizes = [array("I") for _ in self.variants]
         readers = {column: label_reader("`slices`", column) for column in task.slices}
         labels: dict[str, dict[str, int]] = {column: {} for column in readers}
         codes = {column: array("h") for column in readers}
@@ -154,21 +154,24 @@ class TaskPlan:
             if isinstance(scorer, Number) and scorer.decimal is None
         ]
         choices = [
-            (chosen, [view for view in self.views if view.vars == chosen and view.steps])
+            (
+                chosen,
+                [variant for variant in self.variants if variant.vars == chosen and variant.steps],
+            )
             for chosen in combinations(task.vars)
         ]
         for position in self._positions:
             _, _, line, row = self.items[position]
             try:
-                for chosen, views in choices:
+                for chosen, variants in choices:
                     part = ("let", "")
                     names = self.names(row, chosen)
-                    for view in views:
-                        part = ("prompts", view.prompt)
-                        messages = view.steps[0].render(row, names)
-                        hashes[view.number] += hash_messages(messages).to_bytes(KEY_BYTES)
-                        sizes[view.number].append(request_bytes(messages))
-                        for later in view.steps[1:]:
+                    for variant in variants:
+                        part = ("prompts", variant.prompt)
+                        messages = variant.steps[0].render(row, names)
+                        hashes[variant.number] += hash_messages(messages).to_bytes(KEY_BYTES)
+                        sizes[variant.number].append(request_bytes(messages))
+                        for later in variant.steps[1:]:
                             check_with_stand_in(later, row, {**names, "reply": STAND_IN})
                     for name, check in checks:
                         part = ("scorers", name)
@@ -180,9 +183,9 @@ class TaskPlan:
                     part = ("slices", "")
                     seen = labels[column]
                     codes[column].append(seen.setdefault(read(row), len(seen)))
-                    if len(seen) > _MOST_SLICE_VALUES:
+                    if len(seen) > _MAX_SLICE_VALUES:
                         raise InputError(
-                            f'slice "{column}" has over {_MOST_SLICE_VALUES} values. '
+                            f'slice "{column}" has over {_MAX_SLICE_VALUES} values. '
                             "Slice by a column with fewer."
                         )
             except InputError as error:
@@ -198,10 +201,10 @@ class TaskPlan:
 
     def _warn_of_constants(self, hashes: list[bytearray]) -> None:
         """Forgetting the double braces gives a valid sweep that measures nothing."""
-        for view, hashed in zip(self.views, hashes, strict=True):
+        for variant, hashed in zip(self.variants, hashes, strict=True):
             if len(self) > 1 and hashed and hashed[KEY_BYTES:] == hashed[:-KEY_BYTES]:
                 _log.warning(
-                    f'{self._origin.at("prompts", view.prompt)}: prompt "{view.prompt}" is the '
+                    f'{self._origin.at("prompts", variant.prompt)}: prompt "{variant.prompt}" is the '
                     "same for every row. To fill in a column, write {{ column }}."
                 )
         for name, scorer in self.settings.scorers.items():

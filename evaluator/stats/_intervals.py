@@ -22,7 +22,7 @@ from evaluator.stats._resample import METHODS, RESAMPLES, Settings, Table, limit
 from evaluator.stats._sample import ONE_CLUSTER, Estimate, Sample, cluster_sums
 
 # Beyond this many clusters, ABC is nearer to the ideal BCa than 10,000 resamples are.
-_MOST_RESAMPLED = 1000
+_MAX_RESAMPLED = 1000
 
 _NO_SPREAD = "Nothing varies, and the scores have no range that would bound an interval."
 _NO_RANGE = (
@@ -136,7 +136,7 @@ def _closed_form(sample: Sample, level: float) -> Estimate:
 
 
 def _bca(sample: Sample, settings: Settings) -> Estimate:
-    if sample.effective_clusters > _MOST_RESAMPLED and not sample.flat:
+    if sample.effective_clusters > _MAX_RESAMPLED and not sample.flat:
         return sample.estimate(formulas.abc(sample, settings.level), "abc")
     return resampled(sample, settings)
 

@@ -20,7 +20,7 @@ from evaluator.stats._intervals import default
 from evaluator.stats._resample import METHODS, RESAMPLES, Settings, Table, limits
 from evaluator.stats._sample import ONE_CLUSTER, Estimate, Sample
 
-_MOST_LABELS = 100
+_MAX_LABELS = 100
 _POSTERIOR_BATCHES = 20  # of 500 tables each, so that many labels take little memory
 
 
@@ -137,10 +137,10 @@ def _tabulate(**sides: Labels) -> tuple[tuple[Hashable, ...], Integers, Integers
     known: dict[Hashable, int] = {}
     codes = {name: encode(name, side, known) for name, side in sides.items()}
     same_length(**{name: len(side) for name, side in codes.items()})
-    if not 1 <= len(known) <= _MOST_LABELS:
+    if not 1 <= len(known) <= _MAX_LABELS:
         raise InputError(
             f"{' and '.join(sides)} hold {len(known)} different labels, and a table takes from 1 "
-            f"to {_MOST_LABELS}. Pass one class an item, not free text or a continuous score."
+            f"to {_MAX_LABELS}. Pass one class an item, not free text or a continuous score."
         )
     labels = sorted(
         known, key=lambda label: (0, label) if isinstance(label, int | float) else (1, str(label))

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from evaluator.core.errors import InputError
 from evaluator.stats._inputs import Floats, check_choice, numbers
 
-_MOST_CONVOLVED = 500
+_MAX_CONVOLVED = 500
 _GRID_POINTS = 2**15
-_MOST_ENUMERATED = 16
+_MAX_ENUMERATED = 16
 
 
 def sign_test(wins: int, losses: int) -> float:
@@ -31,7 +31,7 @@ def sign_flip(sums: Floats) -> float:
     of draws, which is too high to survive a correction for a thousand comparisons.
     """
     sums = sums[sums != 0]
-    if len(sums) <= _MOST_ENUMERATED:
+    if len(sums) <= _MAX_ENUMERATED:
         totals = np.zeros(1)
         for value in sums:
             totals = np.concatenate([totals - value, totals + value])
@@ -39,7 +39,7 @@ def sign_flip(sums: Floats) -> float:
 
     # The largest sums are convolved on a grid. Rounding them ignores their signs, so the test
     # keeps its level. The others, if any, are each too small to keep their total from normal.
-    cut = max(len(sums) - _MOST_CONVOLVED, 0)
+    cut = max(len(sums) - _MAX_CONVOLVED, 0)
     rest, largest = np.split(sums[np.argpartition(np.abs(sums), cut)], [cut])
     step = _grid_step(np.abs(largest))
     units = np.rint(largest / step)

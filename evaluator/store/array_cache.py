@@ -15,7 +15,7 @@ from evaluator.store.files import replacing
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
 
-class Derived:
+class ArrayCache:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._used: set[str] = set()

@@ -14,7 +14,7 @@ from evaluator.store.index import ENTRY
 
 _MAGIC = b"EVI1"  # another entry layout needs another one, and is then rebuilt from the log
 _HEADER = struct.Struct("<4sIQI")  # magic, entries, log bytes indexed, checksum
-_MOST_ENTRIES = 65_536
+_MAX_ENTRIES = 65_536
 
 
 class Checkpoint:
@@ -28,7 +28,7 @@ class Checkpoint:
             with self._path.open("rb") as file:
                 while len(header := file.read(_HEADER.size)) == _HEADER.size:
                     magic, count, indexed, checksum = _HEADER.unpack(header)
-                    if magic != _MAGIC or count > _MOST_ENTRIES or indexed > segment_bytes:
+                    if magic != _MAGIC or count > _MAX_ENTRIES or indexed > segment_bytes:
                         return
                     entries = file.read(count * ENTRY.itemsize)
                     if checksum != self._checksum(entries, indexed):
@@ -43,7 +43,7 @@ class Checkpoint:
         self._path.parent.mkdir(exist_ok=True)
         with self._path.open("ab") as file:
             file.truncate(min(self._sound_bytes, file.tell()))
-            block_bytes = _MOST_ENTRIES * ENTRY.itemsize
+            block_bytes = _MAX_ENTRIES * ENTRY.itemsize
             for start in range(0, len(entries), block_bytes):
                 block = entries[start : start + block_bytes]
                 offset, length = struct.unpack_from("<QI", block, len(block) - ENTRY.itemsize + 16)

@@ -1,6 +1,6 @@
 """The log's index in memory: a fixed-width entry per line, found by key.
 
-A line's number in order of arrival is its *place*. A key's first reply stands for good; until it
+A *line id* is a line's number in order of arrival. A key's first reply stands for good; until it
 has one, its latest failure does.
 """
 
@@ -19,7 +19,7 @@ UNKNOWN_TOKENS = -1
 
 class Kind(IntEnum):
     REPLY = 0
-    PASSING_FAILURE = 1  # the next run asks again
+    TRANSIENT_FAILURE = 1  # the next run asks again
     FINAL_FAILURE = 2
 
 
@@ -53,7 +53,7 @@ ENTRY = np.dtype(
 pack_entry = struct.Struct("<QQQIBBIiiiiidf").pack
 _unpack_head = struct.Struct("<QQQIB").unpack_from
 _LOW_HALF = 2**64 - 1
-_MOST_RECENT = 32_768  # keys held in a dict before they are merged into the sorted arrays
+_MAX_RECENT = 32_768  # keys held in a dict before they are merged into the sorted arrays
 Entries = NDArray[np.void]
 
 
@@ -70,16 +70,16 @@ class Index:
     def __init__(self) -> None:
         self._entries = bytearray()
         self._recent: dict[int, int] = {}
-        self._sort(np.empty(0, np.uint64), np.empty(0, np.int32))
+        self._set_sorted(np.empty(0, np.uint64), np.empty(0, np.int32))
 
     def __len__(self) -> int:
         return len(self._entries) // ENTRY.itemsize
 
     def extend(self, entries: bytes) -> None:
-        """Load entries. They can be found once `settle` has been called."""
+        """Load entries. They can be found once `sort` has been called."""
         self._entries += entries
 
-    def settle(self) -> None:
+    def sort(self) -> None:
         entries = self._view()
         order = np.argsort(entries["high"]).astype(np.int32)
         highs = entries["high"][order]
@@ -87,80 +87,80 @@ class Index:
         repeated = np.zeros(len(order), bool)
         repeated[1:] = highs[1:] == highs[:-1]
         repeated[:-1] |= repeated[1:]
-        self._sort(highs[~repeated], order[~repeated])
-        for place in np.sort(order[repeated]).tolist():
-            high, low, *_ = _unpack_head(self._entries, place * ENTRY.itemsize)
-            self._stand(high << 64 | low, place)
+        self._set_sorted(highs[~repeated], order[~repeated])
+        for line_id in np.sort(order[repeated]).tolist():
+            high, low, *_ = _unpack_head(self._entries, line_id * ENTRY.itemsize)
+            self._point_to(high << 64 | low, line_id)
 
     def add(self, key: int, entry: bytes) -> None:
-        place = len(self._entries) // ENTRY.itemsize
+        line_id = len(self._entries) // ENTRY.itemsize
         self._entries += entry
-        self._stand(key, place)
+        self._point_to(key, line_id)
 
     def find(self, key: int) -> int:
-        place = self._recent.get(key)
-        if place is not None:
-            return place
+        line_id = self._recent.get(key)
+        if line_id is not None:
+            return line_id
         high, highs = key >> 64, self._highs
         position = bisect_left(highs, high)
         while position < len(highs) and highs[position] == high:
-            place = self._places[position]
-            if _unpack_head(self._entries, place * ENTRY.itemsize)[1] == key & _LOW_HALF:
-                return place
+            line_id = self._line_ids[position]
+            if _unpack_head(self._entries, line_id * ENTRY.itemsize)[1] == key & _LOW_HALF:
+                return line_id
             position += 1
         return ABSENT
 
     def find_all(self, keys: NDArray[np.uint64]) -> NDArray[np.int32]:
-        """The places of many keys, given as rows of (high, low)."""
+        """The line ids of many keys, given as rows of (high, low)."""
         self._merge()
         highs = np.asarray(self._highs)
         if not len(highs):
             return np.full(len(keys), ABSENT, np.int32)
         positions = np.searchsorted(highs, keys[:, 0]).clip(max=len(highs) - 1)
-        places: NDArray[np.int32] = np.asarray(self._places)[positions]
-        places[highs[positions] != keys[:, 0]] = ABSENT
+        line_ids: NDArray[np.int32] = np.asarray(self._line_ids)[positions]
+        line_ids[highs[positions] != keys[:, 0]] = ABSENT
         for twin in np.flatnonzero(
-            (places != ABSENT) & (self._view()["low"][places] != keys[:, 1])
+            (line_ids != ABSENT) & (self._view()["low"][line_ids] != keys[:, 1])
         ):
-            places[twin] = self.find(int(keys[twin, 0]) << 64 | int(keys[twin, 1]))
-        return places
+            line_ids[twin] = self.find(int(keys[twin, 0]) << 64 | int(keys[twin, 1]))
+        return line_ids
 
-    def locate(self, place: int) -> tuple[int, int, int]:
+    def locate(self, line_id: int) -> tuple[int, int, int]:
         """An entry's offset, length and kind."""
-        return _unpack_head(self._entries, place * ENTRY.itemsize)[2:]
+        return _unpack_head(self._entries, line_id * ENTRY.itemsize)[2:]
 
-    def column(self, name: str, places: NDArray[np.integer]) -> NDArray[Any]:
-        column: NDArray[Any] = self._view()[name][places]
+    def column(self, name: str, line_ids: NDArray[np.integer]) -> NDArray[Any]:
+        column: NDArray[Any] = self._view()[name][line_ids]
         return column
 
-    def entries(self, places: NDArray[np.integer] | slice) -> Entries:
+    def entries(self, line_ids: NDArray[np.integer] | slice) -> Entries:
         # A copy: the buffer cannot grow while a view of it lives.
-        return np.array(self._view()[places])
+        return np.array(self._view()[line_ids])
 
     def _view(self) -> Entries:
         return np.frombuffer(self._entries, ENTRY)
 
-    def _stand(self, key: int, place: int) -> None:
-        standing = self.find(key)
-        if standing == ABSENT or self.locate(standing)[2] != Kind.REPLY:
-            self._recent[key] = place
-            if len(self._recent) >= _MOST_RECENT:
+    def _point_to(self, key: int, line_id: int) -> None:
+        current = self.find(key)
+        if current == ABSENT or self.locate(current)[2] != Kind.REPLY:
+            self._recent[key] = line_id
+            if len(self._recent) >= _MAX_RECENT:
                 self._merge()
 
     def _merge(self) -> None:
         if not self._recent:
             return
-        places = np.fromiter(self._recent.values(), np.int32, len(self._recent))
-        highs = self._view()["high"][places]
+        line_ids = np.fromiter(self._recent.values(), np.int32, len(self._recent))
+        highs = self._view()["high"][line_ids]
         order = np.argsort(highs)
         # Inserted to the left of an equal key, a later entry is found before the one it replaces.
         positions = np.searchsorted(np.asarray(self._highs), highs[order])
-        self._sort(
+        self._set_sorted(
             np.insert(np.asarray(self._highs), positions, highs[order]),
-            np.insert(np.asarray(self._places), positions, places[order]),
+            np.insert(np.asarray(self._line_ids), positions, line_ids[order]),
         )
         self._recent = {}
 
-    def _sort(self, highs: NDArray[np.uint64], places: NDArray[np.int32]) -> None:
+    def _set_sorted(self, highs: NDArray[np.uint64], line_ids: NDArray[np.int32]) -> None:
         # Memory views give plain integers, which makes a single look-up several times faster.
-        self._highs, self._places = highs.data, places.data
+        self._highs, self._line_ids = highs.data, line_ids.data

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from evaluator.core import jsonio
 from evaluator.core.errors import InputError
 from evaluator.core.rows import Row
-from evaluator.store.array_cache import Arrays, Derived
+from evaluator.store.array_cache import ArrayCache, Arrays
 from evaluator.store.files import cannot_write, read_at, replacing
 
 
@@ -45,7 +45,7 @@ class Items:
         self.repeated: dict[int, int] = dict(arrays["repeated"].tolist())
 
     @classmethod
-    def write(cls, items: Iterable[Item], derived: Derived) -> "Items":
+    def write(cls, items: Iterable[Item], cache: ArrayCache) -> "Items":
         """Into a nameless file, so that bad input or a kill leaves nothing behind."""
         file = tempfile.TemporaryFile()  # noqa: SIM115
         content = sha256()
@@ -64,10 +64,10 @@ class Items:
         except OSError as error:
             raise cannot_write(Path(tempfile.gettempdir()), error) from None
         name = content.hexdigest()[:32]
-        return cls(name, file, derived.get(f"items-{name}", lambda: arrays))
+        return cls(name, file, cache.get(f"items-{name}", lambda: arrays))
 
     @classmethod
-    def open(cls, folder: Path, name: str, derived: Derived) -> "Items":
+    def open(cls, folder: Path, name: str, cache: ArrayCache) -> "Items":
         path = folder / f"{name}.jsonl"
 
         def stored() -> Iterator[tuple[str, str | None, int]]:
@@ -77,7 +77,7 @@ class Items:
 
         try:
             file = path.open("rb")
-            items = cls(name, file, derived.get(f"items-{name}", lambda: _scan(stored())))
+            items = cls(name, file, cache.get(f"items-{name}", lambda: _scan(stored())))
             if items._offsets[-1] != path.stat().st_size:
                 raise ValueError
         except (OSError, ValueError, KeyError):

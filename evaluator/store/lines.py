@@ -14,14 +14,14 @@ _BASES = {basis.name.lower(): basis for basis in Basis}
 
 def make_line(
     key: int,
-    asker: Line,
+    labels: Line,
     outcome: Outcome,
     latency: float | None = None,
     cost_usd: float | None = None,
     basis: Basis = Basis.PRICED,
 ) -> Line:
     """`asker` names the task, item, model and prompt that first asked."""
-    line = {"key": to_hex(key), **asker}
+    line = {"key": to_hex(key), **labels}
     if isinstance(outcome, Reply):
         usage = outcome.usage
         line["reply"] = outcome.text
@@ -63,7 +63,7 @@ def index_entry(key: int, line: Line, offset: int, length: int) -> bytes:
         kind, usage = Kind.REPLY, line["usage"]
         input_tokens, output_tokens, cost = usage["input"], usage["output"], line["cost_usd"]
     else:
-        kind = Kind.FINAL_FAILURE if line["error"]["final"] else Kind.PASSING_FAILURE
+        kind = Kind.FINAL_FAILURE if line["error"]["final"] else Kind.TRANSIENT_FAILURE
         usage, input_tokens, output_tokens, cost = {}, 0, 0, 0.0
     latency = line["latency"]
     return pack_entry(

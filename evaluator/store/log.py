@@ -23,7 +23,7 @@ from evaluator.store.files import cannot_write, read_at, sync_folder
 from evaluator.store.index import Entries, Index
 from evaluator.store.lines import Line, index_entry, read_outcome
 
-_MOST_OPEN_SEGMENTS = 64
+_MAX_OPEN_SEGMENTS = 64
 _ENTRIES_AT_ONCE = 65_536
 
 
@@ -41,7 +41,7 @@ class Log:
         self._folder, self._checkpoints = folder, checkpoints
         self.index = Index()
         self._segments: list[_Segment] = []
-        self._first_places: list[int] = []
+        self._first_line_ids: list[int] = []
         self._readers: dict[int, FileIO] = {}
         self._writer: FileIO | None = None
         self._unsynced: list[tuple[_Segment, bytes]] = []
@@ -49,7 +49,7 @@ class Log:
         self._refusal: StorageError | None = None
         for path in sorted(folder.glob("*.jsonl")):
             self._load(self._add_segment(path))
-        self.index.settle()
+        self.index.sort()
         self.opened_with = len(self.index)  # places below this are from earlier runs
 
     def append(self, key: int, line: Line) -> None:
@@ -90,9 +90,9 @@ class Log:
                     self._refusal = cannot_write(segment.path, error)
                     raise self._refusal from None
 
-    def line(self, place: int) -> Line:
-        number = bisect_right(self._first_places, place) - 1
-        offset, length, _ = self.index.locate(place)
+    def line(self, line_id: int) -> Line:
+        number = bisect_right(self._first_line_ids, line_id) - 1
+        offset, length, _ = self.index.locate(line_id)
         reader = self._readers.get(number) or self._open_reader(number)
         try:
             line: Line = jsonio.loads(read_at(reader.fileno(), length, offset))
@@ -103,8 +103,8 @@ class Log:
             ) from None
         return line
 
-    def outcome(self, place: int) -> Outcome:
-        return read_outcome(self.line(place))
+    def outcome(self, line_id: int) -> Outcome:
+        return read_outcome(self.line(line_id))
 
     def all_entries(self, start: int = 0) -> Iterator[Entries]:
         for first in range(start, len(self.index), _ENTRIES_AT_ONCE):
@@ -122,7 +122,7 @@ class Log:
     def _add_segment(self, path: Path) -> _Segment:
         checkpoint = Checkpoint(self._checkpoints / f"{self._folder.name}-{path.stem}.index")
         self._segments.append(_Segment(path, checkpoint))
-        self._first_places.append(len(self.index))
+        self._first_line_ids.append(len(self.index))
         return self._segments[-1]
 
     def _load(self, segment: _Segment) -> None:
@@ -154,7 +154,7 @@ class Log:
         return self._writer
 
     def _open_reader(self, number: int) -> FileIO:
-        if len(self._readers) >= _MOST_OPEN_SEGMENTS:
+        if len(self._readers) >= _MAX_OPEN_SEGMENTS:
             self._readers.pop(next(iter(self._readers))).close()
         self._readers[number] = FileIO(self._segments[number].path)
         return self._readers[number]

@@ -5,7 +5,7 @@ from typing import Any, get_args
 from evaluator.data.dotenv import environment
 from evaluator.providers.presets import PRESETS
 from evaluator.sweep.builtins import prompt_files, starter_folders, task_files
-from evaluator.sweep.origin import Origin
+from evaluator.sweep.origin import SourceLocation
 from evaluator.sweep.scorers import ScorerSettings
 
 
@@ -14,7 +14,8 @@ def catalogue() -> dict[str, Any]:
     scorers = get_args(get_args(ScorerSettings)[0])
     return {
         "tasks": {
-            name: Origin.of_file(file)[1]["description"] for name, file in task_files().items()
+            name: SourceLocation.of_file(file)[1]["description"]
+            for name, file in task_files().items()
         },
         "providers": {
             name: {

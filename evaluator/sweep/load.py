@@ -14,14 +14,14 @@ from evaluator.core.errors import InputError, did_you_mean, listing, unknown
 from evaluator.data.settings import FileData
 from evaluator.providers.settings import Parameters
 from evaluator.sweep.builtins import task_files
-from evaluator.sweep.origin import Origin
+from evaluator.sweep.origin import SourceLocation
 from evaluator.sweep.prompts import inline
 from evaluator.sweep.scorers import Judge, Python
 from evaluator.sweep.settings import Model, Prompt, Sweep, Task, check_model_name, given
 from evaluator.usercode.functions import anchored
 
 SweepLike: TypeAlias = str | PathLike[str] | Mapping[str, Any] | Sweep
-_OPTIONS = Origin("options", Path())
+_OPTIONS = SourceLocation("options", Path())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,9 +39,9 @@ class Overrides:
 
 
 @dataclass(frozen=True)
-class Loaded:
+class ResolvedSweep:
     sweep: Sweep
-    origin: Origin
+    origin: SourceLocation
     builtins: dict[str, Task]  # as used, for the run folder to keep
 
 
@@ -58,7 +58,7 @@ def default_folder(source: SweepLike) -> Path:
     return here
 
 
-def load_sweep(source: SweepLike, overrides: Overrides, kept: Mapping[str, Task]) -> Loaded:
+def load_sweep(source: SweepLike, overrides: Overrides, kept: Mapping[str, Task]) -> ResolvedSweep:
     """`kept` holds the run folder's copies of built-in tasks, which win over the current ones."""
     origin, sweep = _read(source)
     builtins: dict[str, Task] = {}
@@ -81,12 +81,12 @@ def load_sweep(source: SweepLike, overrides: Overrides, kept: Mapping[str, Task]
         sweep.model_copy(update={"tasks": tasks, "providers": providers}), overrides
     )
     _check(sweep, origin)
-    return Loaded(sweep, origin, builtins)
+    return ResolvedSweep(sweep, origin, builtins)
 
 
-def _read(source: SweepLike) -> tuple[Origin, Sweep]:
+def _read(source: SweepLike) -> tuple[SourceLocation, Sweep]:
     if not isinstance(source, str | PathLike):
-        origin = Origin("sweep", Path())
+        origin = SourceLocation("sweep", Path())
         return origin, origin.validate(
             Sweep, dict(source) if isinstance(source, Mapping) else source
         )
@@ -94,22 +94,26 @@ def _read(source: SweepLike) -> tuple[Origin, Sweep]:
     if not file.is_file():
         tasks = task_files()
         if str(source) in tasks:
-            return Origin(str(source), Path()), Sweep.model_validate({"tasks": [str(source)]})
+            return SourceLocation(str(source), Path()), Sweep.model_validate(
+                {"tasks": [str(source)]}
+            )
         nearby = [str(each) for each in file.parent.glob("*.y*ml")]
         raise InputError(
             f'"{source}" is neither a sweep file nor a built-in task.'
             f"{did_you_mean(str(source), [*nearby, *tasks])} Built-in tasks: {listing(tasks)}. "
             "To start a sweep file, run: evaluator init"
         )
-    origin, value = Origin.of_file(file)
+    origin, value = SourceLocation.of_file(file)
     if not isinstance(value, dict):
         raise origin.error("this is not a sweep. It needs `models:` and `tasks:`.")
     if "tasks" not in value and "prompts" in value and "models" not in value:
-        return Origin(str(file), Path()), Sweep.model_validate({"tasks": [str(file)]})
+        return SourceLocation(str(file), Path()), Sweep.model_validate({"tasks": [str(file)]})
     return origin, origin.validate(Sweep, value)
 
 
-def _used(name: str, at: Origin, kept: Mapping[str, Task], builtins: dict[str, Task]) -> Task:
+def _used(
+    name: str, at: SourceLocation, kept: Mapping[str, Task], builtins: dict[str, Task]
+) -> Task:
     files = task_files()
     if name in kept or name in files:
         builtins[name] = kept[name] if name in kept else _task_file(files[name])
@@ -123,14 +127,14 @@ def _used(name: str, at: Origin, kept: Mapping[str, Task], builtins: dict[str, T
 
 
 def _task_file(file: Path) -> Task:
-    origin, value = Origin.of_file(file)
+    origin, value = SourceLocation.of_file(file)
     task = origin.validate(Task, value)
     if task.use is not None:
         raise origin.at("use").error("a task file cannot use another. Copy its fields in.")
     return _standalone(task, origin)
 
 
-def _standalone(task: Task, at: Origin) -> Task:
+def _standalone(task: Task, at: SourceLocation) -> Task:
     prompts = {name: inline(each, at.at("prompts", name)) for name, each in task.prompts.items()}
     resolved = {
         "prompts": prompts,
@@ -151,7 +155,7 @@ def _standalone(task: Task, at: Origin) -> Task:
     )
 
 
-def _standalone_scorer(scorer: Any, at: Origin) -> Any:
+def _standalone_scorer(scorer: Any, at: SourceLocation) -> Any:
     if isinstance(scorer, Python):
         return scorer.model_copy(update={"function": _function(scorer.function, at.at("function"))})
     if not isinstance(scorer, Judge):
@@ -169,7 +173,7 @@ def _standalone_scorer(scorer: Any, at: Origin) -> Any:
     )
 
 
-def _function(reference: Any, at: Origin) -> Any:
+def _function(reference: Any, at: SourceLocation) -> Any:
     try:
         return anchored(reference, at.folder)
     except InputError as error:
@@ -209,7 +213,7 @@ def _overridden(sweep: Sweep, overrides: Overrides) -> Sweep:
     for_tasks = {name: value for name, value in for_tasks.items() if value is not None}
     for_tasks |= {"models": None} if names else {}
     checked_task = _OPTIONS.validate(Task, for_tasks)
-    params = given(Origin("--param", Path()).validate(Parameters, dict(overrides.params)))
+    params = given(SourceLocation("--param", Path()).validate(Parameters, dict(overrides.params)))
     tasks = [
         task.model_copy(
             update={name: getattr(checked_task, name) for name in for_tasks}
@@ -221,7 +225,7 @@ def _overridden(sweep: Sweep, overrides: Overrides) -> Sweep:
     return sweep.model_copy(update=update | {"models": models, "tasks": tasks, "grid": grid})
 
 
-def _check(sweep: Sweep, origin: Origin) -> None:
+def _check(sweep: Sweep, origin: SourceLocation) -> None:
     """The rules that span several fields."""
     if not sweep.models:
         raise origin.error("no model is named. Add `models: [provider/model]`, or pass --model.")

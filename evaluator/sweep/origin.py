@@ -10,12 +10,12 @@ from pydantic_core import ErrorDetails
 from evaluator.core.errors import InputError, unknown
 from evaluator.data.documents import Document, read_document
 
-_MOST_PROBLEMS_SHOWN = 5
+_MAX_PROBLEMS_SHOWN = 5
 S = TypeVar("S", bound=BaseModel)
 
 
 @dataclass(frozen=True)
-class Origin:
+class SourceLocation:
     """A place in a file, or in a sweep that was given from Python or the command line."""
 
     name: str
@@ -24,11 +24,11 @@ class Origin:
     path: tuple[str | int, ...] = ()
 
     @classmethod
-    def of_file(cls, file: Path) -> tuple["Origin", Any]:
+    def of_file(cls, file: Path) -> tuple["SourceLocation", Any]:
         document = read_document(file)
         return cls(str(file), file.parent, document), document.value
 
-    def at(self, *parts: str | int) -> "Origin":
+    def at(self, *parts: str | int) -> "SourceLocation":
         return replace(self, path=(*self.path, *parts))
 
     def __str__(self) -> str:
@@ -44,7 +44,7 @@ class Origin:
             checked = section.model_validate(value)
         except ValidationError as invalid:
             problems = dict.fromkeys(self._explain(each, value) for each in invalid.errors())
-            raise InputError("\n".join(list(problems)[:_MOST_PROBLEMS_SHOWN])) from None
+            raise InputError("\n".join(list(problems)[:_MAX_PROBLEMS_SHOWN])) from None
         self._check_spellings(value, checked)
         return checked
 

@@ -11,13 +11,13 @@ from evaluator.core.rows import Row
 from evaluator.core.templates import Template, TemplateError, template
 from evaluator.data.text import read_text
 from evaluator.sweep.builtins import prompt_files
-from evaluator.sweep.origin import Origin
+from evaluator.sweep.origin import SourceLocation
 from evaluator.sweep.settings import MessageTemplate, Prompt
 
 _ROLES = ("system", "developer", "user", "assistant")
 
 
-def inline(prompt: Prompt, origin: Origin, reading: tuple[Path, ...] = ()) -> Prompt:
+def inline(prompt: Prompt, origin: SourceLocation, reading: tuple[Path, ...] = ()) -> Prompt:
     """The same prompt with every file read in: only `messages`, or `steps` of `messages`."""
     if prompt.steps:
         steps = [
@@ -32,7 +32,7 @@ def inline(prompt: Prompt, origin: Origin, reading: tuple[Path, ...] = ()) -> Pr
     return Prompt(messages=messages, example_reply=prompt.example_reply)
 
 
-def _find(prompt: Prompt, origin: Origin) -> Path:
+def _find(prompt: Prompt, origin: SourceLocation) -> Path:
     if prompt.file:
         return origin.folder / prompt.file
     files = prompt_files()
@@ -41,12 +41,12 @@ def _find(prompt: Prompt, origin: Origin) -> Path:
     return files[prompt.builtin]
 
 
-def _read(file: Path, origin: Origin, reading: tuple[Path, ...]) -> Prompt:
+def _read(file: Path, origin: SourceLocation, reading: tuple[Path, ...]) -> Prompt:
     if file.resolve() in reading:
         raise origin.error(f"the prompt file {file} includes itself. Remove that step.")
     try:
         if file.suffix.lower() in (".yaml", ".yml", ".json"):
-            inside, value = Origin.of_file(file)
+            inside, value = SourceLocation.of_file(file)
             value = {"messages": value} if isinstance(value, list) else value
             return inline(inside.validate(Prompt, value), inside, (*reading, file.resolve()))
         # Editors end a file with a newline that its author did not mean to send.

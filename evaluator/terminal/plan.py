@@ -7,14 +7,16 @@ from evaluator.core.layout import columns, wrapped
 from evaluator.core.wording import counted, duration, money
 
 # Without --detail: the characters of all prompts together, and the least of each.
-_MOST_CHARACTERS, _LEAST_CHARACTERS = 3200, 140
-_MOST_NAMES = 4
+_MAX_CHARACTERS, _LEAST_CHARACTERS = 3200, 140
+_MAX_NAMES = 4
 
 
 def preview_text(fields: dict[str, Any], *, detail: bool) -> str:
-    views = [(task["task"], *view) for task in fields["tasks"] for view in _views(task).items()]
-    room = None if detail else max(_MOST_CHARACTERS // max(len(views), 1), _LEAST_CHARACTERS)
-    blocks = [_prompt(*view, room) for view in views]
+    variants = [
+        (task["task"], *variant) for task in fields["tasks"] for variant in _views(task).items()
+    ]
+    room = None if detail else max(_MAX_CHARACTERS // max(len(variants), 1), _LEAST_CHARACTERS)
+    blocks = [_prompt(*variant, room) for variant in variants]
     blocks.append(wrapped("\n".join(map(_design, fields["tasks"]))))
     if fields["models"]:
         blocks.append(_table(fields["models"]))
@@ -26,17 +28,17 @@ def preview_text(fields: dict[str, Any], *, detail: bool) -> str:
 
 def _views(task: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
     """Cells that differ only in their model or parameters send the same prompt."""
-    views: dict[str, list[dict[str, Any]]] = {}
+    variants: dict[str, list[dict[str, Any]]] = {}
     for cell in task["cells"]:
         if cell["messages"]:
             chosen = [f"{name}={value}" for name, value in cell["vars"].items()]
-            views.setdefault(", ".join([cell["prompt"], *chosen]), []).append(cell)
-    return views
+            variants.setdefault(", ".join([cell["prompt"], *chosen]), []).append(cell)
+    return variants
 
 
 def _prompt(task: str, name: str, cells: list[dict[str, Any]], room: int | None) -> str:
     models = list(dict.fromkeys(cell["model"] for cell in cells))
-    asked = ", ".join(models) if len(models) <= _MOST_NAMES else counted(len(models), "model")
+    asked = ", ".join(models) if len(models) <= _MAX_NAMES else counted(len(models), "model")
     step = f", step 1 of {cells[0]['steps']}" if cells[0]["steps"] > 1 else ""
     text = "\n".join(f"{each['role']}: {each['content']}" for each in cells[0]["messages"])
     if room is not None and len(text) > room * 1.3:

@@ -13,16 +13,18 @@ from evaluator.core.layout import wrapped
 from evaluator.core.wording import counted, money, printable
 from evaluator.results.rows.reading import ResultRow, rows_of
 from evaluator.results.rows.selection import RowFilter, Selection, select, spelled
-from evaluator.runs.open_run import Plan
+from evaluator.runs.open_run import OpenRun
 from evaluator.trial.score import Status
 
 _GUTTER = 13
 _WIDEST = 120
 _FIRST_LINES, _LAST_LINES = 3, 5  # of a long text: the question, and the answer, tend to come last
-_MOST_CHARACTERS = 2000  # from either end of it, so that a huge reply is not wrapped in vain
+_MAX_CHARACTERS = 2000  # from either end of it, so that a huge reply is not wrapped in vain
 
 
-def show(plan: Plan, chosen: RowFilter, stream: IO[str], *, limit: int | None, full: bool) -> str:
+def show(
+    plan: OpenRun, chosen: RowFilter, stream: IO[str], *, limit: int | None, full: bool
+) -> str:
     """Print up to `limit` rows. Return a sentence on what was not printed."""
     selections = select(plan, chosen)
     matching = sum(map(len, selections))
@@ -36,7 +38,7 @@ def show(plan: Plan, chosen: RowFilter, stream: IO[str], *, limit: int | None, f
     return _remarks(count, limit, matching - count, page.shortened)
 
 
-def _asked(plan: Plan, selection: Selection) -> Selection:
+def _asked(plan: OpenRun, selection: Selection) -> Selection:
     """Early in a run nearly all rows are pending, and would hide those with something to show."""
     asked = plan.table(selection.task).answered != Status.PENDING
     return replace(selection, mask=selection.mask & asked)
@@ -102,9 +104,9 @@ class _Page:
 
     def _lines(self, text: str) -> list[str]:
         size, width = len(text), self._width - _GUTTER
-        is_huge = not self._full and size > 2 * _MOST_CHARACTERS
+        is_huge = not self._full and size > 2 * _MAX_CHARACTERS
         if is_huge:
-            text = f"{text[:_MOST_CHARACTERS]}\n{text[-_MOST_CHARACTERS:]}"
+            text = f"{text[:_MAX_CHARACTERS]}\n{text[-_MAX_CHARACTERS:]}"
         lines = wrapped(text, width=width).split("\n")
         if self._full or (len(lines) <= _FIRST_LINES + _LAST_LINES + 1 and not is_huge):
             return lines

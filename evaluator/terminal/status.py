@@ -53,12 +53,12 @@ def read_status(path: Path) -> tuple[str, RunStatus]:
 def _from_log(path: Path) -> RunStatus:
     """The slow way, for a folder that has no status.json."""
     from evaluator.engine.recorder import Recorder
-    from evaluator.planning.pending import Survey
+    from evaluator.planning.pending import PendingWork
     from evaluator.results.completion import completion
-    from evaluator.runs.open_run import open_plan
+    from evaluator.runs.open_run import open_run
 
-    with closing(open_plan(path)) as plan:
-        status = Recorder(plan, Survey(plan)).status
+    with closing(open_run(path)) as plan:
+        status = Recorder(plan, PendingWork(plan)).status
         status.ending, status.completion = "finished", completion(plan)
         status.updated = plan.folder.manifest.stat().st_mtime
     return status

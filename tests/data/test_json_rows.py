@@ -9,7 +9,7 @@ from evaluator.core.errors import InputError
 from evaluator.data import files
 from evaluator.data.settings import FileData
 from evaluator.data.sources import place, read_rows
-from evaluator.data.values import MOST_NESTING, MOST_ROW_CHARACTERS
+from evaluator.data.values import MAX_NESTING, MAX_ROW_CHARACTERS
 
 ROWS = [{"id": "007", "q": "café\u2028"}, {"id": "NA", "q": ["x", {"y": 1.5}]}]
 LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
@@ -75,19 +75,19 @@ def test_a_fault_is_named_by_its_line(rows_of, name, text, message):
 
 
 @both_formats
-@pytest.mark.parametrize("levels", [MOST_NESTING, 100_000])
+@pytest.mark.parametrize("levels", [MAX_NESTING, 100_000])
 def test_deep_nesting_is_refused(rows_of, name, levels):
     def nested(levels):
         return '{"a": 1}\n{"a": ' + "[" * levels + "]" * levels + "}"
 
-    assert len(rows_of(name, nested(MOST_NESTING - 1))) == 2
+    assert len(rows_of(name, nested(MAX_NESTING - 1))) == 2
     with pytest.raises(InputError, match=":2: the row is nested deeper"):
         rows_of(name, nested(levels))
 
 
 @pytest.mark.parametrize("name", ["a.jsonl.gz", "a.json.gz", "a.csv.gz"])
 def test_an_endless_row_is_refused(rows_of, name):
-    filler = gzip.compress(b"x" * (MOST_ROW_CHARACTERS // 10))
+    filler = gzip.compress(b"x" * (MAX_ROW_CHARACTERS // 10))
     with pytest.raises(InputError, match=":1: the row is longer than the limit"):
         rows_of(name, gzip.compress(b'{"a": "') + filler * 1000)
 

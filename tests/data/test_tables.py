@@ -234,6 +234,6 @@ def test_styled_empty_cells_are_read_up_to_a_limit(rows_of, monkeypatch):
     for row in range(1, 101):
         book["data"][f"XFD{row}"].number_format = "0.00"
     assert rows_of("a.xlsx", packed(book)) == [{"q": "a"}]
-    monkeypatch.setattr(workbooks, "MOST_EMPTY_CELLS", 1_000_000)
+    monkeypatch.setattr(workbooks, "MAX_EMPTY_CELLS", 1_000_000)
     with pytest.raises(InputError, match=r"a\.xlsx, row 62: .* 1,000,000 empty cells"):
         rows_of("a.xlsx", packed(book))

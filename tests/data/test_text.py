@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from evaluator.core.errors import InputError
 from evaluator.data import files
-from evaluator.data.text import MOST_TEXT_CHARACTERS, read_text, whole_lines
+from evaluator.data.text import MAX_TEXT_CHARACTERS, read_text, whole_lines
 
 
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
@@ -76,7 +76,7 @@ def test_a_missing_file_suggests_a_near_name(saved):
 
 def test_a_huge_or_binary_file_is_refused(saved):
     with pytest.raises(InputError, match="longer than the limit"):
-        read_text(saved("a.txt", "a" * (MOST_TEXT_CHARACTERS + 1)))
+        read_text(saved("a.txt", "a" * (MAX_TEXT_CHARACTERS + 1)))
     with pytest.raises(InputError, match="NUL character"):
         read_text(saved("a.txt", b"a" * 100 + b"\0"))
 

@@ -11,7 +11,7 @@ import pytest
 
 from evaluator.core.calls import Failure, Reply
 from evaluator.core.errors import InputError
-from evaluator.importers.logs import read_foreign
+from evaluator.importers.logs import read_logs
 
 LOGS = Path(__file__).parent / "logs"
 INSPECT_LOG = json.loads((LOGS / "inspect/cities.json").read_bytes())
@@ -27,7 +27,7 @@ def totals(results):
 
 
 def by_item(path):
-    return {(result.id, result.repeat): result for result in read_foreign(path)}
+    return {(result.id, result.repeat): result for result in read_logs(path)}
 
 
 @pytest.mark.parametrize("name", ["cities.eval", "cities.json"])
@@ -39,7 +39,7 @@ def test_inspect_scores_add_up_to_its_own_totals(name):
         for score in INSPECT_LOG["results"]["scores"]
     }
     assert stated == {"includes": 0.6, "graded": 0.5, "style/named": 0.6, "style/words": 0.25}
-    assert totals(read_foreign(LOGS / "inspect" / name)) == pytest.approx(stated)
+    assert totals(read_logs(LOGS / "inspect" / name)) == pytest.approx(stated)
 
 
 def test_an_inspect_sample_keeps_its_prompt_reply_and_usage():
@@ -74,7 +74,7 @@ def test_a_deflated_log_of_a_killed_run_with_rarer_values_is_read(tmp_path):
     with zipfile.ZipFile(tmp_path / "a.eval", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("_journal/start.json", json.dumps({"eval": INSPECT_LOG["eval"]}))
         archive.writestr("samples/0_epoch_1.json", json.dumps(sample))
-    [result] = read_foreign(tmp_path)
+    [result] = read_logs(tmp_path)
     assert result.scores == {"a": 1, "b": 0.5, "c": None, "d": None, "e/0": 1, "e/1": 0}
     reply = result.outcome
     assert (reply.text, reply.reasoning, reply.finish) == ("Paris", "Hm", "length")
@@ -90,7 +90,7 @@ def test_lm_eval_scores_add_up_to_its_own_totals(model, given):
         for name, value in summary.items()
         if "," in name and "stderr" not in name
     }
-    results = list(read_foreign(folder if given == "." else next(folder.glob(given))))
+    results = list(read_logs(folder if given == "." else next(folder.glob(given))))
     assert (len(results), len(stated)) == (5, 2)
     assert totals(results) == pytest.approx(stated)
     assert {result.model for result in results} == {model.replace("__", "/")}
@@ -105,16 +105,16 @@ def test_lm_eval_filters_become_scores_of_one_reply():
 
 
 def test_the_reply_to_a_multiple_choice_item_is_its_likeliest_option():
-    for result in read_foreign(LOGS / "lm-eval/lab__chooser"):
+    for result in read_logs(LOGS / "lm-eval/lab__chooser"):
         assert result.outcome.text in ("Paris", "Rome", "Oslo")
         assert result.scores["acc"] == (result.outcome.text == result.row["answer"])
         assert result.extracted == {"acc": result.outcome.text}
 
 
 def test_a_folder_may_hold_several_models_but_not_one_run_twice():
-    assert len(list(read_foreign(LOGS / "lm-eval"))) == 10
+    assert len(list(read_logs(LOGS / "lm-eval"))) == 10
     with pytest.raises(InputError, match='both hold "cities" on openai/gpt-4o-mini'):
-        list(read_foreign(LOGS / "inspect"))
+        list(read_logs(LOGS / "inspect"))
 
 
 def test_what_is_no_log_is_refused(saved, tmp_path):
@@ -127,11 +127,11 @@ def test_what_is_no_log_is_refused(saved, tmp_path):
         "data.csv": "q,a\n1,2",
     }.items():
         with pytest.raises(InputError, match=f"{name}: not a log that can be read"):
-            list(read_foreign(saved(name, content)))
+            list(read_logs(saved(name, content)))
     (tmp_path / "out").mkdir()
     shutil.copy(next(LOGS.rglob("results_*")), tmp_path / "out")
     with pytest.raises(InputError, match=r"holds no logged samples.*--log_samples"):
-        list(read_foreign(tmp_path / "out"))
+        list(read_logs(tmp_path / "out"))
 
 
 def lm_eval_samples(model):
@@ -148,19 +148,19 @@ def test_filters_that_no_line_names_are_all_kept(saved, tmp_path):
     for sample in samples:
         del sample["filter"]
     older = saved(path.name, as_lines(samples))
-    stated = totals(read_foreign(path))
-    assert totals(read_foreign(older)) == {
+    stated = totals(read_logs(path))
+    assert totals(read_logs(older)) == {
         "exact_match/filter-1": stated["exact_match/whole"],
         "exact_match/filter-2": stated["exact_match/city"],
     }
     shutil.copy(next(path.parent.glob("results_*")), tmp_path)
-    assert totals(read_foreign(older)) == stated
+    assert totals(read_logs(older)) == stated
 
 
 def test_a_column_of_the_data_does_not_replace_the_target(saved):
     path, [sample, *_] = lm_eval_samples("lab__writer")
     sample["doc"]["target"] = "its own"
-    [result] = read_foreign(saved(path.name, as_lines([sample])))
+    [result] = read_logs(saved(path.name, as_lines([sample])))
     assert (result.row["target"], result.row["data_target"]) == ("Paris", "its own")
 
 
@@ -169,7 +169,7 @@ def test_a_text_that_was_only_weighed_is_not_shown_as_a_reply(saved, request_):
     path, [sample, *_] = lm_eval_samples("lab__chooser")
     sample["arguments"] = {"gen_args_0": request_}
     del sample["resps"][1:], sample["filtered_resps"][1:]
-    [result] = read_foreign(saved(path.name, as_lines([sample])))
+    [result] = read_logs(saved(path.name, as_lines([sample])))
     assert (result.outcome.text, result.extracted, result.scores["acc"]) == ("", {}, 0)
 
 
@@ -177,7 +177,7 @@ def test_the_tokens_of_every_turn_count_and_those_of_another_model_do_not(saved)
     turns = {"input_tokens": 110, "output_tokens": 10}
     used = {"openai/gpt-4o-mini": turns, "lab/judge": {"input_tokens": 7, "output_tokens": 7}}
     log = INSPECT_LOG | {"samples": [INSPECT_LOG["samples"][0] | {"model_usage": used}]}
-    [result] = read_foreign(saved("turns.json", json.dumps(log)))
+    [result] = read_logs(saved("turns.json", json.dumps(log)))
     assert result.outcome.usage[:2] == (110, 10)
 
 
@@ -189,5 +189,5 @@ def test_logs_without_samples_are_named_and_the_others_imported(saved, tmp_path,
     with zipfile.ZipFile(tmp_path / "d.eval", "w") as archive:
         archive.writestr("header.json", json.dumps(header))
     saved(lm_eval_samples("lab__writer")[0].name, "")
-    assert len(list(read_foreign(tmp_path))) == 10
+    assert len(list(read_logs(tmp_path))) == 10
     assert caplog.text.count("has no samples") == 5

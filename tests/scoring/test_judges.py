@@ -8,9 +8,9 @@ import pytest
 
 from evaluator import InputError
 from evaluator.fake import Answer, Fault
-from evaluator.planning.graders import MOST_JUDGE_ATTEMPTS
+from evaluator.planning.graders import MAX_JUDGE_ATTEMPTS
 from evaluator.results.completion import Completion, completion
-from evaluator.runs.open_run import open_plan
+from evaluator.runs.open_run import open_run
 from tests.lab import number_in
 
 LABELS = {"supported": 1, "partially_supported": 0.5, "unsupported": 0}
@@ -146,8 +146,8 @@ def test_a_non_verdict_is_asked_again_a_few_times_and_then_fails(lab, court, rep
     court.script = lambda request: reply
     court.sweep(1)
     assert court.scores("status") == court.scores("status") == ["failed"]
-    assert (lab.fake.calls, len(court.asked)) == (1, MOST_JUDGE_ATTEMPTS)
-    assert completion(open_plan(lab.out)) is Completion.SOME_FAILED
+    assert (lab.fake.calls, len(court.asked)) == (1, MAX_JUDGE_ATTEMPTS)
+    assert completion(open_run(lab.out)) is Completion.SOME_FAILED
 
 
 def test_a_verdict_on_a_later_attempt_stands(court):
@@ -161,17 +161,17 @@ def test_retry_failed_asks_the_judge_again_and_never_the_model(lab, court):
     court.sweep(3)
     assert "--status failed" in lab.command("run", "sweep.yaml", expect=4).stderr
     assert court.scores(retry_failed=True) == [None, 0.5, 0]
-    assert len(court.asked) == 2 + 2 * MOST_JUDGE_ATTEMPTS
+    assert len(court.asked) == 2 + 2 * MAX_JUDGE_ATTEMPTS
     court.script = by_number
     assert court.scores(retry_failed=True) == court.scores() == [1, 0.5, 0]
-    assert (lab.fake.calls, len(court.asked)) == (3, 3 + 2 * MOST_JUDGE_ATTEMPTS)
+    assert (lab.fake.calls, len(court.asked)) == (3, 3 + 2 * MAX_JUDGE_ATTEMPTS)
 
 
 def test_a_judge_that_is_down_leaves_its_rows_to_the_next_run(lab, court):
     court.script = lambda request: Fault(401)
     court.sweep(3)
     assert court.scores("status") == ["pending"] * 3
-    assert completion(open_plan(lab.out)) is Completion.INCOMPLETE
+    assert completion(open_run(lab.out)) is Completion.INCOMPLETE
     court.script = by_number
     assert (court.scores(), lab.fake.calls) == ([1, 0.5, 0], 3)
 

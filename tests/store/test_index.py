@@ -22,7 +22,7 @@ class IndexAgainstDict(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.index, self.lines, self.expected = Index(), [], {}
-        self.patch = mock.patch.object(index, "_MOST_RECENT", 3)
+        self.patch = mock.patch.object(index, "_MAX_RECENT", 3)
         self.patch.start()
 
     def teardown(self):
@@ -40,7 +40,7 @@ class IndexAgainstDict(RuleBasedStateMachine):
     def reopen(self):
         self.index = Index()
         self.index.extend(b"".join(entry(*line) for line in self.lines))
-        self.index.settle()
+        self.index.sort()
 
     @rule()
     def find_all_at_once(self):

@@ -2,16 +2,16 @@
 
 from evaluator.core.calls import Cause, Failure
 from evaluator.core.request import Call
-from evaluator.planning.models import Model
+from evaluator.planning.models import ResolvedModel
 from evaluator.providers.wires import how_to_unset
 
 
-def advice(failure: Failure, model: Model, call: Call) -> str:
+def advice(failure: Failure, model: ResolvedModel, call: Call) -> str:
     said = failure.message.rstrip(". ") + (f" (HTTP {failure.status})." if failure.status else ".")
     return f"{said} {_way_on(failure, model, call)}"
 
 
-def _way_on(failure: Failure, model: Model, call: Call) -> str:
+def _way_on(failure: Failure, model: ResolvedModel, call: Call) -> str:
     endpoint = model.endpoint
     section = f"providers.{endpoint.name}"
     match failure.cause:
@@ -19,13 +19,13 @@ def _way_on(failure: Failure, model: Model, call: Call) -> str:
             name = failure.parameter
             if name == "stream":
                 return f"It refuses to stream. {how_to_unset(name)}"
-            if "judge" not in call.asker:
+            if "judge" not in call.labels:
                 line = f"- {{model: {model.name}, params: {{{name}: null}}}}"
                 return f'It refuses "{name}". Change that, or unset it for this model: `{line}`'
             fix = (
                 "Set `structured: false` on" if name not in call.caller.params else "Remove it from"
             )
-            return f'It refuses "{name}". {fix} the scorer "{call.asker["judge"]}".'
+            return f'It refuses "{name}". {fix} the scorer "{call.labels["judge"]}".'
         case Cause.AUTH:
             variable = endpoint.settings.api_key_env or " or ".join(endpoint.preset.key_envs)
             if variable:

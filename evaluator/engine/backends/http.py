@@ -18,12 +18,12 @@ from evaluator.providers.endpoint import Endpoint
 from evaluator.providers.limits import Limits, read_limits
 from evaluator.providers.wires import Wire
 
-MOST_REPLY_BYTES = 64 * 2**20  # after decompression
+MAX_REPLY_BYTES = 64 * 2**20  # after decompression
 _CONNECT_SECONDS = 30
 _GRACE = 0.5  # seconds to read what arrived while the process was suspended
 # So that a connection which died while the laptop slept is noticed long before the deadline.
 _KEEP_ALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 3}
-_OVERSIZED = Failure(Cause.OVERSIZED, f"the reply exceeds {MOST_REPLY_BYTES >> 20} MiB")
+_OVERSIZED = Failure(Cause.OVERSIZED, f"the reply exceeds {MAX_REPLY_BYTES >> 20} MiB")
 
 Attempt: TypeAlias = tuple[Outcome, Limits | None]
 
@@ -112,7 +112,7 @@ class _HttpSender:
             while not content.at_eof():
                 chunk = await content.readany()
                 size += len(chunk)
-                if size > MOST_REPLY_BYTES:
+                if size > MAX_REPLY_BYTES:
                     response.close()
                     return _OVERSIZED, limits
                 if stream is None:

@@ -16,11 +16,11 @@ from yarl import URL
 
 from evaluator.core import jsonio
 from evaluator.core.calls import Action, Cause, Failure
-from evaluator.engine.backends.http import MOST_REPLY_BYTES, trust
-from evaluator.engine.batch.pending import Bundle
-from evaluator.planning.models import Model
+from evaluator.engine.backends.http import MAX_REPLY_BYTES, trust
+from evaluator.engine.batch.pending import PendingBatch
+from evaluator.planning.models import ResolvedModel
 from evaluator.providers.batches import BATCH_APIS
-from evaluator.providers.batches.base import Answer, Ask, Remote, Result
+from evaluator.providers.batches.base import HttpRequest, HttpResponse, Remote, Result
 
 T = TypeVar("T")
 
@@ -28,7 +28,7 @@ BACKOFF = tenacity.wait_exponential(multiplier=0.25, max=20)
 _LONGEST_RETRY_AFTER = 600.0
 _CONNECT_SECONDS = 30
 _SLOWEST_UPLOAD = 50_000  # bytes a second
-_MOST_REDIRECTS = 5
+_MAX_REDIRECTS = 5
 _WRONG_SHAPE = (LookupError, TypeError, AttributeError, ValueError)
 
 
@@ -49,30 +49,33 @@ class BatchError(Exception):
 
 class Client:
     def __init__(
-        self, model: Model, session: aiohttp.ClientSession, note: Callable[[str, str], object]
+        self,
+        model: ResolvedModel,
+        session: aiohttp.ClientSession,
+        note: Callable[[str, str], object],
     ) -> None:
         """`note` is told the cause and message of each failure that is retried."""
         self.api = BATCH_APIS[model.endpoint.api](model.endpoint, model.own_name)
         self._endpoint, self._session, self._note = model.endpoint, session, note
 
-    async def upload(self, bundle: Bundle) -> Ask:
+    async def upload(self, pending: PendingBatch) -> HttpRequest:
         """Returns the request that creates the batch."""
 
-        async def attempt() -> Ask:
-            steps = self.api.submit(bundle.name, bundle.size)
+        async def attempt() -> HttpRequest:
+            steps = self.api.submit(pending.name, pending.size)
             try:
                 ask = next(steps)
                 while True:
-                    ask = steps.send(await self._ask(ask, bundle))
+                    ask = steps.send(await self._ask(ask, pending))
             except StopIteration as stop:
-                creation: Ask = stop.value
+                creation: HttpRequest = stop.value
                 return creation
 
         return await self.retrying(attempt)
 
-    async def create(self, creation: Ask, bundle: Bundle) -> Remote:
+    async def create(self, creation: HttpRequest, pending: PendingBatch) -> Remote:
         with self._failures():
-            return self.api.read_batch((await self._ask(creation, bundle)).document)
+            return self.api.read_batch((await self._ask(creation, pending)).document)
 
     async def get(self, batch_id: str) -> Remote:
         return await self._read(self.api.get(batch_id), self.api.read_batch)
@@ -99,7 +102,7 @@ class Client:
         return True
 
     async def retrying(
-        self, attempt: Callable[[], Awaitable[T]], most_rate_limits: float = math.inf
+        self, attempt: Callable[[], Awaitable[T]], max_rate_limits: float = math.inf
     ) -> T:
         async def guarded() -> T:
             with self._failures():
@@ -110,7 +113,7 @@ class Client:
             if not isinstance(error, BatchError) or error.failure.cause.action is not Action.RETRY:
                 return False
             is_limited = error.failure.cause is Cause.RATE_LIMIT
-            return not is_limited or state.attempt_number <= most_rate_limits
+            return not is_limited or state.attempt_number <= max_rate_limits
 
         def wait(state: tenacity.RetryCallState) -> float:
             error = state.outcome and state.outcome.exception()
@@ -125,19 +128,19 @@ class Client:
             reraise=True,
         )(guarded)
 
-    async def _read(self, ask: Ask, reader: Callable[..., T]) -> T:
+    async def _read(self, ask: HttpRequest, reader: Callable[..., T]) -> T:
         async def attempt() -> T:
             return reader((await self._ask(ask)).document)
 
         return await self.retrying(attempt)
 
-    async def _ask(self, ask: Ask, bundle: Bundle | None = None) -> Answer:
+    async def _ask(self, ask: HttpRequest, pending: PendingBatch | None = None) -> HttpResponse:
         headers, seconds = {**self.api.wire.headers, **ask.headers}, self._endpoint.settings.timeout
         body: bytes | AsyncIterator[bytes] | None = ask.head or None
-        if ask.carries_calls and bundle is not None:
-            body = bundle.stream(ask.head, ask.tail)
-            headers["content-length"] = str(len(ask.head) + bundle.size + len(ask.tail))
-            seconds += bundle.size / _SLOWEST_UPLOAD
+        if ask.carries_calls and pending is not None:
+            body = pending.stream(ask.head, ask.tail)
+            headers["content-length"] = str(len(ask.head) + pending.size + len(ask.tail))
+            seconds += pending.size / _SLOWEST_UPLOAD
         async with (
             asyncio.timeout(seconds),
             self._session.request(
@@ -146,12 +149,12 @@ class Client:
         ):
             data = await self._body(response)
         document = jsonio.loads(data) if data else None
-        return Answer(response.headers, document)
+        return HttpResponse(response.headers, document)
 
-    async def _download(self, ask: Ask, take: Callable[[Result], object]) -> None:
+    async def _download(self, ask: HttpRequest, take: Callable[[Result], object]) -> None:
         """Follows redirects, as to a storage host, but takes no header to another origin."""
         url = home = URL(ask.url)
-        for _ in range(_MOST_REDIRECTS):
+        for _ in range(_MAX_REDIRECTS):
             headers = self.api.wire.headers if url.origin() == home.origin() else {}
             async with self._session.get(url, headers=headers, allow_redirects=False) as response:
                 target = url.join(URL(response.headers.get("location", "")))
@@ -175,7 +178,7 @@ class Client:
                 *lines, rest = rest.split(b"\n")
                 good += sum(self._take_line(line, take) for line in lines)
                 await asyncio.sleep(0)
-            if len(rest) > MOST_REPLY_BYTES:
+            if len(rest) > MAX_REPLY_BYTES:
                 raise BatchError(Failure(Cause.OVERSIZED, "a line of the results is too long"))
         is_whole = self._take_line(rest, take) if rest.strip() else good or not size
         if not is_whole:
@@ -194,7 +197,7 @@ class Client:
         body = bytearray()
         async for chunk in response.content.iter_any():
             body += chunk
-            if len(body) > MOST_REPLY_BYTES:
+            if len(body) > MAX_REPLY_BYTES:
                 raise ValueError("the answer is too large")
         if response.status // 100 != 2:
             outcome = self.api.wire.decode(response.status, response.headers, bytes(body))
@@ -224,7 +227,9 @@ class Client:
 
 
 @asynccontextmanager
-async def batch_client(model: Model, note: Callable[[str, str], object]) -> AsyncIterator[Client]:
+async def batch_client(
+    model: ResolvedModel, note: Callable[[str, str], object]
+) -> AsyncIterator[Client]:
     endpoint = model.endpoint
     async with aiohttp.ClientSession(
         # A fresh connection each time: creating a batch over a stale one would leave it in doubt.

@@ -7,14 +7,14 @@ from evaluator.engine.batch.options import BatchOptions
 from evaluator.engine.batch.schedule import BatchSchedule
 from evaluator.engine.budget import Budget
 from evaluator.engine.recorder import Recorder
-from evaluator.runs.open_run import Plan
+from evaluator.runs.open_run import OpenRun
 from evaluator.store.batches import Journal
 from evaluator.store.index import ABSENT, Kind
 
 
 @dataclass(frozen=True)
 class Office:
-    plan: Plan
+    plan: OpenRun
     schedule: BatchSchedule
     recorder: Recorder
     budget: Budget | None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from evaluator.core.errors import InputError
 from evaluator.core.wording import counted
-from evaluator.planning.models import Model
+from evaluator.planning.models import ResolvedModel
 from evaluator.store.batches import Journal, OpenBatch
 from evaluator.store.folder import RunFolder
 
@@ -22,7 +22,11 @@ class BatchOptions:
 
 
 def open_batches(
-    folder: RunFolder, models: Mapping[str, Model], options: BatchOptions, *, same_endpoint: bool
+    folder: RunFolder,
+    models: Mapping[str, ResolvedModel],
+    options: BatchOptions,
+    *,
+    same_endpoint: bool,
 ) -> list[OpenBatch]:
     """Those that this start has to reckon with."""
     if not options.wait and not options.batch:

@@ -10,8 +10,8 @@ from tempfile import TemporaryFile
 from evaluator.core import jsonio
 from evaluator.core.key import to_hex
 from evaluator.core.request import Call
-from evaluator.planning.models import Model
-from evaluator.runs.cells import Caller
+from evaluator.planning.models import ResolvedModel
+from evaluator.runs.cells import ModelConfig
 from evaluator.store.batches import OpenBatch
 from evaluator.store.files import cannot_write, read_at
 
@@ -20,7 +20,7 @@ _CHUNK_BYTES = 2**18
 _LONGEST_LULL, _LONGEST_GATHERING = 30.0, 600.0  # seconds
 
 
-class Bundle:
+class PendingBatch:
     def __init__(self, folder: Path, separator: bytes) -> None:
         self.name = f"evaluator-{secrets.token_hex(6)}"
         self.keys: list[int] = []
@@ -29,7 +29,7 @@ class Bundle:
         self.worst_usd: float | None = 0.0
         self.is_full = False
         self._folder, self._separator = folder, separator
-        self._callers: dict[Caller, int] = {}
+        self._callers: dict[ModelConfig, int] = {}
         self._has_first_calls = False
         self._started = self._grown = time.monotonic()
         with self._storing():
@@ -50,18 +50,18 @@ class Bundle:
             self.size += self._file.write(self._separator + entry if self.keys else entry)
         self.keys.append(call.key)
         caller = self._callers.setdefault(call.caller, len(self._callers))
-        line = {"key": to_hex(call.key), "caller": caller, **call.asker}
+        line = {"key": to_hex(call.key), "caller": caller, **call.labels}
         self.journal_lines.append(jsonio.dumps(line) + b"\n")
         known = worst is not None and self.worst_usd is not None
         self.worst_usd = (self.worst_usd or 0) + (worst or 0) if known else None
-        self._has_first_calls |= call.asker.keys().isdisjoint(("judge", "step"))
+        self._has_first_calls |= call.labels.keys().isdisjoint(("judge", "step"))
         self._grown = time.monotonic()
 
     def seal(self) -> None:
         with self._storing():
             self._file.flush()
 
-    def intent(self, model: Model, after: str | None) -> OpenBatch:
+    def intent(self, model: ResolvedModel, after: str | None) -> OpenBatch:
         return OpenBatch(
             name=self.name,
             model=model.name,

@@ -16,10 +16,10 @@ from evaluator.core.key import to_hex
 from evaluator.core.request import Call
 from evaluator.engine.batch.client import BatchError, Client
 from evaluator.engine.batch.office import Office
-from evaluator.engine.batch.reconcile import Trace, trace
-from evaluator.planning.models import Model
+from evaluator.engine.batch.reconcile import Unmatched, reconcile
+from evaluator.planning.models import ResolvedModel
 from evaluator.providers.batches.base import Remote, Result
-from evaluator.runs.cells import Caller
+from evaluator.runs.cells import ModelConfig
 from evaluator.store.batches import OpenBatch
 
 _log = logging.getLogger("evaluator")
@@ -31,7 +31,7 @@ _NO_RESULT = Failure(Cause.MALFORMED, "the batch ended without a result for this
 
 
 @dataclass
-class Harvest:
+class BatchResults:
     """What became of a batch. Its replies are in the log already."""
 
     remote: Remote | None  # None if it never arrived
@@ -39,25 +39,27 @@ class Harvest:
     failures: list[tuple[Call, Failure]] = field(default_factory=list)
 
 
-class Watch:
-    def __init__(self, batch: OpenBatch, model: Model, client: Client, office: Office) -> None:
+class BatchPoller:
+    def __init__(
+        self, batch: OpenBatch, model: ResolvedModel, client: Client, office: Office
+    ) -> None:
         self.batch = batch
         self.done: int | None = None  # by the provider's count
         self.is_busy = True  # it may be about to bring more work
         self.trouble: str | None = None
         self.cost = 0.0
         self._model, self._client, self._office = model, client, office
-        self._strangers: set[str] = set()
+        self._ruled_out: set[str] = set()
         self._is_cancelled = False
 
-    async def follow(self) -> Harvest | None:
+    async def follow(self) -> BatchResults | None:
         """None if the batch is left open."""
         pause, heard = FIRST_PAUSE, time.monotonic()
         patience = self._model.endpoint.settings.outage_wait
         while True:
             try:
-                if harvest := await self._look():
-                    return harvest
+                if results := await self._look():
+                    return results
                 heard, self.trouble = time.monotonic(), None
             except BatchError as error:
                 failure = error.failure
@@ -75,11 +77,11 @@ class Watch:
             await asyncio.sleep(pause)
             pause = min(pause * 1.5, LONGEST_PAUSE)
 
-    async def _look(self) -> Harvest | None:
+    async def _look(self) -> BatchResults | None:
         if self.batch.id is None:
-            found = await self._trace()
+            found = await self._reconcile()
             if not isinstance(found, Remote):
-                return self._unanswered(Harvest(None)) if found is Trace.ABSENT else None
+                return self._unanswered(BatchResults(None)) if found is Unmatched.ABSENT else None
             self.batch = replace(self.batch, id=found.id)
             self._office.journal.update(self.batch)
         assert self.batch.id is not None
@@ -93,17 +95,17 @@ class Watch:
             await self._cancel(remote)
         return None
 
-    async def _trace(self) -> Remote | Trace:
-        arguments = (self.batch, self._client, self._office.journal, self._strangers)
-        found = await trace(*arguments)
-        if found is Trace.ABSENT and time.time() - self.batch.time < _SURELY_LISTED:
+    async def _reconcile(self) -> Remote | Unmatched:
+        arguments = (self.batch, self._client, self._office.journal, self._ruled_out)
+        found = await reconcile(*arguments)
+        if found is Unmatched.ABSENT and time.time() - self.batch.time < _SURELY_LISTED:
             delay = min(LISTING_DELAY, self._model.endpoint.settings.timeout)
             _log.warning(
                 f"{self.batch.model}: batch {self.batch.name} seems not to have arrived. Looking "
                 f"once more in {math.ceil(delay)} s, before its calls count as unsent."
             )
             await asyncio.sleep(delay)
-            found = await trace(*arguments)
+            found = await reconcile(*arguments)
         return found
 
     async def _cancel(self, remote: Remote) -> None:
@@ -118,8 +120,8 @@ class Watch:
             "it has made."
         )
 
-    async def _collect(self, remote: Remote) -> Harvest:
-        office, model, harvest = self._office, self._model, Harvest(remote)
+    async def _collect(self, remote: Remote) -> BatchResults:
+        office, model, results = self._office, self._model, BatchResults(remote)
         calls, failures = self._open_calls(), dict[str, Failure]()
         worst = (self.batch.worst_usd or 0) / self.batch.calls if office.budget else 0
 
@@ -133,25 +135,27 @@ class Watch:
                 self.cost += cost
                 office.spend(cost)
                 office.schedule.landed(calls.pop(result.custom_id))
-                harvest.replies += 1
+                results.replies += 1
             else:
                 failures[result.custom_id] = outcome
 
         await self._client.results(remote, take)
         await anyio.to_thread.run_sync(office.plan.stored.log.sync)
-        harvest.failures = [(call, failures.get(each, _NO_RESULT)) for each, call in calls.items()]
-        return harvest
+        results.failures = [(call, failures.get(each, _NO_RESULT)) for each, call in calls.items()]
+        return results
 
-    def _unanswered(self, harvest: Harvest) -> Harvest:
-        harvest.failures = [(call, _NO_RESULT) for call in self._open_calls().values()]
-        return harvest
+    def _unanswered(self, results: BatchResults) -> BatchResults:
+        results.failures = [(call, _NO_RESULT) for call in self._open_calls().values()]
+        return results
 
     def _open_calls(self) -> dict[str, Call]:
         """By custom id. They come from the journal, so the sweep may have changed since."""
         batch = self.batch
-        callers = [Caller(batch.model, each["revision"], each["params"]) for each in batch.callers]
+        callers = [
+            ModelConfig(batch.model, each["revision"], each["params"]) for each in batch.callers
+        ]
         return {
-            to_hex(key): Call(key, batch.model, asker, callers[caller], [])
-            for key, caller, asker in self._office.journal.calls(batch)
+            to_hex(key): Call(key, batch.model, labels, callers[caller], [])
+            for key, caller, labels in self._office.journal.calls(batch)
             if not self._office.has_reply(key)
         }

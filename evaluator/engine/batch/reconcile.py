@@ -9,29 +9,29 @@ from evaluator.providers.batches.base import Remote
 from evaluator.store.batches import Journal, OpenBatch
 
 
-class Trace(Enum):
+class Unmatched(Enum):
     ABSENT = auto()
     UNSURE = auto()  # some batch looks like it, and only its results will tell
 
 
-async def trace(
-    batch: OpenBatch, client: Client, journal: Journal, strangers: set[str]
-) -> Remote | Trace:
+async def reconcile(
+    batch: OpenBatch, client: Client, journal: Journal, ruled_out: set[str]
+) -> Remote | Unmatched:
     """`strangers` gathers the ids that were ruled out."""
     listed = await _listed_since(batch, client)
     if client.api.keeps_names:
-        return next((each for each in listed if each.name == batch.name), Trace.ABSENT)
-    strangers.update(each.id for each in journal.batches() if each.id)
-    found = Trace.ABSENT
+        return next((each for each in listed if each.name == batch.name), Unmatched.ABSENT)
+    ruled_out.update(each.id for each in journal.batches() if each.id)
+    found = Unmatched.ABSENT
     for each in listed:
-        if each.id in strangers or each.calls not in (batch.calls, None):
+        if each.id in ruled_out or each.calls not in (batch.calls, None):
             continue
         if each.state == "running":
-            found = Trace.UNSURE
+            found = Unmatched.UNSURE
         elif await _holds_its_calls(each, batch, client, journal):
             return each
         else:
-            strangers.add(each.id)
+            ruled_out.add(each.id)
     return found
 
 

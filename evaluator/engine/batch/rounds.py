@@ -8,21 +8,21 @@ before the next begins.
 import math
 from bisect import bisect_right
 
-from evaluator.core.request import Trial
+from evaluator.core.request import TrialRef
 from evaluator.engine.budget import ROUNDING, Budget
-from evaluator.engine.lockstep import Convoy
-from evaluator.planning.pending import Survey
-from evaluator.runs.open_run import Plan
+from evaluator.engine.lockstep import Lockstep
+from evaluator.planning.pending import PendingWork
+from evaluator.runs.open_run import OpenRun
 
 _FIRST_RACE_SHARE, _NARROWEST_RACE = 1 / 16, 128  # each further round doubles what was asked
 
 
-class Rounds(Convoy):
-    def __init__(self, plan: Plan, survey: Survey, budget: Budget | None) -> None:
+class BatchRounds(Lockstep):
+    def __init__(self, plan: OpenRun, survey: PendingWork, budget: Budget | None) -> None:
         super().__init__(plan, survey, budget)
         self._end = 0  # of this round
 
-    def allows(self, trial: Trial) -> bool:
+    def allows(self, trial: TrialRef) -> bool:
         step = self._step(trial)
         if step >= self._end:
             super().allows(trial)  # moves the frontier

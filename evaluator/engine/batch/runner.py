@@ -15,8 +15,8 @@ from evaluator.engine.batch.client import batch_client
 from evaluator.engine.batch.lane import BatchLane
 from evaluator.engine.batch.office import Office
 from evaluator.engine.batch.options import described
-from evaluator.engine.batch.poller import Watch
-from evaluator.planning.models import Model, live_notice, serves_batches
+from evaluator.engine.batch.poller import BatchPoller
+from evaluator.planning.models import ResolvedModel, live_notice, serves_batches
 from evaluator.store.batches import OpenBatch
 
 _log = logging.getLogger("evaluator")
@@ -24,8 +24,8 @@ _POLL_SECONDS = 0.05
 _TURNS_AT_ONCE = 64  # before other coroutines get the event loop
 
 
-class Desk:
-    def __init__(self, office: Office, models: dict[str, Model]) -> None:
+class BatchRunner:
+    def __init__(self, office: Office, models: dict[str, ResolvedModel]) -> None:
         """A model whose server turns out to have no batch API is replaced in `models`."""
         self._office, self._models = office, models
         self._lanes: dict[str, BatchLane] = {}
@@ -40,7 +40,9 @@ class Desk:
     @property
     def is_finished(self) -> bool:
         """Nothing can move but by a batch that is left open."""
-        if self._is_submitting or any(each.watches or each.bundle for each in self._lanes.values()):
+        if self._is_submitting or any(
+            each.pollers or each.pending for each in self._lanes.values()
+        ):
             return False
         schedule = self._office.schedule
         full = [name for name, lane in self._lanes.items() if lane.submits and not lane.takes_calls]
@@ -72,34 +74,34 @@ class Desk:
         """After the live lanes' own ticks."""
         schedule = self._office.schedule
         for name, lane in self._lanes.items():
-            status, watches = lane.status, lane.watches + lane.left_open
+            status, pollers = lane.status, lane.pollers + lane.left_open
             is_live = not lane.submits and name in schedule.lanes and schedule.can_move(name)
             if status.state == "parked" or is_live:
                 continue
-            status.state = "waiting" if watches else "running"
-            status.reason = _waiting_on(watches) if watches else None
+            status.state = "waiting" if pollers else "running"
+            status.reason = _waiting_on(pollers) if pollers else None
 
     def leave(self) -> None:
         """Drop what was not submitted, and tell of each batch that needs the user."""
         for lane in self._lanes.values():
-            if lane.bundle is not None:
-                lane.bundle.close()
-            for watch in lane.left_open:
-                if watch.trouble or watch.batch.id is None:
-                    _log.warning(_way_to_settle(watch))
+            if lane.pending is not None:
+                lane.pending.close()
+            for poller in lane.left_open:
+                if poller.trouble or poller.batch.id is None:
+                    _log.warning(_way_to_settle(poller))
 
     async def _open_lane(
-        self, model: Model, stack: AsyncExitStack, *, submits: bool, is_proven: bool
+        self, model: ResolvedModel, stack: AsyncExitStack, *, submits: bool, is_proven: bool
     ) -> None:
         office, endpoint = self._office, model.endpoint
         status = office.recorder.lanes[model.name]
         client = await stack.enter_async_context(batch_client(model, status.note))
         is_guess = serves_batches(endpoint) is None and not is_proven
         if is_guess and not await client.is_served():
-            self._models[model.name] = Model(model.name, endpoint, office.plan)
+            self._models[model.name] = ResolvedModel(model.name, endpoint, office.plan)
             _log.warning(live_notice(model.name))
             return
-        priced = Model(model.name, endpoint, office.plan, batch=True)
+        priced = ResolvedModel(model.name, endpoint, office.plan, batch=True)
         self._lanes[model.name] = BatchLane(priced, client, office, submits=submits)
 
     def _reattach(self, batch: OpenBatch) -> None:
@@ -110,7 +112,7 @@ class Desk:
         if office.budget is not None and not office.reserve(reserved):
             office.budget.is_spent, reserved = True, None
         if lane is not None:
-            lane.watch(batch, reserved)
+            lane.poller(batch, reserved)
             return
         office.settle(reserved, reserved or 0)
         _log.warning(
@@ -123,11 +125,11 @@ class Desk:
             starved = await self._fill()
             lanes, budget = self._lanes.values(), self._office.budget
             # What is being collected may bring more calls for the same batch.
-            if not any(watch.is_busy for lane in lanes for watch in lane.watches):
+            if not any(poller.is_busy for lane in lanes for poller in lane.pollers):
                 for lane in lanes:
-                    if lane.bundle and (starved or lane.bundle.is_due or self._live_lanes_rest()):
+                    if lane.pending and (starved or lane.pending.is_due or self._live_lanes_rest()):
                         await self._submit(lane)
-            is_idle = not any(lane.watches or lane.bundle for lane in lanes)
+            is_idle = not any(lane.pollers or lane.pending for lane in lanes)
             # This waits for live calls to settle. If there are none, it ends the run.
             if starved and budget and is_idle and await budget.reserve(starved):
                 budget.settle(starved, 0)
@@ -140,8 +142,8 @@ class Desk:
             for name in ready:
                 lane, call = lanes[name], schedule.poll(name, 1)
                 if isinstance(call, Call) and not lane.add(call):
-                    return lane.worst_cost(call)
-                if lane.bundle and lane.bundle.is_full:
+                    return lane.max_cost(call)
+                if lane.pending and lane.pending.is_full:
                     await self._submit(lane)
             turns += 1
             if turns % _TURNS_AT_ONCE == 0:
@@ -159,18 +161,18 @@ class Desk:
         return not any(schedule.can_move(name) for name in schedule.lanes if name not in batched)
 
 
-def _waiting_on(watches: list[Watch]) -> str:
-    text = described([watch.batch for watch in watches])
-    if done := sum(watch.done or 0 for watch in watches):
+def _waiting_on(pollers: list[BatchPoller]) -> str:
+    text = described([poller.batch for poller in pollers])
+    if done := sum(poller.done or 0 for poller in pollers):
         text += f", {done:,} done"
-    trouble = next((watch.trouble for watch in watches if watch.trouble), None)
+    trouble = next((poller.trouble for poller in pollers if poller.trouble), None)
     return f"{text} ({trouble})" if trouble else text
 
 
-def _way_to_settle(watch: Watch) -> str:
-    batch = watch.batch
+def _way_to_settle(poller: BatchPoller) -> str:
+    batch = poller.batch
     what = f"batch {batch.id or batch.name} of {counted(batch.calls, 'call')}"
-    if watch.trouble is None:
+    if poller.trouble is None:
         return (
             f"{batch.model}: it is not known whether {what} arrived. The provider is working on "
             "one of that size, and its results will tell. Until then it is neither sent again "
@@ -178,7 +180,7 @@ def _way_to_settle(watch: Watch) -> str:
         )
     problem = f"{what} cannot be read" if batch.id else f"it is not known whether {what} arrived"
     return (
-        f"{batch.model}: {problem}: {watch.trouble.rstrip('. ')}. Its calls are not sent again. "
+        f"{batch.model}: {problem}: {poller.trouble.rstrip('. ')}. Its calls are not sent again. "
         "Run again with a key of the account that submitted it. Or, if the provider's console "
         f"shows no such batch, pass --forget-batch {batch.name} to send them anew."
     )

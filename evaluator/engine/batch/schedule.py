@@ -3,15 +3,15 @@
 from collections import deque
 
 from evaluator.core.request import Job
-from evaluator.engine.lockstep import Convoy
+from evaluator.engine.lockstep import Lockstep
 from evaluator.engine.schedule import Schedule
-from evaluator.planning.pending import Survey
-from evaluator.runs.open_run import Plan
+from evaluator.planning.pending import PendingWork
+from evaluator.runs.open_run import OpenRun
 
 
 class BatchSchedule(Schedule):
-    def __init__(self, plan: Plan, survey: Survey, convoy: Convoy | None) -> None:
-        super().__init__(plan, survey, convoy)
+    def __init__(self, plan: OpenRun, survey: PendingWork, lockstep: Lockstep | None) -> None:
+        super().__init__(plan, survey, lockstep)
         self.away: set[int] = set()
 
     def poll(self, lane: str, visits: int | None = None) -> Job | None:
@@ -45,7 +45,9 @@ class BatchSchedule(Schedule):
             return False
         if queue.ready or queue.backlog:
             return True
-        return queue.next is not None and (self._convoy is None or self._convoy.allows(queue.next))
+        return queue.next is not None and (
+            self._lockstep is None or self._lockstep.allows(queue.next)
+        )
 
     def can_move(self, lane: str) -> bool:
         """Whether the lane has any work that does not wait for a batch."""

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from evaluator.core.calls import Action, Cause, Failure, Message, Outcome, Reply, request_bytes
 from evaluator.engine.limits.breaker import Breaker
-from evaluator.engine.limits.concurrency import Window
+from evaluator.engine.limits.concurrency import ConcurrencyLimit
 from evaluator.engine.limits.rate_search import RateSearch, Rivals
-from evaluator.engine.limits.rates import Rates, Reservation, TokenMeter, lowest, paced_at
+from evaluator.engine.limits.rates import Rates, Reservation, TokenMeter, limiter_for, lowest
 from evaluator.providers.endpoint import Endpoint
 from evaluator.providers.limits import Limits
 from evaluator.providers.settings import Quota
@@ -38,7 +38,7 @@ class SharedQuota:
     """A provider's own limits, which hold for all its models together."""
 
     def __init__(self, quota: Quota) -> None:
-        self.requests, self.tokens = paced_at(quota.rpm), paced_at(quota.tpm)
+        self.requests, self.tokens = limiter_for(quota.rpm), limiter_for(quota.tpm)
         self.slots = asyncio.Semaphore(quota.concurrency) if quota.concurrency else None
         self.rivals = Rivals()
 
@@ -52,7 +52,7 @@ def _told_concurrency(endpoint: Endpoint, model: str) -> int | None:
     return min((quota.concurrency for quota in quotas if quota.concurrency), default=None)
 
 
-class Gate:
+class Admission:
     def __init__(
         self,
         endpoint: Endpoint,
@@ -67,8 +67,13 @@ class Gate:
         self._rates = Rates(lowest(own.rpm, alone.rpm), lowest(own.tpm, alone.tpm))
         self._meter = TokenMeter(endpoint.preset.tokens_counted, lowest(own.tpm, settings.tpm))
         self._shared, self._event = shared or SharedQuota(unlimited), event
-        is_told, may_queue = bool(_told_concurrency(endpoint, model)), endpoint.preset.self_hosted
-        self.window = Window(ceiling, settings.timeout, is_told=is_told, may_queue=may_queue)
+        is_configured, may_queue = (
+            bool(_told_concurrency(endpoint, model)),
+            endpoint.preset.self_hosted,
+        )
+        self.concurrency = ConcurrencyLimit(
+            ceiling, settings.timeout, is_configured=is_configured, may_queue=may_queue
+        )
         self.breaker, self.search = Breaker(settings.outage_wait), RateSearch(self._shared.rivals)
         self.in_flight = self.waiting = self._serial = 0
         self.is_closed = False
@@ -81,8 +86,8 @@ class Gate:
     @property
     def rpm(self) -> float | None:
         """The pace that is kept now, if any."""
-        pacers = filter(None, [self._rates.requests, self._shared.requests])
-        return min((pacer.per_second * 60 for pacer in pacers), default=None)
+        limiters = filter(None, [self._rates.requests, self._shared.requests])
+        return min((limiter.per_second * 60 for limiter in limiters), default=None)
 
     def close(self) -> None:
         self.is_closed = True
@@ -94,7 +99,7 @@ class Gate:
         It passes those in line, who go at one a turn of the event loop: joining them would keep
         the line alive for good. They get their room as the window widens or a worker retires.
         """
-        if self._is_free and self.in_flight < self.window.width:
+        if self._is_free and self.in_flight < self.concurrency.width:
             now = self._now()
             if self.breaker.reason is None and now >= self.search.hold_until:
                 return self._enter(_NOTHING, now)
@@ -118,29 +123,34 @@ class Gate:
             self.waiting -= 1
 
     def settle(
-        self, ticket: Ticket, outcome: Outcome, limits: Limits | None, latency: float, is_news: bool
+        self,
+        ticket: Ticket,
+        outcome: Outcome,
+        limits: Limits | None,
+        latency: float,
+        first_failure: bool,
     ) -> bool:
         """Learn from an attempt. True if its failure was the outage's and not the job's."""
-        was_paused, excused = self.breaker.reason is not None, False
+        was_paused, during_outage = self.breaker.reason is not None, False
         if limits is not None and limits[:3] != self._rates.headers[:3]:
             self._event("limit", source="headers", rpm=limits.rpm, tpm=limits.tpm)
             self._rates.learn(limits, self.in_flight)
             self._follow_limits()
         if isinstance(outcome, Reply):
             self.breaker.answered(ticket.serial)
-            self.window.answered(ticket.serial, ticket.load, latency)
+            self.concurrency.answered(ticket.serial, ticket.load, latency)
             if self._counts_tokens:
                 self._settle_tokens(ticket, outcome)
         elif outcome.cause is Cause.WORKER:  # says nothing of the provider or the job
-            excused = True
+            during_outage = True
         elif outcome.cause.action is Action.RETRY:
-            excused = self._failed(ticket, outcome, latency, is_news)
+            during_outage = self._failed(ticket, outcome, latency, first_failure)
         else:
             self.breaker.answered(ticket.serial)
         if was_paused != (self.breaker.reason is not None):
             self._report_pause()
         self.leave()
-        return excused
+        return during_outage
 
     def leave(self) -> None:
         """Give up a ticket's place. `settle` does so too."""
@@ -153,7 +163,7 @@ class Gate:
     async def _wait_for_room(self) -> None:
         while not self.is_closed:
             now = self._now()
-            wait = max(self._held_until() - now, 0) or self.window.wait(
+            wait = max(self._held_until() - now, 0) or self.concurrency.wait(
                 self.in_flight, now, is_paced=self._is_paced
             )
             if not wait:
@@ -211,20 +221,22 @@ class Gate:
             self._follow_search()
         return Ticket(self._serial, self.in_flight, reserved)
 
-    def _failed(self, ticket: Ticket, failure: Failure, latency: float, is_news: bool) -> bool:
+    def _failed(
+        self, ticket: Ticket, failure: Failure, latency: float, first_failure: bool
+    ) -> bool:
         now = self._now()
         if failure.cause is Cause.RATE_LIMIT:
             self.search.refused(ticket.serial, failure.retry_after, now - latency, now)
             self._follow_search()
         elif failure.cause is Cause.TIMEOUT:
-            self.window.timed_out(ticket.load)
-        return self.breaker.failed(ticket.serial, failure, now, is_news=is_news)
+            self.concurrency.timed_out(ticket.load)
+        return self.breaker.failed(ticket.serial, failure, now, first_failure=first_failure)
 
     def _settle_tokens(self, ticket: Ticket, reply: Reply) -> None:
         rates = self._rates
         tokens, output = self._meter.settle(ticket.reserved, reply.usage, rates.headers)
-        for pacer in filter(None, [rates.tokens, self._shared.tokens]):
-            pacer.settle(tokens)
+        for limiter in filter(None, [rates.tokens, self._shared.tokens]):
+            limiter.settle(tokens)
         if rates.output_tokens:
             rates.output_tokens.settle(output)
 
@@ -234,7 +246,7 @@ class Gate:
             self._reported_limit = limit
             self._event("limit", source="429s", rpm=round(limit * 60, 1) or None)
             if not limit:
-                self.window.ramp_again(self.in_flight)
+                self.concurrency.ramp_again(self.in_flight)
         self._follow_limits()
 
     def _follow_limits(self) -> None:
@@ -249,4 +261,4 @@ class Gate:
             self._event("pause", cause=reason.cause, message=reason.message)
         else:
             self._event("resume", seconds=round(self._now() - self.breaker.since, 1))
-            self.window.ramp_again(self.in_flight)
+            self.concurrency.ramp_again(self.in_flight)

@@ -15,7 +15,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 10.0
 _PATIENCE = 2 * 3600.0
 # A provider that never answered is more likely a wrong address. A quota resets within a minute.
 _FIRST_PATIENCE, _FIRST_PATIENCE_WITH_LIMIT = 30.0, 65.0
-_MOST_FAILURES_KEPT = 512
+_MAX_FAILURES_KEPT = 512
 
 
 class Breaker:
@@ -34,14 +34,14 @@ class Breaker:
             if self.reason is not None and serial > self._paused_by:
                 self.reason, self.gave_up = None, False
 
-    def failed(self, serial: int, failure: Failure, now: float, *, is_news: bool) -> bool:
+    def failed(self, serial: int, failure: Failure, now: float, *, first_failure: bool) -> bool:
         """Whether the failure is the outage's, and so none of the job's retries."""
         if serial < self._latest_answered:
             return False
         wait = failure.retry_after or 0
         if self.reason is None:
-            self._failures[serial] = is_news or failure.cause is Cause.UNREACHABLE
-            if len(self._failures) > _MOST_FAILURES_KEPT:
+            self._failures[serial] = first_failure or failure.cause is Cause.UNREACHABLE
+            if len(self._failures) > _MAX_FAILURES_KEPT:
                 del self._failures[next(iter(self._failures))]
             if wait <= LONG_WAIT and self._signs_around(serial) < _SIGNS_OF_OUTAGE:
                 return False

@@ -16,11 +16,13 @@ _OPENING_CALLS = 16  # their mean latency stands for that of a server without a 
 _SHORT_QUEUE, _HARMLESS_WAIT = 8, 1.0  # times that latency, and seconds
 
 
-class Window:
-    def __init__(self, ceiling: int, timeout: float, *, is_told: bool, may_queue: bool) -> None:
+class ConcurrencyLimit:
+    def __init__(
+        self, ceiling: int, timeout: float, *, is_configured: bool, may_queue: bool
+    ) -> None:
         self._ceiling, self._timeout = ceiling, timeout
-        self._ramp = _QUICK_RAMP if is_told else _WARY_RAMP
-        self._keep_queue_short = may_queue and not is_told
+        self._ramp = _QUICK_RAMP if is_configured else _WARY_RAMP
+        self._keep_queue_short = may_queue and not is_configured
         self.width = self._goal = min(_FIRST, ceiling)
         self._next_step = 0.0
         self._opening: list[float] = []
@@ -28,7 +30,7 @@ class Window:
         self._latencies: list[float] = []
 
     @property
-    def places(self) -> int:
+    def wanted_workers(self) -> int:
         """The calls to have at hand: enough for the width and its next steps."""
         return min(self._goal, self.width + self.width // 4 + 1)
 

@@ -15,11 +15,11 @@ from aiolimiter import AsyncLimiter
 _SLACK, _LEAST_SLACK = 0.1, 0.01  # seconds that are made up for
 _SECOND = 1.01  # the shortest time over which a provider enforces its quota, and some jitter
 _ROUNDING = 0.0004  # seconds
-_MOST_CREDIT = 10.0  # seconds' worth of refunds that may pile up
+_MAX_CREDIT = 10.0  # seconds' worth of refunds that may pile up
 _DISCOUNT = 0.25  # the most of an amount that credit pays for, so that a refund makes no burst
 
 
-class Pacer:
+class RateLimiter:
     def __init__(self, per_second: float, debt: float = 0) -> None:
         self.per_second = per_second
         self.is_guess = False  # of a limit that has been met, where a spurt would only be refused
@@ -50,7 +50,7 @@ class Pacer:
 
     def settle(self, difference: float) -> None:
         """Charge more than was taken, or with a negative difference refund some."""
-        self._debt = max(self._debt + difference, -self.per_second * _MOST_CREDIT)
+        self._debt = max(self._debt + difference, -self.per_second * _MAX_CREDIT)
 
     async def _charge(self, seconds: float) -> None:
         # In whole milliseconds, like uvloop's clock: the limiter would spin through a fraction.

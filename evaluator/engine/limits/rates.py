@@ -6,7 +6,7 @@ A limit comes from the sweep, from the provider's headers or from its 429s, and 
 from typing import NamedTuple
 
 from evaluator.core.calls import BYTES_PER_TOKEN, Cause, Failure, Usage
-from evaluator.engine.limits.rate_limiter import Pacer
+from evaluator.engine.limits.rate_limiter import RateLimiter
 from evaluator.providers.limits import Limits
 
 _HEADROOM = 0.985  # of a stated limit: calls do not arrive as evenly as they leave
@@ -21,8 +21,8 @@ class Reservation(NamedTuple):
     is_guess: bool = False  # made before any reply had been counted
 
 
-def paced_at(per_minute: float | None) -> Pacer | None:
-    return Pacer(per_minute * _HEADROOM / 60) if per_minute else None
+def limiter_for(per_minute: float | None) -> RateLimiter | None:
+    return RateLimiter(per_minute * _HEADROOM / 60) if per_minute else None
 
 
 def lowest(*limits: float | None) -> float | None:
@@ -33,20 +33,20 @@ class Rates:
     """The pacers of one lane."""
 
     def __init__(self, rpm: float | None, tpm: float | None) -> None:
-        self._told, self.headers = Limits(rpm, tpm), Limits()
-        self.requests, self.tokens = paced_at(rpm), paced_at(tpm)
-        self.output_tokens: Pacer | None = None
+        self._configured, self.headers = Limits(rpm, tpm), Limits()
+        self.requests, self.tokens = limiter_for(rpm), limiter_for(tpm)
+        self.output_tokens: RateLimiter | None = None
         self._stated = self.requests.per_second if self.requests else None
 
     def learn(self, headers: Limits, in_flight: int) -> None:
         self.headers = headers
-        requests = paced_at(lowest(self._told.rpm, headers.rpm))
+        requests = limiter_for(lowest(self._configured.rpm, headers.rpm))
         self._stated = requests.per_second if requests else None
         if requests is not None and self.requests is None:
             requests.settle(in_flight)  # the calls that were sent before count against it too
         self.requests = _adjusted(self.requests, requests)
-        self.tokens = _adjusted(self.tokens, paced_at(lowest(self._told.tpm, headers.tpm)))
-        self.output_tokens = _adjusted(self.output_tokens, paced_at(headers.output_tpm))
+        self.tokens = _adjusted(self.tokens, limiter_for(lowest(self._configured.tpm, headers.tpm)))
+        self.output_tokens = _adjusted(self.output_tokens, limiter_for(headers.output_tpm))
 
     def follow(self, searched: float | None) -> None:
         """Keep below the calls a second that 429s have shown."""
@@ -54,24 +54,24 @@ class Rates:
         if rate is None:
             self.requests = None
             return
-        self.requests = self.requests or Pacer(rate, debt=1)
+        self.requests = self.requests or RateLimiter(rate, debt=1)
         self.requests.per_second, self.requests.is_guess = rate, searched is not None
 
 
-def _adjusted(pacer: Pacer | None, wanted: Pacer | None) -> Pacer | None:
+def _adjusted(limiter: RateLimiter | None, wanted: RateLimiter | None) -> RateLimiter | None:
     """A pacer that is in use stays, since it remembers what was taken."""
-    if pacer is None or wanted is None:
+    if limiter is None or wanted is None:
         return wanted
-    pacer.per_second = wanted.per_second
-    return pacer
+    limiter.per_second = wanted.per_second
+    return limiter
 
 
 class TokenMeter:
     """Foresees what a call will count against a token quota, from the replies so far."""
 
-    def __init__(self, counted: str, told_tpm: float | None) -> None:
+    def __init__(self, counted: str, configured_tpm: float | None) -> None:
         """`counted` is the preset's `tokens_counted`."""
-        self.counted, self._told_tpm = counted, told_tpm
+        self.counted, self._configured_tpm = counted, configured_tpm
         self._replies = self._sized = 0
         self._output, self._input, self._bytes = 0.0, 1.0, float(BYTES_PER_TOKEN)
 
@@ -81,10 +81,10 @@ class TokenMeter:
         output = self._output if self._replies else _FIRST_OUTPUT_GUESS
         output = min(output, cap or output)
         least = prompt + (cap or 0) * (self.counted == "reserved")
-        if self._told_tpm is not None and least > self._told_tpm:
+        if self._configured_tpm is not None and least > self._configured_tpm:
             return Failure(
                 Cause.TOO_LONG,
-                f"the request needs more than the whole quota of {self._told_tpm:,.0f} tokens a "
+                f"the request needs more than the whole quota of {self._configured_tpm:,.0f} tokens a "
                 "minute. Shorten it or raise tpm, then run with --retry-failed",
             )
         if headers.tpm is not None and least > headers.tpm:

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # workers import this package too, and need neither
     from evaluator.engine.engine import Transport
-    from evaluator.runs.open_run import Plan
+    from evaluator.runs.open_run import OpenRun
 
 
 @contextmanager
-def ray_transport(address: str, plan: "Plan") -> Iterator["Transport"]:
+def ray_transport(address: str, plan: "OpenRun") -> Iterator["Transport"]:
     """Connect to `local`, `auto` or HOST:PORT, and check every node before anything is sent."""
     from evaluator.engine.ray.connection import connected
 

@@ -28,7 +28,7 @@ from evaluator.providers.endpoint import Endpoint
 from evaluator.providers.wires import Wire
 
 _log = logging.getLogger("evaluator")
-_MOST_RELAYS = 8  # more than one driver can keep busy
+_MAX_RELAYS = 8  # more than one driver can keep busy
 _GATHER_SECONDS = 0.004  # a trip to Ray costs the driver as much CPU as several calls do
 _LARGEST_CHUNK = 256
 _FIRST_WAIT, _RESTART_WAIT = 30.0, 1.0
@@ -151,7 +151,7 @@ class Dispatcher:
     def __init__(self) -> None:
         here = ray.get_runtime_context().get_node_id()
         nodes = sorted((node["NodeID"] for node in live_nodes()), key=lambda node: node != here)
-        count = min(max(len(nodes), cpu_count() - 1), _MOST_RELAYS)
+        count = min(max(len(nodes), cpu_count() - 1), _MAX_RELAYS)
         self._nodes = list(islice(cycle(nodes), count))  # one for each worker
         self._routes: list[Route] = []
         self._workers: list[_WorkerHandle] = []

@@ -20,7 +20,7 @@ from evaluator.providers.endpoint import Endpoint
 from evaluator.providers.wires import Wire
 
 HEARTBEAT_SECONDS = 5.0
-_MOST_SOCKETS = 65_000
+_MAX_SOCKETS = 65_000
 
 
 class Route(NamedTuple):
@@ -43,7 +43,7 @@ class HttpWorker:
         self._sending: set[asyncio.Task[None]] = set()
         self._finished: list[tuple[int, Attempt | None]] = []
         self._has_finished = asyncio.Event()
-        fit_to_file_limit({"": _MOST_SOCKETS})
+        fit_to_file_limit({"": _MAX_SOCKETS})
         gc.freeze()
 
     async def address(self) -> str:

@@ -13,7 +13,7 @@ from evaluator.fake.script import Answer, Fault, Request
 Json: TypeAlias = dict[str, Any]
 
 CREATED = 1_800_000_000  # fixed, so that the same script sends the same bytes
-_MOST_PIECES = 8
+_MAX_PIECES = 8
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
 
@@ -71,5 +71,5 @@ def turns(messages: list[Json], system: Any = None) -> list[Message]:
 
 
 def pieces(text: str) -> list[str]:
-    size = max(4, len(text) // _MOST_PIECES + 1)
+    size = max(4, len(text) // _MAX_PIECES + 1)
     return [text[start : start + size] for start in range(0, len(text), size)]

@@ -3,7 +3,15 @@
 from collections.abc import Generator
 from urllib.parse import quote
 
-from evaluator.providers.batches.base import Answer, Ask, BatchApi, Remote, Result, State, text
+from evaluator.providers.batches.base import (
+    BatchApi,
+    HttpRequest,
+    HttpResponse,
+    Remote,
+    Result,
+    State,
+    text,
+)
 from evaluator.providers.formats.base import Json, count, section
 
 _ROUTE = "/v1/messages/batches"
@@ -11,27 +19,27 @@ _HEAD, _TAIL = b'{"requests":[', b"]}"
 
 
 class AnthropicBatches(BatchApi):
-    most_calls = 100_000
-    most_bytes = 256_000_000 - len(_HEAD + _TAIL)
+    max_calls = 100_000
+    max_bytes = 256_000_000 - len(_HEAD + _TAIL)
     separator = b","
     keeps_names = False
 
     def entry(self, custom_id: str, body: Json) -> Json:
         return {"custom_id": custom_id, "params": body}
 
-    def submit(self, name: str, size: int) -> Generator[Ask, Answer, Ask]:
+    def submit(self, name: str, size: int) -> Generator[HttpRequest, HttpResponse, HttpRequest]:
         yield from ()
-        return Ask("POST", self.endpoint.url(_ROUTE), _HEAD, carries_calls=True, tail=_TAIL)
+        return HttpRequest("POST", self.endpoint.url(_ROUTE), _HEAD, carries_calls=True, tail=_TAIL)
 
-    def get(self, batch_id: str) -> Ask:
-        return Ask("GET", self._url(batch_id))
+    def get(self, batch_id: str) -> HttpRequest:
+        return HttpRequest("GET", self._url(batch_id))
 
-    def cancel(self, batch_id: str) -> Ask:
-        return Ask("POST", self._url(batch_id, "/cancel"))
+    def cancel(self, batch_id: str) -> HttpRequest:
+        return HttpRequest("POST", self._url(batch_id, "/cancel"))
 
-    def page(self, cursor: str | None) -> Ask:
+    def page(self, cursor: str | None) -> HttpRequest:
         after = f"after_id={quote(cursor, '')}&" if cursor else ""
-        return Ask("GET", self.endpoint.url(f"{_ROUTE}?{after}limit=100"))
+        return HttpRequest("GET", self.endpoint.url(f"{_ROUTE}?{after}limit=100"))
 
     def read_batch(self, document: Json) -> Remote:
         batch_id, counts = text(document["id"]), section(document, "request_counts")
@@ -43,7 +51,7 @@ class AnthropicBatches(BatchApi):
         elif counts.get("expired"):
             state = "expired"
         # Not `results_url`, which bypasses a gateway and could take the key to another host.
-        results = Ask("GET", self._url(batch_id, "/results"))
+        results = HttpRequest("GET", self._url(batch_id, "/results"))
         calls = sum(count(each) or 0 for each in counts.values())
         return Remote(batch_id, state, calls=calls or None, results=(results,))
 

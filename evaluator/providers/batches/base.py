@@ -15,7 +15,7 @@ State: TypeAlias = Literal["running", "completed", "expired", "cancelled", "fail
 
 
 @dataclass(frozen=True)
-class Ask:
+class HttpRequest:
     """One HTTP request. Its body is `head`, then the batch's calls if it carries them, `tail`."""
 
     method: str
@@ -26,7 +26,7 @@ class Ask:
     headers: Mapping[str, str] = field(default_factory=dict)  # beside the wire's
 
 
-class Answer(NamedTuple):
+class HttpResponse(NamedTuple):
     headers: Mapping[str, str]
     document: Any
 
@@ -54,15 +54,15 @@ class Remote:
     name: str | None = None  # ours, where the API has a place for one
     calls: int | None = None
     done: int | None = None
-    results: tuple[Ask, ...] = ()
+    results: tuple[HttpRequest, ...] = ()
     error: Result | None = None  # why it failed as a whole
 
 
 class BatchApi(ABC):
     """The batches of one model."""
 
-    most_calls: ClassVar[int]
-    most_bytes: ClassVar[int]
+    max_calls: ClassVar[int]
+    max_bytes: ClassVar[int]
     separator: ClassVar[bytes] = b"\n"
     keeps_names: ClassVar[bool] = True
 
@@ -74,17 +74,17 @@ class BatchApi(ABC):
     def entry(self, custom_id: str, body: Json) -> Json: ...
 
     @abstractmethod
-    def submit(self, name: str, size: int) -> Generator[Ask, Answer, Ask]:
+    def submit(self, name: str, size: int) -> Generator[HttpRequest, HttpResponse, HttpRequest]:
         """Yield the uploads, which are safe to repeat. Return the creation, which is not."""
 
     @abstractmethod
-    def get(self, batch_id: str) -> Ask: ...
+    def get(self, batch_id: str) -> HttpRequest: ...
 
     @abstractmethod
-    def cancel(self, batch_id: str) -> Ask: ...
+    def cancel(self, batch_id: str) -> HttpRequest: ...
 
     @abstractmethod
-    def page(self, cursor: str | None) -> Ask: ...
+    def page(self, cursor: str | None) -> HttpRequest: ...
 
     @abstractmethod
     def read_batch(self, document: Json) -> Remote: ...

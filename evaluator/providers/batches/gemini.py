@@ -5,7 +5,15 @@ from collections.abc import Generator
 from urllib.parse import quote, urlsplit
 
 from evaluator.core import jsonio
-from evaluator.providers.batches.base import Answer, Ask, BatchApi, Remote, Result, State, text
+from evaluator.providers.batches.base import (
+    BatchApi,
+    HttpRequest,
+    HttpResponse,
+    Remote,
+    Result,
+    State,
+    text,
+)
 from evaluator.providers.formats.base import Json, section
 
 # By the last word: the service says BATCH_STATE_ where its documentation says JOB_STATE_.
@@ -21,13 +29,13 @@ _MIME_TYPE = "application/jsonl"
 
 
 class GeminiBatches(BatchApi):
-    most_calls = 100_000  # our own limit: the API has one only on bytes
-    most_bytes = 2_000_000_000
+    max_calls = 100_000  # our own limit: the API has one only on bytes
+    max_bytes = 2_000_000_000
 
     def entry(self, custom_id: str, body: Json) -> Json:
         return {"key": custom_id, "request": body}
 
-    def submit(self, name: str, size: int) -> Generator[Ask, Answer, Ask]:
+    def submit(self, name: str, size: int) -> Generator[HttpRequest, HttpResponse, HttpRequest]:
         url = self._media_url("upload", "files")
         file = {"displayName": name, "mimeType": _MIME_TYPE, "sizeBytes": size}
         start = {
@@ -36,31 +44,31 @@ class GeminiBatches(BatchApi):
             "x-goog-upload-header-content-length": str(size),
             "x-goog-upload-header-content-type": _MIME_TYPE,
         }
-        started = yield Ask("POST", url, jsonio.dumps({"file": file}), headers=start)
+        started = yield HttpRequest("POST", url, jsonio.dumps({"file": file}), headers=start)
         # Only the upload's id is taken from the answer, so the data and key stay on this host.
         session = urlsplit(started.headers["x-goog-upload-url"]).query
-        uploaded = yield Ask(
+        uploaded = yield HttpRequest(
             "POST",
             self._media_url("upload", f"files?{session}"),
             carries_calls=True,
             headers={"x-goog-upload-command": "upload, finalize", "x-goog-upload-offset": "0"},
         )
         source = {"fileName": text(uploaded.document["file"]["name"])}
-        return Ask(
+        return HttpRequest(
             "POST",
             self.wire.url.replace(":generateContent", ":batchGenerateContent"),
             jsonio.dumps({"batch": {"displayName": name, "inputConfig": source}}),
         )
 
-    def get(self, batch_id: str) -> Ask:
-        return Ask("GET", self.endpoint.url(f"/v1beta/{quote(batch_id)}"))
+    def get(self, batch_id: str) -> HttpRequest:
+        return HttpRequest("GET", self.endpoint.url(f"/v1beta/{quote(batch_id)}"))
 
-    def cancel(self, batch_id: str) -> Ask:
-        return Ask("POST", self.endpoint.url(f"/v1beta/{quote(batch_id)}:cancel"))
+    def cancel(self, batch_id: str) -> HttpRequest:
+        return HttpRequest("POST", self.endpoint.url(f"/v1beta/{quote(batch_id)}:cancel"))
 
-    def page(self, cursor: str | None) -> Ask:
+    def page(self, cursor: str | None) -> HttpRequest:
         token = f"&pageToken={quote(cursor, '')}" if cursor else ""
-        return Ask("GET", self.endpoint.url(f"/v1beta/batches?pageSize=100{token}"))
+        return HttpRequest("GET", self.endpoint.url(f"/v1beta/batches?pageSize=100{token}"))
 
     def read_batch(self, document: Json) -> Remote:
         metadata = section(document, "metadata")
@@ -75,7 +83,7 @@ class GeminiBatches(BatchApi):
             state,
             name=metadata.get("displayName"),
             done=sum(int(counts.get(f"{k}RequestCount", 0)) for k in ("successful", "failed")),
-            results=(Ask("GET", download),) if download else (),
+            results=(HttpRequest("GET", download),) if download else (),
             error=_error("", section(document, "error")) if state == "failed" else None,
         )
 

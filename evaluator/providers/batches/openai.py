@@ -4,7 +4,15 @@ from collections.abc import Generator
 from urllib.parse import quote
 
 from evaluator.core import jsonio
-from evaluator.providers.batches.base import Answer, Ask, BatchApi, Remote, Result, State, text
+from evaluator.providers.batches.base import (
+    BatchApi,
+    HttpRequest,
+    HttpResponse,
+    Remote,
+    Result,
+    State,
+    text,
+)
 from evaluator.providers.formats.base import Json, count, section
 
 _ENDINGS: dict[str, State] = {
@@ -17,8 +25,8 @@ _QUEUE_FULL = ("token_limit_exceeded", "request_limit_exceeded")
 
 
 class OpenAIBatches(BatchApi):
-    most_calls = 50_000
-    most_bytes = 200_000_000
+    max_calls = 50_000
+    max_bytes = 200_000_000
 
     @property
     def _route(self) -> str:
@@ -27,7 +35,7 @@ class OpenAIBatches(BatchApi):
     def entry(self, custom_id: str, body: Json) -> Json:
         return {"custom_id": custom_id, "method": "POST", "url": self._route, "body": body}
 
-    def submit(self, name: str, size: int) -> Generator[Ask, Answer, Ask]:
+    def submit(self, name: str, size: int) -> Generator[HttpRequest, HttpResponse, HttpRequest]:
         # A boundary counts only after a carriage return, which JSON lines never hold.
         part = f"--{name}\r\nContent-Disposition: form-data; name="
         head = (
@@ -35,7 +43,7 @@ class OpenAIBatches(BatchApi):
             f'{part}"file"; filename="{name}.jsonl"\r\n'
             "Content-Type: application/octet-stream\r\n\r\n"
         )
-        uploaded = yield Ask(
+        uploaded = yield HttpRequest(
             "POST",
             self.endpoint.url("/files"),
             head.encode(),
@@ -49,17 +57,17 @@ class OpenAIBatches(BatchApi):
             "completion_window": "24h",
             "metadata": {"name": name},
         }
-        return Ask("POST", self.endpoint.url("/batches"), jsonio.dumps(body))
+        return HttpRequest("POST", self.endpoint.url("/batches"), jsonio.dumps(body))
 
-    def get(self, batch_id: str) -> Ask:
-        return Ask("GET", self.endpoint.url(f"/batches/{quote(batch_id, '')}"))
+    def get(self, batch_id: str) -> HttpRequest:
+        return HttpRequest("GET", self.endpoint.url(f"/batches/{quote(batch_id, '')}"))
 
-    def cancel(self, batch_id: str) -> Ask:
-        return Ask("POST", self.endpoint.url(f"/batches/{quote(batch_id, '')}/cancel"))
+    def cancel(self, batch_id: str) -> HttpRequest:
+        return HttpRequest("POST", self.endpoint.url(f"/batches/{quote(batch_id, '')}/cancel"))
 
-    def page(self, cursor: str | None) -> Ask:
+    def page(self, cursor: str | None) -> HttpRequest:
         after = f"after={quote(cursor, '')}&" if cursor else ""
-        return Ask("GET", self.endpoint.url(f"/batches?{after}limit=100"))
+        return HttpRequest("GET", self.endpoint.url(f"/batches?{after}limit=100"))
 
     def read_batch(self, document: Json) -> Remote:
         counts = section(document, "request_counts")
@@ -74,7 +82,7 @@ class OpenAIBatches(BatchApi):
             name=section(document, "metadata").get("name"),
             done=completed + failed,
             results=tuple(
-                Ask("GET", self.endpoint.url(f"/files/{quote(file, '')}/content"))
+                HttpRequest("GET", self.endpoint.url(f"/files/{quote(file, '')}/content"))
                 for file in filter(None, (output, errors))
             ),
             error=_error(document) if state == "failed" else None,

@@ -34,7 +34,7 @@ _HEADLINES = {
 
 
 @dataclass(frozen=True)
-class Gate:
+class Admission:
     """What `gate` found. It is true only if it passed."""
 
     margin: float
@@ -100,7 +100,9 @@ class Gate:
         return text + " More items would narrow the interval." * (outcome == "undecided")
 
 
-def gate(base: SideLike, candidate: SideLike, *, margin: float = 0.01, level: float = 0.95) -> Gate:
+def gate(
+    base: SideLike, candidate: SideLike, *, margin: float = 0.01, level: float = 0.95
+) -> Admission:
     """The sides are as for `compare`. `margin` is in the score's units: 0.01 is one point.
 
     The sweeps' `report` settings are not used, so none of them can excuse a row.
@@ -112,7 +114,7 @@ def gate(base: SideLike, candidate: SideLike, *, margin: float = 0.01, level: fl
     pairing = Pairing(ours, theirs, settings_with(usual, {"failed": "wrong"}), usual)
     for meeting in pairing.meetings:
         _check(meeting, margin)
-    return Gate(margin, pairing.compared())
+    return Admission(margin, pairing.compared())
 
 
 def _check(meeting: Meeting, margin: float) -> None:

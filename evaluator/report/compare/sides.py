@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evaluator.core.errors import InputError, listing, unknown
-from evaluator.core.request import Trial
+from evaluator.core.request import TrialRef
 from evaluator.planning.trail import Trail
 from evaluator.report.run import Run
 from evaluator.results.contrasts import Arm, arms_of, coordinates
 from evaluator.results.rows.selection import RowFilter, Selection, select, spelled
-from evaluator.runs.open_run import Plan, open_plan
-from evaluator.runs.task import TaskPlan
+from evaluator.runs.open_run import OpenRun, open_run
+from evaluator.runs.task import CompiledTask
 from evaluator.store.index import ABSENT, Kind
 
 SideLike: TypeAlias = str | PathLike[str] | Run
@@ -31,13 +31,13 @@ _NEXT_CHOICE = re.compile(r",(?=[^,=]+=)")  # a value may hold a comma
 @dataclass(frozen=True)
 class Side:
     name: str  # as it was given
-    plan: Plan
+    plan: OpenRun
     selections: list[Selection]
 
 
 def open_sides(*given: SideLike) -> list[Side]:
     """Each is a run, its folder, or `DIR:model=x,prompt=y`."""
-    opened = cache(open_plan)
+    opened = cache(open_run)
     sides = []
     for each in given:
         name = fspath(each.path if isinstance(each, Run) else each)
@@ -61,7 +61,7 @@ def _split(name: str) -> tuple[str, str]:
     return name[:end], name[end + 1 :]
 
 
-def _filter(choice: str, plan: Plan) -> RowFilter:
+def _filter(choice: str, plan: OpenRun) -> RowFilter:
     cells = [task.cells[0] for task in plan.tasks]
     axes = [axis for cell in cells for axis in coordinates(cell.label) if "." in axis]
     short = {axis.partition(".")[2]: axis for axis in axes}
@@ -128,8 +128,8 @@ def meetings(first: Sequence[Arm], second: Sequence[Arm]) -> list[tuple[Arm, Arm
 
 
 class Contender(NamedTuple):
-    plan: Plan
-    task: TaskPlan
+    plan: OpenRun
+    task: CompiledTask
     arm: Arm
 
 
@@ -165,8 +165,10 @@ def _final_places(side: Contender) -> Iterator[NDArray[np.int32]]:
     task, stored = side.task, side.plan.stored
     for cell in (task.cells[number] for number in side.arm.cells):
         for repeat in range(task.repeats):
-            if len(cell.view.steps) == 1:
+            if len(cell.variant.steps) == 1:
                 yield stored.log.index.find_all(task.first_keys(cell, repeat))
                 continue
-            trails = (Trail(Trial(task, cell, rank, repeat), stored) for rank in range(len(task)))
+            trails = (
+                Trail(TrialRef(task, cell, rank, repeat), stored) for rank in range(len(task))
+            )
             yield np.array([stored.log.index.find(each.answer().key) for each in trails], np.int32)

@@ -67,9 +67,9 @@ def _of_section(section: Section) -> Iterator[tuple[str, Plot, str]]:
         return f"The best {most} of {count:,}." if count > most else ""
 
     key = plots.RANKING_KEY * (count > 1)
-    caption = f"{plots.score_title(section)}. {key} {cut(plots.MOST_LINES)}"
+    caption = f"{plots.score_title(section)}. {key} {cut(plots.MAX_LINES)}"
     yield "ranking", plots.ranking(section), caption
     if matrix := plots.matrix(section):
-        yield "differences", matrix, f"{matrix.caption} {cut(plots.MOST_COMPARED)}"
+        yield "differences", matrix, f"{matrix.caption} {cut(plots.MAX_COMPARED)}"
     for scatter in plots.scatters(section):
-        yield scatter.kind, scatter, f"{scatter.caption} {cut(plots.MOST_LINES)}"
+        yield scatter.kind, scatter, f"{scatter.caption} {cut(plots.MAX_LINES)}"

@@ -22,7 +22,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from matplotlib.transforms import ScaledTranslation
 
 from evaluator.core.layout import wrapped
-from evaluator.report.figures.plots import MOST_LINES, Intervals, Matrix, Point, Scatter
+from evaluator.report.figures.plots import MAX_LINES, Intervals, Matrix, Point, Scatter
 
 Format: TypeAlias = Literal["svg", "png"]
 Plot: TypeAlias = Intervals | Matrix | Scatter
@@ -62,7 +62,7 @@ _TITLE: dict[str, Any] = {"size": 11, "weight": "bold", "va": "bottom"}
 _CAPTION: dict[str, Any] = {"size": 8.5, "color": _MUTED, "va": "top"}
 _CHARACTERS_AN_INCH = 15
 _LOG_SCALE_RATIO = 20
-_MOST_IN_SMALL_PLOT = 24
+_MAX_IN_SMALL_PLOT = 24
 
 
 def draw(plot: Plot, format: Format, title: str = "", caption: str = "") -> bytes:
@@ -114,7 +114,7 @@ def _size(axes: Axes, width: float, height: float) -> None:
 
 
 def _intervals(axes: Axes, plot: Intervals) -> None:
-    rows, start, axis = plot.grid.rows[:MOST_LINES], plot.grid.labels, plot.axis
+    rows, start, axis = plot.grid.rows[:MAX_LINES], plot.grid.labels, plot.axis
     names = [_label(" + ".join(row[:start])) for row in rows]
     if plot.ranked and len(rows) > 1:
         places = ["-" if mark.value is None else n for n, mark in enumerate(plot.marks, 1)]
@@ -166,7 +166,7 @@ def _matrix(axes: Axes, plot: Matrix) -> None:
 
 def _scatter(axes: Axes, plot: Scatter) -> None:
     """Colour is the model and shape the rest of the name. With too many, points are numbered."""
-    _size(axes, *((4.6, 2.9) if len(plot.points) <= _MOST_IN_SMALL_PLOT else (7.5, 4.5)))
+    _size(axes, *((4.6, 2.9) if len(plot.points) <= _MAX_IN_SMALL_PLOT else (7.5, 4.5)))
     colours = _keys([point.model for point in plot.points], _COLOURS)
     markers = _keys([point.variant for point in plot.points], _MARKERS)
     looks = {(colours.get(point.model), markers.get(point.variant)) for point in plot.points}

@@ -16,9 +16,9 @@ from evaluator.results.analysis.measure import Entry
 from evaluator.results.analysis.section import Section
 from evaluator.results.analysis.whole import Analysis
 
-MOST_LINES = 300  # of a plot of intervals
-MOST_COMPARED = 60  # lines of a matrix
-_MOST_WITH_FIGURES = 12  # a larger matrix has no room for intervals, so it gives no numbers
+MAX_LINES = 300  # of a plot of intervals
+MAX_COMPARED = 60  # lines of a matrix
+_MAX_WITH_FIGURES = 12  # a larger matrix has no room for intervals, so it gives no numbers
 RANKING_KEY = (
     "Blue marks the leader, and any that a paired test cannot tell apart from it. "
     "Two scores can differ detectably although their intervals overlap."
@@ -98,7 +98,7 @@ class Matrix:
 
     @property
     def has_figures(self) -> bool:
-        return len(self.names) <= _MOST_WITH_FIGURES
+        return len(self.names) <= _MAX_WITH_FIGURES
 
     @property
     def caption(self) -> str:
@@ -157,7 +157,7 @@ def ranking(section: Section, latency: Sequence[Entry] | None = None) -> Interva
     return Intervals(grid, marks, tables.units, section.measure.scale.range, ranked=True)
 
 
-def matrix(section: Section, size: int = MOST_COMPARED) -> Matrix | None:
+def matrix(section: Section, size: int = MAX_COMPARED) -> Matrix | None:
     """Each line minus each column, among the best `size`. None if none of them was compared."""
     tables, entries = Tables(section), scored(section)[:size]
     units, axes = tables.units, tables.axes
@@ -186,7 +186,7 @@ def matrix(section: Section, size: int = MOST_COMPARED) -> Matrix | None:
 
 def scatters(section: Section) -> list[Scatter]:
     """Score against tokens and against cost, each if it is known for two lines or more."""
-    tables, entries = Tables(section), scored(section)[:MOST_LINES]
+    tables, entries = Tables(section), scored(section)[:MAX_LINES]
     others = [axis for axis in tables.axes if axis != "model"]
     found = []
     for kind, title, amount in (

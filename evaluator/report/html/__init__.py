@@ -19,10 +19,10 @@ from evaluator.report.html.excerpt import excerpts
 from evaluator.report.text import notes
 from evaluator.report.text.outline import legend
 from evaluator.results.analysis.whole import Analysis
-from evaluator.runs.open_run import Plan
+from evaluator.runs.open_run import OpenRun
 
 
-def render_html(report: Analysis, plan: Plan) -> str:
+def render_html(report: Analysis, plan: OpenRun) -> str:
     script, style = (
         files(__name__).joinpath(name).read_text("utf-8") for name in ("page.js", "page.css")
     )

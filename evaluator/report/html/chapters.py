@@ -17,9 +17,9 @@ from evaluator.results.analysis.section import Section
 from evaluator.results.analysis.task import TaskReport
 from evaluator.results.analysis.whole import Analysis
 
-_LINES_IN_ALL, _LEAST_LINES, _MOST_LINES = 3000, 24, 800  # of each kind of table
+_LINES_IN_ALL, _LEAST_LINES, _MAX_LINES = 3000, 24, 800  # of each kind of table
 _SQUARES_IN_ALL = 10_000
-_MOST_CONFUSIONS = 24
+_MAX_CONFUSIONS = 24
 _TESTS_A_LINE = 4  # slices that would need more are not worked out
 
 
@@ -62,8 +62,8 @@ class Chapter:
 
 def chapters_of(report: Analysis) -> list[Chapter]:
     count = max(len(report.sections), 1)
-    lines = min(max(_LINES_IN_ALL // count, _LEAST_LINES), _MOST_LINES)
-    size = min(max(isqrt(_SQUARES_IN_ALL // count), 2), plots.MOST_COMPARED)
+    lines = min(max(_LINES_IN_ALL // count, _LEAST_LINES), _MAX_LINES)
+    size = min(max(isqrt(_SQUARES_IN_ALL // count), 2), plots.MAX_COMPARED)
     found = []
     for part in report.parts:
         found += [_Writer(part, each, lines).write(size) for each in part.sections]
@@ -200,7 +200,7 @@ class _Writer:
         )
 
     def _confusions(self) -> list[Entry]:
-        section, most = self._section, min(_MOST_CONFUSIONS, self._lines // 8)
+        section, most = self._section, min(_MAX_CONFUSIONS, self._lines // 8)
         found: list[Entry] = [
             table | {"name": name_of(table, self._tables.axes)}
             for number in self._order[:most]

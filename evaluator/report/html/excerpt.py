@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evaluator.core import jsonio
-from evaluator.core.request import Trial
+from evaluator.core.request import TrialRef
 from evaluator.core.wording import printable
 from evaluator.report.html.chapters import ranked_arms
 from evaluator.report.text.phrases import name_of, varying_axes
@@ -24,23 +24,23 @@ from evaluator.results.analysis.whole import Analysis
 from evaluator.results.contrasts import Arm, arms_of
 from evaluator.results.rows.reading import ResultRow, rows_at
 from evaluator.results.rows.selection import spelled
-from evaluator.runs.open_run import Plan
+from evaluator.runs.open_run import OpenRun
 from evaluator.trial.score import Status
 
-MOST_BYTES = 6_000_000
-MOST_ROWS = 15_000
+MAX_BYTES = 6_000_000
+MAX_ROWS = 15_000
 _SHORT_TEXT, _LONGEST_TEXT = 80, 2400
-_MOST_REPEATS = 3
-_MOST_SIDES = 180
+_MAX_REPEATS = 3
+_MAX_SIDES = 180
 _BYTES_A_PAIR = 16  # of the room; a count of disagreements takes about a quarter of that
-_MOST_FIELDS = 20
+_MAX_FIELDS = 20
 _DIGITS = 6  # scores that differ by less are equal
 
 
-def excerpts(report: Analysis, plan: Plan) -> list[Entry]:
+def excerpts(report: Analysis, plan: OpenRun) -> list[Entry]:
     """One for each task. Small tasks come first, and leave what they do not use to the rest."""
     found: dict[int, Entry] = {}
-    room, rows = MOST_BYTES, MOST_ROWS
+    room, rows = MAX_BYTES, MAX_ROWS
     for part in sorted(report.parts, key=lambda part: len(part.task) * len(part.task.cells)):
         sharing = len(report.parts) - len(found)
         excerpt = _Excerpt(plan, part, room // sharing)
@@ -50,12 +50,12 @@ def excerpts(report: Analysis, plan: Plan) -> list[Entry]:
 
 
 class _Excerpt:
-    def __init__(self, plan: Plan, part: TaskReport, room: int) -> None:
+    def __init__(self, plan: OpenRun, part: TaskReport, room: int) -> None:
         self._plan, self._part, self._task, self._room = plan, part, part.task, room
         self._texts: dict[str, int] = {}  # each once, since cells share prompts and targets
         self.bytes = self.rows = 0
         most = isqrt(max(room, 0) // (_BYTES_A_PAIR * max(len(part.sections), 1)))
-        self._sides = dict(islice(_sides(part), min(max(most, 3), _MOST_SIDES)))
+        self._sides = dict(islice(_sides(part), min(max(most, 3), _MAX_SIDES)))
         self._cells = [side.cells[0] for side in self._sides.values() if len(side.cells) == 1]
         self._scores = [
             np.array([_item_scores(each.measure, side.cells) for side in self._sides.values()])
@@ -69,9 +69,9 @@ class _Excerpt:
             "option": printable(f"--task {shlex.quote(task.name)}"),
             "total": max(task.wanted),
             "repeats": task.repeats,
-            "mostRepeats": _MOST_REPEATS,
+            "mostRepeats": _MAX_REPEATS,
             "cellsLeftOut": len(task.cells) - len(self._cells),
-            "prompts": [printable(task.cells[number].view.prompt) for number in self._cells],
+            "prompts": [printable(task.cells[number].variant.prompt) for number in self._cells],
             "sides": [self._side(key, side, axes) for key, side in self._sides.items()],
             "scorers": [self._scorer(number) for number in range(len(self._scores))],
         }
@@ -135,16 +135,16 @@ class _Excerpt:
         last = [(answered != Status.PENDING).any(axis=(0, 2))]
         seen: set[int] = set()
         for masks in (first, then, last):
-            queues = [np.flatnonzero(mask[: max(self._task.wanted)])[:MOST_ROWS] for mask in masks]
+            queues = [np.flatnonzero(mask[: max(self._task.wanted)])[:MAX_ROWS] for mask in masks]
             for rank in chain.from_iterable(zip_longest(*queues)):
                 if rank is not None and rank not in seen:
                     seen.add(rank)
                     yield int(rank)
 
     def _item(self, rank: int) -> Entry:
-        task, repeats = self._task, range(min(self._task.repeats, _MOST_REPEATS))
+        task, repeats = self._task, range(min(self._task.repeats, _MAX_REPEATS))
         wanted = [task.cells[cell] for cell in self._cells if rank < task.wanted[cell]]
-        trials = [Trial(task, cell, rank, repeat) for cell in wanted for repeat in repeats]
+        trials = [TrialRef(task, cell, rank, repeat) for cell in wanted for repeat in repeats]
         rows = list(rows_at(self._plan, trials, task.graders))
         by_cell: dict[int, list[Entry]] = {cell: [] for cell in self._cells}
         for trial, row in zip(trials, rows, strict=True):
@@ -156,7 +156,7 @@ class _Excerpt:
         found = {
             "id": self._text(item.id),
             "row": int(task.positions[rank]),
-            "data": self._labelled(fields[:_MOST_FIELDS]),
+            "data": self._labelled(fields[:_MAX_FIELDS]),
             "scores": [each[:, rank].tolist() for each in self._scores],  # NaN is written as null
             "cells": list(by_cell.values()),
         }
@@ -187,7 +187,7 @@ class _Excerpt:
 
     def _labelled(self, texts: Sequence[tuple[str, str | None]]) -> list[list[int | None]]:
         """Of a long conversation, the end."""
-        kept = [pair for pair in texts if pair[1] is not None][-_MOST_FIELDS:]
+        kept = [pair for pair in texts if pair[1] is not None][-_MAX_FIELDS:]
         return [[self._text(label), self._text(text)] for label, text in kept]
 
     def _text(self, text: str | None) -> int | None:

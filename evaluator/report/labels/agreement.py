@@ -15,7 +15,7 @@ from evaluator.report.labels.label_file import Label, LabelFile, Where
 from evaluator.report.labels.sample import Graded, graded_rows
 from evaluator.report.text.phrases import PERCENT, PLAIN, Units, level_text, name_of, varying_axes
 from evaluator.runs.cells import Cell
-from evaluator.runs.open_run import open_plan
+from evaluator.runs.open_run import open_run
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ def agreement(
     scorer: str | None = None,
 ) -> AgreementReport:
     """Check a scorer against a file with the columns `id` and `label`, as `draw_labels` writes."""
-    plan, file = open_plan(Path(folder)), LabelFile.read(Path(labels))
+    plan, file = open_run(Path(folder)), LabelFile.read(Path(labels))
     task = task or file.stated("task")
     if scorer is None:
         # Labels outlast the scorer that they were drawn for.

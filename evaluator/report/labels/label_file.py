@@ -9,19 +9,19 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from evaluator.core.errors import InputError, listing
-from evaluator.core.request import Trial
+from evaluator.core.request import TrialRef
 from evaluator.core.rows import Row
 from evaluator.data.settings import FileData
 from evaluator.data.sources import place, read_rows
 from evaluator.report.labels.sample import CODE_DIGITS, Graded, code_of
 from evaluator.results.rows.reading import row_of
 from evaluator.results.rows.selection import ranks_of, same_value
-from evaluator.runs.open_run import Plan
+from evaluator.runs.open_run import OpenRun
 from evaluator.scoring.fields import as_text
 
 Where: TypeAlias = tuple[int, int, int]  # cell, rank, repeat
 _CODE = re.compile(rf"r([0-9a-f]{{{CODE_DIGITS}}})-[0-9a-f]{{4}}")
-_MOST_FAULTS_SHOWN = 20
+_MAX_FAULTS_SHOWN = 20
 
 
 class Label(NamedTuple):
@@ -59,7 +59,7 @@ class LabelFile:
         """The task or the scorer that the sample was drawn for."""
         return next(filter(None, (_text(row, column) for _, row in self.lines)), None)
 
-    def match(self, plan: Plan, graded: Graded) -> dict[Where, Label]:
+    def match(self, plan: OpenRun, graded: Graded) -> dict[Where, Label]:
         finder = _Finder(graded, [_text(row, "id") for _, row in self.lines])
         if not finder.knows_any:
             line, row = self.lines[0]
@@ -79,8 +79,8 @@ class LabelFile:
                     raise InputError(f"line {first.line} gives this row another label. Keep one.")
             except InputError as error:
                 faults.append(f"{place(self.source, line)}: {error}")
-        if len(faults) > _MOST_FAULTS_SHOWN:
-            faults[_MOST_FAULTS_SHOWN:] = [f"And {len(faults) - _MOST_FAULTS_SHOWN:,} more."]
+        if len(faults) > _MAX_FAULTS_SHOWN:
+            faults[_MAX_FAULTS_SHOWN:] = [f"And {len(faults) - _MAX_FAULTS_SHOWN:,} more."]
         if faults:
             raise InputError("\n".join(faults))
         return labels
@@ -97,7 +97,7 @@ class _Finder:
         self._coded = dict(zip(numbers[hit].tolist(), np.argwhere(hit).tolist(), strict=True))
         self.knows_any = bool(self._coded or self._ranks)
 
-    def find(self, plan: Plan, row: Row) -> tuple[Where, str | None]:
+    def find(self, plan: OpenRun, row: Row) -> tuple[Where, str | None]:
         task, identity = self._graded.task, _text(row, "id")
         code = _CODE.fullmatch(identity.lower())
         number = int(code[1], 16) if code else -1
@@ -109,7 +109,7 @@ class _Finder:
             raise InputError(
                 f'no row of "{task.name}" has the id "{identity[:60]}". Mend or remove it.'
             )
-        found = row_of(plan, Trial(task, task.cells[cell], rank, repeat))
+        found = row_of(plan, TrialRef(task, task.cells[cell], rank, repeat))
         if number in self._coded and code_of(number, found["reply"]) != identity.lower():
             raise InputError(
                 f'the id "{identity}" is that of another reply than this run has. If the prompt '
@@ -132,9 +132,9 @@ class _Finder:
     def _addresses(self) -> Iterator[tuple[tuple[int, int], dict[str, object]]]:
         for cell in self._graded.task.cells:
             axes = {f"params.{name}": value for name, value in cell.point.items()}
-            axes |= {f"vars.{name}": value for name, value in cell.view.vars.items()}
+            axes |= {f"vars.{name}": value for name, value in cell.variant.vars.items()}
             for repeat in range(self._graded.task.repeats):
-                columns = {"model": cell.model, "prompt": cell.view.prompt, "repeat": repeat}
+                columns = {"model": cell.model, "prompt": cell.variant.prompt, "repeat": repeat}
                 yield (cell.number, repeat), columns | axes
 
 

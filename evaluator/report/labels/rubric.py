@@ -17,7 +17,7 @@ _RIGHT_OR_WRONG = {"right": 1.0, "wrong": 0.0}
 _SYNONYMS = dict.fromkeys(["right", "correct", "yes", "y", "true", "pass"], 1.0)
 _SYNONYMS |= dict.fromkeys(["wrong", "incorrect", "no", "n", "false", "fail"], 0.0)
 _SPLIT = "(split)"  # a panel's mean that lies halfway between two labels
-_MOST_STEPS = 10  # of a scale whose every whole number is a class
+_MAX_STEPS = 10  # of a scale whose every whole number is a class
 _BANDS = 5
 
 
@@ -77,7 +77,7 @@ class Rubric:
             nearest = [each for each in gaps if math.isclose(gaps[each], min(gaps.values()))]
             return nearest[0] if len({self.labels[each] for each in nearest}) == 1 else _SPLIT
         span = self.high - self.low
-        if self.low % 1 == self.high % 1 == 0 and 1 < span <= _MOST_STEPS:
+        if self.low % 1 == self.high % 1 == 0 and 1 < span <= _MAX_STEPS:
             return str(math.floor(value + 0.5))
         band = min(max(math.floor(round((value - self.low) / span * _BANDS, 9)), 0), _BANDS - 1)
         return " to ".join(f"{self.low + span * end / _BANDS:.3g}" for end in (band, band + 1))

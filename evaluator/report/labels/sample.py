@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from evaluator.core import jsonio
 from evaluator.core.errors import InputError, listing
 from evaluator.core.key import fingerprint
-from evaluator.core.request import Trial
+from evaluator.core.request import TrialRef
 from evaluator.planning.graders import Grader, JudgeGrader
 from evaluator.planning.trail import Trail
 from evaluator.report.labels.rubric import Rubric
@@ -25,8 +25,8 @@ from evaluator.results.rows.reading import ResultRow, row_of
 from evaluator.results.rows.selection import Mask, Names, RowFilter, select
 from evaluator.results.rows.spreadsheet import write_csv
 from evaluator.results.table import Scores
-from evaluator.runs.open_run import Plan, open_plan
-from evaluator.runs.task import TaskPlan
+from evaluator.runs.open_run import OpenRun, open_run
+from evaluator.runs.task import CompiledTask
 from evaluator.scoring.reading.extract import without_reasoning
 from evaluator.trial.score import Status
 
@@ -39,7 +39,7 @@ _EXCEL_MARK = b"\xef\xbb\xbf"  # without it, Excel does not take a file for UTF-
 class Graded:
     """The rows of one task that count in one scorer's estimates."""
 
-    task: TaskPlan
+    task: CompiledTask
     grader: Grader
     scores: Scores
     counted: Mask
@@ -58,7 +58,7 @@ class Graded:
         return numbers
 
 
-def graded_rows(plan: Plan, chosen: RowFilter) -> Graded:
+def graded_rows(plan: OpenRun, chosen: RowFilter) -> Graded:
     """Without a scorer named, the judge if there is one."""
     found = [(each, grader) for each in select(plan, chosen) for grader in each.graders]
     found = [pair for pair in found if isinstance(pair[1], JudgeGrader)] or found
@@ -100,7 +100,7 @@ def draw_labels(
         raise InputError(f"{file} exists, and may hold labels. Choose another name with -o.")
     if size < 1 or (seed or 0) < 0:
         raise InputError("The size must be at least 1, and the seed at least 0.")
-    plan = open_plan(Path(folder))
+    plan = open_run(Path(folder))
     graded = graded_rows(plan, {"task": task, "scorer": scorer, "model": model, "prompt": prompt})
     drawn = _draw(graded, plan.sweep.seed if seed is None else seed)[:size]
     if not len(drawn):
@@ -108,7 +108,7 @@ def draw_labels(
     numbers = graded.numbers()
     records = []
     for cell, rank, repeat in drawn.tolist():
-        trial = Trial(graded.task, graded.task.cells[cell], rank, repeat)
+        trial = TrialRef(graded.task, graded.task.cells[cell], rank, repeat)
         records.append(_record(plan, graded, trial, int(numbers[cell, rank, repeat])))
     header = list(dict.fromkeys(name for record in records for name in record))
     with writing(file, plan) as stream:
@@ -129,7 +129,7 @@ def _draw(graded: Graded, seed: int) -> NDArray[np.intp]:
     return rows[np.lexsort([random.random(len(rows)), rounds])]
 
 
-def _record(plan: Plan, graded: Graded, trial: Trial, number: int) -> dict[str, Any]:
+def _record(plan: OpenRun, graded: Graded, trial: TrialRef, number: int) -> dict[str, Any]:
     row = row_of(plan, trial)
     return {
         "id": code_of(number, row["reply"]),

@@ -15,7 +15,7 @@ from evaluator.core.layout import WIDTH, columns, wrapped
 from evaluator.core.wording import printable
 
 _LEAST_LABEL_ROOM = 16
-_MOST_ROWS_A_PAGE = 40
+_MAX_ROWS_A_PAGE = 40
 _PAGE_WIDTH = 86  # characters of a small table that fit the text of LaTeX's article class
 
 
@@ -175,7 +175,7 @@ def _latex_table(lines: list[list[str]], labels: int) -> str:
         " & ".join(_indented(_latex(cell), "\\quad ") for cell in line) + " \\\\" for line in lines
     ]
     alignment = "l" * labels + "r" * (len(lines[0]) - labels)
-    long = len(rows) > _MOST_ROWS_A_PAGE
+    long = len(rows) > _MAX_ROWS_A_PAGE
     kind = "longtable" if long else "tabular"
     head = [f"\\begin{{{kind}}}{{{alignment}}}", "\\toprule", header, "\\midrule"]
     table = [*head, *["\\endhead"] * long, *rows, "\\bottomrule", f"\\end{{{kind}}}"]

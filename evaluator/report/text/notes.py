@@ -15,10 +15,10 @@ _CORRECTIONS = {
     "bh": "corrected by Benjamini and Hochberg's method",
     "none": "not corrected for the number of comparisons",
 }
-_MOST_REASONS = 3
+_MAX_REASONS = 3
 _LONGEST_REASON = 160
-_MOST_WARNINGS = 3
-_MOST_NAMES = 3
+_MAX_WARNINGS = 3
+_MAX_NAMES = 3
 
 
 def run_notes(report: Analysis) -> list[str]:
@@ -85,8 +85,8 @@ def without_scores(arms: Iterable[Entry], axes: Sequence[str]) -> list[str]:
         for arm in arms
         if not arm["items"]
     ]
-    if len(names) > _MOST_NAMES + 1:
-        names[_MOST_NAMES:] = [f"{len(names) - _MOST_NAMES:,} more"]
+    if len(names) > _MAX_NAMES + 1:
+        names[_MAX_NAMES:] = [f"{len(names) - _MAX_NAMES:,} more"]
     return [f"No row has a score for {series(names)}."] if names else []
 
 
@@ -95,7 +95,7 @@ def warnings(entries: Iterable[Entry]) -> list[str]:
     alike: dict[str, str] = {}
     for text, _ in Counter(each["warning"] for each in entries if each["warning"]).most_common():
         alike.setdefault(re.sub(r"[\d,.]+", "", text), text)
-    return list(alike.values())[:_MOST_WARNINGS]
+    return list(alike.values())[:_MAX_WARNINGS]
 
 
 def _scoring(section: Section) -> Iterator[str]:
@@ -123,7 +123,7 @@ def row_notes(cells: Sequence[Entry], section: Section) -> Iterator[str]:
             fate = f"Counted as {wrong}" if rule == "wrong" else "Left out"
             yield f"{fate}, with {what}: {series(parts)}, of {counted(total.total(), 'row')}."
     reasons = sorted(measure.scores.notes.items(), key=lambda each: (-each[1], each[0]))
-    for reason, count in reasons[:_MOST_REASONS] if total["failed"] else ():
+    for reason, count in reasons[:_MAX_REASONS] if total["failed"] else ():
         cut = reason if len(reason) <= _LONGEST_REASON else reason[:_LONGEST_REASON] + "..."
         yield f"{counted(count, 'row')} failed with: {cut}"
     if total["truncated"]:

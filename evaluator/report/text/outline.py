@@ -22,10 +22,10 @@ from evaluator.results.analysis.task import TaskReport
 from evaluator.results.analysis.whole import Analysis
 
 # Without `detail`, no list or table beside the ranking grows beyond these.
-_MOST_SENTENCES = 6
-_MOST_NAMES = 3
-_MOST_LINES = 12
-_MOST_SLICE_ENTRIES = 48
+_MAX_SENTENCES = 6
+_MAX_NAMES = 3
+_MAX_LINES = 12
+_MAX_SLICE_ENTRIES = 48
 
 _LEGEND = {
     "Group": "Rows that share a letter under Group cannot be told apart.",
@@ -68,7 +68,7 @@ def answer(section: Section) -> list[str]:
     name, score = name_of(leader, axes), units.with_interval(leader)
     if not compared:
         return [f"{name} scores {score}."]
-    if len(compared) <= _MOST_SENTENCES:
+    if len(compared) <= _MAX_SENTENCES:
         place = {identity(entry): n for n, entry in enumerate(section.ranking)}
         first = sorted(
             compared, key=lambda e: (not is_tested(e), sorted(place[identity(e[s])] for s in "ab"))
@@ -109,7 +109,7 @@ def _findings(axis: str, tested: Sequence[Entry]) -> str:
     settings = Counter(frozenset(named(entry)) for entry in tested)
     if not wins:
         return f"no detectable difference in {counted(len(tested), 'comparison')}"
-    if len(tested) > len(settings) and len(settings) <= _MOST_NAMES:
+    if len(tested) > len(settings) and len(settings) <= _MAX_NAMES:
         return "; ".join(
             f"{a} beats {b} in {count} of {counted(settings[frozenset((a, b))], 'setting')}"
             for (a, b), count in wins.most_common()
@@ -152,18 +152,18 @@ def _section(section: Section, latency: Sequence[Entry] | None) -> Iterator[Bloc
         yield tables.statuses(found.arms)
         return
     yield from _statements(answer(section))
-    yield tables.ranking(latency, wordings=detail or len(found.cells) <= _MOST_LINES)
+    yield tables.ranking(latency, wordings=detail or len(found.cells) <= _MAX_LINES)
     if found.cells[0]["judge"]:
         yield tables.judges()
     yield from _statements(notes.section_notes(section))
     troubled = sorted((arm for arm in found.arms if _unread(arm)), key=_unread, reverse=True)
     left_out = [arm for arm in troubled if arm["bounds"] != [arm["estimate"]] * 2]
-    if shown := troubled if detail or len(troubled) <= _MOST_SENTENCES else left_out[:_MOST_LINES]:
+    if shown := troubled if detail or len(troubled) <= _MAX_SENTENCES else left_out[:_MAX_LINES]:
         yield tables.statuses(shown)
-    hidden = ["every comparison"] * (len(found.comparisons) > _MOST_SENTENCES)
+    hidden = ["every comparison"] * (len(found.comparisons) > _MAX_SENTENCES)
     hidden += ["every row count"] * (len(shown) < len(troubled))
     for column, (values, _) in section.measure.task.slices.items():
-        if detail or len(values) * len(found.arms) <= _MOST_SLICE_ENTRIES:
+        if detail or len(values) * len(found.arms) <= _MAX_SLICE_ENTRIES:
             yield tables.slices(column)
             yield from _statements(within(tables, column))
         else:
@@ -181,13 +181,13 @@ def within(tables: Tables, column: str) -> Iterator[str]:
     compared = [entry for part in parts for entry in part.comparisons]
     differing = [entry for entry in compared if _differs(entry)]
     tested, untested = sum(map(is_tested, compared)), _untested(compared)
-    if len(differing) <= _MOST_NAMES:
+    if len(differing) <= _MAX_NAMES:
         yield from (sentence(entry, tables.units, tables.axes) for entry in differing)
         rest = tested - len(differing)
         others = counted(rest, "other comparison" if differing else "comparison")
         if found := [f"no detectable difference in {others}"] * bool(rest) + untested:
             yield f"Within these slices, {'; '.join(found)}."
-    elif len(parts) <= _MOST_NAMES:
+    elif len(parts) <= _MAX_NAMES:
         for part in parts:
             axes = dict.fromkeys(entry["axis"] for entry in part.comparisons)
             for axis in axes:

@@ -15,7 +15,7 @@ from evaluator.results.analysis.measure import Entry
 from evaluator.results.contrasts import coordinates
 
 UNDEFINED = "undefined"
-_MOST_DECIMALS = 6
+_MAX_DECIMALS = 6
 _MANY_CLUSTERS = 50_000  # from here on, gaps of a tenth of a point can show
 
 
@@ -48,7 +48,7 @@ class Units:
         if low is None or high is None:
             return UNDEFINED
         # Rounding must not make an interval look like a point.
-        if low != high and self.number(low) == self.number(high) and self.decimals < _MOST_DECIMALS:
+        if low != high and self.number(low) == self.number(high) and self.decimals < _MAX_DECIMALS:
             return replace(self, decimals=self.decimals + 1).span(low, high)
         return f"{self.number(low)} to {self.number(high)}"
 

@@ -13,9 +13,9 @@ from evaluator.results.analysis.measure import Entry
 from evaluator.results.analysis.section import Findings, Section
 from evaluator.results.contrasts import coordinates
 
-_MOST_SLICE_COLUMNS = 3
-_MOST_ANSWER_COLUMNS = 4
-_MOST_ROWS_TWICE = 16
+_MAX_SLICE_COLUMNS = 3
+_MAX_ANSWER_COLUMNS = 4
+_MAX_ROWS_TWICE = 16
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Tables:
         start = len(self.axes)
         together = sum(any(each[start + n] for each in rows) for n in range(len(scores)))
         header = [*_header(self.axes), *scores, *_USAGE, "Wordings"]
-        minor = header[start:] if len(rows) > _MOST_ROWS_TWICE else ["Latency"]
+        minor = header[start:] if len(rows) > _MAX_ROWS_TWICE else ["Latency"]
         detail = self.section.measure.settings.detail
         return Grid(header, rows, start, together=together, minor=() if detail else minor)
 
@@ -77,7 +77,7 @@ class Tables:
         places = {identity(arm.label): n for n, arm in enumerate(self.section.arms)}
         order = [places[identity(entry)] for entry in self.section.ranking]
         values = [value_text(part.arms[0]["slice"][column]) for part in parts]
-        if len(parts) <= _MOST_SLICE_COLUMNS and len(order) > 1:
+        if len(parts) <= _MAX_SLICE_COLUMNS and len(order) > 1:
             rows = [
                 _labels(parts[0].arms[n], self.axes)
                 + [self.units.with_interval(part.arms[n]) for part in parts]
@@ -154,7 +154,7 @@ class Tables:
                 if any(counts)
             ]
         caption = "Rows by target, and by the answer given:"
-        yield Grid(["Target", *answers], rows, caption=caption, together=_MOST_ANSWER_COLUMNS)
+        yield Grid(["Target", *answers], rows, caption=caption, together=_MAX_ANSWER_COLUMNS)
         rows = [
             _labels(entry, self.axes)
             + [PLAIN.with_interval(entry[n]) for n in ("macro_f1", "kappa")]

@@ -12,7 +12,7 @@ from evaluator.core.errors import InputError
 from evaluator.results.analysis.estimates import figure, side_by_side
 from evaluator.results.analysis.measure import Entry, Floats, Measure
 from evaluator.results.contrasts import Arm, Contrast
-from evaluator.results.early_stopping import Heat
+from evaluator.results.early_stopping import SequentialTest
 from evaluator.sweep.settings import ReportSettings
 from evaluator.trial.score import Status
 
@@ -94,7 +94,7 @@ def between(measure: Measure, first: Arm, second: Arm, a: Floats, b: Floats) -> 
     return difference(measure, a[:end], b[:end], clusters)
 
 
-def from_sequence(heat: Heat, measure: Measure) -> Entry:
+def from_sequence(heat: SequentialTest, measure: Measure) -> Entry:
     """What replaces a fixed test's figures when looking at the results decided their number."""
     sequence = heat.sequence
     if not sequence.items:

@@ -9,14 +9,14 @@ from evaluator.results.contrasts import Arm
 from evaluator.trial.score import Status
 
 NO_ANSWER = "(no answer)"
-_MOST_CLASSES = 12
+_MAX_CLASSES = 12
 _RESAMPLES = 2000
 
 
 def confusion(measure: Measure, arm: Arm) -> Entry | None:
     """The table has every counted row. Macro-F1 and kappa are over those that gave an answer."""
     scores = measure.scores
-    if scores.gold is None or measure.whole or not 1 < len(scores.labels) <= _MOST_CLASSES:
+    if scores.gold is None or measure.whole or not 1 < len(scores.labels) <= _MAX_CLASSES:
         return None
     status, gold, answer = (
         side_by_side(measure, column, arm.cells)

@@ -17,7 +17,7 @@ from evaluator.core.errors import InputError
 from evaluator.core.wording import counted
 from evaluator.planning.graders import Grader
 from evaluator.results.table import Scores, Table
-from evaluator.runs.task import TaskPlan
+from evaluator.runs.task import CompiledTask
 from evaluator.sweep.settings import ReportSettings
 from evaluator.trial.score import Status
 
@@ -53,7 +53,7 @@ class Scale:
 class Measure:
     """One scorer on all of a task's items, or on one slice of them."""
 
-    task: TaskPlan
+    task: CompiledTask
     table: Table
     scorer: str
     scale: Scale
@@ -65,7 +65,7 @@ class Measure:
 
     @classmethod
     def of(
-        cls, task: TaskPlan, table: Table, grader: Grader, settings: ReportSettings, seed: int
+        cls, task: CompiledTask, table: Table, grader: Grader, settings: ReportSettings, seed: int
     ) -> "Measure":
         if (settings.pass_at or 0) > task.repeats:
             raise InputError(

@@ -16,7 +16,7 @@ from evaluator.results.analysis.estimates import result
 from evaluator.results.analysis.measure import Entry, Floats, Measure
 from evaluator.results.analysis.ranking import best_first, groups
 from evaluator.results.contrasts import Arm, arms_of, contrasts_of
-from evaluator.results.early_stopping import Race
+from evaluator.results.early_stopping import EarlyStopping
 
 _STOPPED = (
     "This task stopped early, and this interval does not allow for that: it may be too narrow."
@@ -34,7 +34,7 @@ class Findings(NamedTuple):
 
 
 class Section:
-    def __init__(self, measure: Measure, race: Race | None) -> None:
+    def __init__(self, measure: Measure, race: EarlyStopping | None) -> None:
         self.measure = measure
         self.arms = arms_of(measure.task.cells)
         self.contrasts = contrasts_of(self.arms)

@@ -9,7 +9,7 @@ import numpy as np
 from evaluator.data.settings import FileData, HubData
 from evaluator.results.analysis.estimates import estimate
 from evaluator.results.analysis.measure import Entry, Measure
-from evaluator.runs.task import TaskPlan
+from evaluator.runs.task import CompiledTask
 
 AVERAGING = (
     "Each task counts equally, by its first scorer as a share of its range, with all of the "
@@ -55,7 +55,7 @@ def _mean(model: str, tasks: list[Entry], related: list[list[int]]) -> Entry:
     return entry | {"low": mean - margin("low"), "high": mean + margin("high"), "method": "mover"}
 
 
-def _related(tasks: Sequence[TaskPlan]) -> list[list[int]]:
+def _related(tasks: Sequence[CompiledTask]) -> list[list[int]]:
     group = list(range(len(tasks)))
     for i, j in combinations(range(len(tasks)), 2):
         if group[i] != group[j] and _share_items(tasks[i], tasks[j]):
@@ -63,7 +63,7 @@ def _related(tasks: Sequence[TaskPlan]) -> list[list[int]]:
     return [[n for n, own in enumerate(group) if own == each] for each in sorted(set(group))]
 
 
-def _share_items(a: TaskPlan, b: TaskPlan) -> bool:
+def _share_items(a: CompiledTask, b: CompiledTask) -> bool:
     # Two files may both number their rows from 1, so ids from a column prove nothing alone.
     sources = [task.settings.data for task in (a, b)]
     named = all(isinstance(source, FileData | HubData) for source in sources)

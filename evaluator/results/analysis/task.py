@@ -11,14 +11,14 @@ from evaluator.results.analysis.estimates import NO_ESTIMATE, counts, latency, u
 from evaluator.results.analysis.measure import Entry, Measure
 from evaluator.results.analysis.section import Section
 from evaluator.results.contrasts import Arm, arms_of
-from evaluator.runs.open_run import Plan
-from evaluator.runs.task import TaskPlan
+from evaluator.runs.open_run import OpenRun
+from evaluator.runs.task import CompiledTask
 from evaluator.sweep.settings import ReportSettings
 from evaluator.trial.score import Status
 
 
 class TaskReport:
-    def __init__(self, plan: Plan, task: TaskPlan, settings: ReportSettings) -> None:
+    def __init__(self, plan: OpenRun, task: CompiledTask, settings: ReportSettings) -> None:
         self.task, self._table = task, plan.table(task)
         self._race = plan.replay(task, self._table)
         self._wanted = tuple(task.wanted)
@@ -96,7 +96,7 @@ class TaskReport:
         """Of the models' own calls. Those that were under way at the stop were not saved."""
         planned = saved = 0
         for cell in self.task.cells:
-            steps = 0 if cell.recorded else len(cell.view.steps)
+            steps = 0 if cell.recorded else len(cell.variant.steps)
             beyond = self._table.answered[cell.number, self._wanted[cell.number] :]
             planned += steps * len(self.task) * self.task.repeats
             saved += steps * int((beyond == Status.PENDING).sum())

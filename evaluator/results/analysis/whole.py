@@ -8,9 +8,9 @@ from evaluator.results.analysis.measure import Entry
 from evaluator.results.analysis.summary import model_means
 from evaluator.results.analysis.task import TaskReport
 from evaluator.results.costs import spend
-from evaluator.runs.open_run import Plan
+from evaluator.runs.open_run import OpenRun
 from evaluator.store.status import RunStatus
-from evaluator.sweep.origin import Origin
+from evaluator.sweep.origin import SourceLocation
 from evaluator.sweep.settings import ReportSettings
 
 
@@ -33,11 +33,11 @@ def settings_with(base: ReportSettings, options: ReportOptions) -> ReportSetting
     # Either way to combine repeats replaces the other.
     if options.get("majority") or options.get("pass_at"):
         fields |= {"majority": False, "pass_at": None}
-    return Origin("report options", Path()).validate(ReportSettings, fields | dict(options))
+    return SourceLocation("report options", Path()).validate(ReportSettings, fields | dict(options))
 
 
 class Analysis:
-    def __init__(self, plan: Plan, settings: ReportSettings) -> None:
+    def __init__(self, plan: OpenRun, settings: ReportSettings) -> None:
         self.settings, self.seed = settings, plan.sweep.seed
         self.parts = [TaskReport(plan, task, settings) for task in plan.tasks]
         self.sections = [section for part in self.parts for section in part.sections]

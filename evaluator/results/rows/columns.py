@@ -44,7 +44,7 @@ def columns_of(selections: Sequence[Selection]) -> list[Column]:
     return [
         *_fixed(_ITEM),
         *_found("params", (cell.point for cell in cells)),
-        *_found("vars", (cell.view.vars for cell in cells)),
+        *_found("vars", (cell.variant.vars for cell in cells)),
         *_fixed({"repeat": int, "reply": str}),
         *dict.fromkeys(scores),
         *_fixed({"finish": str, "error": str, **_SPENDING, **_TEXTS}),

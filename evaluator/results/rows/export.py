@@ -11,7 +11,7 @@ from evaluator.results.rows.columns import Column, columns_of, flatten
 from evaluator.results.rows.reading import rows_of
 from evaluator.results.rows.selection import RowFilter, Selection, select
 from evaluator.results.rows.spreadsheet import write_csv
-from evaluator.runs.open_run import Plan
+from evaluator.runs.open_run import OpenRun
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _GROUP_ROWS, _GROUP_CHARACTERS = 16_384, 8 << 20  # a Parquet row group ends at either
 
 
-def export(plan: Plan, file: Path, **chosen: Unpack[RowFilter]) -> int:
+def export(plan: OpenRun, file: Path, **chosen: Unpack[RowFilter]) -> int:
     """Write the rows in the format that the file's name ends with, and count them."""
     write = _WRITERS.get(file.suffix.lower())
     if write is None:
@@ -31,7 +31,7 @@ def export(plan: Plan, file: Path, **chosen: Unpack[RowFilter]) -> int:
     return sum(map(len, selections))
 
 
-def to_pandas(plan: Plan, **chosen: Unpack[RowFilter]) -> "pd.DataFrame":
+def to_pandas(plan: OpenRun, **chosen: Unpack[RowFilter]) -> "pd.DataFrame":
     import pyarrow as pa
 
     selections = select(plan, chosen)
@@ -39,17 +39,17 @@ def to_pandas(plan: Plan, **chosen: Unpack[RowFilter]) -> "pd.DataFrame":
     return pa.Table.from_batches(_batches(plan, selections, columns), _schema(columns)).to_pandas()
 
 
-def write_jsonl(plan: Plan, selections: Sequence[Selection], stream: IO[bytes]) -> None:
+def write_jsonl(plan: OpenRun, selections: Sequence[Selection], stream: IO[bytes]) -> None:
     stream.writelines(jsonio.dumps(row) + b"\n" for row in rows_of(plan, selections))
 
 
-def _write_csv(plan: Plan, selections: Sequence[Selection], stream: IO[bytes]) -> None:
+def _write_csv(plan: OpenRun, selections: Sequence[Selection], stream: IO[bytes]) -> None:
     columns = columns_of(selections)
     rows = (flatten(row, columns) for row in rows_of(plan, selections))
     write_csv(stream, [column.name for column in columns], rows)
 
 
-def _write_parquet(plan: Plan, selections: Sequence[Selection], stream: IO[bytes]) -> None:
+def _write_parquet(plan: OpenRun, selections: Sequence[Selection], stream: IO[bytes]) -> None:
     from pyarrow import parquet
 
     columns = columns_of(selections)
@@ -60,7 +60,7 @@ def _write_parquet(plan: Plan, selections: Sequence[Selection], stream: IO[bytes
             writer.write_batch(batch)
 
 
-_WRITERS: dict[str, Callable[[Plan, Sequence[Selection], IO[bytes]], None]] = {
+_WRITERS: dict[str, Callable[[OpenRun, Sequence[Selection], IO[bytes]], None]] = {
     ".jsonl": write_jsonl,
     ".csv": _write_csv,
     ".parquet": _write_parquet,
@@ -75,7 +75,7 @@ def _schema(columns: Sequence[Column]) -> "pa.Schema":
 
 
 def _batches(
-    plan: Plan, selections: Sequence[Selection], columns: Sequence[Column]
+    plan: OpenRun, selections: Sequence[Selection], columns: Sequence[Column]
 ) -> Iterator["pa.RecordBatch"]:
     schema = _schema(columns)
     group: list[list[Any]] = []

@@ -8,12 +8,12 @@ from itertools import chain, islice
 from typing import Any, TypeAlias, Unpack
 
 from evaluator.core.calls import Failure, Message, Reply
-from evaluator.core.request import Trial
+from evaluator.core.request import TrialRef
 from evaluator.planning.graders import Grade, Grader, JudgeGrader
 from evaluator.planning.trail import Answer, Trail
 from evaluator.results.rows.selection import RowFilter, Selection, select
 from evaluator.results.table import Calls
-from evaluator.runs.open_run import Plan
+from evaluator.runs.open_run import OpenRun
 from evaluator.store.folder import IMPORTED
 from evaluator.store.log import Log
 from evaluator.trial.score import Status
@@ -26,20 +26,22 @@ _ROWS_AT_ONCE = 128
 _LABELS = [status.label for status in Status]
 
 
-def read_rows(plan: Plan, **chosen: Unpack[RowFilter]) -> Iterator[ResultRow]:
+def read_rows(plan: OpenRun, **chosen: Unpack[RowFilter]) -> Iterator[ResultRow]:
     """By task, then in the order of the data, then by cell and repeat. A bad filter raises now."""
     return rows_of(plan, select(plan, chosen))
 
 
-def rows_of(plan: Plan, selections: Iterable[Selection]) -> Iterator[ResultRow]:
+def rows_of(plan: OpenRun, selections: Iterable[Selection]) -> Iterator[ResultRow]:
     return chain.from_iterable(rows_at(plan, each.trials(), each.graders) for each in selections)
 
 
-def row_of(plan: Plan, trial: Trial) -> ResultRow:
+def row_of(plan: OpenRun, trial: TrialRef) -> ResultRow:
     return next(rows_at(plan, [trial], trial.task.graders))
 
 
-def rows_at(plan: Plan, trials: Iterable[Trial], graders: Sequence[Grader]) -> Iterator[ResultRow]:
+def rows_at(
+    plan: OpenRun, trials: Iterable[TrialRef], graders: Sequence[Grader]
+) -> Iterator[ResultRow]:
     remaining = iter(trials)
     while block := list(islice(remaining, _ROWS_AT_ONCE)):
         spenders: list[_Spender] = []
@@ -49,7 +51,7 @@ def rows_at(plan: Plan, trials: Iterable[Trial], graders: Sequence[Grader]) -> I
 
 
 def _row(
-    plan: Plan, trial: Trial, graders: Sequence[Grader], spenders: list[_Spender]
+    plan: OpenRun, trial: TrialRef, graders: Sequence[Grader], spenders: list[_Spender]
 ) -> ResultRow:
     task, cell, rank, repeat = trial
     log, trail = plan.stored.log, Trail(trial, plan.stored)
@@ -63,9 +65,9 @@ def _row(
         "row": int(task.positions[rank]),
         "cluster": trail.item.cluster,
         "model": cell.model,
-        "prompt": cell.view.prompt,
+        "prompt": cell.variant.prompt,
         "params": dict(cell.point),
-        "vars": dict(cell.view.vars),
+        "vars": dict(cell.variant.vars),
         "repeat": repeat,
         "reply": reply.text if reply else None,
         "scores": {
@@ -86,7 +88,7 @@ def _row(
     return row
 
 
-def _messages(plan: Plan, trail: Trail, answer: Answer) -> list[Message]:
+def _messages(plan: OpenRun, trail: Trail, answer: Answer) -> list[Message]:
     if plan.manifest.tasks[trail.trial.task.name].source != IMPORTED:
         return trail.messages()
     return plan.stored.log.line(answer.places[0])["messages"] if answer.places else []
@@ -120,7 +122,7 @@ def _unknown_spending() -> dict[str, Any]:
     return {"tokens": {"input": None, "output": None}, "cost_usd": None, "latency": None}
 
 
-def _fill_in_spending(plan: Plan, spenders: list[_Spender]) -> None:
+def _fill_in_spending(plan: OpenRun, spenders: list[_Spender]) -> None:
     """From the same sums as the report's, so that the two agree. NaN is not equal to itself."""
     calls = Calls()
     for _, places in spenders:

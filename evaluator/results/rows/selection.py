@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evaluator.core.errors import InputError, listing, unknown
-from evaluator.core.request import Trial
+from evaluator.core.request import TrialRef
 from evaluator.planning.graders import Grader
 from evaluator.results.table import Scores, Table
 from evaluator.runs.cells import Cell
-from evaluator.runs.open_run import Plan
-from evaluator.runs.task import TaskPlan
+from evaluator.runs.open_run import OpenRun
+from evaluator.runs.task import CompiledTask
 from evaluator.store.items import hash_label
 from evaluator.trial.score import Status
 
@@ -50,14 +50,14 @@ class RowFilter(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Selection:
-    task: TaskPlan
+    task: CompiledTask
     graders: Sequence[Grader]
     mask: Mask  # by cell, rank and repeat
 
     def __len__(self) -> int:
         return int(self.mask.sum())
 
-    def trials(self) -> Iterator[Trial]:
+    def trials(self) -> Iterator[TrialRef]:
         """In the order of the data, with all of an item's rows together."""
         task = self.task
         ranks = np.flatnonzero(self.mask.any(axis=(0, 2)))
@@ -67,10 +67,10 @@ class Selection:
             found = np.argwhere(self.mask[:, block].swapaxes(0, 1))
             found[:, 0] = block[found[:, 0]]
             for rank, cell, repeat in found.tolist():
-                yield Trial(task, task.cells[cell], rank, repeat)
+                yield TrialRef(task, task.cells[cell], rank, repeat)
 
 
-def select(plan: Plan, chosen: RowFilter) -> list[Selection]:
+def select(plan: OpenRun, chosen: RowFilter) -> list[Selection]:
     """The wanted rows that pass the filter: none beyond a limit or an early stop."""
     if strange := [name for name in chosen if name not in RowFilter.__annotations__]:
         raise InputError(unknown("filter", strange[0], RowFilter.__annotations__))
@@ -98,7 +98,7 @@ def select(plan: Plan, chosen: RowFilter) -> list[Selection]:
     return selections
 
 
-def ranks_of(task: TaskPlan, ids: Iterable[str]) -> dict[str, int]:
+def ranks_of(task: CompiledTask, ids: Iterable[str]) -> dict[str, int]:
     """The rank of each of these ids that is among the task's wanted items."""
     hashes = {int.from_bytes(hash_label(each), "little"): each for each in ids}
     own = task.items.ids[task.positions]
@@ -135,13 +135,13 @@ def _known(kind: str, given: Names, known: Iterable[str]) -> list[str]:
 
 def _cells(cells: list[Cell], chosen: RowFilter) -> set[Cell]:
     def prompt_names(cell: Cell) -> list[str]:
-        return [cell.view.prompt.partition("/")[0], cell.view.prompt]
+        return [cell.variant.prompt.partition("/")[0], cell.variant.prompt]
 
     models = _known("model", chosen.get("model"), (cell.model for cell in cells))
     prompts = _known("prompt", chosen.get("prompt"), (n for c in cells for n in prompt_names(c)))
     picked = {c for c in cells if c.model in models and set(prompt_names(c)) & set(prompts)}
     picked &= _on_axes("grid parameter", cells, chosen.get("params"), lambda cell: cell.point)
-    return picked & _on_axes("var", cells, chosen.get("vars"), lambda cell: cell.view.vars)
+    return picked & _on_axes("var", cells, chosen.get("vars"), lambda cell: cell.variant.vars)
 
 
 def _on_axes(
@@ -170,7 +170,7 @@ def same_value(value: Any, given: Any) -> bool:
         return False
 
 
-def _ranks(tasks: list[TaskPlan], ids: list[str]) -> list[Mask]:
+def _ranks(tasks: list[CompiledTask], ids: list[str]) -> list[Mask]:
     if not ids:
         return [np.ones(len(task), bool) for task in tasks]
     found = [ranks_of(task, ids) for task in tasks]

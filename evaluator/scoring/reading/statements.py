@@ -9,8 +9,8 @@ from evaluator.core.text import SENTENCE_END
 from evaluator.scoring.reading.extract import json_field
 
 _LONGEST_STATEMENT = 1000  # characters
-_MOST_STATEMENTS = 20
-_MOST_ECHOED_SENTENCES = 200
+_MAX_STATEMENTS = 20
+_MAX_ECHOED_SENTENCES = 200
 _SHORTEST_ECHO = 20  # in UTF-8 bytes, which weighs Chinese and English about alike
 
 _ANSWER_FIELDS = ("final_answer", "answer", "verdict")
@@ -45,7 +45,7 @@ def statements(text: str) -> Iterator[Statement]:
             if field in lowered and (value := json_field(text, field)) is not None:
                 yield Statement(value, firm=True, rest="}")
                 return
-    for marker in reversed(deque(_MARKER.finditer(lowered), _MOST_STATEMENTS)):
+    for marker in reversed(deque(_MARKER.finditer(lowered), _MAX_STATEMENTS)):
         before = lowered[max(0, marker.start() - 80) : marker.start()]
         unmarked = marker[0].rstrip("*_ ").isalpha() and marker[0].isascii() and not marker["verb"]
         if _DISOWNED.search(before) or (unmarked and not _HEADING.search(before)):
@@ -85,7 +85,7 @@ def without_echo(text: str, question: str) -> str:
     asked = " ".join(question.casefold().split())
     kept = []
     start = 0
-    for _ in range(_MOST_ECHOED_SENTENCES):
+    for _ in range(_MAX_ECHOED_SENTENCES):
         boundary = SENTENCE_END.search(text, start + 1)
         end = boundary.end() if boundary else len(text)
         sentence = " ".join(text[start:end].casefold().split()).strip("\"'*> .")

@@ -62,8 +62,8 @@ def test_batches_cost_half_in_the_plan_and_in_the_log(lab):
 
 @pytest.mark.parametrize("api", BATCH_APIS)
 def test_batches_are_split_by_count_and_by_bytes(lab, api, monkeypatch):
-    monkeypatch.setattr(FORMATS[api], "most_calls", 4)
-    monkeypatch.setattr(FORMATS[api], "most_bytes", 10_000)
+    monkeypatch.setattr(FORMATS[api], "max_calls", 4)
+    monkeypatch.setattr(FORMATS[api], "max_bytes", 10_000)
     pads = [0] * 10 + [4_000] * 5 + [10_001]
     rows = [{"n": n, "pad": "x" * size} for n, size in enumerate(pads)]
     batches = sweep(lab, rows, api, task={"prompts": {"plain": "Say {{ n }} {{ pad }}"}})

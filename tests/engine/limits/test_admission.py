@@ -22,10 +22,10 @@ def refused_share(provider):
 
 
 @every_limiter
-@pytest.mark.parametrize("is_told", [True, False])
-def test_a_limit_that_is_told_or_in_headers_is_filled_without_a_429(enforce, window, is_told):
-    provider = Provider(rpm=300, enforce=enforce, window=window, limit_headers=not is_told)
-    simulate(provider, seconds=70, **{"rpm": 300} if is_told else {})
+@pytest.mark.parametrize("is_configured", [True, False])
+def test_a_limit_that_is_told_or_in_headers_is_filled_without_a_429(enforce, window, is_configured):
+    provider = Provider(rpm=300, enforce=enforce, window=window, limit_headers=not is_configured)
+    simulate(provider, seconds=70, **{"rpm": 300} if is_configured else {})
     assert share(provider, 300, 0, 70) >= 0.97
     assert not provider.refused
 
@@ -75,13 +75,16 @@ def test_the_pace_follows_a_limit_that_lifts_and_falls():
     assert max(e["rpm"] or 0 for e in trial.events if e["event"] == "limit") > 1200
 
 
-@pytest.mark.parametrize("is_told", [True, False])
-def test_tokens_are_settled_by_what_was_used_and_not_by_the_cap(is_told):
+@pytest.mark.parametrize("is_configured", [True, False])
+def test_tokens_are_settled_by_what_was_used_and_not_by_the_cap(is_configured):
     chance = random.Random(0)
     provider = Provider(
-        tpm=60_000, window=10, limit_headers=not is_told, output=lambda: chance.randint(10, 190)
+        tpm=60_000,
+        window=10,
+        limit_headers=not is_configured,
+        output=lambda: chance.randint(10, 190),
     )
-    simulate(provider, seconds=90, cap=4000, **{"tpm": 60_000} if is_told else {})
+    simulate(provider, seconds=90, cap=4000, **{"tpm": 60_000} if is_configured else {})
     assert 0.97 <= share(provider, 60_000, 0, 90, tokens=True) <= 1
     assert not provider.refused
 

@@ -2,13 +2,13 @@ import asyncio
 
 import pytest
 
-from evaluator.engine.limits.rate_limiter import Pacer
+from evaluator.engine.limits.rate_limiter import RateLimiter
 from tests.engine.limits.virtual import now, run_virtually
 
 
 def times_of(amounts, per_second, before_each=None):
     async def main():
-        pacer, times = Pacer(per_second), []
+        pacer, times = RateLimiter(per_second), []
         for number, amount in enumerate(amounts):
             if before_each:
                 await before_each(pacer, number)

@@ -11,7 +11,7 @@ from unittest import mock
 from evaluator.core.calls import Cause, Failure, Reply, Usage
 from evaluator.core.request import Call
 from evaluator.engine.lane import Lane
-from evaluator.engine.limits.admission import Gate, SharedQuota, concurrency_ceiling
+from evaluator.engine.limits.admission import Admission, SharedQuota, concurrency_ceiling
 from evaluator.fake import quota
 from evaluator.providers.endpoint import resolve_endpoint
 from evaluator.providers.limits import Limits
@@ -159,7 +159,7 @@ def simulate(
             wire = SimpleNamespace(model=name, max_output=cap, timeout=settings.timeout)
             model = SimpleNamespace(name=name, endpoint=endpoint, wire=lambda _, wire=wire: wire)
             event = partial(trial.event, lane=name)
-            gate = Gate(endpoint, name, concurrency_ceiling(endpoint, name), shared, event)
+            gate = Admission(endpoint, name, concurrency_ceiling(endpoint, name), shared, event)
             work.append(Lane(model, gate, provider, trial, trial, None, None).run())
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(each) for each in work]

@@ -134,7 +134,7 @@ def test_one_cell_opens_on_its_wrong_rows(visit, lab):
 
 
 def test_a_page_that_lacks_rows_gives_the_command_that_prints_them(visit, lab, monkeypatch):
-    monkeypatch.setattr(excerpt, "MOST_ROWS", 30)
+    monkeypatch.setattr(excerpt, "MAX_ROWS", 30)
     replies = {"it's a": ["yes"] * 50, "b": ["yes"] * 30 + ["no"] * 20, "c": ["no"] * 50}
     page = visit(recorded(lab, replies))
     assert page.inner_text("#count").startswith("20 items where A and B disagree")

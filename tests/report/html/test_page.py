@@ -160,7 +160,7 @@ def test_a_small_run_is_there_whole(page):
 
 
 def test_a_run_of_long_replies_keeps_to_its_size_and_to_the_disagreements(lab, monkeypatch):
-    monkeypatch.setattr(excerpt, "MOST_BYTES", 200_000)
+    monkeypatch.setattr(excerpt, "MAX_BYTES", 200_000)
     filler = "<长>" * 2000
     replies = {
         "a": [f"{n} {filler} yes" for n in range(200)],
@@ -176,14 +176,14 @@ def test_a_run_of_long_replies_keeps_to_its_size_and_to_the_disagreements(lab, m
 
 
 def test_a_run_of_many_rows_has_only_a_few_of_them_read(lab, monkeypatch):
-    monkeypatch.setattr(excerpt, "MOST_ROWS", 40)
+    monkeypatch.setattr(excerpt, "MAX_ROWS", 40)
     run = recorded(lab, {"a": ["yes"] * 500, "b": ["yes"] * 497 + ["no"] * 3})
     [task] = Page(run).tasks
     assert len(task["items"]) == 20 and {497, 498, 499} < {item["row"] for item in task["items"]}
 
 
 def test_what_a_wide_run_leaves_out_is_named_with_the_command_that_has_it(lab, monkeypatch):
-    monkeypatch.setattr(chapters, "_MOST_LINES", 30)
+    monkeypatch.setattr(chapters, "_MAX_LINES", 30)
     monkeypatch.setattr(chapters, "_SQUARES_IN_ALL", 14 * 14)
     replies = {f"m{k}": ["yes"] * k + ["no"] * (20 - k) for k in range(16)}
     page = Page(recorded(lab, replies, slices=["n"]))
