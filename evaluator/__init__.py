@@ -9,15 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from evaluator import fake, stats
-    from evaluator.api import arun, load, plan, run
+    from evaluator.api import Run, arun, import_logs, load, plan, run
     from evaluator.core.errors import EvaluatorError, InputError
-    from evaluator.importers.folder import import_logs
     from evaluator.report.compare.compare import compare
     from evaluator.report.compare.gate import gate
     from evaluator.report.labels.agreement import agreement
     from evaluator.report.labels.sample import draw_labels
     from evaluator.report.report import Report
-    from evaluator.report.run import Run
     from evaluator.sweep.settings import Sweep
 
 __version__ = "0.1.0"
@@ -44,14 +42,14 @@ _HOMES = {
     "EvaluatorError": "core.errors",
     "InputError": "core.errors",
     "Report": "report.report",
-    "Run": "report.run",
+    "Run": "api",
     "Sweep": "sweep.settings",
     "agreement": "report.labels.agreement",
     "arun": "api",
     "compare": "report.compare.compare",
     "draw_labels": "report.labels.sample",
     "gate": "report.compare.gate",
-    "import_logs": "importers.folder",
+    "import_logs": "api",
     "load": "api",
     "plan": "api",
     "run": "api",

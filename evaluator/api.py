@@ -1,46 +1,79 @@
-"""What `import evaluator` offers."""
+"""What `import evaluator` offers, and all that the command line calls to run or open a run.
 
-from collections.abc import Mapping, Sequence
+Heavy modules are imported where they are used, so that reading a run never loads the engine.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from os import PathLike
-from typing import Any, TypedDict, Unpack
-
-import anyio
+from os import PathLike, fspath
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, Unpack
 
 from evaluator.core.errors import InputError, unknown
-from evaluator.engine.start import Options, prepared
-from evaluator.planning.preview import Preview, make_preview
-from evaluator.report.run import Run
+from evaluator.results.completion import Completion as Completion
+from evaluator.results.completion import completion
+from evaluator.results.rows import export
+from evaluator.results.rows.reading import read_rows
+from evaluator.results.rows.selection import RowFilter, select
+from evaluator.runs.open_run import open_run
+from evaluator.store.batches import Journal, described
+from evaluator.store.folder import RunFolder
+from evaluator.store.status import RunStatus
 from evaluator.sweep.load import SweepLike
+from evaluator.sweep.options import RunOptions as RunOptions
+from evaluator.terminal.plan import Preview
 from evaluator.terminal.progress import progress as showing_progress
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-class RunOptions(TypedDict, total=False):
-    """The options of `evaluator run`."""
-
-    out: str | PathLike[str] | None
-    models: Sequence[str]
-    revision: str | None
-    params: Mapping[str, Any]
-    repeats: int | None
-    budget_usd: float | None
-    limit: int | None
-    data: Any
-    early_stop: bool | None
-    retry_failed: bool
-    refresh: bool
-    same_endpoint: bool
-    batch: bool
-    wait: bool
-    cancel_batches: bool
-    forget_batches: Sequence[str]
-    ray: str | None
+    from evaluator.report.report import Report, ReportOptions
 
 
-def _checked(options: RunOptions) -> Options:
-    for name in options.keys() - RunOptions.__optional_keys__:
-        raise InputError(unknown("option", name, RunOptions.__annotations__))
-    return Options(**options)
+class Run:
+    """The sweep as it was last run, with the replies that its folder held when it was opened.
+
+    Nothing here calls a provider or runs the user's code.
+    """
+
+    def __init__(self, path: str | PathLike[str]) -> None:
+        self._run = open_run(path)
+        self.path = self._run.folder.path
+
+    def refresh(self) -> None:
+        """Take in what a live run has stored since. Only its unfinished rows are scored again."""
+        self._run = self._run.refreshed()
+
+    @property
+    def complete(self) -> bool:
+        """Whether every wanted row has a score: none is pending and none has failed."""
+        return completion(self._run) is Completion.COMPLETE
+
+    def report(self, **options: Unpack[ReportOptions]) -> Report:
+        """Estimates and comparisons. The options replace the sweep's `report` settings."""
+        from evaluator.report.report import make_report
+
+        return make_report(self._run, **options)
+
+    def rows(self, **chosen: Unpack[RowFilter]) -> Iterator[dict[str, Any]]:
+        """One dict a reply, as in a JSONL export, read from the log as they are taken."""
+        return read_rows(self._run, **chosen)
+
+    def to_pandas(self, **chosen: Unpack[RowFilter]) -> pd.DataFrame:
+        """The rows with flat columns, as in a CSV export."""
+        return export.to_pandas(self._run, **chosen)
+
+    def export(self, file: str | PathLike[str], **chosen: Unpack[RowFilter]) -> int:
+        """Write the rows to a .jsonl, .csv or .parquet file, and return how many there were."""
+        return export.export(self._run, Path(file), **chosen)
+
+    def __fspath__(self) -> str:
+        return fspath(self.path)
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
 
 
 def run(sweep: SweepLike, *, progress: bool = True, **options: Unpack[RunOptions]) -> Run:
@@ -50,29 +83,90 @@ def run(sweep: SweepLike, *, progress: bool = True, **options: Unpack[RunOptions
     running event loop, such as a notebook's. Bad input raises `InputError` before any call. A
     provider's trouble raises nothing: see `Run.complete`.
     """
-    with prepared(sweep, _checked(options)) as session:
+    return run_watched(sweep, options, lambda folder, status: None, progress=progress)
+
+
+def run_watched(
+    sweep: SweepLike,
+    options: RunOptions,
+    on_start: Callable[[Path, RunStatus], None],
+    *,
+    progress: bool = True,
+) -> Run:
+    """Do what `run` does. `on_start` gets the folder, and a status that is kept up to date."""
+    from evaluator.engine.start import prepared
+
+    with prepared(sweep, _checked(options)) as start:
+        on_start(path := start.run.folder.path, start.status)
         with showing_progress(shown=progress) as show:
-            session.run_blocking(show)
-        session.finish()
-    return Run(session.plan.folder.path)
+            start.send_blocking(show)
+        start.finish()
+    del start  # or the log's index would be in memory twice
+    return Run(path)
 
 
 async def arun(sweep: SweepLike, *, progress: bool = True, **options: Unpack[RunOptions]) -> Run:
     """Like `run`, on the caller's event loop. Cancelling it saves what has arrived."""
+    from anyio.to_thread import run_sync
+
+    from evaluator.engine.start import prepared
+
     with ExitStack() as stack:
-        starting = prepared(sweep, _checked(options))
-        session = await anyio.to_thread.run_sync(stack.enter_context, starting)
+        start = await run_sync(stack.enter_context, prepared(sweep, _checked(options)))
         with showing_progress(shown=progress) as show:
-            await session.run(show)
-        await anyio.to_thread.run_sync(session.finish)
-    return await anyio.to_thread.run_sync(Run, session.plan.folder.path)
+            await start.send(show)
+        await run_sync(start.finish)
+    return await run_sync(Run, start.run.folder.path)
 
 
 def plan(sweep: SweepLike, **options: Unpack[RunOptions]) -> Preview:
     """Check a sweep, and tell what `run` would take. Needs no key; sends and writes nothing."""
-    return make_preview(sweep, _checked(options))
+    from evaluator.planning.checked_run import check_run
+    from evaluator.planning.preview import plan_fields
+
+    return Preview(plan_fields(check_run(sweep, _checked(options))))
 
 
 def load(path: str | PathLike[str]) -> Run:
     """Open a run folder, finished or not."""
     return Run(path)
+
+
+def import_logs(
+    logs: str | PathLike[str] | Sequence[str | PathLike[str]],
+    out: str | PathLike[str] | None = None,
+    *,
+    names: Sequence[str] = (),
+) -> Run:
+    """Make a new run folder of Inspect logs and lm-eval samples, or folders of them.
+
+    `names` has one name a log, for its model. Logs of one name are put together.
+    """
+    from evaluator.importers.folder import write_imported_run
+
+    return Run(write_imported_run(logs, out, names))
+
+
+def show(path: str, chosen: RowFilter, stream: IO[str], *, limit: int | None, full: bool) -> str:
+    """Print up to `limit` rows, and return a sentence on what was not printed."""
+    from evaluator.terminal.show import show
+
+    return show(open_run(path), chosen, stream, limit=limit, full=full)
+
+
+def stream_rows(path: str, chosen: RowFilter, stream: IO[bytes]) -> None:
+    """Write rows as JSONL."""
+    opened = open_run(path)
+    export.write_jsonl(opened, select(opened, chosen), stream)
+
+
+def open_batches(path: Path) -> str | None:
+    """Describe the batches that a run has left with providers, if there are any."""
+    batches = Journal(RunFolder(path)).batches()
+    return described(batches) if batches else None
+
+
+def _checked(options: RunOptions) -> RunOptions:
+    for name in options.keys() - RunOptions.__optional_keys__:
+        raise InputError(unknown("option", name, RunOptions.__annotations__))
+    return options

@@ -29,11 +29,9 @@ def command(
     out: Annotated[str, typer.Option(metavar="DIR", help="The run folder.")] = "runs/demo",
 ) -> None:
     """Compare two prompts on a small local model. Needs no key; downloads 724 MB once."""
-    from evaluator.engine.start import Options
-
     tell(f"Do worked examples help? Asking 60 pronoun puzzles both ways, of\n{model}.")
-    options = Options(out=out, models=[model], params={"temperature": 0, "max_tokens": 12})
-    code = run_and_report("twins", options)
+    params = {"temperature": 0, "max_tokens": 12}
+    code = run_and_report("twins", {"out": out, "models": [model], "params": params})
     if code == 0:
         tell(_NEXT.format(out=shlex.quote(out)))
     raise typer.Exit(code)

@@ -1,7 +1,6 @@
 """evaluator export"""
 
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -29,13 +28,10 @@ def command(
     ] = None,
 ) -> None:
     """Write one row per reply, with its scores, tokens, cost, prompt and data."""
-    from evaluator.results.rows.export import export, write_jsonl
-    from evaluator.results.rows.selection import select
-    from evaluator.runs.open_run import open_run
+    from evaluator import api
 
-    plan = open_run(Path(folder))
     if output in (None, "-"):
-        write_jsonl(plan, select(plan, chosen), sys.stdout.buffer)
+        api.stream_rows(folder, chosen, sys.stdout.buffer)
         sys.stdout.buffer.flush()
     else:
-        tell(f"Wrote {counted(export(plan, Path(str(output)), **chosen), 'row')} to {output}.")
+        tell(f"Wrote {counted(api.load(folder).export(str(output), **chosen), 'row')} to {output}.")

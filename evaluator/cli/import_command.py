@@ -34,7 +34,7 @@ def command(
     ] = None,
 ) -> None:
     """Turn Inspect's or lm-eval's results into a run, with the scores that they gave."""
-    from evaluator.importers.folder import import_logs
+    from evaluator.api import import_logs
 
     run = import_logs(logs, out, names=name or ())
     print(run.path)

@@ -8,21 +8,21 @@ from evaluator.cli.output import Format, FormatOption
 from evaluator.cli.sweep_options import SweepArgument, with_sweep_options
 
 if TYPE_CHECKING:
-    from evaluator.engine.start import Options
+    from evaluator.sweep.options import RunOptions
 
 
 @with_sweep_options
 def command(
     sweep: SweepArgument,
-    options: "Options",
+    options: "RunOptions",
     format: FormatOption = Format.TEXT,
     detail: Annotated[bool, typer.Option("--detail", help="Print long prompts whole.")] = False,
 ) -> None:
     """Check a sweep, and show its prompts, calls, cost and time. Sends and writes nothing."""
+    from evaluator import api
     from evaluator.core import jsonio
-    from evaluator.planning.preview import make_preview
 
-    preview = make_preview(sweep, options)
+    preview = api.plan(sweep, **options)
     if format is Format.JSON:
         print(jsonio.pretty(preview.to_json()))
     else:

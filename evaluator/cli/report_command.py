@@ -2,7 +2,6 @@
 
 import sys
 from enum import StrEnum
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -52,14 +51,13 @@ def command(
     png: Annotated[bool, typer.Option("--png", help="Save the plots as PNG instead.")] = False,
 ) -> None:
     """Print a run's scores and comparisons, with their intervals. Never calls a provider."""
-    from evaluator.report.report import make_report
-    from evaluator.runs.open_run import open_run
+    from evaluator import api
 
     if png and figures is None:
         raise typer.BadParameter("it needs --figures DIR.", param_hint="--png")
     if detail is not None:
         options["detail"] = detail
-    report = make_report(open_run(Path(folder)), **options)
+    report = api.load(folder).report(**options)
     if output is not None and output != "-":
         tell(f"Wrote {report.save(output, format)}.")
     elif format in (None, ReportFormat.TEXT):

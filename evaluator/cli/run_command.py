@@ -5,7 +5,7 @@ import os
 import shlex
 import signal
 import sys
-from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -15,9 +15,8 @@ from evaluator.cli.sweep_options import SweepArgument, with_sweep_options
 from evaluator.core.wording import counted, duration, money
 
 if TYPE_CHECKING:
-    from evaluator.engine.start import Options, Session
     from evaluator.store.status import RunStatus
-    from evaluator.sweep.load import SweepLike
+    from evaluator.sweep.options import RunOptions
 
 
 class _Terminated(KeyboardInterrupt):
@@ -31,7 +30,7 @@ def _of_batches(name: str, help: str, metavar: str | None = None) -> Any:
 @with_sweep_options
 def command(
     sweep: SweepArgument,
-    options: "Options",
+    options: "RunOptions",
     no_wait: Annotated[
         bool, _of_batches("--no-wait", "With --batch: collect what is ready, submit, and leave.")
     ] = False,
@@ -49,49 +48,47 @@ def command(
     Exits with 0 when complete, 2 for bad input, 3 if running again can go on, and 4 if some rows
     failed for good.
     """
-    options = replace(
-        options, wait=not no_wait, cancel_batches=cancel_batches, forget_batches=forget_batch or ()
-    )
+    options["wait"], options["cancel_batches"] = not no_wait, cancel_batches
+    options["forget_batches"] = forget_batch or ()
     raise typer.Exit(run_and_report(sweep, options))
 
 
-def run_and_report(sweep: "SweepLike", options: "Options") -> int:
-    from evaluator.engine.start import prepared
-    from evaluator.report.report import make_report
-    from evaluator.results.completion import Completion
-    from evaluator.terminal.progress import progress
+def run_and_report(sweep: str, options: "RunOptions") -> int:
+    from evaluator import api
 
     signal.signal(signal.SIGTERM, _terminate)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` leaves it ignored
+    started: list[tuple[Path, RunStatus]] = []
+
+    def on_start(folder: Path, status: "RunStatus") -> None:
+        started.append((folder, status))
+
     # Collections would otherwise walk over every imported module, many times a second.
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)
-    session = None
     try:
-        with prepared(sweep, options) as session:
-            with progress() as show:
-                session.run_blocking(show)
-            tell(_summary(session, session.unused))
-            ending = session.finish()
-            _print_if_read(str(make_report(session.plan)))
+        run = api.run_watched(sweep, options, on_start)
+        [(folder, status)] = started
+        tell(_summary(folder, status))
+        _print_if_read(str(run.report()))
     except KeyboardInterrupt as interruption:
-        if session is not None and session.status.ending == "interrupted":
-            tell(_summary(session, 0))
-        _tell_of_batches(session)
+        for folder, status in started:
+            if status.ending == "interrupted":
+                tell(_summary(folder, status))
+            _tell_of_batches(folder)
         tell(f"Interrupted. All that arrived is saved. To go on:\n  {_same_command()}")
         return 128 + (signal.SIGTERM if isinstance(interruption, _Terminated) else signal.SIGINT)
-    _tell_of_batches(session)
-    if ending is Completion.INCOMPLETE:
-        is_spent = session.status.ending == "budget"
+    _tell_of_batches(folder)
+    if status.completion == api.Completion.INCOMPLETE:
+        is_spent = status.ending == "budget"
         again = f"{_same_command('--budget')} --budget USD" if is_spent else _same_command()
-        tell("\n".join([*_why_incomplete(session.status), f"To go on:\n  {again}"]))
-    elif ending is Completion.SOME_FAILED:
-        folder = shlex.quote(str(session.plan.folder.path))
+        tell("\n".join([*_why_incomplete(status), f"To go on:\n  {again}"]))
+    elif status.completion == api.Completion.SOME_FAILED:
         tell(
-            f"Some rows failed for good. See them with `evaluator show {folder} --status failed` "
-            "and mend the cause. --retry-failed asks a provider again."
+            f"Some rows failed for good. See them with `evaluator show {shlex.quote(str(folder))} "
+            "--status failed` and fix the cause. --retry-failed asks a provider again."
         )
-    return ending
+    return status.completion or 0
 
 
 def _print_if_read(report: str) -> None:
@@ -114,13 +111,12 @@ def _same_command(*without: str) -> str:
     return shlex.join(words)
 
 
-def _tell_of_batches(session: "Session | None") -> None:
-    from evaluator.engine.batch.options import described
-    from evaluator.store.batches import Journal
+def _tell_of_batches(folder: Path) -> None:
+    from evaluator import api
 
-    if batches := session and Journal(session.plan.folder).batches():
+    if batches := api.open_batches(folder):
         tell(
-            f"Left with the provider: {described(batches)}. Running again collects what is ready; "
+            f"Left with the provider: {batches}. Running again collects what is ready; "
             "--batch waits for it, and --cancel-batches cancels it."
         )
 
@@ -129,15 +125,14 @@ def _terminate(*_: Any) -> None:
     raise _Terminated
 
 
-def _summary(session: "Session", unused: int) -> str:
+def _summary(folder: Path, status: "RunStatus") -> str:
     from evaluator.terminal.progress import spending
 
-    status = session.status
     text = (
         f"{counted(status.new, 'new reply', 'new replies')}, {status.stored:,} stored, in "
-        f"{session.plan.folder.path}. In all {duration(status.seconds)}, {spending(status)}."
+        f"{folder}. In all {duration(status.seconds)}, {spending(status)}."
     )
-    if unused:
+    if (unused := status.unused) and status.ending != "interrupted":
         text += (
             f"\nThe folder also holds {counted(unused, 'other reply', 'other replies')}. To report "
             "on those, run their sweep again: none is bought twice."

@@ -1,7 +1,6 @@
 """evaluator show"""
 
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -26,8 +25,6 @@ def command(
     ] = False,
 ) -> None:
     """Print single rows: the prompt, the reply, what was extracted, and the score."""
-    from evaluator.runs.open_run import open_run
-    from evaluator.terminal.show import show
+    from evaluator import api
 
-    plan = open_run(Path(folder))
-    tell(show(plan, chosen, sys.stdout, limit=None if everything else limit, full=full))
+    tell(api.show(folder, chosen, sys.stdout, limit=None if everything else limit, full=full))

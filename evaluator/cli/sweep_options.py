@@ -1,6 +1,6 @@
 """The options that `run` and `plan` share, declared once."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -8,7 +8,7 @@ from evaluator.cli.shared_options import sharing
 from evaluator.core.errors import InputError
 
 if TYPE_CHECKING:
-    from evaluator.engine.start import Options
+    from evaluator.sweep.options import RunOptions
 
 SweepArgument = Annotated[
     str,
@@ -34,19 +34,20 @@ def _options(
         str | None,
         typer.Option(metavar="DIR", help="The run folder. By default runs/ and the sweep's name."),
     ] = None,
-    model: Annotated[
-        list[str] | None, _replaces(metavar="PROVIDER/MODEL", help="A model. Repeatable.")
+    models: Annotated[
+        list[str] | None,
+        _replaces("--model", metavar="PROVIDER/MODEL", help="A model. Repeatable."),
     ] = None,
     revision: Annotated[
         str | None, _replaces(metavar="R", help="Tells apart the weights behind one model name.")
     ] = None,
-    param: Annotated[
+    params: Annotated[
         list[str] | None,
-        _replaces(metavar="NAME=VALUE", help="Such as max_tokens=200. Repeatable."),
+        _replaces("--param", metavar="NAME=VALUE", help="Such as max_tokens=200. Repeatable."),
     ] = None,
     repeats: Annotated[int | None, _replaces(metavar="K", help="Ask everything K times.")] = None,
-    budget: Annotated[
-        float | None, _replaces(metavar="USD", help="A hard limit, across restarts.")
+    budget_usd: Annotated[
+        float | None, _replaces("--budget", metavar="USD", help="A hard limit, across restarts.")
     ] = None,
     limit: Annotated[
         int | None, _replaces(metavar="N", help="A seeded sample of N rows a task.")
@@ -83,34 +84,20 @@ def _options(
             rich_help_panel="Other transports",
         ),
     ] = None,
-) -> "Options":
+) -> "RunOptions":
+    """The parameters have the names of the `RunOptions` that they set."""
+    options: Any = dict(locals())
     from evaluator.data.documents import parse_value
-    from evaluator.engine.start import Options
 
-    params = {}
-    for text in param or []:
+    options["params"] = {}
+    for text in params or []:
         name, equals, value = text.partition("=")
         if not equals:
             raise InputError(
                 f'--param "{text}" has no value. Write NAME=VALUE, as in temperature=0.'
             )
-        params[name.strip()] = parse_value(value)
-    return Options(
-        out=out,
-        models=model or (),
-        revision=revision,
-        params=params,
-        repeats=repeats,
-        budget_usd=budget,
-        limit=limit,
-        data=data,
-        early_stop=early_stop,
-        retry_failed=retry_failed,
-        refresh=refresh,
-        same_endpoint=same_endpoint,
-        batch=batch,
-        ray=ray,
-    )
+        options["params"][name.strip()] = parse_value(value)
+    return cast("RunOptions", options)
 
 
 with_sweep_options = sharing("options", _options)

@@ -50,6 +50,7 @@ class Reply(NamedTuple):
     usage: Usage = Usage()
     reasoning: str = ""
     version: str | None = None  # the model that the reply says it came from
+    value: Any = None  # what a function returned, as JSON
 
 
 class Action(Enum):

@@ -6,6 +6,7 @@ operation. Stored runs depend on every byte hashed here.
 """
 
 import json
+import zlib
 from hashlib import blake2b
 from typing import Any
 
@@ -32,6 +33,11 @@ def hash_context(
 def hash_value(*parts: Any) -> int:
     """A hash of any JSON values, whatever the order of their keys."""
     return _hash(jsonio.dumps(parts, sort_keys=True), b"value/1")
+
+
+def model_code(model: str, revision: str | None) -> int:
+    """A short hash for the log's index, so that totals per model need no pass over the log."""
+    return zlib.crc32(f"{model}@{revision or ''}".encode(errors="backslashreplace"))
 
 
 def fingerprint(*parts: Any) -> str:

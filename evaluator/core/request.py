@@ -1,64 +1,121 @@
-"""The units of work, and the question that decides each: does the log hold it already?"""
+"""A request: one call to a model or to a Python function, known by its key."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, TypeAlias
 
-from evaluator.core.calls import Message
-from evaluator.core.rows import Row
-from evaluator.runs.cells import Cell, ModelConfig
-from evaluator.store.index import ABSENT, Kind
-from evaluator.store.log import Log
+from evaluator.core import jsonio
+from evaluator.core.calls import Params
+from evaluator.core.key import hash_context, model_code
 
-if TYPE_CHECKING:
-    from evaluator.runs.task import CompiledTask
-
-PYTHON_LANE = "python"  # no model's name lacks a slash
+LOCAL = "local"  # the provider of models that are served on this machine
 
 
-class Trial(NamedTuple):
-    """One item asked in one cell, once. Reports call it a row."""
+@dataclass(frozen=True, eq=False)
+class ModelConfig:
+    """A model with its parameters: all of a call but the messages."""
 
-    task: "CompiledTask"
-    cell: Cell
-    rank: int  # the item's place in the seeded order
-    repeat: int
+    is_model: ClassVar[bool] = True
+    model: str  # provider/model
+    revision: str | None
+    params: Params
+    repeat: int = 0
+    judge: str | None = None  # the name of the scorer that it serves
+    schema: dict[str, Any] | None = None  # our own, for a judge's verdict
+    verdicts: Any = None  # that the schema allows: keyed in its place, so its wording can change
+
+    @property
+    def lane(self) -> str:
+        return self.model
+
+    @property
+    def provider(self) -> str:
+        return self.model.partition("/")[0]
+
+    @property
+    def code(self) -> int:
+        return model_code(self.model, self.revision)
+
+    @cached_property
+    def labels(self) -> dict[str, Any]:
+        """How the log names it."""
+        judge = {"judge": self.judge} if self.judge else {}
+        return {"model": self.model, "revision": self.revision, **judge}
+
+    @cached_property
+    def context(self) -> int:
+        """Its half of a request's key."""
+        return self.context_at(0)
+
+    def context_at(self, attempt: int) -> int:
+        params = {**self.params, "verdicts": self.verdicts} if self.verdicts else self.params
+        return hash_context(self.model, self.revision, params, self.repeat, attempt)
+
+    @cached_property
+    def sent(self) -> Params:
+        """The parameters as the provider gets them."""
+        params = dict(self.params)
+        if "seed" in params:
+            params["seed"] += self.repeat
+        if self.schema is not None:
+            params.setdefault("json_schema", self.schema)
+        return params
+
+    @cached_property
+    def fixed_bytes(self) -> int:
+        """The size of what may be billed as input beside the messages, such as a schema."""
+        parts = filter(None, map(self.sent.get, ("json_schema", "extra_body")))
+        return sum(len(jsonio.dumps(part)) for part in parts)
+
+    def without(self, parameter: str) -> "ModelConfig":
+        return replace(self, params={n: v for n, v in self.params.items() if n != parameter})
 
 
-class Call(NamedTuple):
-    key: int
-    lane: str
-    labels: dict[str, Any]  # for the log: who wanted it first
-    caller: ModelConfig
-    messages: list[Message]
+@dataclass(frozen=True, eq=False)
+class FunctionConfig:
+    """A user's function. Its calls are free, and have a lane and a log of their own."""
 
-
-class Check(NamedTuple):
-    """A call to a Python scorer."""
-
-    key: int
-    lane: str
+    is_model: ClassVar[bool] = False
+    lane: ClassVar[str] = "python"  # no model's name lacks a slash
+    function: Any  # `file.py:name`, or the callable
     labels: dict[str, Any]
-    function: Any
-    row: Row
-    reply: str
 
 
-Job: TypeAlias = Call | Check
+Callee: TypeAlias = ModelConfig | FunctionConfig
 
 
-@dataclass(frozen=True)
-class RunLogs:
-    """What a run has: its log of calls, and its log of what Python scorers returned."""
+@dataclass(slots=True, eq=False)
+class Request:
+    """What a solver or a scorer asks for. Its input is rendered only if it must be sent."""
 
-    log: Log
-    scores: Log
-    retry_failed: bool = False
+    key: int
+    callee: Callee
+    render: Callable[[], Any]  # gives a model's messages, or a function's arguments
+    labels: Mapping[str, Any]  # who asked, for people who read the log
+    is_first: bool = False  # of its trial, so it waited for no reply
+    is_optional: bool = False  # it is sent only under --retry-failed
+    _input: Any = None
 
-    def wants(self, place: int) -> bool:
-        """Whether the call whose key is at `place` should be made now."""
-        if place == ABSENT:
-            return True
-        if place >= self.log.opened_with:
-            return False
-        kind = self.log.index.locate(place)[2]
-        return kind == Kind.TRANSIENT_FAILURE or (kind == Kind.FINAL_FAILURE and self.retry_failed)
+    @property
+    def input(self) -> Any:
+        if self._input is None:
+            self._input = self.render()
+        return self._input
+
+    @property
+    def config(self) -> ModelConfig:
+        """The callee of a request that is known to be for a model."""
+        assert isinstance(self.callee, ModelConfig)
+        return self.callee
+
+
+def revision_of(model: str, revision: str | None, weights: Mapping[str, str]) -> str | None:
+    """Add a local model's weights to its revision."""
+    return "+".join(filter(None, [revision, weights.get(model)])) or None
+
+
+def merged_params(*layers: Params) -> dict[str, Any]:
+    """Merge sets of parameters. Later ones win, and None unsets."""
+    merged = {name: value for layer in layers for name, value in layer.items()}
+    return {name: value for name, value in merged.items() if value is not None}

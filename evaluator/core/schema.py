@@ -1,14 +1,22 @@
 """The base of every section of a sweep file."""
 
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationInfo, model_validator
 from pydantic_core import PydanticCustomError
 
 from evaluator.core.errors import unknown
 
+STORED = "stored"
+"""The validation context of a sweep that is read from a run folder."""
+
 
 class Section(BaseModel):
+    """Its fields give the shape. Any further rule goes into `check`, which stored sweeps skip.
+
+    So a rule can become stricter, and an old folder still opens.
+    """
+
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
@@ -18,6 +26,15 @@ class Section(BaseModel):
         hide_input_in_errors=True,
         defer_build=True,
     )
+
+    def check(self) -> None:
+        """Raise ValueError, with the fix, if the user has broken a rule."""
+
+    @model_validator(mode="after")
+    def _checked(self, info: ValidationInfo) -> Self:
+        if info.context != STORED:
+            self.check()
+        return self
 
     @model_validator(mode="before")
     @classmethod

@@ -4,7 +4,7 @@ The same row always renders the same text, since a call is known by its text.
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from functools import cache
 from typing import Any, NoReturn
 
@@ -16,6 +16,11 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from evaluator.core.errors import InputError, did_you_mean, listing
 from evaluator.core.rows import Row
 
+# Raise the first part with any change that can alter a rendered text: cached hashes depend on it.
+RENDERER_VERSION = f"2 jinja {jinja2.__version__}"
+
+_MAX_STEPS, _CHARACTERS_A_STEP = 1_000_000, 32  # a step is a call, or one turn of a loop
+_STEPS = "steps taken"  # no template can name it
 _NUMERAL = re.compile(r"\s*[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)\s*")
 _CELLS_ARE_TEXT = (
     "A table's cells are text: to calculate, write `| int` or `| float` after the column, as in "
@@ -59,8 +64,38 @@ def _refuse_random(*_: object) -> NoReturn:
     raise TemplateError(_RANDOM)
 
 
+def _spend(context: Context, steps: int) -> None:
+    spent = context[_STEPS]
+    spent[0] += steps
+    if spent[0] > _MAX_STEPS:
+        raise TemplateError(
+            f"takes over {_MAX_STEPS:,} steps for one row, which is the limit. Shorten its loops, "
+            "or make the text in the task's `prepare`."
+        )
+
+
+@jinja2.pass_context
+def _counted(context: Context, values: Iterable[Any]) -> Iterator[Any]:
+    for value in values:
+        _spend(context, 1)
+        yield value
+
+
+def _product_size(operator: str, left: Any, right: Any) -> int:
+    """About how many characters or bits a product or a power has, before it is worked out."""
+    if isinstance(left, int) and isinstance(right, int):
+        return left.bit_length() * max(right if operator == "**" else 1, 0)
+    sizes = [len(each) if isinstance(each, Sized) else each for each in (left, right)]
+    return max(sizes[0] * sizes[1], 0) if all(isinstance(n, int) for n in sizes) else 0
+
+
 class _Sandbox(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset("+-*%")
+    intercepted_binops = frozenset(["+", "-", "*", "%", "**"])
+
+    def call(self, context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
+        result = super().call(context, callee, *args, **kwargs)
+        _spend(context, len(result) if isinstance(result, range) else 1)
+        return result
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         # Python would make "2121" of "21" * 2, and "12" of "1" + "2".
@@ -69,6 +104,8 @@ class _Sandbox(ImmutableSandboxedEnvironment):
             numerals and (operator == "*" or (operator == "%" and numerals[0] is left))
         ):
             raise TemplateError(f'calculates with the text "{numerals[0]}". {_CELLS_ARE_TEXT}')
+        if operator in ("*", "**"):
+            _spend(context, _product_size(operator, left, right) // _CHARACTERS_A_STEP)
         result = super().call_binop(context, operator, left, right)
         # `a.keys() - b` is a set, whose order differs from one process to the next.
         return [each for each in left if each in result] if isinstance(result, set) else result
@@ -87,6 +124,7 @@ _SANDBOX = _Sandbox(
     lstrip_blocks=True,
     finalize=lambda value: "" if value is None else value,
 )
+_SANDBOX.filters[_STEPS] = _counted
 _SANDBOX.filters["delimit"] = delimit
 _SANDBOX.filters["random"] = _refuse_random  # `map("random")` reaches it by name
 # A column named like one of Jinja's helpers (`range`, `dict`) must win over it.
@@ -104,7 +142,13 @@ class Template:
         try:
             tree = _SANDBOX.parse(source)
             self.names = frozenset(meta.find_undeclared_variables(tree))
+            for loop in list(tree.find_all(nodes.For)):
+                loop.iter = nodes.Filter(loop.iter, _STEPS, [], [], None, None, lineno=loop.lineno)
             self._compiled = _SANDBOX.from_string(tree)
+        except (RecursionError, SyntaxError, MemoryError):  # of Jinja's parser, or of Python's
+            raise TemplateError(
+                "is nested too deeply. Keep to 50 levels of brackets and 15 of loops."
+            ) from None
         except jinja2.TemplateSyntaxError as error:
             raise TemplateError(
                 f"is not a valid template at its line {error.lineno}: "
@@ -144,7 +188,7 @@ class Template:
         self, evaluate: Callable[[dict[str, Any]], Any], row: Row, names: Mapping[str, Any]
     ) -> Any:
         scope = {name: row[name] for name in self.names if name in row}
-        scope = {**_HELPERS, "row": row, **scope, **names}
+        scope = {**_HELPERS, "row": row, **scope, **names, _STEPS: [0]}
         try:
             result = evaluate(scope)
         except TemplateError:
@@ -222,17 +266,17 @@ def _lone_expression(parts: list[nodes.Expr] | None) -> Callable[[dict[str, Any]
     compiled = _SANDBOX.from_string(nodes.Template([assignment], lineno=1))
 
     def evaluate(scope: dict[str, Any]) -> Any:
-        return _settled(vars(compiled.make_module(scope))["result"])
+        return _evaluated(vars(compiled.make_module(scope))["result"])
 
     return evaluate
 
 
-def _settled(value: Any) -> Any:
+def _evaluated(value: Any) -> Any:
     """Run Jinja's lazy filters now, and raise for anything undefined inside the value."""
     if isinstance(value, jinja2.Undefined):
         return str(value)
     if isinstance(value, list | tuple) or hasattr(value, "__next__"):
-        return [_settled(element) for element in value]
+        return [_evaluated(element) for element in value]
     return value
 
 

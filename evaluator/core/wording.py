@@ -4,11 +4,17 @@ import re
 
 # Control characters, lone surrogates, and the marks that reorder the text around them.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
+_LONGEST_SHOWN = 200  # characters
 
 
 def printable(text: str) -> str:
     """Text that a terminal shows and does not obey. Newlines and tabs stay."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def shown(text: str) -> str:
+    """Text cut to a length that a message or a table can hold."""
+    return text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "…"
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

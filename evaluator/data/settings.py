@@ -1,9 +1,9 @@
 """Where a task's rows come from, as a sweep file says it."""
 
 import codecs
-from typing import Literal, Self, TypeAlias
+from typing import Literal, TypeAlias
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from evaluator.core.schema import Section
 
@@ -54,11 +54,9 @@ class FileData(Section):
             raise ValueError('write one character, such as ";", or tab, or none.')
         return delimiter
 
-    @model_validator(mode="after")
-    def _has_one_header(self) -> Self:
+    def check(self) -> None:
         if self.columns and self.header_row:
             raise ValueError("columns is for a table with no header. Remove it or header_row.")
-        return self
 
 
 class HubData(Section):

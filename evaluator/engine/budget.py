@@ -1,48 +1,57 @@
-"""A hard limit on spending. Each call's worst case is reserved first, and settled after."""
+"""A hard limit on spending. The most that a call can cost is reserved first, and released after."""
 
 import asyncio
+import math
 
 ROUNDING = 1e-9  # dollars: ten calls of 0.10 must fit into 1.00
-_AMPLE = 3  # times the worst case, which leaves out judges that are asked again
+_AMPLE = 3  # times the forecast, which leaves out judges that are asked again
 
 
 class Budget:
-    def __init__(self, limit: float, spent: float, worst_total: float) -> None:
-        self.limit, self.spent = limit, spent
-        self.worst_total = worst_total  # of all the calls that the run set out to make
+    """What a run may still spend. Without a limit, everything fits."""
+
+    def __init__(self, limit: float | None, spent: float, max_cost: float) -> None:
+        self.has_limit = limit is not None
+        self._limit, self.spent = math.inf if limit is None else limit, spent
+        self.max_cost = max_cost  # of all the calls that the run set out to make
         self.is_spent = False
         self._reserved, self._reservations = 0.0, 0
-        self._turn = asyncio.Lock()  # first come, first served: a dear call is not starved
-        self._settled = asyncio.Event()
+        self._turn = asyncio.Lock()  # first come, first served: a costly call is not starved
+        self._released = asyncio.Event()
 
     @property
     def left(self) -> float:
-        return self.limit - self.spent
+        return self._limit - self.spent
 
     @property
     def may_bind(self) -> bool:
-        return self.left < self.worst_total * _AMPLE
+        return self.left < self.max_cost * _AMPLE
 
-    def try_reserve(self, worst: float) -> bool:
-        if self.is_spent or self._reserved + worst > self.left + ROUNDING:
+    def try_reserve(self, usd: float | None, *, adds_to_one: bool = False) -> bool:
+        """Make a reservation, or add to one. None is an amount for which no bound is known."""
+        if usd is None or not self.has_limit:
+            return not self.has_limit
+        if self.is_spent or self._reserved + usd > self.left + ROUNDING:
             return False
-        self._reserved += worst
-        self._reservations += 1
+        self._reserved += usd
+        self._reservations += not adds_to_one
         return True
 
-    async def reserve(self, worst: float) -> bool:
+    async def reserve(self, usd: float) -> bool:
         """Wait until the call fits. False if it never will, which ends the run for all lanes."""
         async with self._turn:
-            while not self.try_reserve(worst):
+            while not self.try_reserve(usd):
                 if self.is_spent or not self._reservations:
                     self.is_spent = True
                     return False
-                self._settled.clear()
-                await self._settled.wait()
+                self._released.clear()
+                await self._released.wait()
         return True
 
-    def settle(self, worst: float, cost: float) -> None:
-        self._reservations -= 1
-        self._reserved = self._reserved - worst if self._reservations else 0.0
-        self.spent += cost
-        self._settled.set()
+    def release(self, reserved: float | None, charge: float = 0) -> None:
+        """End a reservation. `charge` is what may have been spent beyond the replies stored."""
+        if reserved is not None and self.has_limit:
+            self._reservations -= 1
+            self._reserved = self._reserved - reserved if self._reservations else 0.0
+            self.spent += charge
+            self._released.set()

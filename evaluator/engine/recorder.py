@@ -3,110 +3,90 @@
 import logging
 import time
 from collections import deque
-from typing import Any
+from typing import Any, Protocol
 
 import anyio
 
 from evaluator.core import jsonio
-from evaluator.core.calls import Failure, Outcome, Reply
-from evaluator.core.request import PYTHON_LANE, Call, Check
-from evaluator.planning.models import ResolvedModel
-from evaluator.planning.pending import PendingWork
-from evaluator.results.costs import spend
+from evaluator.core.calls import Failure, Outcome, Reply, Usage
+from evaluator.core.request import LOCAL, Callee, ModelConfig, Request
+from evaluator.providers.redaction import REDACTED
 from evaluator.runs.open_run import OpenRun
 from evaluator.store.files import cannot_write
-from evaluator.store.index import ABSENT, Basis
+from evaluator.store.index import Basis
 from evaluator.store.lines import make_line
-from evaluator.store.status import LaneStatus, RunStatus, write_status
+from evaluator.store.status import Ending, RunStatus, write_status
 
 _log = logging.getLogger("evaluator")
 _RATE_SAMPLES = 60  # the rate is over this many ticks
-_MAX_VERSIONS = 20
 _SHORTEST_KEY = 16  # a shorter secret could be an ordinary word of a reply
 
 
+class Priced(Protocol):
+    """What made a reply: a back end, or a model in a batch."""
+
+    secrets: tuple[str, ...]
+
+    def cost(self, usage: Usage) -> tuple[float | None, Basis]: ...
+
+
 class Recorder:
-    def __init__(self, plan: OpenRun, survey: PendingWork) -> None:
-        self._plan, self._log = plan, plan.stored.log
-        before, spent = RunStatus.read(plan.folder), spend(self._log, plan.prices)
-        self.lanes = {
-            lane: LaneStatus(
-                lane, jobs, survey.stored_by_lane[lane], failed_before=survey.failed_by_lane[lane]
-            )
-            for lane, jobs in survey.jobs_by_lane.items()
-            if jobs or lane != PYTHON_LANE
-        }
-        self.status = RunStatus(
-            lanes=list(self.lanes.values()),
-            seconds=before.seconds,
-            spent_usd=spent.usd,
-            unpriced=spent.unpriced,
-            budget_usd=plan.sweep.budget_usd,
-            versions=before.versions,
-        )
-        self._started = time.monotonic() - before.seconds
+    """The only writer of a run's logs, status and events."""
+
+    def __init__(self, run: OpenRun, status: RunStatus) -> None:
+        self._run, self.status = run, status
+        self.lanes = {lane.lane: lane for lane in status.lanes}
+        self.is_cut_short = False
+        """Whether requests were left out on purpose, so that a finished run still lacks them."""
+        self._started = time.monotonic() - status.seconds
         self._samples: deque[tuple[float, list[int]]] = deque(maxlen=_RATE_SAMPLES)
-        self._versions: dict[Any, str | None] = {}  # the latest, by caller
+        self._versions: dict[Callee, str | None] = {}  # the latest
         self._events: list[bytes] = []
 
     def record(
         self,
-        call: Call,
-        model: ResolvedModel,
+        request: Request,
         outcome: Outcome,
+        priced: Priced,
         latency: float | None,
-        worst: float = 0,
+        reserved: float,
     ) -> float:
-        """Log a call's outcome, and return what it cost a budget that reserved `worst`."""
-        lane = self.lanes[call.lane]
+        """Log an outcome, and return what it cost a budget that `reserved` so much for it."""
+        callee, lane = request.callee, self.lanes[request.callee.lane]
+        cost, basis = (0, Basis.PRICED) if outcome.usage is None else priced.cost(outcome.usage)
+        if cost is None and reserved:
+            cost, basis = reserved, Basis.BOUND
+        if isinstance(outcome, Reply):
+            outcome = _without_secrets(outcome, priced.secrets)
+        labels = {**request.labels, **callee.labels}
+        line = make_line(request.key, labels, outcome, latency, cost, basis)
+        self._run.logs.of(callee).append(request.key, line)
+        self.status.add_cost(cost)
         if isinstance(outcome, Failure):
-            self._log.append(call.key, make_line(call.key, call.labels, outcome, latency))
-            self._count_failure(lane, outcome)
-            return 0
-        for secret in model.endpoint.secrets:
-            if len(secret) >= _SHORTEST_KEY and secret in outcome.text + outcome.reasoning:
-                text, reasoning = (each.replace(secret, "[redacted]") for each in outcome[:4:3])
-                outcome = outcome._replace(text=text, reasoning=reasoning)
-        cost, basis = model.cost(outcome)
-        if cost is None and worst:
-            cost, basis = worst, Basis.BOUND
-        self._log.append(call.key, make_line(call.key, call.labels, outcome, latency, cost, basis))
-        lane.new += 1
-        if outcome.version != self._versions.get(call.caller):
-            self._note_version(call, outcome)
-        if cost is None:
-            self.status.unpriced += 1
-            return 0
-        self.status.spent_usd += cost
-        return cost
-
-    def record_check(self, check: Check, outcome: Outcome) -> None:
-        self._plan.stored.scores.append(check.key, make_line(check.key, check.labels, outcome))
-        lane = self.lanes[PYTHON_LANE]
-        if isinstance(outcome, Failure):
-            lane.note(outcome.cause, outcome.message)
-            self._count_failure(lane, outcome)
+            lane.failed += 1
+            (lane.errors.get(outcome.cause) or lane.note(outcome.cause, outcome.message)).rows += 1
         else:
             lane.new += 1
-
-    def is_new(self, call: Call) -> bool:
-        """False for a call that failed in an earlier run."""
-        return self._log.index.find(call.key) == ABSENT
+            if outcome.version != self._versions.get(callee):
+                self._note_version(request.config, outcome.version)
+        return cost or 0
 
     def event(self, kind: str, **fields: Any) -> None:
         self._events.append(jsonio.dumps({"time": round(time.time(), 3), "event": kind, **fields}))
 
-    def tick(self) -> None:
-        """Bring the status up to date."""
+    def tick(self, ending: Ending | None = None) -> None:
+        """Bring the status up to date. With an `ending`, for the last time."""
         now, status = time.monotonic(), self.status
         status.updated, status.seconds = time.time(), now - self._started
-        status.log_bytes = sum(size for _, size in self._log.state())
+        status.log_bytes = self._run.logs.calls.size
         done = [lane.new + lane.failed for lane in status.lanes]
         self._samples.append((now, done))
         then, done_then = self._samples[0]
         for lane, count, earlier in zip(status.lanes, done, done_then, strict=True):
             if now > then and lane.left:
                 lane.per_minute = (count - earlier) / (now - then) * 60
+        if ending is not None:
+            self._end(ending)
 
     async def save(self) -> None:
         """Bring everything to the disk, off the event loop."""
@@ -114,9 +94,9 @@ class Recorder:
         await anyio.to_thread.run_sync(self._write, self.status.to_json(), events)
 
     def _write(self, status: dict[str, Any], events: list[bytes]) -> None:
-        folder = self._plan.folder
-        self._log.sync()
-        self._plan.stored.scores.sync()
+        folder = self._run.folder
+        self._run.logs.calls.sync()
+        self._run.logs.scores.sync()
         write_status(folder, status)
         if events:
             try:
@@ -125,22 +105,35 @@ class Recorder:
             except OSError as error:
                 raise cannot_write(folder.events, error) from None
 
-    def _count_failure(self, lane: LaneStatus, failure: Failure) -> None:
-        lane.failed += 1
-        trouble = lane.errors.get(failure.cause) or lane.note(failure.cause, failure.message)
-        trouble.rows += 1
+    def _end(self, ending: Ending) -> None:
+        lanes, self.status.ending = self.status.lanes, ending
+        left_behind = ("parked", "waiting")
+        is_cut_short = self.is_cut_short or any(lane.state in left_behind for lane in lanes)
+        for lane in lanes:
+            lane.in_flight = 0
+            if ending == "finished" and not is_cut_short:
+                # Shared calls, judges asked again and early stops all make the forecast inexact.
+                lane.wanted = lane.new + lane.failed
+            if not lane.left and lane.state not in left_behind:
+                lane.state, lane.reason = "done", None
+        self.event("stop", ending=ending)
 
-    def _note_version(self, call: Call, reply: Reply) -> None:
-        caller, version = call.caller, reply.version
-        self._versions[caller] = version
-        name = f"{caller.model}@{caller.revision}" if caller.revision else caller.model
-        seen = self.status.versions.setdefault(name, [])
-        if version is None or version in seen or len(seen) >= _MAX_VERSIONS:
-            return
-        if seen and caller.provider != "local":
-            self.event("version", lane=call.lane, version=version, before=seen[-1])
+    def _note_version(self, config: ModelConfig, version: str | None) -> None:
+        self._versions[config] = version
+        before = self.status.add_version(config.model, config.revision, version)
+        if before and config.provider != LOCAL:
+            self.event("version", lane=config.lane, version=version, before=before)
             _log.warning(
-                f'{caller.model} now answers as "{version}", and earlier as "{seen[-1]}". If the '
+                f'{config.model} now answers as "{version}", and earlier as "{before}". If the '
                 "weights changed, give the model a new `revision` to keep the replies apart."
             )
-        seen.append(version)
+
+
+def _without_secrets(reply: Reply, secrets: tuple[str, ...]) -> Reply:
+    for secret in secrets:
+        if len(secret) >= _SHORTEST_KEY and secret in reply.text + reply.reasoning:
+            reply = reply._replace(
+                text=reply.text.replace(secret, REDACTED),
+                reasoning=reply.reasoning.replace(secret, REDACTED),
+            )
+    return reply

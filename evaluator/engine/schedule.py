@@ -1,8 +1,8 @@
-"""Hands each lane its next job, lazily and in the seeded order.
+"""Hands each lane its next request, lazily and in the seeded order.
 
-Each lane has a cursor of its own, so a slow provider stalls no other. A job that a reply makes
-possible, such as its judge's, waits in a backlog as one number and is rendered from the log when
-its turn comes. A key is never out twice at once, so identical requests share one call.
+Each lane has a cursor of its own, so a slow provider stalls no other. A request that a reply makes
+possible on another lane, such as its judge's, waits in a backlog as one number and is rendered from
+the log when its turn comes. A key is never out twice at once, so identical requests share one call.
 """
 
 import asyncio
@@ -13,14 +13,13 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluator.core.request import Job, TrialRef
-from evaluator.engine.lockstep import Lockstep, stepper
+from evaluator.core.request import Request
+from evaluator.engine.lockstep import Lockstep, stage_of
 from evaluator.planning.pending import Lacks, PendingWork
-from evaluator.planning.trail import has_sequel, missing_jobs
 from evaluator.runs.open_run import OpenRun
-from evaluator.runs.task import CompiledTask
+from evaluator.runs.task import CompiledTask, TrialRef
+from evaluator.trial.replay import TrialReplay
 
-_RANKS_AT_ONCE = 1024
 _VISITS_PER_TURN = 256  # before other coroutines get the event loop
 
 
@@ -31,141 +30,170 @@ class _Queue:
         self.cursor = cursor
         self.next: TrialRef | None = None
         self.backlog: deque[int] = deque()
-        self.ready: deque[Job] = deque()
+        self.ready: deque[Request] = deque()
         self.out: dict[int, list[TrialRef]] = {}  # by key: the trials that wait for it
+        # By key: the first of those trials, suspended, or T turns would take T squared look-ups.
+        # A batch has too many out to keep them, so only `take` turns this on.
+        self.suspended: dict[int, TrialReplay] | None = None
         self.changed = asyncio.Event()
-
-    @property
-    def is_idle(self) -> bool:
-        return self.next is None and not (self.backlog or self.out)
 
 
 class Schedule:
-    def __init__(
-        self, plan: OpenRun, survey: PendingWork, lockstep: Lockstep | None = None
-    ) -> None:
-        self._plan, self._lockstep = plan, lockstep
+    """The requests that a run lacks, by lane. Each one that is handed out must be `done`."""
+
+    def __init__(self, run: OpenRun, pending: PendingWork, lockstep: Lockstep | None) -> None:
+        self._tasks, self._logs, self._lockstep = run.tasks, pending.logs, lockstep
+        self.in_batches: set[int] = set()
+        """The keys that a provider is working on. They are not handed out."""
         self._queues: dict[str, _Queue] = {}
-        for lane in +survey.jobs_by_lane:
-            cursors = [_cursor(task, survey.lacks[task.number], lane) for task in plan.tasks]
-            self._queues[lane] = queue = _Queue(heapq.merge(*cursors, key=stepper(plan)))
+        for lane in +pending.by_lane:
+            cursors = [_cursor(task, pending.lacks[task.number], lane) for task in run.tasks]
+            self._queues[lane] = queue = _Queue(heapq.merge(*cursors, key=stage_of(run)))
             self._advance(queue)
 
     @property
     def lanes(self) -> list[str]:
         return list(self._queues)
 
-    @property
-    def is_finished(self) -> bool:
-        return all(queue.is_idle for queue in self._queues.values())
-
-    async def take(self, lane: str) -> Job:
-        """Wait for the lane's next job. `done` must follow, unless the lane is closed."""
-        while (job := self.poll(lane, _VISITS_PER_TURN)) is None:
-            queue = self._queues.get(lane)
-            changed = queue.changed if queue else asyncio.Event()
+    async def take(self, lane: str) -> Request:
+        """Wait for the lane's next request."""
+        queue = self._queues.get(lane) or _Queue(iter(()))
+        queue.suspended = queue.suspended or {}
+        while (request := self.poll(lane, _VISITS_PER_TURN)) is None:
             await asyncio.sleep(0)
-            await changed.wait()
-        return job
+            await queue.changed.wait()
+            queue.changed.clear()
+        return request
 
-    def poll(self, lane: str, visits: int | None = None) -> Job | None:
-        """The lane's next job, if there is one now among the next `visits` trials."""
+    def poll(self, lane: str, visits: int) -> Request | None:
+        """The lane's next request, if there is one now among its next `visits` trials."""
         queue = self._queues.get(lane)
         if queue is None:
             return None
-        visited = 0
         while not queue.ready:
-            if visited == visits:
+            if not visits:
                 queue.changed.set()
                 return None
-            visited += 1
+            visits -= 1
             trial = queue.next
             if queue.backlog:
                 trial = self._unpack(queue.backlog.popleft())
-            elif trial is not None and (self._lockstep is None or self._lockstep.allows(trial)):
+            elif trial is not None and self._may_start(trial):
                 self._advance(queue)
             else:
-                queue.changed.clear()
                 return None
             self._visit(trial, queue)
-            if self._lockstep is not None and not queue.ready:
-                self._wake_all()
+            if not queue.ready:
+                self._wake_held()
         return queue.ready.popleft()
 
-    def done(self, job: Job) -> None:
-        """The job's outcome is in the log."""
-        queue = self._queues.get(job.lane)
-        for trial in queue.out.pop(job.key) if queue else ():
-            if has_sequel(trial):
-                self._visit(trial, None)
+    def put_back(self, request: Request) -> None:
+        """Undo `poll`."""
+        self._queues[request.callee.lane].ready.appendleft(request)
+
+    def done(self, request: Request) -> None:
+        """The request's outcome is in the log, so the trials that waited for it go on."""
+        self.in_batches.discard(request.key)
+        queue = self._queues.get(request.callee.lane)
+        if queue is None:
+            return
+        replay = queue.suspended.pop(request.key, None) if queue.suspended else None
+        for trial in queue.out.pop(request.key, ()):
+            if trial.task.has_follow_ups(trial.cell):
+                self._visit(trial, queue if replay else None, replay)
             elif self._lockstep is not None:
                 self._lockstep.release(trial)
-        if self._lockstep is not None:
-            self._wake_all()
+            replay = None
+        self._wake_held()
+
+    def again(self, lane: str, key: int) -> None:
+        """A batch has ended without an outcome for this key, so it is handed out anew."""
+        self.in_batches.discard(key)
+        if queue := self._queues.get(lane):
+            queue.backlog.extend(map(self._pack, queue.out.pop(key, ())))
+            queue.changed.set()
 
     def close(self, lane: str) -> None:
-        """Leave the lane's remaining jobs pending."""
+        """Leave the lane's remaining requests pending."""
         queue = self._queues.pop(lane, None)
         if queue is not None and self._lockstep is not None:
             waiting = [trial for trials in queue.out.values() for trial in trials]
             for trial in filter(None, [queue.next, *map(self._unpack, queue.backlog), *waiting]):
                 self._lockstep.release(trial)
-            self._wake_all()
+            self._wake_held()
 
-    def _visit(self, trial: TrialRef, visitor: _Queue | None) -> None:
-        """Start the visitor's jobs for a trial that it holds, and pass the others on."""
-        lockstep = self._lockstep
-        if trial.rank < trial.task.wanted[trial.cell.number]:
-            for job in missing_jobs(trial, self._plan.stored):
-                queue = self._queues.get(job.lane)
-                if queue is None:
-                    continue
-                waiting = queue.out.get(job.key)
-                if waiting is None and queue is visitor:
-                    queue.out[job.key] = [trial]
-                    queue.ready.append(job)
-                elif waiting is None:
-                    queue.backlog.append(self._pack(trial))
-                    queue.changed.set()
-                elif trial not in waiting[-8:]:
-                    waiting.append(trial)
-                else:
-                    continue
-                if lockstep is not None:
-                    lockstep.hold(trial)
+    def can_start(self, lane: str) -> bool:
+        queue = self._queues.get(lane)
+        return queue is not None and bool(
+            queue.ready or queue.backlog or (queue.next and self._may_start(queue.next))
+        )
+
+    def can_move(self, lane: str) -> bool:
+        """Whether the lane has any work that does not wait for a batch or for another lane."""
+        out = self._queues[lane].out if lane in self._queues else {}
+        return any(key not in self.in_batches for key in reversed(out)) or self.can_start(lane)
+
+    def _visit(
+        self, trial: TrialRef, visitor: _Queue | None, replay: TrialReplay | None = None
+    ) -> None:
+        """Queue this trial's missing requests, each on its own lane. The visitor's are ready."""
+        lockstep, missing = self._lockstep, list[Request]()
+        if lockstep is None or lockstep.wants(trial):
+            if replay is None:
+                replay = trial.replay(self._logs, trial.task.calling_scorers)
+            else:
+                replay.advance()
+            missing = replay.missing
+        for request in missing:
+            key, queue = request.key, self._queues.get(request.callee.lane)
+            waiting = queue.out.get(key) if queue else None
+            if queue is None or (waiting and trial in waiting[-8:]):
+                continue
+            if waiting:
+                waiting.append(trial)
+            elif key in self.in_batches:
+                queue.out[key] = [trial]
+            elif queue is visitor:
+                queue.out[key] = [trial]
+                queue.ready.append(request)
+                if replay and queue.suspended is not None:
+                    queue.suspended[key] = replay
+            else:
+                queue.backlog.append(self._pack(trial))
+            queue.changed.set()
+            if lockstep is not None:
+                lockstep.hold(trial)
         if lockstep is not None:
             lockstep.release(trial)
+
+    def _may_start(self, trial: TrialRef) -> bool:
+        return self._lockstep is None or self._lockstep.allows(trial)
 
     def _advance(self, queue: _Queue) -> None:
         queue.next = next(queue.cursor, None)
         if self._lockstep is not None and queue.next is not None:
             self._lockstep.hold(queue.next)
 
-    def _wake_all(self) -> None:
-        for queue in self._queues.values():
+    def _wake_held(self) -> None:
+        for queue in self._queues.values() if self._lockstep else ():
             queue.changed.set()
 
     def _pack(self, trial: TrialRef) -> int:
         task, cell, rank, repeat = trial
         within = (rank * len(task.cells) + cell.number) * task.repeats + repeat
-        return within * len(self._plan.tasks) + task.number
+        return within * len(self._tasks) + task.number
 
     def _unpack(self, packed: int) -> TrialRef:
-        within, number = divmod(packed, len(self._plan.tasks))
-        task = self._plan.tasks[number]
-        place, repeat = divmod(within, task.repeats)
-        rank, cell = divmod(place, len(task.cells))
+        within, number = divmod(packed, len(self._tasks))
+        task = self._tasks[number]
+        within, repeat = divmod(within, task.repeats)
+        rank, cell = divmod(within, len(task.cells))
         return TrialRef(task, task.cells[cell], rank, repeat)
 
 
 def _cursor(task: CompiledTask, lacks: NDArray[np.uint8], lane: str) -> Iterator[TrialRef]:
-    """The trials that may have a job for this lane, with all of an item's cells in a row."""
-    answers = np.array([bool(c.callers) and c.callers[0][0].model == lane for c in task.cells])
-    answers = answers[:, None, None]
-    for start in range(0, len(task), _RANKS_AT_ONCE):
-        block = lacks[:, start : start + _RANKS_AT_ONCE]
-        chosen = answers & (block != Lacks.NOTHING)
-        if lane in task.grading_lanes:
-            chosen |= block == Lacks.SEQUEL
-        for rank, cell, repeat in np.argwhere(chosen.swapaxes(0, 1)).tolist():
-            yield TrialRef(task, task.cells[cell], start + rank, repeat)
+    """The trials that may have a request for this lane."""
+    solves = np.array([any(each.lane == lane for each in cell.configs[0]) for cell in task.cells])
+    scores = any(callee.lane == lane for scorer in task.scorers for callee in scorer.callees)
+    chosen = solves[:, None, None] & (lacks != Lacks.NOTHING)
+    return task.trials(chosen | (lacks == Lacks.FOLLOW_UP) if scores else chosen)

@@ -18,17 +18,18 @@ from evaluator.core import jsonio
 from evaluator.core.calls import Reply
 from evaluator.core.errors import InputError
 from evaluator.core.key import hash_messages, hash_value, to_hex
+from evaluator.core.request import ModelConfig
 from evaluator.core.rows import Row
 from evaluator.core.wording import counted
 from evaluator.importers.logs import ImportedSample, read_logs
-from evaluator.report.run import Run
-from evaluator.runs.cells import ModelConfig
+from evaluator.results.table import score_table
+from evaluator.runs.draft import save_run
 from evaluator.runs.manifest import Manifest, TaskRecord
-from evaluator.runs.open_run import OpenRun, assemble
+from evaluator.runs.open_run import OpenRun
 from evaluator.store.array_cache import ArrayCache
 from evaluator.store.folder import IMPORTED, RunFolder
 from evaluator.store.index import Basis
-from evaluator.store.items import Item, Items
+from evaluator.store.items import Item, ItemStore
 from evaluator.store.lines import make_line
 from evaluator.store.log import Log
 from evaluator.sweep.origin import SourceLocation
@@ -49,20 +50,16 @@ class _Task:
     samples: dict[str, set[tuple[str, int]]] = field(default_factory=dict)  # by model
 
 
-def import_logs(
-    logs: Location | Sequence[Location], out: Location | None = None, *, names: Sequence[str] = ()
-) -> Run:
-    """Make a new run folder of Inspect logs and lm-eval samples, or folders of them.
-
-    `names` has one name a log, for its model. Logs of one name are put together.
-    """
+def write_imported_run(
+    logs: Location | Sequence[Location], out: Location | None, names: Sequence[str]
+) -> Path:
     paths = [Path(log) for log in ([logs] if isinstance(logs, str | PathLike) else logs)]
     if not paths or (names and len(names) != len(paths)) or not all(map(str.strip, names)):
         raise InputError(
             f"Got {counted(len(paths), 'log')} and {counted(len(names), 'name')}. "
             "Give at least one log, and either one name for each or none."
         )
-    folder = RunFolder(Path(out or Path("runs", paths[0].resolve().stem)))
+    folder = RunFolder(out or Path("runs", paths[0].resolve().stem))
     _check_unused(folder)
     try:
         beside = folder.path.resolve().parent  # on the same disk, so that moving in is instant
@@ -77,7 +74,7 @@ def import_logs(
             f"Cannot write {folder.path}: {error.strerror or error}. Choose another with --out."
         ) from None
     survey.warn()
-    return Run(folder.path)
+    return folder.path
 
 
 class _Survey:
@@ -103,11 +100,11 @@ class _Survey:
                 label = self._names[number] if self._names else self._label(number, result)
                 yield log, label, result
 
-    def caller(self, label: str, repeat: int = 0) -> ModelConfig:
+    def config(self, label: str, repeat: int = 0) -> ModelConfig:
         return ModelConfig(f"{IMPORTED}/{label}", to_hex(self._revisions[label]), {}, repeat)
 
     def sweep(self) -> Sweep:
-        models = [{"name": label, **self.caller(label).identity} for label in self._revisions]
+        models = [{"name": label, **self.config(label).labels} for label in self._revisions]
         tasks = [
             {
                 "name": name,
@@ -197,35 +194,35 @@ def _write(survey: _Survey, folder: RunFolder) -> None:
     log = Log(folder.log, folder.checkpoint)
     try:
         for _, label, result in survey.results():
-            _append(log, survey.caller(label, result.repeat), result)
+            _append(log, survey.config(label, result.repeat), result)
         log.sync()
     finally:
         log.close()
-    plan = _plan(survey, folder)
-    for task in plan.tasks:
-        plan.table(task)  # saved with the plan, so that no reader has to make it
-    plan.save()
-    plan.close()
+    run = _compiled(survey, folder)
+    for task in run.tasks:
+        score_table(run, task)  # saved with the run, so that no reader has to make it
+    save_run(run)
 
 
-def _append(log: Log, caller: ModelConfig, result: ImportedSample) -> None:
-    key = hash_messages([_stand_in(_address(result))]) ^ caller.context
+def _append(log: Log, config: ModelConfig, result: ImportedSample) -> None:
+    key = hash_messages([_stand_in(_address(result))]) ^ config.context
     labels = {"task": result.task, "item": result.id, "prompt": IMPORTED, "repeat": result.repeat}
     cost = result.outcome.usage.cost_usd if isinstance(result.outcome, Reply) else None
     basis = Basis.PRICED if cost is None else Basis.STATED
-    line = make_line(key, labels | caller.identity, result.outcome, result.latency, cost, basis)
+    line = make_line(key, labels | config.labels, result.outcome, result.latency, cost, basis)
     kept = {"messages": result.messages, "scores": result.scores, "extracted": result.extracted}
     log.append(key, line | kept | {"time": None})
 
 
-def _plan(survey: _Survey, folder: RunFolder) -> OpenRun:
+def _compiled(survey: _Survey, folder: RunFolder) -> OpenRun:
     def spooled(task: _Task) -> Iterator[Item]:
         with task.spool.open("rb") as spool:
             for number, (identity, row) in enumerate(map(jsonio.loads, spool), 1):
                 yield Item(identity, None, number, Row(row))
 
     cache = ArrayCache(folder.checkpoint)
-    items = [Items.write(spooled(task), cache) for task in survey.tasks.values()]
+    store = ItemStore(folder.items, cache)
+    items = [store.write(spooled(task)) for task in survey.tasks.values()]
     tasks = {
         name: TaskRecord(
             items=own.name, source=IMPORTED, functions=dict.fromkeys(task.in_unit_range, IMPORTED)
@@ -233,7 +230,7 @@ def _plan(survey: _Survey, folder: RunFolder) -> OpenRun:
         for (name, task), own in zip(survey.tasks.items(), items, strict=True)
     }
     manifest = Manifest(sweep=survey.sweep(), tasks=tasks)
-    return assemble(
+    return OpenRun.compile(
         folder, manifest, items, cache, SourceLocation(str(folder.manifest), folder.path)
     )
 

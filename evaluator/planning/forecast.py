@@ -7,7 +7,6 @@ import numpy as np
 
 from evaluator.core.calls import BYTES_PER_TOKEN, Usage
 from evaluator.core.errors import InputError
-from evaluator.engine.limits.admission import concurrency_ceiling
 from evaluator.planning.models import ResolvedModel
 from evaluator.planning.pending import Need, PendingWork
 from evaluator.runs.open_run import OpenRun
@@ -34,35 +33,35 @@ def total(values: Iterable[float | None]) -> float | None:
 
 
 def forecast(
-    plan: OpenRun, survey: PendingWork, models: Mapping[str, ResolvedModel]
+    run: OpenRun, pending: PendingWork, models: Mapping[str, ResolvedModel]
 ) -> list[Forecast]:
-    index = plan.stored.log.index
+    index = run.logs.calls.index
 
     def mean(need: Need, column: str) -> float | None:
-        places = np.asarray(need.places)
-        values = index.column(column, places)[index.column("kind", places) == Kind.REPLY]
+        line_ids = np.asarray(need.line_ids)
+        values = index.column(column, line_ids)[index.column("kind", line_ids) == Kind.REPLY]
         return float(values[values >= 0].mean()) if (values >= 0).any() else None
 
     def tokens_per_byte(need: Need) -> float:
-        counts = [index.column("input", places) for places, _ in need.stored_sizes]
+        counts = [index.column("input", line_ids) for line_ids, _ in need.stored_sizes]
         size = sum(size for _, size in need.stored_sizes)
         if size and all((each >= 0).all() for each in counts):
             return sum(int(each.sum()) for each in counts) / size
         return 1 / BYTES_PER_TOKEN
 
-    outputs = {need: mean(need, "output") for need in survey.needs}
+    outputs = {need: mean(need, "output") for need in pending.needs}
     forecasts = []
-    for need in survey.needs:
+    for need in pending.needs:
         if not need.calls:
             continue
-        model = models[need.caller.model]
-        cap, price = model.wire(need.caller).max_output, model.price
+        model = models[need.config.model]
+        cap, price = model.wire(need.config).max_output, model.price
         own = need.request_bytes * tokens_per_byte(need)
         low_input = own + sum(
             n * (outputs[each] or _SHORTEST_REPLY) for each, n in need.quotes.items()
         )
         caps = [
-            (n, models[q.caller.model].wire(q.caller).max_output) for q, n in need.quotes.items()
+            (n, models[q.config.model].wire(q.config).max_output) for q, n in need.quotes.items()
         ]
         high_input = total([own, *(quoted and n * quoted for n, quoted in caps if n)])
         low_output = (outputs[need] or _SHORTEST_REPLY) * need.calls
@@ -94,11 +93,11 @@ def least_seconds(
 ) -> dict[str, float | None]:
     """For each model: the time that the limits in the sweep allow, or None if none is known."""
     seconds: dict[str, float | None] = {}
-    for name in dict.fromkeys(each.need.caller.model for each in forecasts):
+    for name in dict.fromkeys(each.need.config.model for each in forecasts):
         model = models[name]
         settings, bounds = model.endpoint.settings, []
-        own = [each for each in forecasts if each.need.caller.model == name]
-        shared = [each for each in forecasts if each.need.caller.provider == model.endpoint.name]
+        own = [each for each in forecasts if each.need.config.model == name]
+        shared = [each for each in forecasts if each.need.config.provider == model.endpoint.name]
         for quota, covered in ((settings, shared), (settings.models.get(model.own_name), own)):
             if quota and quota.rpm:
                 bounds.append(sum(each.need.calls for each in covered) / quota.rpm * 60)
@@ -107,9 +106,7 @@ def least_seconds(
                 bounds.append(
                     sum(_quota_tokens(each, counted) for each in covered) / quota.tpm * 60
                 )
-        ceiling = (
-            1 if name.startswith("local/") else concurrency_ceiling(model.endpoint, model.own_name)
-        )
+        ceiling = 1 if name.startswith("local/") else model.limits.ceiling
         busy = total(each.latency and each.latency * each.need.calls for each in own)
         if busy and (bounds or settings.concurrency or ceiling == 1):
             bounds.append(busy / ceiling)
@@ -123,17 +120,19 @@ def _quota_tokens(each: Forecast, counted: str) -> int:
     return each.input_tokens + {"input": 0, "used": low, "reserved": high or low}[counted]
 
 
-def worst_total(plan: OpenRun, survey: PendingWork, models: Mapping[str, ResolvedModel]) -> float:
+def max_total_cost(
+    run: OpenRun, pending: PendingWork, models: Mapping[str, ResolvedModel]
+) -> float:
     """A bound on what the missing calls can cost. Refuses a budget that cannot be enforced."""
     worst = 0.0
-    for need in (need for need in survey.needs if need.calls):
-        model = models[need.caller.model]
+    for need in (need for need in pending.needs if need.calls):
+        model = models[need.config.model]
         quoted = sum(
-            count * (models[maker.caller.model].wire(maker.caller).max_output or 0)
+            count * (models[maker.config.model].wire(maker.config).max_output or 0)
             for maker, count in need.quotes.items()
         )
         size = need.request_bytes + quoted * BYTES_PER_TOKEN
-        each = model.max_cost(need.caller, size // need.calls)
+        each = model.max_cost(need.config, size // need.calls)
         if each is not None:
             worst += each * need.calls
             continue
@@ -144,10 +143,10 @@ def worst_total(plan: OpenRun, survey: PendingWork, models: Mapping[str, Resolve
                 + ": {input: X, output: Y}}`, in USD a million tokens"
             )
         else:
-            where = "the judge's `params`" if need.is_judge else "`params`, or with --param"
+            where = "the judge's `params`" if need.config.judge else "`params`, or with --param"
             lack = f"token cap. Set max_tokens in {where}"
         raise InputError(
-            f"{plan.origin.at('budget_usd')}: the budget cannot be enforced, since {model.name} "
+            f"{run.origin.at('budget_usd')}: the budget cannot be enforced, since {model.name} "
             f"has no {lack}."
         )
     return worst

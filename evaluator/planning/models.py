@@ -10,15 +10,17 @@ from functools import cached_property
 
 import numpy as np
 
-from evaluator.core.calls import Reply, Usage
+from evaluator.core.calls import Usage, request_bytes
 from evaluator.core.errors import InputError, did_you_mean
+from evaluator.core.request import LOCAL, ModelConfig, Request
 from evaluator.data.dotenv import environment
 from evaluator.providers.endpoint import Endpoint, resolve_endpoint
+from evaluator.providers.lane_limits import LaneLimits
 from evaluator.providers.prices import Price, find_price
 from evaluator.providers.settings import ProviderSettings
 from evaluator.providers.wires import Wire, make_wire
-from evaluator.runs.cells import LOCAL, ModelConfig
-from evaluator.runs.open_run import OpenRun, models_of, weights_name
+from evaluator.runs.draft import weights_name
+from evaluator.runs.open_run import OpenRun
 from evaluator.store.index import Basis, Kind
 from evaluator.sweep.origin import SourceLocation
 
@@ -29,46 +31,47 @@ _LOCAL_KEY = "LOCAL_SERVER_KEY"
 class ResolvedModel:
     """One provider/model, with a wire for each set of parameters."""
 
-    def __init__(
-        self, name: str, endpoint: Endpoint, plan: OpenRun, *, batch: bool = False
-    ) -> None:
-        self.name, self.endpoint, self._plan, self.batch = name, endpoint, plan, batch
+    def __init__(self, name: str, endpoint: Endpoint, run: OpenRun, *, batch: bool = False) -> None:
+        self.name, self.endpoint, self._run, self.batch = name, endpoint, run, batch
         self.own_name = name.partition("/")[2]
+        self.secrets, self.limits = endpoint.secrets, LaneLimits.of(endpoint, self.own_name)
         self._wires: dict[ModelConfig, Wire] = {}
 
-    def wire(self, caller: ModelConfig) -> Wire:
-        wire = self._wires.get(caller)
+    def wire(self, config: ModelConfig) -> Wire:
+        wire = self._wires.get(config)
         if wire is None:
             stream = False if self.batch else None
-            wire = make_wire(self.endpoint, self.own_name, caller.sent, stream=stream)
-            self._wires[caller] = wire
+            wire = make_wire(self.endpoint, self.own_name, config.sent, stream=stream)
+            self._wires[config] = wire
         return wire
 
     @cached_property
     def price(self) -> Price | None:
-        if own := self._plan.sweep.prices.get(self.name):
+        if own := self._run.sweep.prices.get(self.name):
             return Price.from_settings(own, self.batch)
         return find_price(self.endpoint.name, self.own_name, batch=self.batch)
 
     @cached_property
     def _max_stated_cost(self) -> float:
-        codes = [caller.code for caller in self._plan.callers() if caller.model == self.name]
+        codes = [config.code for config in self._run.configs() if config.model == self.name]
         max_cost = 0.0
-        for entries in self._plan.stored.log.all_entries():
+        for entries in self._run.logs.calls.all_entries():
             own = (entries["basis"] == Basis.STATED) & np.isin(entries["model"], codes)
             max_cost = float(entries["cost"].max(where=own, initial=max_cost))
         return max_cost
 
-    def max_cost(self, caller: ModelConfig, input_tokens: int) -> float | None:
+    def max_cost(self, config: ModelConfig, input_tokens: int) -> float | None:
         """None where no bound is known: there is no price, or no token cap."""
-        price, cap = self.price, self.wire(caller).max_output
+        price, cap = self.price, self.wire(config).max_output
         if price is None or (cap is None and price.worst(0, 1) > price.worst(0, 0)):
             return None
         # A provider that states its own costs may charge more than the list says.
-        return max(price.worst(input_tokens + caller.fixed_bytes, cap or 0), self._max_stated_cost)
+        return max(price.worst(input_tokens + config.fixed_bytes, cap or 0), self._max_stated_cost)
 
-    def cost(self, reply: Reply) -> tuple[float | None, Basis]:
-        usage: Usage = reply.usage
+    def max_cost_of(self, request: Request) -> float | None:
+        return self.max_cost(request.config, request_bytes(request.input))
+
+    def cost(self, usage: Usage) -> tuple[float | None, Basis]:
         if usage.cost_usd is not None:
             self._max_stated_cost = max(self._max_stated_cost, usage.cost_usd)
             return usage.cost_usd, Basis.STATED
@@ -86,97 +89,97 @@ def live_notice(model: str) -> str:
     return f"{model} has no batch API to use, so its calls are live, at the full price."
 
 
-def resolve_models(plan: OpenRun, *, batch: bool = False) -> dict[str, ResolvedModel]:
+def resolve_models(run: OpenRun, *, batch: bool = False) -> dict[str, ResolvedModel]:
     """Needs no key and starts no server."""
-    sweep, environ = plan.sweep, environment(plan.origin.folder, ".")
+    sweep, environ = run.sweep, environment(run.origin.folder, ".")
     models = {}
-    for name in models_of(sweep):
+    for name in sweep.called_models():
         provider = name.partition("/")[0]
         try:
-            endpoint = resolve_endpoint(provider, _settings(plan, provider), environ)
+            endpoint = resolve_endpoint(provider, _settings(run, provider), environ)
         except InputError as error:
             hint = "" if provider in sweep.providers else did_you_mean(provider, sweep.providers)
-            raise _place(plan, name).error(f"{error}{hint}") from None
+            raise _location(run, name).error(f"{error}{hint}") from None
         batched = batch and serves_batches(endpoint) is not False
-        models[name] = ResolvedModel(name, endpoint, plan, batch=batched)
+        models[name] = ResolvedModel(name, endpoint, run, batch=batched)
     warnings = [live_notice(name) for name, model in models.items() if batch and not model.batch]
-    for caller in plan.callers():
+    for config in run.configs():
         try:
-            warnings += models[caller.model].wire(caller).warnings
+            warnings += models[config.model].wire(config).warnings
         except InputError as error:
-            raise _place(plan, caller.model).error(str(error)) from None
+            raise _location(run, config.model).error(str(error)) from None
     for warning in dict.fromkeys(warnings):
         _log.warning(warning)
-    _warn_of_idle_settings(plan, models)
+    _warn_of_idle_settings(run, models)
     return models
 
 
 def pin_endpoints(
-    plan: OpenRun, models: Mapping[str, ResolvedModel], *, same_endpoint: bool
+    run: OpenRun, models: Mapping[str, ResolvedModel], *, same_endpoint: bool
 ) -> None:
     """Record each model's URL, and refuse a new one for a model that has stored replies."""
     replied = set()
-    for entries in plan.stored.log.all_entries():
+    for entries in run.logs.calls.all_entries():
         replied |= set(entries["model"][entries["kind"] == Kind.REPLY].tolist())
-    endpoints = plan.manifest.endpoints
-    for caller in plan.callers():
+    endpoints = run.manifest.endpoints
+    for config in run.configs():
         url, name = (
-            models[caller.model].endpoint.public_url,
-            f"{caller.model}@{caller.revision or ''}",
+            models[config.model].endpoint.public_url,
+            f"{config.model}@{config.revision or ''}",
         )
-        if caller.provider == LOCAL or not url:
+        if config.provider == LOCAL or not url:
             continue
-        if endpoints.get(name, url) != url and caller.code in replied and not same_endpoint:
-            raise _place(plan, caller.model).error(
-                f"the stored replies of {caller.model} came from {endpoints[name]}, and its URL is "
+        if endpoints.get(name, url) != url and config.code in replied and not same_endpoint:
+            raise _location(run, config.model).error(
+                f"the stored replies of {config.model} came from {endpoints[name]}, and its URL is "
                 f"now {url}. If that serves the same model, pass --same-endpoint. If not, give the "
                 "model a new `revision`."
             )
         endpoints[name] = url
 
 
-def require_keys(plan: OpenRun, models: Mapping[str, ResolvedModel]) -> None:
+def require_keys(run: OpenRun, models: Mapping[str, ResolvedModel]) -> None:
     missing = {model.endpoint.missing: name for name, model in models.items()}
-    if problems := [f"{_place(plan, name)}: {text}" for text, name in missing.items() if text]:
+    if problems := [f"{_location(run, name)}: {text}" for text, name in missing.items() if text]:
         raise InputError("\n".join(problems))
 
 
-def start_local(plan: OpenRun, model: ResolvedModel, servers: ExitStack) -> ResolvedModel:
+def start_local(run: OpenRun, model: ResolvedModel, servers: ExitStack) -> ResolvedModel:
     """Fetch and serve a local model. It is then a provider like any other."""
     from evaluator.local.server import serve
     from evaluator.local.weights import fetch
 
-    gguf = fetch(weights_name(model.name, plan.origin), plan.manifest.weights[model.name])
-    server = servers.enter_context(serve(gguf, plan.folder.path / "local-server.log"))
-    settings = _settings(plan, LOCAL)
+    gguf = fetch(weights_name(model.name, run.origin), run.manifest.weights[model.name])
+    server = servers.enter_context(serve(gguf, run.folder.path / "local-server.log"))
+    settings = _settings(run, LOCAL)
     # One call more than it has slots keeps it busy, and a kill then wastes next to nothing.
     own = {"base_url": server.url, "api_key_env": _LOCAL_KEY, "concurrency": server.slots + 1}
     endpoint = resolve_endpoint(LOCAL, settings.model_copy(update=own), {_LOCAL_KEY: server.key})
-    return ResolvedModel(model.name, endpoint, plan)
+    return ResolvedModel(model.name, endpoint, run)
 
 
-def _settings(plan: OpenRun, provider: str) -> ProviderSettings:
-    return plan.sweep.providers.get(provider) or ProviderSettings.model_validate({})
+def _settings(run: OpenRun, provider: str) -> ProviderSettings:
+    return run.sweep.providers.get(provider) or ProviderSettings.model_validate({})
 
 
-def _place(plan: OpenRun, model: str) -> SourceLocation:
-    numbers = [n for n, each in enumerate(plan.sweep.models) if each.model == model]
-    return plan.origin.at("models", *numbers[:1])
+def _location(run: OpenRun, model: str) -> SourceLocation:
+    numbers = [n for n, each in enumerate(run.sweep.models) if each.model == model]
+    return run.origin.at("models", *numbers[:1])
 
 
-def _warn_of_idle_settings(plan: OpenRun, models: Mapping[str, ResolvedModel]) -> None:
+def _warn_of_idle_settings(run: OpenRun, models: Mapping[str, ResolvedModel]) -> None:
     """A quota or a price under a misspelt name would be ignored without a word."""
-    sweep = plan.sweep
+    sweep = run.sweep
     named: dict[tuple[str, ...], str] = {("prices", name): name for name in sweep.prices}
     for provider, settings in sweep.providers.items():
         named |= {("providers", provider, "models", n): f"{provider}/{n}" for n in settings.models}
     for path, name in named.items():
         unset = [each for each in models if each not in named.values()]
         if name not in models and (hint := did_you_mean(name, unset)):
-            _log.warning(f'{plan.origin.at(*path)}: no model is called "{name}".{hint}')
+            _log.warning(f'{run.origin.at(*path)}: no model is called "{name}".{hint}')
     used = {model.endpoint.name for model in models.values()}
     for provider in sweep.providers.keys() - used:
         if hint := did_you_mean(provider, used - sweep.providers.keys()):
             _log.warning(
-                f'{plan.origin.at("providers", provider)}: no model uses "{provider}".{hint}'
+                f'{run.origin.at("providers", provider)}: no model uses "{provider}".{hint}'
             )

@@ -1,4 +1,4 @@
-"""What a plan still needs and what it has, counted before anything is sent.
+"""What a run still needs and what it has, counted before anything is sent.
 
 Identical requests count once, as far as they can be known before their turn comes.
 """
@@ -7,22 +7,22 @@ from array import array
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import IntEnum
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluator.core.calls import request_bytes
-from evaluator.core.request import PYTHON_LANE, Call, TrialRef
-from evaluator.core.rows import Row
-from evaluator.core.templates import TemplateError
-from evaluator.planning.graders import STAND_IN, JudgeGrader
-from evaluator.planning.trail import Trail, has_sequel
-from evaluator.runs.cells import Cell, ModelConfig
+from evaluator.core.calls import Message, request_bytes
+from evaluator.core.request import Callee, ModelConfig
+from evaluator.results.costs import spend
+from evaluator.results.early_stopping import wanted_ranks
+from evaluator.runs.cells import Cell
 from evaluator.runs.open_run import OpenRun
-from evaluator.runs.task import CompiledTask
-from evaluator.store.index import ABSENT, Kind
-from evaluator.sweep.prompts import Step
+from evaluator.runs.task import CompiledTask, TrialRef
+from evaluator.store.index import Kind
+from evaluator.store.status import LaneStatus, RunStatus
+from evaluator.trial.chat import STAND_IN
 
 _ITEMS_SIZED = 20
 
@@ -30,21 +30,19 @@ _ITEMS_SIZED = 20
 class Lacks(IntEnum):
     NOTHING = 0
     FIRST_CALL = 1
-    SEQUEL = 2  # a later step, a judge or a Python scorer
+    FOLLOW_UP = 2  # a later call of its solver, or one of a scorer
 
 
 @dataclass(eq=False)
 class Need:
     """The calls that one model, with one set of parameters, has yet to make for one task."""
 
-    task: CompiledTask
-    caller: ModelConfig
-    is_judge: bool
+    config: ModelConfig
     calls: int = 0
     request_bytes: int = 0  # without the replies that they will quote
     quotes: Counter["Need"] = field(default_factory=Counter)  # replies not yet made, by maker
-    # The places of its stored replies, and the size of those requests where it is known.
-    places: "array[int]" = field(default_factory=lambda: array("i"))
+    # The lines of its stored replies, and the size of those requests where it is known.
+    line_ids: "array[int]" = field(default_factory=lambda: array("i"))
     stored_sizes: list[tuple[NDArray[np.int32], int]] = field(default_factory=list)
     # Requests that are known already: the high halves of their keys, and their sizes.
     highs: "array[int]" = field(default_factory=lambda: array("Q"))
@@ -52,130 +50,119 @@ class Need:
 
 
 class PendingWork:
-    def __init__(self, plan: OpenRun) -> None:
-        self._stored = plan.stored
-        self._needs: dict[tuple[Any, ...], Need] = {}
-        self._checks = 0
+    """The missing requests of a run: which trials lack one, and how many each lane will send."""
+
+    def __init__(self, run: OpenRun, *, retry_failed: bool = False) -> None:
+        self.logs = run.logs.for_running(retry_failed=retry_failed)
+        self._needs: dict[ModelConfig, Need] = {}
+        self.by_lane: Counter[str] = Counter()
         self.failed_by_lane: Counter[str] = Counter()  # first calls that will not be asked again
-        for task in plan.tasks:
-            plan.replay(task)
-        self.lacks = [self._survey(task) for task in plan.tasks]  # by [cell, rank, repeat]
-        self.needs = list(self._needs.values())
+        self.stored_by_lane: Counter[str] = Counter()
+        # For each task, by cell, rank and repeat.
+        self.lacks = [self._survey(task, wanted_ranks(run, task)) for task in run.tasks]
+        self.needs = list(dict.fromkeys(self._needs.values()))
         self._count_distinct()
-        self.calls = sum(need.calls for need in self.needs)
-        self.jobs_by_lane: Counter[str] = Counter({PYTHON_LANE: self._checks})
-        for need in self.needs:
-            self.jobs_by_lane[need.caller.model] += need.calls
-        self.stored_by_lane = self._count_stored()
-        self.stored = self.stored_by_lane.total()
+        self.unused = self._count_stored()  # replies that this sweep does not need
 
-    def _need(self, task: CompiledTask, caller: ModelConfig, *, is_judge: bool = False) -> Need:
-        key = (task.number, caller.model, caller.revision, repr(caller.params), is_judge)
-        if key not in self._needs:
-            self._needs[key] = Need(task, caller, is_judge)
-        return self._needs[key]
+    def status(self, run: OpenRun) -> RunStatus:
+        """The status of a run that is about to send these requests."""
+        before, spent = RunStatus.read(run.folder), spend(run)
+        return RunStatus(
+            lanes=[
+                LaneStatus(
+                    lane, n, self.stored_by_lane[lane], failed_before=self.failed_by_lane[lane]
+                )
+                for lane, n in self.by_lane.items()
+            ],
+            seconds=before.seconds,
+            spent_usd=spent.usd,
+            unpriced=spent.unpriced,
+            budget_usd=run.sweep.budget_usd,
+            versions=before.versions,
+            unused=self.unused,
+        )
 
-    def _survey(self, task: CompiledTask) -> NDArray[np.uint8]:
-        lacks = np.zeros((len(task.cells), len(task), task.repeats), np.uint8)
+    def _survey(self, task: CompiledTask, wanted: tuple[int, ...]) -> NDArray[np.uint8]:
+        alike: dict[tuple[Any, ...], Need] = {}
+        for config in (each for each in task.callees() if isinstance(each, ModelConfig)):
+            key = (config.model, config.revision, repr(config.params), config.judge)
+            self._needs[config] = alike.get(key) or alike.setdefault(key, Need(config))
+        lacks = np.zeros(task.shape, np.uint8)
         for cell in task.cells:
             for repeat in range(task.repeats):
-                column = lacks[cell.number, : task.wanted[cell.number], repeat]
-                if cell.recorded is None:
-                    column[self._first_calls(task, cell, repeat)] = Lacks.FIRST_CALL
-                if has_sequel(TrialRef(task, cell, 0, repeat)):
-                    self._sequels(task, cell, repeat, column)
+                column = lacks[cell.number, : wanted[cell.number], repeat]
+                if cell.solver.calls:
+                    column[self._first_calls(task, cell, repeat, len(column))] = Lacks.FIRST_CALL
+                if task.has_follow_ups(cell):
+                    self._follow_ups(task, cell, repeat, column)
         return lacks
 
-    def _first_calls(self, task: CompiledTask, cell: Cell, repeat: int) -> NDArray[np.bool_]:
-        wanted, index = task.wanted[cell.number], self._stored.log.index
+    def _first_calls(
+        self, task: CompiledTask, cell: Cell, repeat: int, wanted: int
+    ) -> NDArray[np.bool_]:
+        """Look up all of a cell's first calls at once, and return which are missing."""
+        index, need = self.logs.calls.index, self._needs[cell.configs[repeat][0]]
         keys = task.first_keys(cell, repeat)[:wanted]
         sizes = task.prompt_bytes[cell.variant.number, :wanted]
-        places = index.find_all(keys)
-        kinds = np.full(wanted, Kind.TRANSIENT_FAILURE, np.uint8)
-        kinds[places != ABSENT] = index.column("kind", places[places != ABSENT])
-        replied = kinds == Kind.REPLY
-        missing: NDArray[np.bool_] = (
-            ~replied if self._stored.retry_failed else kinds == Kind.TRANSIENT_FAILURE
-        )
-        need = self._need(task, cell.callers[repeat][0])
-        self.failed_by_lane[need.caller.model] += int(np.count_nonzero(~replied & ~missing))
-        need.places.frombytes(places[replied].tobytes())
-        need.stored_sizes.append((places[replied], int(sizes[replied].sum())))
+        line_ids = index.find_all(keys)
+        missing = self.logs.are_missing(line_ids)
+        replied = ~missing
+        replied[~missing] = index.column("kind", line_ids[~missing]) == Kind.REPLY
+        self.failed_by_lane[need.config.lane] += int(np.count_nonzero(~replied & ~missing))
+        need.line_ids.frombytes(line_ids[replied].tobytes())
+        need.stored_sizes.append((line_ids[replied], int(sizes[replied].sum())))
         need.highs.frombytes(keys[missing, 0].tobytes())
         need.sizes.frombytes(sizes[missing].tobytes())
         return missing
 
-    def _sequels(
+    def _follow_ups(
         self, task: CompiledTask, cell: Cell, repeat: int, column: NDArray[np.uint8]
     ) -> None:
-        graders = [grader for grader in task.graders if grader.lanes]
-        steps = [self._need(task, each) for each in cell.callers[repeat]] if cell.callers else []
-        judges = {
-            caller: self._need(task, caller, is_judge=True)
-            for grader in graders
-            if isinstance(grader, JudgeGrader)
-            for caller in grader.callers
-        }
-        stuck_at = Counter({0: int(np.count_nonzero(column))})  # trials, by their missing step
-        judged: dict[str, array[int]] = {grader.name: array("i") for grader in graders}
+        unsolved = Counter({0: int(np.count_nonzero(column))})  # trials, by the call that they lack
         for rank in np.flatnonzero(column == Lacks.NOTHING).tolist():
-            trail = Trail(TrialRef(task, cell, rank, repeat), self._stored)
-            answer = trail.answer()
-            for need, place in zip(steps[1:], answer.places[1:], strict=False):
-                need.places.append(place)
-            if answer.missing is not None:
-                step = answer.missing.labels["step"]
-                stuck_at[step] += 1
-                _add_known(steps[step], answer.missing)
-                column[rank] = Lacks.SEQUEL
-            for grader, grade in zip(graders, trail.grades(answer, graders), strict=True):
-                judged[grader.name].extend(grade.places)
-                for job in grade.missing:
-                    column[rank] = Lacks.SEQUEL
-                    if isinstance(job, Call):
-                        _add_known(judges[job.caller], job)
-                    else:
-                        self._checks += 1
-        for grader in graders:
-            places = np.asarray(judged[grader.name])
-            models = self._stored.log.index.column("model", places)
-            for caller in grader.callers if isinstance(grader, JudgeGrader) else ():
-                judges[caller].places.frombytes(places[models == caller.code].tobytes())
-        self._foresee(task, cell, steps, judges, +stuck_at)
+            replay = TrialRef(task, cell, rank, repeat).replay(self.logs, task.calling_scorers)
+            scored = [each for scoring in replay.scoring for each in scoring.responses]
+            for callee, response in replay.solving.responses[1:] + scored:
+                if isinstance(callee, ModelConfig):
+                    self._needs[callee].line_ids.append(response.line_id)
+            for request in replay.missing:
+                column[rank] = Lacks.FOLLOW_UP
+                if isinstance(request.callee, ModelConfig):
+                    self._needs[request.callee].highs.append(request.key >> 64)
+                    self._needs[request.callee].sizes.append(request_bytes(request.input))
+                else:
+                    self.by_lane[request.callee.lane] += 1
+            if replay.solving.missing:
+                unsolved[len(replay.solving.responses)] += 1
+        if unsolved.total():
+            self._forecast(task, cell, cell.configs[repeat], unsolved)
 
-    def _foresee(
-        self,
-        task: CompiledTask,
-        cell: Cell,
-        steps: list[Need],
-        judges: dict[ModelConfig, Need],
-        stuck_at: Counter[int],
+    def _forecast(
+        self, task: CompiledTask, cell: Cell, configs: list[ModelConfig], unsolved: Counter[int]
     ) -> None:
-        """Count the calls that wait for a reply, and so cannot be rendered yet."""
-        if not stuck_at:
-            return
+        """Count the calls that wait for a reply, and size them from a few items."""
         rows = [task.item(rank).row for rank in range(min(len(task), _ITEMS_SIZED))]
         samples = [(row, task.names(row, cell.variant.vars)) for row in rows]
+        by_call = list(zip(*(cell.solver.forecast(*each) for each in samples), strict=True))
+        for call in range(1, len(by_call)):
+            waiting = sum(count for lacking, count in unsolved.items() if lacking < call)
+            self._add(configs[call], waiting, by_call[call], quoted=configs[call - 1])
+        for scorer in task.calling_scorers:
+            for messages in zip(*(scorer.forecast(*each) for each in samples), strict=True):
+                for callee in scorer.callees:
+                    self._add(callee, unsolved.total(), messages, quoted=configs[-1])
 
-        def add(need: Need, calls: int, size: float, quoted: Need) -> None:
-            need.calls += calls
-            need.request_bytes += int(calls * size)
-            need.quotes[quoted] += calls
-
-        for number, step in enumerate(cell.variant.steps[1:], 1):
-            size = _mean_size(step, [(row, {**names, "reply": STAND_IN}) for row, names in samples])
-            waiting = sum(count for stuck, count in stuck_at.items() if stuck < number)
-            add(steps[number], waiting, size, steps[number - 1])
-        for grader in task.graders:
-            if isinstance(grader, JudgeGrader):
-                scopes = [
-                    (row, scope) for row, names in samples for scope in grader.scopes(row, names)
-                ]
-                calls = stuck_at.total() * len(scopes) // len(samples)
-                for caller in grader.callers:
-                    add(judges[caller], calls, _mean_size(grader.step, scopes), steps[-1])
-            elif grader.lanes:
-                self._checks += stuck_at.total()
+    def _add(
+        self, callee: Callee, calls: int, samples: tuple[list[Message], ...], quoted: ModelConfig
+    ) -> None:
+        if not isinstance(callee, ModelConfig):
+            self.by_lane[callee.lane] += calls
+            return
+        need = self._needs[callee]
+        need.calls += calls
+        need.request_bytes += int(calls * fmean(map(request_bytes, samples)))
+        replies = sum(message["content"].count(STAND_IN) for message in samples[0])
+        need.quotes[self._needs[quoted]] += calls * max(replies, 1)
 
     def _count_distinct(self) -> None:
         highs = np.concatenate([np.empty(0, np.uint64), *(need.highs for need in self.needs)])
@@ -187,26 +174,14 @@ class PendingWork:
             start += len(own)
             need.calls += int(own.sum())
             need.request_bytes += int(np.asarray(need.sizes)[own].sum())
+            self.by_lane[need.config.lane] += need.calls
             del need.highs[:], need.sizes[:]
 
-    def _count_stored(self) -> Counter[str]:
-        index, stored = self._stored.log.index, Counter[str]()
+    def _count_stored(self) -> int:
+        index = self.logs.calls.index
         uncounted = index.column("kind", np.arange(len(index), dtype=np.int32)) == Kind.REPLY
         for need in self.needs:
             before = np.count_nonzero(uncounted)
-            uncounted[np.asarray(need.places)] = False
-            stored[need.caller.model] += int(before - np.count_nonzero(uncounted))
-        self.unused = int(np.count_nonzero(uncounted))  # replies that this sweep does not need
-        return stored
-
-
-def _add_known(need: Need, call: Call) -> None:
-    need.highs.append(call.key >> 64)
-    need.sizes.append(request_bytes(call.messages))
-
-
-def _mean_size(step: Step, samples: list[tuple[Row, dict[str, Any]]]) -> float:
-    try:
-        return sum(request_bytes(step.render(*sample)) for sample in samples) / len(samples)
-    except TemplateError:  # it cuts up the reply, which a stand-in cannot show
-        return 0
+            uncounted[np.asarray(need.line_ids)] = False
+            self.stored_by_lane[need.config.lane] += int(before - np.count_nonzero(uncounted))
+        return int(np.count_nonzero(uncounted))

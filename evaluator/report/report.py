@@ -14,7 +14,6 @@ from evaluator.report.text.outline import outline
 from evaluator.results.analysis.whole import Analysis, ReportOptions, settings_with
 from evaluator.results.destination import writing
 from evaluator.runs.open_run import OpenRun
-from evaluator.sweep.settings import ReportSettings
 
 __all__ = ["Report", "ReportOptions", "make_report"]
 
@@ -24,10 +23,6 @@ _SUFFIXES = {".txt": "text", ".json": "json", ".md": "markdown", ".tex": "latex"
 
 class Report(Analysis):
     """Print it, read its lists of entries, or save it."""
-
-    def __init__(self, plan: OpenRun, settings: ReportSettings) -> None:
-        super().__init__(plan, settings)
-        self._plan = plan
 
     def to_text(self, width: int = WIDTH) -> str:
         return document.as_text(outline(self), width)
@@ -42,7 +37,7 @@ class Report(Analysis):
         """One page that needs no network."""
         from evaluator.report.html import render_html
 
-        return render_html(self, self._plan)
+        return render_html(self, self._run)
 
     def render(self, format: str) -> str:
         """As a file's content: "text", "json", "markdown", "latex" or "html"."""
@@ -63,7 +58,7 @@ class Report(Analysis):
         format = format or _SUFFIXES.get(path.suffix.lower())
         if format is None:
             raise InputError(f"{path}: {unknown('suffix', path.suffix, _SUFFIXES)}")
-        with writing(path, self._plan) as stream:
+        with writing(path, self._run) as stream:
             stream.write(self.render(format).encode(errors="backslashreplace"))
         return path
 
@@ -84,6 +79,6 @@ class Report(Analysis):
         return document.as_html_fragment(outline(self))
 
 
-def make_report(plan: OpenRun, **options: Unpack[ReportOptions]) -> Report:
+def make_report(run: OpenRun, **options: Unpack[ReportOptions]) -> Report:
     """The options replace the sweep's `report` settings."""
-    return Report(plan, settings_with(plan.sweep.report, options))
+    return Report(run, settings_with(run.sweep.report, options))

@@ -4,9 +4,9 @@ from enum import IntEnum
 
 import numpy as np
 
-from evaluator.results.table import Table
+from evaluator.results.early_stopping import wanted_ranks
+from evaluator.results.table import score_table
 from evaluator.runs.open_run import OpenRun
-from evaluator.runs.task import CompiledTask
 from evaluator.trial.score import Status
 
 
@@ -18,21 +18,13 @@ class Completion(IntEnum):
     SOME_FAILED = 4  # finished, but some rows failed for good
 
 
-def completion(plan: OpenRun) -> Completion:
-    found = set()
-    for task in plan.tasks:
-        table = plan.table(task)
-        plan.replay(task, table)
-        found.add(_of_task(task, table))
-    return min(found - {Completion.COMPLETE}, default=Completion.COMPLETE)
-
-
-def _of_task(task: CompiledTask, table: Table) -> Completion:
-    wanted = (np.arange(len(task)) < np.array(task.wanted)[:, None])[:, :, None]
-    statuses = [table.answered, *(scores.status for scores in table.scores.values())]
-    if (table.retriable & wanted).any() or any(
-        ((each == Status.PENDING) & wanted).any() for each in statuses
-    ):
-        return Completion.INCOMPLETE
-    failed = any(((each == Status.FAILED) & wanted).any() for each in statuses)
-    return Completion.SOME_FAILED if failed else Completion.COMPLETE
+def completion(run: OpenRun) -> Completion:
+    has_failures = False
+    for task in run.tasks:
+        table = score_table(run, task)
+        wanted = (np.arange(len(task)) < np.array(wanted_ranks(run, task))[:, None])[:, :, None]
+        worst = np.maximum.reduce(table.statuses)
+        if (wanted & (table.retriable | (worst == Status.PENDING))).any():
+            return Completion.INCOMPLETE
+        has_failures |= bool((wanted & (worst == Status.FAILED)).any())
+    return Completion.SOME_FAILED if has_failures else Completion.COMPLETE

@@ -13,9 +13,11 @@ from evaluator.runs.cells import Cell
 
 @dataclass(frozen=True, eq=False)
 class Arm:
+    """One side of a comparison."""
+
     label: dict[str, Any]  # as a cell's, with the family as its prompt
     cells: list[int]
-    recorded: bool
+    is_free: bool  # its replies took no call
 
 
 class Contrast(NamedTuple):
@@ -40,18 +42,18 @@ def arms_of(cells: Sequence[Cell]) -> list[Arm]:
     arms: dict[str, Arm] = {}
     for cell in cells:
         label = cell.label | {"prompt": family(cell.variant.prompt)}
-        arm = arms.setdefault(repr(label), Arm(label, [], cell.recorded is not None))
+        arm = arms.setdefault(repr(label), Arm(label, [], not cell.solver.calls))
         arm.cells.append(cell.number)
     return list(arms.values())
 
 
 def contrasts_of(arms: Sequence[Arm]) -> list[Contrast]:
-    placed = [(arm, coordinates(arm.label)) for arm in arms]
+    located = [(arm, coordinates(arm.label)) for arm in arms]
     contrasts = []
-    for (a, at), (b, other) in combinations(placed, 2):
+    for (a, at), (b, other) in combinations(located, 2):
         axes = [axis for axis in at if at[axis] != other[axis]]
         # A recorded reply is the same under every prompt and parameter.
-        if len(axes) == 1 and not (a.recorded and axes[0].startswith(("prompt", "params"))):
+        if len(axes) == 1 and not (a.is_free and axes[0].startswith(("prompt", "params"))):
             contrasts.append(Contrast(axes[0], a, b))
-    order = list(placed[0][1]) if placed else []
+    order = list(located[0][1]) if located else []
     return sorted(contrasts, key=lambda contrast: order.index(contrast.axis))

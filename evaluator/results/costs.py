@@ -1,13 +1,15 @@
 """What stored calls cost. NaN is unknown, never 0."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evaluator.providers.prices import BATCH_SHARE
 from evaluator.providers.settings import PriceSettings
+from evaluator.runs.open_run import OpenRun
 from evaluator.store.index import UNKNOWN_TOKENS, Basis, Entries, Kind
 from evaluator.store.log import Log
 
@@ -18,6 +20,13 @@ class Spend(NamedTuple):
     usd: float  # of the replies whose cost is known, or bounded
     unpriced: int  # replies whose cost is not
     replies: int
+
+
+def own_prices(run: OpenRun) -> Prices:
+    own = run.sweep.prices
+    return (
+        {each.code: own[each.model] for each in run.configs() if each.model in own} if own else {}
+    )
 
 
 def costs(entries: Entries, prices: Prices) -> NDArray[np.float64]:
@@ -35,12 +44,32 @@ def costs(entries: Entries, prices: Prices) -> NDArray[np.float64]:
     return usd
 
 
-def spend(log: Log, prices: Prices) -> Spend:
+def spend(run: OpenRun) -> Spend:
     """Over the whole folder, replies that the sweep no longer needs included."""
     usd, unpriced, replies = 0.0, 0, 0
-    for entries in log.all_entries():
+    prices = own_prices(run)
+    for entries in run.logs.calls.all_entries():
         each = costs(entries, prices)
         usd += float(np.nansum(each))
         unpriced += int(np.isnan(each).sum())
         replies += int((entries["kind"] == Kind.REPLY).sum())
     return Spend(usd, unpriced, replies)
+
+
+def usage_totals(
+    log: Log, groups: Sequence[Sequence[int]], prices: Prices
+) -> dict[str, NDArray[Any]]:
+    """Sum the tokens, cost and latency of each group of lines, from the index alone."""
+    entries = log.index.entries(np.fromiter(chain.from_iterable(groups), np.int32))
+    owners = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+
+    def total(values: NDArray[Any], unknown: Any = False) -> NDArray[Any]:
+        return np.bincount(owners, np.where(unknown, np.nan, values), len(groups)).astype(float)
+
+    return {
+        "input": total(entries["input"], entries["input"] == UNKNOWN_TOKENS),
+        "output": total(entries["output"], entries["output"] == UNKNOWN_TOKENS),
+        "cost": total(costs(entries, prices), entries["basis"] == Basis.BOUND),
+        "latency": total(entries["latency"]),
+        "retriable": total(entries["kind"] == Kind.TRANSIENT_FAILURE) > 0,
+    }

@@ -1,39 +1,33 @@
 """A file that the user asked for: written whole or not at all, and never over what a run needs."""
 
-import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 from evaluator.core.errors import InputError
+from evaluator.core.files import local_path, replacing
 from evaluator.data.settings import FileData
 from evaluator.runs.open_run import OpenRun
 from evaluator.store.folder import RunFolder
 
 
 @contextmanager
-def writing(file: Path, plan: OpenRun) -> Iterator[IO[bytes]]:
-    target = file.expanduser().resolve()
+def writing(file: Path, run: OpenRun) -> Iterator[IO[bytes]]:
+    target = local_path(file).resolve()
     if owner := _run_owning(target):
         raise InputError(f"{file} is among the files of the run in {owner}. Choose another name.")
-    if reader := _task_reading(target, plan):
+    if reader := _task_reading(target, run):
         raise InputError(f'{file} is data that the task "{reader}" reads. Choose another name.')
     if target.is_dir():
         raise InputError(f"{file} is a folder. Name a file.")
-    draft = target.with_name(f".{secrets.token_hex(6)}.tmp")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("xb") as stream:
+        with replacing(target, durable=False) as stream:
             yield stream
-        draft.replace(target)
     except OSError as error:
         raise InputError(
             f"Cannot write {file}: {error.strerror or error}. Choose another place, or make room."
         ) from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()
 
 
 def _run_owning(target: Path) -> Path | None:
@@ -44,8 +38,8 @@ def _run_owning(target: Path) -> Path | None:
     return None
 
 
-def _task_reading(target: Path, plan: OpenRun) -> str | None:
-    for task in plan.sweep.tasks:
+def _task_reading(target: Path, run: OpenRun) -> str | None:
+    for task in run.sweep.tasks:
         for source in (task.data, task.join, task.examples and task.examples.data):
             if isinstance(source, FileData) and Path(source.file).resolve() == target:
                 return task.name

@@ -1,21 +1,22 @@
-"""Early stopping: a task's comparisons, bet on cluster by cluster in the seeded order.
+"""Early stopping: a sequential test of each of a task's comparisons, in the seeded order.
 
 The outcome depends only on the scores and that order, never on when replies arrived. So the engine
-runs a race live, and a report replays it from the log to the same result.
+runs the tests live, and a report repeats them from the log with the same result.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evaluator.core.errors import InputError
 from evaluator.results.contrasts import Contrast, arms_of, contrasts_of
-from evaluator.results.table import Scores
+from evaluator.results.measure import Measure, Scale
+from evaluator.results.table import Table, score_table
+from evaluator.runs.open_run import OpenRun
 from evaluator.runs.task import CompiledTask
 from evaluator.stats import ConfidenceSequence
-from evaluator.sweep.settings import Sweep
+from evaluator.sweep.settings import ReportSettings, Sweep
 from evaluator.trial.score import Status
 
 _CLUSTERS_AT_ONCE = 16  # fixed, since a sequence's limits rest on the last whole batch
@@ -25,91 +26,99 @@ _CLUSTERS_AT_ONCE = 16  # fixed, since a sequence's limits rest on the last whol
 class SequentialTest:
     contrast: Contrast
     sequence: ConfidenceSequence
-    ranks: int = 0  # how many it has read
+    clusters: int = 0  # how many it has read
+    ranks: int = 0  # and their items
 
 
 class EarlyStopping:
-    """Lowers `task.wanted` for each cell whose comparisons are all decided."""
+    """Tests a task's first scorer. A cell stops once all its comparisons are decided."""
 
-    def __init__(self, task: CompiledTask, sweep: Sweep) -> None:
-        self._task = task
-        check_race(task)
-        self.grader = task.graders[0]
-        low, high = self.grader.range or (0.0, 1.0)
-        self._low: float = low
-        self._whole = task.settings.scorers[self.grader.name].aggregate == "all"
-        self._ends = np.flatnonzero(np.diff(task.clusters, append=-1)) + 1
-        share = sweep.early_stop.margin if sweep.early_stop else None
+    def __init__(self, task: CompiledTask, sweep: Sweep, table: Table) -> None:
         contrasts = contrasts_of(arms_of(task.cells))
+        span = _checked_range(task, contrasts)
+        self.scorer, self._task = task.scorers[0], task
+        settings = ReportSettings.model_validate({})
+        self.wanted = (len(task),) * len(task.cells)
+        """How many ranks each cell needs."""
+        scale = Scale(span, False, span[0])
+        self._measure = Measure(task, table, self.scorer.name, scale, settings, 0, self.wanted)
+        self._starts = np.append(self._measure.starts, len(task))  # the first rank of each cluster
+        self._read = 0  # clusters
+        # By arm: the score of each item, or of each cluster that is scored as a whole.
+        units = len(self._starts) - 1 if self._measure.whole else len(task)
+        self._values = {arm: np.empty(units) for _, *arms in contrasts for arm in arms}
         self.level = 1 - (1 - sweep.report.level) / len(contrasts)
-        self.heats = [
+        margin = sweep.early_stop.margin if sweep.early_stop else None
+        self.tests = [
             SequentialTest(
                 contrast,
                 ConfidenceSequence(
-                    largest=1 if self._whole else int(np.diff(self._ends, prepend=0).max()),
-                    margin=share and share * (high - self._low),
-                    range=(self._low, high),
+                    largest=1 if self._measure.whole else int(np.diff(self._starts).max()),
+                    margin=margin and margin * (span[1] - span[0]),
+                    range=span,
                     level=self.level,
                 ),
             )
             for contrast in contrasts
         ]
-        shape = (len(task.cells), len(task))
-        self._values = np.zeros((*shape, task.repeats))  # NaN for a row that is left out
-        self._pending = np.ones(shape, bool)
-        self.fed = 0
-        task.wanted = [len(task)] * len(task.cells)
 
-    def feed(self, scores: Scores) -> None:
-        """Add the scores of the next ranks. A pending row holds back its cell's comparisons."""
-        block = slice(self.fed, self.fed + scores.status.shape[1])
-        counted = scores.status < Status.FAILED
-        values = np.nan_to_num(scores.value, nan=self._low)
-        self._values[:, block] = np.where(counted, values, np.nan)
-        self._pending[:, block] = (scores.status == Status.PENDING).any(axis=2)
-        self.fed = block.stop
-        for heat in self.heats:
-            while heat.sequence.decision is None and self._advance(heat):
+    def read(self, ranks: int) -> None:
+        """Go on through the table's first `ranks`. A pending row holds back its cell's tests."""
+        first, self._read = self._read, int(np.searchsorted(self._starts, ranks, side="right")) - 1
+        new = np.arange(self._starts[first], self._starts[self._read], dtype=np.int32)
+        measure, units = replace(self._measure, ranks=new), self._units(first, self._read)
+        for arm, values in self._values.items():
+            values[units[0] : units[-1]] = measure.values(arm.cells)
+        ends: list[list[int]] = [[] for _ in self._task.cells]
+        for test in self.tests:
+            while test.sequence.decision is None and self._advance(test):
                 pass
-        for cell in range(len(self._task.cells)):
-            own = [h for h in self.heats if cell in (*h.contrast.a.cells, *h.contrast.b.cells)]
-            if own and all(heat.sequence.decision for heat in own):
-                self._task.wanted[cell] = max(heat.ranks for heat in own)
+            for cell in (*test.contrast.a.cells, *test.contrast.b.cells):
+                ends[cell].append(test.ranks if test.sequence.decision else len(self._task))
+        self.wanted = tuple(max(own, default=len(self._task)) for own in ends)
 
-    def _advance(self, heat: SequentialTest) -> bool:
-        first = np.searchsorted(self._ends, heat.ranks, side="right")
-        ends = self._ends[first : first + _CLUSTERS_AT_ONCE]
-        _, a, b = heat.contrast
-        if not len(ends) or self._pending[a.cells + b.cells, heat.ranks : ends[-1]].any():
+    def _units(self, first: int, end: int) -> NDArray[np.intp]:
+        """Where in `_values` each of these clusters starts, and where the last one ends."""
+        return np.arange(first, end + 1) if self._measure.whole else self._starts[first : end + 1]
+
+    def _advance(self, test: SequentialTest) -> bool:
+        _, a, b = test.contrast
+        end = min(test.clusters + _CLUSTERS_AT_ONCE, len(self._starts) - 1)
+        status = self._measure.scores.status[a.cells + b.cells, test.ranks : self._starts[end]]
+        if not test.clusters < end <= self._read or (status == Status.PENDING).any():
             return False
-        block, starts = slice(heat.ranks, ends[-1]), np.r_[0, ends[:-1] - heat.ranks]
-        gaps = self._means(a.cells, block, starts) - self._means(b.cells, block, starts)
-        if self._whole:
-            starts = np.arange(len(starts))
+        units = self._units(test.clusters, end)
+        block, starts = slice(units[0], units[-1]), units[:-1] - units[0]
+        gaps = self._values[a][block] - self._values[b][block]
         sizes = np.add.reduceat(~np.isnan(gaps), starts, dtype=int)
         sums = np.add.reduceat(np.nan_to_num(gaps), starts)
-        heat.sequence.update(sums[sizes > 0], sizes[sizes > 0])
-        heat.ranks = int(ends[-1])
+        test.sequence.update(sums[sizes > 0], sizes[sizes > 0])
+        test.clusters, test.ranks = end, int(self._starts[end])
         return True
 
-    def _means(self, cells: list[int], block: slice, starts: NDArray[Any]) -> NDArray[np.float64]:
-        """Over an arm's wordings and repeats: of each item, or of each cluster scored whole."""
-        values = self._values[cells, block]
-        if self._whole:
-            values = np.minimum.reduceat(values, starts, axis=1)
-        known = ~np.isnan(values)
-        with np.errstate(invalid="ignore"):
-            means: NDArray[np.float64] = values.sum((0, 2), where=known) / known.sum((0, 2))
-        return means
+
+def early_stopping(run: OpenRun, task: CompiledTask) -> EarlyStopping | None:
+    """The tests over all that is stored. None if the sweep does not stop early."""
+    if run.sweep.early_stop is None:
+        return None
+    stopping = EarlyStopping(task, run.sweep, score_table(run, task))
+    stopping.read(len(task))
+    return stopping
 
 
-def check_race(task: CompiledTask) -> None:
-    problem = None
-    if not task.graders:
+def wanted_ranks(run: OpenRun, task: CompiledTask) -> tuple[int, ...]:
+    """How many ranks each cell needs: all of them, unless it has stopped early."""
+    stopping = early_stopping(run, task)
+    return stopping.wanted if stopping else (len(task),) * len(task.cells)
+
+
+def _checked_range(task: CompiledTask, contrasts: list[Contrast]) -> tuple[float, float]:
+    if not task.scorers:
         problem = "a scorer. Add one"
-    elif task.graders[0].range is None:
-        problem = f'the range of the scorer "{task.graders[0].name}". Add `range: [low, high]`'
-    elif not contrasts_of(arms_of(task.cells)):
+    elif task.scorers[0].range is None:
+        problem = f'the range of the scorer "{task.scorers[0].name}". Add `range: [low, high]`'
+    elif not contrasts:
         problem = "two cells to compare. Add a model or a prompt"
-    if problem:
-        raise InputError(f'task "{task.name}": early stopping needs {problem}, or turn it off.')
+    else:
+        return task.scorers[0].range
+    raise InputError(f'task "{task.name}": early stopping needs {problem}, or turn it off.')

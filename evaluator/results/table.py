@@ -1,13 +1,14 @@
 """A task's results as NumPy columns: a few numbers a row, and none of the texts.
 
-Every column is indexed by [cell, rank, repeat].
+Every column is indexed by [cell, rank, repeat]. A trial that has all its scores never changes, so
+when the log has grown, only the others are scored again.
 """
 
 import zlib
-from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
+from itertools import islice
 from math import nan
 from typing import Any
 
@@ -15,19 +16,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evaluator.core.calls import Reply
-from evaluator.core.request import RunLogs, TrialRef
-from evaluator.planning.graders import Grade, Grader, JudgeGrader
-from evaluator.planning.trail import Trail
-from evaluator.results.costs import Prices, costs
-from evaluator.runs.task import CompiledTask
+from evaluator.core.key import fingerprint
+from evaluator.results.costs import Prices, own_prices, usage_totals
+from evaluator.runs.open_run import OpenRun
+from evaluator.runs.task import CompiledTask, TrialRef
 from evaluator.store.array_cache import Arrays, from_array, to_array
-from evaluator.store.index import UNKNOWN_TOKENS, Basis, Kind
-from evaluator.trial.score import Status
+from evaluator.store.index import ABSENT
+from evaluator.trial.protocols import Scorer
+from evaluator.trial.replay import RunLogs
+from evaluator.trial.score import SCORING_VERSION, Score, Status
 
 NO_ANSWER = 0
 _MAX_LABELS = 32
-_MAX_NOTES = 50
-_TRIALS_AT_ONCE = 32_768
+_MAX_NOTES, _NOTES_KEPT = 50, 5
+_TRIALS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
@@ -42,183 +44,157 @@ class Spent:
 
 @dataclass(frozen=True)
 class Scores:
+    """One scorer's columns."""
+
     status: NDArray[np.uint8]
     value: NDArray[np.float64]  # NaN unless scored
     answer: NDArray[np.uint32]  # equal codes for equal extracted answers
-    # The rest is for scorers whose targets are few, and for judges.
-    gold: NDArray[np.uint32] | None
-    labels: dict[int, str]  # the text of each code, if there are few
-    judging: Spent | None
+    target: NDArray[np.uint32] | None  # likewise, for a scorer that has classes
+    judging: Spent | None  # for a scorer that asks models
     flipped: NDArray[np.float32] | None  # NaN unless judged in both orders
-    notes: dict[str, int]  # the commonest reasons why rows failed
+    labels: dict[int, str] = field(default_factory=dict)  # each code's text, while they are few
+    notes: Counter[str] = field(default_factory=Counter)  # why rows failed
 
 
-@dataclass(frozen=True)
 class Table:
-    answered: NDArray[np.uint8]  # Status.SCORED where there is a reply, or FAILED or PENDING
-    capped: NDArray[np.bool_]  # the reply hit its token cap
-    retriable: NDArray[np.bool_]  # a failure that running again would retry
-    spent: Spent
-    scores: dict[str, Scores]
+    """The columns of one task under some of its scorers. They are views of `arrays`."""
 
-    @classmethod
-    def of(cls, task: CompiledTask, arrays: Arrays) -> "Table":
-        def spent(prefix: str) -> Spent:
-            return Spent(*(arrays[f"{prefix}{name}"] for name in Spent.__annotations__))
+    def __init__(
+        self, task: CompiledTask, scorers: Sequence[Scorer], arrays: Arrays | None = None
+    ) -> None:
+        """Without `arrays`, every trial is pending."""
+        self._task, self._scorers, self.arrays = task, scorers, arrays or {}
+        # Status.SCORED where there is a reply, or FAILED or PENDING.
+        self.answered = self._column("answered", np.uint8, Status.PENDING)
+        self.capped = self._column("capped", np.bool_)  # the reply hit its token cap
+        self.retriable = self._column("retriable", np.bool_)  # running again would ask again
+        self.spent = self._spent("")
+        self.scores = {each.name: self._scores(f"{n}.", each) for n, each in enumerate(scorers)}
 
-        scores = {}
-        for number, grader in enumerate(task.graders):
-            if f"{number}.status" in arrays:
-                labels, notes = from_array(arrays[f"{number}.texts"])
-                scores[grader.name] = Scores(
-                    arrays[f"{number}.status"],
-                    arrays[f"{number}.value"],
-                    arrays[f"{number}.answer"],
-                    arrays.get(f"{number}.gold"),
-                    dict(labels),
-                    spent(f"{number}.") if f"{number}.cost" in arrays else None,
-                    arrays.get(f"{number}.flipped"),
-                    dict(notes),
-                )
-        return cls(arrays["answered"], arrays["capped"], arrays["retriable"], spent(""), scores)
+    @property
+    def statuses(self) -> list[NDArray[np.uint8]]:
+        return [self.answered, *(scores.status for scores in self.scores.values())]
 
+    def fill(self, trials: Iterator[TrialRef], logs: RunLogs, prices: Prices) -> None:
+        """Replay these trials, and write their rows."""
+        while block := list(islice(trials, _TRIALS_AT_ONCE)):
+            self._fill_block(block, logs, prices)
+        for number, scores in enumerate(self.scores.values()):
+            texts = [list(scores.labels.items()), scores.notes.most_common(_NOTES_KEPT)]
+            self.arrays[f"{number}.texts"] = to_array(texts)
 
-def trials(task: CompiledTask, ranks: Sequence[int]) -> Iterator[TrialRef]:
-    repeats = range(task.repeats)
-    for rank in ranks:
-        for cell in task.cells:
-            for repeat in repeats:
-                yield TrialRef(task, cell, rank, repeat)
+    def _fill_block(self, block: list[TrialRef], logs: RunLogs, prices: Prices) -> None:
+        answered, capped, calls = [], [], []
+        rows: list[list[tuple[Any, ...]]] = [[] for _ in self._scorers]
+        judged: list[list[list[int]]] = [[] for _ in self._scorers]
+        own = list(zip(self.scores.values(), rows, judged, strict=True))
+        for trial in block:
+            replay = trial.replay(logs, self._scorers)
+            outcome = replay.outcome
+            lack = Status.PENDING if outcome is None else Status.FAILED
+            answered.append(Status.SCORED if isinstance(outcome, Reply) else lack)
+            capped.append(isinstance(outcome, Reply) and outcome.finish == "length")
+            calls.append(replay.solving.line_ids())
+            for number, score in enumerate(replay.scores()):
+                scores, numbers, judge_calls = own[number]
+                numbers.append(_as_numbers(score, scores))
+                if scores.judging:
+                    judge_calls.append(replay.scoring[number].line_ids() if replay.scoring else [])
+        at = tuple(np.array([(cell.number, rank, repeat) for _, cell, rank, repeat in block]).T)
+        self.answered[at], self.capped[at], self.retriable[at] = answered, capped, False
+        spending: list[tuple[Spent | None, list[list[int]]]] = [(self.spent, calls)]
+        for scores, numbers, judge_calls in own:
+            columns = (scores.status, scores.value, scores.answer, scores.target, scores.flipped)
+            for column, values in zip(columns, zip(*numbers, strict=True), strict=True):
+                if column is not None:
+                    column[at] = values
+            spending.append((scores.judging, judge_calls))
+        for spent, line_ids in spending:
+            if spent is not None:
+                totals = usage_totals(logs.calls, line_ids, prices)
+                self.retriable[at] |= totals.pop("retriable")
+                for name, total in totals.items():
+                    getattr(spent, name)[at] = total
 
+    def _column(self, name: str, dtype: type[np.generic], first: float = 0) -> NDArray[Any]:
+        if name not in self.arrays:
+            self.arrays[name] = np.full(self._task.shape, first, dtype)
+        return self.arrays[name]
 
-def tabulate(
-    task: CompiledTask, stored: RunLogs, prices: Prices, ranks: range, graders: Sequence[Grader]
-) -> Arrays:
-    """Grade these ranks. The result is for `Table.of`, and can be kept in the checkpoint."""
-    shape = (len(task.cells), len(ranks), task.repeats)
-    arrays: Arrays = {}
-    scorers = [_ScoreColumns(task, grader) for grader in graders]
-    at_once = max(1, _TRIALS_AT_ONCE // (shape[0] * shape[2]))
-    for start in range(0, len(ranks), at_once):
-        block = ranks[start : start + at_once]
-        for name, column in _grade_block(task, stored, prices, block, scorers).items():
-            if name not in arrays:
-                arrays[name] = np.empty(shape, column.dtype)
-            by_rank = column.reshape(len(block), shape[0], shape[2])
-            arrays[name][:, start : start + len(block)] = by_rank.swapaxes(0, 1)
-    for scorer in scorers:
-        labels = scorer.labels if len(scorer.labels) <= _MAX_LABELS else {}
-        texts = [[(code, text) for text, code in labels.items()], scorer.notes.most_common(5)]
-        arrays[f"{scorer.prefix}texts"] = to_array(texts)
-    return arrays
-
-
-def _grade_block(
-    task: CompiledTask,
-    stored: RunLogs,
-    prices: Prices,
-    ranks: range,
-    scorers: list["_ScoreColumns"],
-) -> Arrays:
-    answered, capped, calls = bytearray(), bytearray(), Calls()
-    graders = [scorer.grader for scorer in scorers]
-    for trial in trials(task, ranks):
-        trail = Trail(trial, stored)
-        answer = trail.answer()
-        outcome = answer.outcome
-        if isinstance(outcome, Reply):
-            answered.append(Status.SCORED)
-            capped.append(outcome.finish == "length")
-        else:
-            answered.append(Status.PENDING if outcome is None else Status.FAILED)
-            capped.append(False)
-        calls.add(answer.places)
-        for scorer, grade in zip(scorers, trail.grades(answer, graders), strict=True):
-            scorer.add(grade)
-    columns = calls.totals(stored, prices)
-    columns |= {"answered": np.array(answered, np.uint8), "capped": np.array(capped, bool)}
-    for scorer in scorers:
-        own = scorer.take(stored, prices)
-        columns["retriable"] |= own.pop("retriable", False)
-        columns |= {scorer.prefix + name: column for name, column in own.items()}
-    return columns
-
-
-class Calls:
-    """The places of each trial's calls, so that their sums come from the index at once."""
-
-    def __init__(self) -> None:
-        self._places, self._counts = array("i"), array("i")
-
-    def add(self, places: Sequence[int]) -> None:
-        self._places.extend(places)
-        self._counts.append(len(places))
-
-    def totals(self, stored: RunLogs, prices: Prices) -> Arrays:
-        entries = stored.log.index.entries(np.asarray(self._places))
-        owners = np.repeat(np.arange(len(self._counts)), self._counts)
-
-        def total(values: NDArray[Any]) -> NDArray[np.float64]:
-            return np.bincount(owners, values, len(self._counts)).astype(np.float64)
-
-        def tokens(kind: str) -> NDArray[np.float32]:
-            counts = np.where(entries[kind] == UNKNOWN_TOKENS, nan, entries[kind])
-            return total(counts).astype(np.float32)
-
-        return {
-            "input": tokens("input"),
-            "output": tokens("output"),
-            "cost": total(np.where(entries["basis"] == Basis.BOUND, nan, costs(entries, prices))),
-            "latency": total(entries["latency"]).astype(np.float32),
-            "retriable": total(entries["kind"] == Kind.TRANSIENT_FAILURE) > 0,
+    def _spent(self, prefix: str) -> Spent:
+        types = {
+            each.name: np.float64 if each.name == "cost" else np.float32 for each in fields(Spent)
         }
+        return Spent(*(self._column(prefix + name, dtype) for name, dtype in types.items()))
+
+    def _scores(self, prefix: str, scorer: Scorer) -> Scores:
+        labels, notes = from_array(self.arrays.get(f"{prefix}texts", to_array([[], []])))
+        return Scores(
+            self._column(f"{prefix}status", np.uint8, Status.PENDING),
+            self._column(f"{prefix}value", np.float64, nan),
+            self._column(f"{prefix}answer", np.uint32),
+            self._column(f"{prefix}target", np.uint32) if scorer.has_classes else None,
+            self._spent(prefix) if scorer.asks_models else None,
+            self._column(f"{prefix}flipped", np.float32, nan) if scorer.asks_models else None,
+            dict(labels),
+            Counter(dict(notes)),
+        )
 
 
-class _ScoreColumns:
-    def __init__(self, task: CompiledTask, grader: Grader) -> None:
-        self.grader, self.prefix = grader, f"{task.graders.index(grader)}."
-        self.labels: dict[str, int] = {}
-        self.notes: Counter[str] = Counter()
-        self._has_classes = task.settings.scorers[grader.name].type == "choice"
-        self._is_judge = isinstance(grader, JudgeGrader)
-        self._clear()
+def score_table(run: OpenRun, task: CompiledTask) -> Table:
+    """The task's table, from the cache as far as that still holds."""
+    name = "table-" + fingerprint(
+        [SCORING_VERSION, task.fingerprint, task.repeats, run.manifest.weights],
+        [[config.context for own in c.configs for config in own] or c.model for c in task.cells],
+        run.manifest.tasks[task.name].functions,
+        {model: price.model_dump() for model, price in run.sweep.prices.items()},
+    )
+    logs, cached = (run.logs.calls, run.logs.scores), run.cache.load(name)
+    now, then = [log.version() for log in logs], cached and from_array(cached["logs"])
+    if then == now:
+        return Table(task, task.scorers, cached)
+    if cached and then and [log.version(n) for log, (n, _) in zip(logs, then, strict=True)] == then:
+        table = Table(task, task.scorers, {key: each.copy() for key, each in cached.items()})
+        stale = _may_have_changed(run, task, table)
+        for scores in table.scores.values():
+            scores.notes.clear()  # every failed row is among the stale ones
+    else:
+        table, stale = Table(task, task.scorers), np.ones(task.shape, bool)
+    table.fill(task.trials(stale), run.logs, own_prices(run))
+    run.cache.put(name, table.arrays | {"logs": to_array(now)})
+    return Table(task, task.scorers, table.arrays)
 
-    def _clear(self) -> None:
-        self._status, self._value, self._answer = array("B"), array("d"), array("I")
-        self._gold, self._flipped, self._calls = array("I"), array("f"), Calls()
 
-    def add(self, grade: Grade) -> None:
-        status, value, extracted, note = grade.score
-        self._status.append(status)
-        self._value.append(nan if value is None else value)
-        self._answer.append(NO_ANSWER if value is None else self._code(extracted or repr(value)))
-        if self._has_classes:
-            self._gold.append(self._code(grade.gold or ""))
-        elif self._is_judge:
-            self._calls.add(grade.places)
-            self._flipped.append(nan if grade.flipped is None else grade.flipped)
-        if (
-            status == Status.FAILED
-            and note
-            and (note in self.notes or len(self.notes) < _MAX_NOTES)
-        ):
-            self.notes[note] += 1
+def _may_have_changed(run: OpenRun, task: CompiledTask, table: Table) -> NDArray[np.bool_]:
+    """The trials that were pending or had failed, but for those that still have no line at all."""
+    stale: NDArray[np.bool_] = np.maximum.reduce(table.statuses) >= Status.FAILED
+    for cell in (cell for cell in task.cells if cell.solver.calls):
+        for repeat in np.flatnonzero(stale[cell.number].any(axis=0)).tolist():
+            line_ids = run.logs.calls.index.find_all(task.first_keys(cell, repeat))
+            stale[cell.number, :, repeat] &= line_ids != ABSENT
+    return stale
 
-    def take(self, stored: RunLogs, prices: Prices) -> Arrays:
-        columns: dict[str, Any] = {
-            "status": self._status,
-            "value": self._value,
-            "answer": self._answer,
-        }
-        if self._has_classes:
-            columns["gold"] = self._gold
-        elif self._is_judge:
-            columns |= {"flipped": self._flipped, **self._calls.totals(stored, prices)}
-        self._clear()
-        return {name: np.asarray(column) for name, column in columns.items()}
 
-    def _code(self, text: str) -> int:
-        code = zlib.crc32(text.encode(errors="replace")) or NO_ANSWER + 1
-        if len(self.labels) <= _MAX_LABELS:
-            self.labels[text] = code
-        return code
+def _as_numbers(score: Score, scores: Scores) -> tuple[int, float, int, int, float]:
+    """A row's status, value, answer, target and flips. Its texts are noted in `scores`."""
+    status, value, extracted, note, target, flipped = score
+    if (
+        status == Status.FAILED
+        and note
+        and (note in scores.notes or len(scores.notes) < _MAX_NOTES)
+    ):
+        scores.notes[note] += 1
+    return (
+        status,
+        nan if value is None else value,
+        NO_ANSWER if value is None else _code(extracted or repr(value), scores.labels),
+        NO_ANSWER if scores.target is None else _code(target or "", scores.labels),
+        nan if flipped is None else flipped,
+    )
+
+
+def _code(text: str, labels: dict[int, str]) -> int:
+    code = zlib.crc32(text.encode(errors="replace")) or NO_ANSWER + 1
+    if len(labels) <= _MAX_LABELS:
+        labels[code] = text
+    return code

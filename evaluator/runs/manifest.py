@@ -6,24 +6,33 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from evaluator.core.schema import STORED
 from evaluator.data.settings import FileData, HubData
+from evaluator.store.folder import RunFolder
+from evaluator.sweep.origin import SourceLocation
 from evaluator.sweep.scorers import Python
 from evaluator.sweep.settings import Sweep, Task
 from evaluator.usercode.functions import function_name
 
 
 class TaskRecord(BaseModel, defer_build=True):
+    """What a run pinned of one task."""
+
     items: str
     """The name of its snapshot under items/."""
     source: str | None = None
     """A fingerprint of all that decided the items; None if that cannot be known."""
     examples: list[dict[str, Any]] = Field(default_factory=list)
     examples_source: str | None = None
+    hides_own_example: bool = False
+    """Whether an item that is also an example is asked without it. Release 0.1 showed it."""
     functions: dict[str, str] = Field(default_factory=dict)
     """Each Python scorer's fingerprint."""
 
 
 class Manifest(BaseModel, defer_build=True):
+    """The content of run.json."""
+
     sweep: Sweep | None = None
     """None until a first run has got as far as sending."""
     tasks: dict[str, TaskRecord] = Field(default_factory=dict)
@@ -41,6 +50,10 @@ class Manifest(BaseModel, defer_build=True):
         return self.model_copy(update={"sweep": sweep}).model_dump(
             mode="json", by_alias=True, exclude_unset=True
         )
+
+
+def read_manifest(folder: RunFolder, fields: dict[str, Any]) -> Manifest:
+    return SourceLocation(str(folder.manifest), folder.path).validate(Manifest, fields, STORED)
 
 
 def _reference(function: Any) -> str:

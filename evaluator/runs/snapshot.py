@@ -18,8 +18,7 @@ from evaluator.core.rows import Row, fold
 from evaluator.core.templates import TemplateError, template
 from evaluator.data.settings import FileData, HubData
 from evaluator.data.sources import place, read_rows
-from evaluator.store.array_cache import ArrayCache
-from evaluator.store.items import Item, Items
+from evaluator.store.items import Item, Items, ItemStore
 from evaluator.sweep.settings import Examples, Task
 from evaluator.usercode.functions import describe, function_fingerprint, load_function
 
@@ -52,10 +51,10 @@ def source_fingerprint(task: Task, source: Any, *settings: Any, pinned: bool = F
     return None
 
 
-def take_snapshot(task: Task, cache: ArrayCache) -> Items:
-    items = Items.write(_items(task), cache)
+def take_snapshot(task: Task, store: ItemStore) -> Items:
+    items = store.write(_items(task))
     if not len(items):
-        raise InputError("its data has no rows. Add some, or mend the `prepare` function.")
+        raise InputError("its data has no rows. Add some, or fix the `prepare` function.")
     if task.id is not None and items.repeated:
         position = min(items.repeated)
         again = items[position]
@@ -120,7 +119,7 @@ def _items(task: Task) -> Iterator[Item]:
         if identity not in matched:
             raise InputError(
                 f'{place(task.join, line)} has the id "{identity}", which no item has. '
-                "Mend or remove that row; `evaluator export` lists the ids."
+                "Fix or remove that row; `evaluator export` lists the ids."
             )
 
 

@@ -1,13 +1,13 @@
 """A task ready to run: its items in the seeded order, its cells, and the keys of their first calls.
 
 Building one renders every prompt and target for every wanted item, so a mistake in a template or
-the data shows before any call. Arrays here are indexed by *rank*, an item's place in that order.
+the data shows before any call. Arrays here are indexed by *rank*, an item's position in that order.
 """
 
 import logging
 from array import array
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,66 +15,92 @@ from numpy.typing import NDArray
 from evaluator.core.calls import request_bytes
 from evaluator.core.errors import InputError
 from evaluator.core.key import KEY_BYTES, fingerprint, hash_messages
+from evaluator.core.request import Callee
 from evaluator.core.rows import Row
-from evaluator.core.templates import placeholder, single_braced, template
-from evaluator.planning.graders import STAND_IN, Grader, check_with_stand_in, make_grader
-from evaluator.runs.cells import Cell, PromptVariant, combinations, make_cells, make_variants
-from evaluator.runs.manifest import TaskRecord
+from evaluator.core.templates import RENDERER_VERSION, template
+from evaluator.runs.cells import Cell, combinations, make_cells, make_variants
+from evaluator.runs.manifest import Manifest
 from evaluator.runs.order import seeded_order
 from evaluator.runs.snapshot import label_reader, place_of
-from evaluator.scoring.reading.decimal_marks import DecimalMarks
+from evaluator.runs.suspects import Part, Suspects, example_test, shown_columns
+from evaluator.scoring import build_scorer
+from evaluator.solvers import build_solver
 from evaluator.store.array_cache import ArrayCache, Arrays, from_array, to_array
+from evaluator.store.folder import IMPORTED
 from evaluator.store.index import halves
 from evaluator.store.items import Item, Items
 from evaluator.sweep.origin import SourceLocation
-from evaluator.sweep.prompts import Step
-from evaluator.sweep.scorers import Judge, Number
-from evaluator.sweep.settings import Prompt, Sweep, Task
+from evaluator.sweep.settings import Sweep
+from evaluator.trial.protocols import Names, Pins, Scorer, Solver, Trial
+from evaluator.trial.replay import RunLogs, TrialReplay
 
 _log = logging.getLogger("evaluator")
 _MAX_SLICE_VALUES = 1000
+_MAX_TRIALS = 200_000_000
+_TRIALS_AT_ONCE = 2048
+_SUBJECTS = {
+    "prompts": 'prompt "{}" ',
+    "scorers": 'scorer "{}" ',
+    "recorded": 'the recorded model "{}" ',
+    "let": "`let` ",
+}
+
+
+class TrialRef(NamedTuple):
+    """Names a trial, and holds none of its text."""
+
+    task: "CompiledTask"
+    cell: Cell
+    rank: int
+    repeat: int
+
+    def open(self) -> Trial:
+        task, cell, rank, repeat = self
+        identity, _, _, row = task.item(rank)
+        labels = {"task": task.name, "item": identity, **cell.label, "repeat": repeat}
+        configs = cell.configs[repeat]
+        key = task.first_hash(cell, rank) ^ configs[0].context if configs else 0
+        return Trial(row, task.names(row, cell.variant.vars), labels, configs, key)
+
+    def replay(self, logs: RunLogs, scorers: Sequence[Scorer] = ()) -> TrialReplay:
+        return TrialReplay(self.open(), self.cell.solver, scorers, logs)
 
 
 class CompiledTask:
+    """One task of a sweep, with its solvers and scorers built and its prompts hashed."""
+
     def __init__(
-        self,
-        sweep: Sweep,
-        number: int,
-        kept: TaskRecord,
-        items: Items,
-        weights: Mapping[str, str],
-        cache: ArrayCache,
-        origin: SourceLocation,
+        self, manifest: Manifest, number: int, items: Items, cache: ArrayCache, at: SourceLocation
     ) -> None:
-        self.settings: Task = sweep.tasks[number]
+        sweep = manifest.sweep
+        assert sweep is not None
+        self.settings = sweep.tasks[number]
         self.name, self.number, self.repeats = self.settings.name or "", number, sweep.repeats
-        self.items, self._origin = items, origin
-        self._examples = (
-            {"examples": [Row(each) for each in kept.examples]} if kept.examples else {}
-        )
-        self._compile(sweep, kept, weights)
+        self.items, self._at, self._record = items, at, manifest.tasks[self.name]
         self.positions, self.clusters = seeded_order(
             items.clusters, sweep.seed, self.settings.limit
         )
         self._positions = self.positions.data
         self._latest: tuple[int, Item] | None = None
+        self._compile(sweep, Pins(manifest.weights, self._record.functions))
+        self.shape = (len(self.cells), len(self), self.repeats)
+        if np.prod(self.shape) > _MAX_TRIALS:
+            raise at.error(
+                f'task "{self.name}" has {np.prod(self.shape):,} trials, and the limit is '
+                f"{_MAX_TRIALS:,}. Lower its `limit`, the repeats or the number of cells."
+            )
 
-        rendering = {"prompts", "vars", "let", "slices", "limit"}
-        scorers = {
-            name: each.model_dump(exclude={"function"})
-            for name, each in self.settings.scorers.items()
-        }
+        # Of all that decides its messages and targets.
         self.fingerprint = fingerprint(
-            items.name,
-            sweep.seed,
-            kept.examples,
-            self.settings.model_dump_json(include=rendering),
-            list(scorers.items()),
-            [cell.recorded.source for cell in self.cells if cell.recorded],
+            [RENDERER_VERSION, items.name, sweep.seed],
+            self._record.model_dump(include={"examples", "hides_own_example"}),
+            self.settings.model_dump_json(include={"prompts", "vars", "let", "slices", "limit"}),
+            [(each.name, each.settings.model_dump(exclude={"function"})) for each in self.scorers],
+            [model.recorded for model in sweep.models_of(self.settings) if model.recorded],
         )
         arrays = cache.get(f"prompts-{self.fingerprint}", self._render_all)
         self._hashes = [each.data for each in arrays["hashes"]]
-        self.prompt_bytes: NDArray[np.uint32] = arrays["bytes"]  # by view and rank
+        self.prompt_bytes: NDArray[np.uint32] = arrays["bytes"]  # by variant and rank
         # By column: its values, and which one each rank has.
         self.slices: dict[str, tuple[list[str], NDArray[np.int16]]] = {
             column: (labels, codes)
@@ -82,8 +108,6 @@ class CompiledTask:
                 from_array(arrays["labels"]), arrays["slices"], strict=True
             )
         }
-        # How many ranks each cell wants. Early stopping lowers it.
-        self.wanted = [len(self)] * len(self.cells)
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -94,51 +118,74 @@ class CompiledTask:
             self._latest = (rank, self.items[self._positions[rank]])
         return self._latest[1]
 
-    def names(self, row: Row, chosen: Mapping[str, Any]) -> Mapping[str, Any]:
+    def names(self, row: Row, chosen: Names) -> Names:
         """What templates see beside the row's columns, for one choice of vars."""
         if not (self._lets or self._examples):
             return chosen
-        names = {**self._examples, **chosen}
+        examples = self._examples
+        if self._record.hides_own_example:
+            examples = [each for each in examples if not self._is_same_item(each, row)]
+        names = {"examples": examples, **chosen} if self._examples else dict(chosen)
         for name, value in self._lets.items():
             names[name] = value.value(row, names)
         return names
 
-    def first_key(self, cell: Cell, rank: int, repeat: int) -> int:
+    def callees(self) -> Iterator[Callee]:
+        """Every model with its parameters, and every function, that the task calls."""
+        yield from (config for cell in self.cells for own in cell.configs for config in own)
+        yield from (callee for scorer in self.scorers for callee in scorer.callees)
+
+    def has_follow_ups(self, cell: Cell) -> bool:
+        """Whether a trial of this cell makes requests beyond its solver's first."""
+        return bool(self.calling_scorers) or cell.solver.calls > 1
+
+    def trials(self, chosen: NDArray[np.bool_], first_rank: int = 0) -> Iterator[TrialRef]:
+        """The trials that a mask picks by cell, rank and repeat, with an item's all in a row."""
+        at_once = max(1, _TRIALS_AT_ONCE // (len(self.cells) * self.repeats))
+        for start in range(0, chosen.shape[1], at_once):
+            block = chosen[:, start : start + at_once].swapaxes(0, 1)
+            for rank, cell, repeat in np.argwhere(block).tolist():
+                yield TrialRef(self, self.cells[cell], first_rank + start + rank, repeat)
+
+    def first_hash(self, cell: Cell, rank: int) -> int:
+        """The hash of the messages of a trial's first call."""
         start = rank * KEY_BYTES
-        messages = int.from_bytes(self._hashes[cell.variant.number][start : start + KEY_BYTES])
-        return messages ^ cell.callers[repeat][0].context
+        return int.from_bytes(self._hashes[cell.variant.number][start : start + KEY_BYTES])
 
     def first_keys(self, cell: Cell, repeat: int) -> NDArray[np.uint64]:
-        """Every rank's key, as rows of (high, low)."""
+        """The key of every rank's first call, as rows of (high, low)."""
         messages = np.frombuffer(self._hashes[cell.variant.number], ">u8").reshape(-1, 2)
-        context = np.array(halves(cell.callers[repeat][0].context), np.uint64)
+        context = np.array(halves(cell.configs[repeat][0].context), np.uint64)
         keys: NDArray[np.uint64] = messages ^ context
         return keys
 
-    def _compile(self, sweep: Sweep, kept: TaskRecord, weights: Mapping[str, str]) -> None:
-        task = self.settings
-        part: tuple[str, str] = ("", "")
+    def _compile(self, sweep: Sweep, pins: Pins) -> None:
+        task, part = self.settings, ("", "")
+        # The sweep of an imported run holds placeholders for its prompt and scorers.
+        kind = IMPORTED if self._record.source == IMPORTED else None
+        self._lets, self._solvers, self.scorers = {}, dict[str, Solver](), list[Scorer]()
         try:
-            self._lets = {}
             for name, source in task.let.items():
                 part = ("let", name)
                 self._lets[name] = template(source)
             for name, prompt in task.prompts.items():
                 part = ("prompts", name)
-                for step in prompt.steps or [prompt]:
-                    Step(step)
-            self.graders: list[Grader] = []
+                self._solvers[name] = build_solver(kind or prompt.form, prompt)
             for name, scorer in task.scorers.items():
                 part = ("scorers", name)
-                self.graders.append(make_grader(name, scorer, weights, kept.functions))
+                self.scorers.append(build_scorer(kind or scorer.type, name, scorer, pins))
             for model in sweep.models:
                 part = ("recorded", model.label)
                 template(model.recorded or "")
         except InputError as error:
-            raise self._blame(part, error) from None
-        self.variants: list[PromptVariant] = make_variants(task)
-        self.cells: list[Cell] = make_cells(sweep, task, self.variants, weights)
-        self.grading_lanes = frozenset(lane for each in self.graders for lane in each.lanes)
+            raise InputError(self._explained(part, error)) from None
+        self.calling_scorers = [scorer for scorer in self.scorers if scorer.callees]
+        self.variants = make_variants(task, self._solvers)
+        self.cells = make_cells(sweep, task, self.variants, pins.weights)
+        self._examples = [Row(each) for each in self._record.examples]
+        prompts = [each for solver in self._solvers.values() for each in solver.templates]
+        self._shown = shown_columns([*prompts, *self._lets.values()], self.item(0).row, task)
+        self._is_same_item = example_test(self._shown)
 
     def _render_all(self) -> Arrays:
         task = self.settings
@@ -147,38 +194,28 @@ class CompiledTask:
         readers = {column: label_reader("`slices`", column) for column in task.slices}
         labels: dict[str, dict[str, int]] = {column: {} for column in readers}
         codes = {column: array("h") for column in readers}
-        recorded = {cell.model: cell.recorded for cell in self.cells if cell.recorded}
-        checks = [(grader.name, grader.check) for grader in self.graders] + [
-            (name, DecimalMarks(scorer.target).check)
-            for name, scorer in task.scorers.items()
-            if isinstance(scorer, Number) and scorer.decimal is None
-        ]
+        recorded = {cell.model: cell.solver for cell in self.cells if not cell.solver.calls}
+        others = [(("scorers", each.name), each.forecast) for each in self.scorers]
+        others += [(("recorded", model), each.forecast) for model, each in recorded.items()]
         choices = [
-            (
-                chosen,
-                [variant for variant in self.variants if variant.vars == chosen and variant.steps],
-            )
+            (chosen, [(v, v.solver) for v in self.variants if v.vars == chosen and v.solver])
             for chosen in combinations(task.vars)
         ]
+        suspects = Suspects(task, self.items, self._shown, self._examples)
         for position in self._positions:
             _, _, line, row = self.items[position]
+            suspects.see(position, line, row)
             try:
                 for chosen, variants in choices:
                     part = ("let", "")
                     names = self.names(row, chosen)
-                    for variant in variants:
+                    for variant, solver in variants:
                         part = ("prompts", variant.prompt)
-                        messages = variant.steps[0].render(row, names)
+                        messages = solver.forecast(row, names)[0]
                         hashes[variant.number] += hash_messages(messages).to_bytes(KEY_BYTES)
                         sizes[variant.number].append(request_bytes(messages))
-                        for later in variant.steps[1:]:
-                            check_with_stand_in(later, row, {**names, "reply": STAND_IN})
-                    for name, check in checks:
-                        part = ("scorers", name)
-                        check(row, names)
-                    for model, reply in recorded.items():
-                        part = ("recorded", model)
-                        reply.value(row, names)
+                    for part, forecast in others:  # noqa: B007
+                        forecast(row, names)
                 for column, read in readers.items():
                     part = ("slices", "")
                     seen = labels[column]
@@ -189,9 +226,12 @@ class CompiledTask:
                             "Slice by a column with fewer."
                         )
             except InputError as error:
-                raise self._blame(part, error, f"in {place_of(task, line)}, ") from None
-        self._warn_of_constants(hashes)
-        self._warn_of_single_braces()
+                where = f"in {place_of(task, line)}, "
+                raise InputError(self._explained(part, error, where)) from None
+        if self._record.source != IMPORTED:
+            found = suspects.found(zip(self.variants, hashes, strict=True), self.scorers)
+            for part, problem in dict.fromkeys(found):
+                _log.warning(self._explained(part, problem))
         return {
             "hashes": np.array([np.frombuffer(each, np.uint8) for each in hashes]),
             "bytes": np.array(sizes, np.uint32),
@@ -199,45 +239,7 @@ class CompiledTask:
             "labels": to_array([(column, list(seen)) for column, seen in labels.items()]),
         }
 
-    def _warn_of_constants(self, hashes: list[bytearray]) -> None:
-        """Forgetting the double braces gives a valid sweep that measures nothing."""
-        for variant, hashed in zip(self.variants, hashes, strict=True):
-            if len(self) > 1 and hashed and hashed[KEY_BYTES:] == hashed[:-KEY_BYTES]:
-                _log.warning(
-                    f'{self._origin.at("prompts", variant.prompt)}: prompt "{variant.prompt}" is the '
-                    "same for every row. To fill in a column, write {{ column }}."
-                )
-        for name, scorer in self.settings.scorers.items():
-            target = str(getattr(scorer, "target", "{{"))
-            if "{{" not in target and (column := target.strip("{} ")) in self.item(0).row:
-                _log.warning(
-                    f'{self._origin.at("scorers", name)}: scorer "{name}" has the literal text '
-                    f'"{target}" as its target. For the column, write "{placeholder(column)}".'
-                )
-
-    def _warn_of_single_braces(self) -> None:
-        task = self.settings
-        known = Row({**self.item(0).row, **task.vars, **task.let})
-        prompts = {("prompts", name): prompt for name, prompt in task.prompts.items()}
-        for name, scorer in task.scorers.items():
-            if isinstance(scorer, Judge):
-                prompts["scorers", name] = Prompt.model_validate(scorer.prompt)
-        for part, prompt in prompts.items():
-            turns = [turn for step in prompt.steps or [prompt] for turn in step.messages or ()]
-            texts = [turn.content for turn in turns if not isinstance(turn, str)]
-            for name in dict.fromkeys(name for text in texts for name in single_braced(text)):
-                if name in known:
-                    problem = (
-                        f"sends {{{name}}} as it is. To fill it in, write {placeholder(name)}."
-                    )
-                    _log.warning(str(self._blame(part, InputError(problem))))
-
-    def _blame(self, part: tuple[str, str], error: InputError, where: str = "") -> InputError:
+    def _explained(self, part: Part, problem: object, where: str = "") -> str:
         section, name = part
-        subject = {
-            "prompts": f'prompt "{name}" ',
-            "scorers": f'scorer "{name}" ',
-            "recorded": f'the recorded model "{name}" ',
-            "let": "`let` ",
-        }.get(section, "")
-        return self._origin.at(section, name).error(f"{where}{subject}{error}")
+        subject = _SUBJECTS.get(section, "").format(name)
+        return f"{self._at.at(section, name)}: {where}{subject}{problem}"

@@ -11,10 +11,9 @@ from evaluator.core import jsonio
 from evaluator.core.errors import InputError
 from evaluator.core.rows import Row
 from evaluator.core.templates import template
+from evaluator.core.wording import shown
 
 Field: TypeAlias = Callable[[Row, Mapping[str, Any]], Any]
-
-_LONGEST_SHOWN = 200  # characters
 
 
 def field(source: Any) -> Field:
@@ -85,8 +84,3 @@ def accepted(target: Any) -> tuple[str, ...]:
 
 def empty_target() -> InputError:
     return InputError("has an empty target. Fill it in, or leave the row out.")
-
-
-def shown(text: str) -> str:
-    """Text cut to a length that a message or a table can hold."""
-    return text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "…"

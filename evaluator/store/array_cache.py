@@ -10,36 +10,50 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evaluator.core.errors import StorageError
-from evaluator.store.files import replacing
+from evaluator.store.files import storing
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
 
 class ArrayCache:
+    """Holds new arrays in memory until the folder's writer saves them."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._used: set[str] = set()
         self._unsaved: dict[str, Arrays] = {}
 
-    def get(self, fingerprint: str, derive: Callable[[], Arrays]) -> Arrays:
+    def load(self, fingerprint: str) -> Arrays | None:
         self._used.add(fingerprint)
-        if fingerprint not in self._unsaved:
-            # Whatever is wrong with the file, its checksums included, deriving again mends it.
-            with (
-                suppress(Exception),
-                (self._folder / f"{fingerprint}.npz").open("rb") as file,
-                np.load(file, allow_pickle=False) as stored,
-            ):
-                return dict(stored)
-            self._unsaved[fingerprint] = derive()
-        return self._unsaved[fingerprint]
+        if fingerprint in self._unsaved:
+            return self._unsaved[fingerprint]
+        # Whatever is wrong with the file, its checksums included, deriving it again is the fix.
+        with (
+            suppress(Exception),
+            (self._folder / f"{fingerprint}.npz").open("rb") as file,
+            np.load(file, allow_pickle=False) as stored,
+        ):
+            return dict(stored)
+        return None
+
+    def put(self, fingerprint: str, arrays: Arrays) -> Arrays:
+        self._unsaved[fingerprint] = arrays
+        return arrays
+
+    def get(self, fingerprint: str, derive: Callable[[], Arrays]) -> Arrays:
+        return self.load(fingerprint) or self.put(fingerprint, derive())
+
+    def copy(self) -> "ArrayCache":
+        cache = ArrayCache(self._folder)
+        cache._unsaved = dict(self._unsaved)
+        return cache
 
     def save(self, *, prune: bool = False) -> None:
         """Only for the folder's writer. `prune` removes what this process had no use for."""
         with suppress(StorageError):
             while self._unsaved:
                 fingerprint, arrays = self._unsaved.popitem()
-                with replacing(self._folder / f"{fingerprint}.npz", durable=False) as file:
+                with storing(self._folder / f"{fingerprint}.npz", durable=False) as file:
                     np.savez(file, **arrays)  # type: ignore[arg-type]
         for path in self._folder.glob("*.npz") if prune else ():
             if path.stem not in self._used:

@@ -5,7 +5,7 @@ results are on the disk. Each has two files: NAME.json, and NAME.calls.jsonl wit
 """
 
 import json
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -13,12 +13,15 @@ from typing import Any
 
 from evaluator.core import jsonio
 from evaluator.core.errors import InputError, unknown
-from evaluator.store.files import cannot_write, replacing, sync_folder
+from evaluator.core.wording import counted
+from evaluator.store.files import cannot_write, storing, sync_folder
 from evaluator.store.folder import RunFolder
 
 
 @dataclass(frozen=True)
 class OpenBatch:
+    """A batch's entry in the journal. The names of its fields are those of the file."""
+
     name: str  # ours
     model: str  # provider/model
     api: str
@@ -32,7 +35,7 @@ class OpenBatch:
 
 
 class Journal:
-    """Anyone may read. Only the holder of the run folder's lock may write."""
+    """A folder's open batches. Only the holder of the folder's lock may write."""
 
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder.batches
@@ -61,13 +64,13 @@ class Journal:
             raise _damaged(path, batch.name)
 
     def add(self, batch: OpenBatch, calls: Iterable[bytes]) -> None:
-        with replacing(self._calls_path(batch.name)) as file:
+        with storing(self._calls_path(batch.name)) as file:
             file.writelines(calls)
         sync_folder(self._folder.parent)
         self.update(batch)
 
     def update(self, batch: OpenBatch) -> None:
-        with replacing(self._folder / f"{batch.name}.json") as file:
+        with storing(self._folder / f"{batch.name}.json") as file:
             file.write(json.dumps(asdict(batch), indent=1).encode())
         sync_folder(self._folder)
 
@@ -87,6 +90,11 @@ class Journal:
 
     def _calls_path(self, name: str) -> Path:
         return self._folder / f"{name}.calls.jsonl"
+
+
+def described(batches: Sequence[OpenBatch]) -> str:
+    calls = counted(sum(batch.calls for batch in batches), "call")
+    return f"{counted(len(batches), 'open batch', 'open batches')} of {calls}"
 
 
 def _damaged(path: Path, name: str) -> InputError:

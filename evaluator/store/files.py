@@ -3,10 +3,14 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from io import FileIO
 from pathlib import Path
 from typing import IO
 
 from evaluator.core.errors import StorageError
+from evaluator.core.files import replacing
+
+_MAX_OPEN_FILES = 24
 
 
 def _seek_and_read(descriptor: int, length: int, offset: int) -> bytes:
@@ -25,22 +29,39 @@ def cannot_write(path: Path, error: OSError) -> StorageError:
 
 
 @contextmanager
-def replacing(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
-    """Write a file so that a reader, or a crash, finds either all of the old or all of the new."""
-    draft = path.with_name(f"{path.name}.tmp")
+def storing(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
+    """Replace one of a run folder's files. A failure is a StorageError."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
+        with replacing(path, durable=durable) as file:
             yield file
-            file.flush()
-            if durable:
-                os.fsync(file.fileno())
-        draft.replace(path)
     except OSError as error:
         raise cannot_write(path, error) from None
-    finally:
-        if draft.exists():
-            draft.unlink()
+
+
+class Readers:
+    """Reads parts of any number of files, and keeps only the latest few open."""
+
+    def __init__(self) -> None:
+        self._files: dict[Path, FileIO] = {}
+
+    def read(self, path: Path, length: int, offset: int) -> bytes:
+        file = self._files.get(path)
+        if file is None:
+            if len(self._files) >= _MAX_OPEN_FILES:
+                self._files.pop(next(iter(self._files))).close()
+            try:
+                file = self._files[path] = FileIO(path)
+            except OSError as error:
+                raise StorageError(
+                    f"Cannot read {path}: {error.strerror}. If the run has changed, open it again."
+                ) from None
+        return read_at(file.fileno(), length, offset)
+
+    def close(self) -> None:
+        while self._files:
+            self._files.popitem()[1].close()
+
+    __del__ = close
 
 
 def sync_folder(folder: Path) -> None:

@@ -6,25 +6,29 @@ It imports nothing heavy, so that `evaluator status` answers at once.
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from evaluator.core.errors import InputError, did_you_mean, listing
-from evaluator.store.files import cannot_write, replacing
+from evaluator.core.files import local_path
+from evaluator.store.files import cannot_write, storing
 
 FORMAT = 1
 IMPORTED = "imported"  # in place of the fingerprint of a function or data that another tool had
 _MARK = {"tool": "evaluator", "format": FORMAT}
 # What a run killed before its first write, or a file browser, leaves in an empty folder.
-_NO_CONTENT = {"run.lock", "run.json.tmp", ".DS_Store", "Thumbs.db", "lost+found"}
+_NO_CONTENT = {"run.lock", ".run.json.tmp", "run.json.tmp", ".DS_Store", "Thumbs.db", "lost+found"}
 _LOCK_PATIENCE = 1.0  # seconds; `is_live` takes the lock for an instant
 
 
 class RunFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    """The paths of a run's files, its manifest as JSON, and its lock."""
+
+    def __init__(self, given: str | PathLike[str]) -> None:
+        self.path = path = local_path(given)
         self.manifest = path / "run.json"
         self.items = path / "items"
         self.log = path / "log"
@@ -73,7 +77,7 @@ class RunFolder:
         return manifest
 
     def write_manifest(self, fields: dict[str, Any]) -> None:
-        with replacing(self.manifest) as file:
+        with storing(self.manifest) as file:
             file.write(json.dumps(_MARK | fields, indent=1).encode())
 
     @contextmanager

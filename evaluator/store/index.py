@@ -1,12 +1,13 @@
 """The log's index in memory: a fixed-width entry per line, found by key.
 
-A *line id* is a line's number in order of arrival. A key's first reply stands for good; until it
+A *line id* is a line's number in order of arrival. A key's first reply counts permanently; until it
 has one, its latest failure does.
 """
 
 import struct
 import zlib
 from bisect import bisect_left
+from copy import copy
 from enum import IntEnum
 from typing import Any
 
@@ -51,15 +52,11 @@ ENTRY = np.dtype(
     ]
 )
 pack_entry = struct.Struct("<QQQIBBIiiiiidf").pack
-_unpack_head = struct.Struct("<QQQIB").unpack_from
+_unpack_head = struct.Struct("<QQQI").unpack_from
+_KIND_OFFSET = struct.calcsize("<QQQI")
 _LOW_HALF = 2**64 - 1
 _MAX_RECENT = 32_768  # keys held in a dict before they are merged into the sorted arrays
 Entries = NDArray[np.void]
-
-
-def model_code(model: str, revision: str | None) -> int:
-    """Lets totals per model come from the index alone."""
-    return zlib.crc32(f"{model}@{revision or ''}".encode(errors="backslashreplace"))
 
 
 def halves(key: int) -> tuple[int, int]:
@@ -67,6 +64,8 @@ def halves(key: int) -> tuple[int, int]:
 
 
 class Index:
+    """Finds a key's line: recent keys in a dict, and the others in sorted arrays."""
+
     def __init__(self) -> None:
         self._entries = bytearray()
         self._recent: dict[int, int] = {}
@@ -74,6 +73,15 @@ class Index:
 
     def __len__(self) -> int:
         return len(self._entries) // ENTRY.itemsize
+
+    def copy(self) -> "Index":
+        index = copy(self)  # the sorted arrays are replaced, never changed, so they are shared
+        index._entries, index._recent = self._entries.copy(), self._recent.copy()
+        return index
+
+    def checksum(self, count: int) -> int:
+        """Of the first `count` entries."""
+        return zlib.crc32(memoryview(self._entries)[: count * ENTRY.itemsize])
 
     def extend(self, entries: bytes) -> None:
         """Load entries. They can be found once `sort` has been called."""
@@ -83,7 +91,7 @@ class Index:
         entries = self._view()
         order = np.argsort(entries["high"]).astype(np.int32)
         highs = entries["high"][order]
-        # Few keys occur twice, so only those need the rule of who stands.
+        # Few keys occur twice, so only those need the rule of which line counts.
         repeated = np.zeros(len(order), bool)
         repeated[1:] = highs[1:] == highs[:-1]
         repeated[:-1] |= repeated[1:]
@@ -125,9 +133,16 @@ class Index:
             line_ids[twin] = self.find(int(keys[twin, 0]) << 64 | int(keys[twin, 1]))
         return line_ids
 
-    def locate(self, line_id: int) -> tuple[int, int, int]:
-        """An entry's offset, length and kind."""
-        return _unpack_head(self._entries, line_id * ENTRY.itemsize)[2:]
+    def locate(self, line_id: int) -> tuple[int, int]:
+        """A line's offset and length."""
+        return _unpack_head(self._entries, line_id * ENTRY.itemsize)[2:4]
+
+    def kind(self, line_id: int) -> int:
+        return self._entries[line_id * ENTRY.itemsize + _KIND_OFFSET]
+
+    def has_reply(self, key: int) -> bool:
+        line_id = self.find(key)
+        return line_id != ABSENT and self.kind(line_id) == Kind.REPLY
 
     def column(self, name: str, line_ids: NDArray[np.integer]) -> NDArray[Any]:
         column: NDArray[Any] = self._view()[name][line_ids]
@@ -141,8 +156,7 @@ class Index:
         return np.frombuffer(self._entries, ENTRY)
 
     def _point_to(self, key: int, line_id: int) -> None:
-        current = self.find(key)
-        if current == ABSENT or self.locate(current)[2] != Kind.REPLY:
+        if not self.has_reply(key):
             self._recent[key] = line_id
             if len(self._recent) >= _MAX_RECENT:
                 self._merge()

@@ -3,11 +3,14 @@
 Memory holds three numbers an item, never its text.
 """
 
-import shutil
+import os
 import tempfile
+import weakref
 from array import array
-from collections.abc import Iterable, Iterator
-from hashlib import blake2b, sha256
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property, partial
+from hashlib import blake2b, file_digest, sha256
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -18,7 +21,10 @@ from evaluator.core import jsonio
 from evaluator.core.errors import InputError
 from evaluator.core.rows import Row
 from evaluator.store.array_cache import ArrayCache, Arrays
-from evaluator.store.files import cannot_write, read_at, replacing
+from evaluator.store.files import Readers, cannot_write, read_at, storing
+
+_NAME_LENGTH = 32
+_BLOCK = 1 << 20
 
 
 class Item(NamedTuple):
@@ -33,21 +39,51 @@ def hash_label(label: str) -> bytes:
 
 
 class Items:
-    """Items by their position in the data. The file is named after its content."""
+    """Items by their position in the data. They are named after the hash of their content."""
 
-    def __init__(self, name: str, file: IO[bytes], arrays: Arrays) -> None:
-        self.name = name
-        self._file, self._descriptor = file, file.fileno()
+    def __init__(self, name: str, read: Callable[[int, int], bytes], arrays: Arrays) -> None:
+        """`read` takes a length and an offset."""
+        self.name, self._read = name, read
         self._offsets = arrays["offsets"].data
         self.ids: NDArray[np.uint64] = arrays["ids"]  # hashed, and distinct
         self.clusters: NDArray[np.uint64] = arrays["clusters"]  # hashed
         # Positions whose id an earlier item has, and how many came before.
         self.repeated: dict[int, int] = dict(arrays["repeated"].tolist())
 
-    @classmethod
-    def write(cls, items: Iterable[Item], cache: ArrayCache) -> "Items":
-        """Into a nameless file, so that bad input or a kill leaves nothing behind."""
+    def save(self, folder: Path) -> None:
+        if not _is_intact(path := folder / f"{self.name}.jsonl"):
+            size = self._offsets[-1]
+            with storing(path) as file:
+                for offset in range(0, size, _BLOCK):
+                    file.write(self._read(min(_BLOCK, size - offset), offset))
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, position: int) -> Item:
+        start = self._offsets[position]
+        data = self._read(self._offsets[position + 1] - start, start)
+        fields = jsonio.loads(data)
+        identity = fields["id"]
+        if position in self.repeated:
+            identity = f"{identity}-{self.repeated[position] + 1}"
+        return Item(identity, fields["cluster"], fields["line"], Row(fields["row"]))
+
+
+class ItemStore:
+    """Opens a folder's items, and takes new ones. However many there are, it holds few files."""
+
+    def __init__(self, folder: Path, cache: ArrayCache) -> None:
+        self._folder, self._cache, self._readers = folder, cache, Readers()
+
+    @cached_property
+    def _spool(self) -> IO[bytes]:
+        """A nameless file, so that bad input or a kill leaves nothing behind."""
         file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
+
+    def write(self, items: Iterable[Item]) -> Items:
         content = sha256()
 
         def written() -> Iterator[tuple[str, str | None, int]]:
@@ -55,59 +91,43 @@ class Items:
                 fields = {"id": identity, "cluster": cluster, "line": line, "row": row}
                 data = jsonio.dumps(fields) + b"\n"
                 content.update(data)
-                file.write(data)
+                self._spool.write(data)
                 yield identity, cluster, len(data)
 
+        def read(length: int, offset: int) -> bytes:
+            return read_at(self._spool.fileno(), length, start + offset)
+
         try:
+            start = self._spool.seek(0, os.SEEK_END)
             arrays = _scan(written())
-            file.flush()
+            self._spool.flush()
         except OSError as error:
             raise cannot_write(Path(tempfile.gettempdir()), error) from None
-        name = content.hexdigest()[:32]
-        return cls(name, file, cache.get(f"items-{name}", lambda: arrays))
+        name = content.hexdigest()[:_NAME_LENGTH]
+        return Items(name, read, self._cache.get(f"items-{name}", lambda: arrays))
 
-    @classmethod
-    def open(cls, folder: Path, name: str, cache: ArrayCache) -> "Items":
-        path = folder / f"{name}.jsonl"
+    def open(self, name: str) -> Items:
+        path = self._folder / f"{name}.jsonl"
 
         def stored() -> Iterator[tuple[str, str | None, int]]:
-            for data in file:
-                fields = jsonio.loads(data)
-                yield fields["id"], fields["cluster"], len(data)
+            with path.open("rb") as file:
+                for data in file:
+                    fields = jsonio.loads(data)
+                    yield fields["id"], fields["cluster"], len(data)
 
-        try:
-            file = path.open("rb")
-            items = cls(name, file, cache.get(f"items-{name}", lambda: _scan(stored())))
-            if items._offsets[-1] != path.stat().st_size:
-                raise ValueError
-        except (OSError, ValueError, KeyError):
+        if not _is_intact(path):
             raise InputError(
-                f"{path} is missing or damaged. Run the sweep again with --refresh to write it "
-                "anew: stored replies are kept."
-            ) from None
-        return items
+                f"{path} is missing or damaged. Run the sweep again to write it anew, with "
+                "--refresh if its source has changed: stored replies are kept."
+            )
+        arrays = self._cache.get(f"items-{name}", lambda: _scan(stored()))
+        return Items(name, partial(self._readers.read, path), arrays)
 
-    def save(self, folder: Path) -> None:
-        path = folder / f"{self.name}.jsonl"
-        if not path.exists() or path.stat().st_size != self._offsets[-1]:
-            self._file.seek(0)
-            with replacing(path) as file:
-                shutil.copyfileobj(self._file, file)
 
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    def __getitem__(self, position: int) -> Item:
-        start = self._offsets[position]
-        data = read_at(self._descriptor, self._offsets[position + 1] - start, start)
-        fields = jsonio.loads(data)
-        identity = fields["id"]
-        if position in self.repeated:
-            identity = f"{identity}-{self.repeated[position] + 1}"
-        return Item(identity, fields["cluster"], fields["line"], Row(fields["row"]))
-
-    def __del__(self) -> None:
-        self._file.close()
+def _is_intact(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return file_digest(file, sha256).hexdigest()[:_NAME_LENGTH] == path.stem
+    return False
 
 
 def _scan(lines: Iterable[tuple[str, str | None, int]]) -> Arrays:

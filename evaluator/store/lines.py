@@ -2,33 +2,44 @@
 
 import math
 import time
+from collections.abc import Mapping
 from typing import Any
 
 from evaluator.core.calls import Action, Cause, Failure, Outcome, Reply, Usage
-from evaluator.core.key import to_hex
-from evaluator.store.index import UNKNOWN_TOKENS, Basis, Kind, halves, model_code, pack_entry
+from evaluator.core.key import model_code, to_hex
+from evaluator.store.index import UNKNOWN_TOKENS, Basis, Kind, halves, pack_entry
 
 Line = dict[str, Any]
+_NO_USAGE = {"input": 0, "output": 0}
 _BASES = {basis.name.lower(): basis for basis in Basis}
 
 
 def make_line(
     key: int,
-    labels: Line,
+    labels: Mapping[str, Any],
     outcome: Outcome,
     latency: float | None = None,
     cost_usd: float | None = None,
     basis: Basis = Basis.PRICED,
 ) -> Line:
-    """`asker` names the task, item, model and prompt that first asked."""
+    """`labels` name the trial that first asked, and the model that answered."""
     line = {"key": to_hex(key), **labels}
     if isinstance(outcome, Reply):
-        usage = outcome.usage
         line["reply"] = outcome.text
         line["finish"] = outcome.finish
         if outcome.reasoning:
             line["reasoning"] = outcome.reasoning
+        if outcome.value is not None:
+            line["value"] = outcome.value
         line["version"] = outcome.version
+    else:
+        line["error"] = {
+            "cause": outcome.cause.value,
+            "message": outcome.message,
+            "status": outcome.status,
+            "final": outcome.cause.action is Action.FAIL,
+        }
+    if (usage := outcome.usage) is not None:
         line["usage"] = counts = {"input": usage.input, "output": usage.output}
         if usage.cached or usage.cache_written or usage.reasoning:
             counts["cached"] = usage.cached
@@ -37,13 +48,6 @@ def make_line(
         line["cost_usd"] = cost_usd
         if basis:
             line["cost_basis"] = basis.name.lower()
-    else:
-        line["error"] = {
-            "cause": outcome.cause.value,
-            "message": outcome.message,
-            "status": outcome.status,
-            "final": outcome.cause.action is Action.FAIL,
-        }
     # Whole milliseconds: `round` with digits is slow enough to show at full speed.
     line["latency"] = None if latency is None else int(latency * 1000 + 0.5) / 1000
     line["time"] = int(time.time() * 1000) / 1000
@@ -54,17 +58,18 @@ def read_outcome(line: Line) -> Outcome:
     if "reply" not in line:
         error = line["error"]
         return Failure(Cause(error["cause"]), error["message"], error["status"])
-    reasoning = line.get("reasoning", "")
-    return Reply(line["reply"], line["finish"], Usage(**line["usage"]), reasoning, line["version"])
+    text, usage, value = line["reply"], Usage(**line["usage"]), line.get("value")
+    if value is None and text and "scorer" in line:  # release 0.1 wrote a score only as text
+        value = float(text)
+    return Reply(text, line["finish"], usage, line.get("reasoning", ""), line["version"], value)
 
 
 def index_entry(key: int, line: Line, offset: int, length: int) -> bytes:
-    if "reply" in line:
-        kind, usage = Kind.REPLY, line["usage"]
-        input_tokens, output_tokens, cost = usage["input"], usage["output"], line["cost_usd"]
-    else:
+    kind = Kind.REPLY
+    if "reply" not in line:
         kind = Kind.FINAL_FAILURE if line["error"]["final"] else Kind.TRANSIENT_FAILURE
-        usage, input_tokens, output_tokens, cost = {}, 0, 0, 0.0
+    usage, cost = line.get("usage", _NO_USAGE), line.get("cost_usd", 0.0)
+    input_tokens, output_tokens = usage["input"], usage["output"]
     latency = line["latency"]
     return pack_entry(
         *halves(key),

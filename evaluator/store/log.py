@@ -10,20 +10,20 @@ import struct
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from io import FileIO
+from itertools import chain
 from pathlib import Path
 from threading import Lock
 
 from evaluator.core import jsonio
-from evaluator.core.calls import Outcome
 from evaluator.core.errors import StorageError
 from evaluator.store.checkpoint import Checkpoint
-from evaluator.store.files import cannot_write, read_at, sync_folder
+from evaluator.store.files import Readers, cannot_write, sync_folder
 from evaluator.store.index import Entries, Index
-from evaluator.store.lines import Line, index_entry, read_outcome
+from evaluator.store.lines import Line, index_entry
 
-_MAX_OPEN_SEGMENTS = 64
 _ENTRIES_AT_ONCE = 65_536
 
 
@@ -32,17 +32,18 @@ class _Segment:
     path: Path
     checkpoint: Checkpoint
     size: int = 0
+    read_bytes: int = 0  # up to the end of its last readable line: the next may be half written
 
 
 class Log:
-    """Anyone may read. Only the holder of the run folder's lock may `append` and `sync`."""
+    """A folder of segments, with their index. Only the run folder's writer may `append`."""
 
     def __init__(self, folder: Path, checkpoints: Path) -> None:
         self._folder, self._checkpoints = folder, checkpoints
         self.index = Index()
         self._segments: list[_Segment] = []
         self._first_line_ids: list[int] = []
-        self._readers: dict[int, FileIO] = {}
+        self._readers, self._checksums = Readers(), dict[int, int]()
         self._writer: FileIO | None = None
         self._unsynced: list[tuple[_Segment, bytes]] = []
         self._syncing = Lock()
@@ -50,7 +51,7 @@ class Log:
         for path in sorted(folder.glob("*.jsonl")):
             self._load(self._add_segment(path))
         self.index.sort()
-        self.opened_with = len(self.index)  # places below this are from earlier runs
+        self.opened_with = len(self.index)  # lines below this are from earlier runs
 
     def append(self, key: int, line: Line) -> None:
         if self._refusal is not None:
@@ -91,33 +92,52 @@ class Log:
                     raise self._refusal from None
 
     def line(self, line_id: int) -> Line:
-        number = bisect_right(self._first_line_ids, line_id) - 1
-        offset, length, _ = self.index.locate(line_id)
-        reader = self._readers.get(number) or self._open_reader(number)
+        path = self._segments[bisect_right(self._first_line_ids, line_id) - 1].path
+        offset, length = self.index.locate(line_id)
         try:
-            line: Line = jsonio.loads(read_at(reader.fileno(), length, offset))
+            line: Line = jsonio.loads(self._readers.read(path, length, offset))
         except ValueError:
             raise StorageError(
-                f"{self._segments[number].path} was changed or damaged at byte {offset}. Delete "
-                f"{self._checkpoints} and try again: only unreadable lines are then asked again."
+                f"{path} was changed or damaged at byte {offset}. Delete {self._checkpoints} "
+                "and try again: only unreadable lines are then asked again."
             ) from None
         return line
-
-    def outcome(self, line_id: int) -> Outcome:
-        return read_outcome(self.line(line_id))
 
     def all_entries(self, start: int = 0) -> Iterator[Entries]:
         for first in range(start, len(self.index), _ENTRIES_AT_ONCE):
             yield self.index.entries(slice(first, first + _ENTRIES_AT_ONCE))
 
-    def state(self) -> list[tuple[str, int]]:
-        """Changes whenever the log's content does."""
-        return [(segment.path.name, segment.size) for segment in self._segments if segment.size]
+    @property
+    def size(self) -> int:
+        return sum(segment.size for segment in self._segments)
+
+    def version(self, lines: int | None = None) -> list[int]:
+        """Tells apart the contents of the log, or of its first so many lines."""
+        lines = len(self.index) if lines is None else min(lines, len(self.index))
+        if lines not in self._checksums:
+            self._checksums[lines] = self.index.checksum(lines)
+        return [lines, self._checksums[lines]]
+
+    def refreshed(self) -> "Log":
+        """Return this log with the lines that were added since. Only those are read."""
+        paths, known = sorted(self._folder.glob("*.jsonl")), self._segments
+        if paths[: len(known)] != [each.path for each in known] or any(
+            each.path.stat().st_size < each.size for each in known
+        ):
+            return Log(self._folder, self._checkpoints)
+        log = copy(self)
+        log.index, log._segments = self.index.copy(), [copy(each) for each in known]
+        log._first_line_ids, log._checksums = [*self._first_line_ids], dict(self._checksums)
+        # A writer never returns to a segment, so only the last known one can have grown.
+        for segment in chain(log._segments[-1:], map(log._add_segment, paths[len(known) :])):
+            for key, entry in _read_on(segment):
+                log.index.add(key, entry)
+        return log
 
     def close(self) -> None:
-        for file in [*self._readers.values(), *filter(None, [self._writer])]:
-            file.close()
-        self._readers, self._writer = {}, None
+        self._readers.close()
+        if self._writer is not None:
+            self._writer.close()
 
     def _add_segment(self, path: Path) -> _Segment:
         checkpoint = Checkpoint(self._checkpoints / f"{self._folder.name}-{path.stem}.index")
@@ -128,16 +148,10 @@ class Log:
     def _load(self, segment: _Segment) -> None:
         for entries in segment.checkpoint.read(segment.path.stat().st_size):
             self.index.extend(entries)
-        segment.size = segment.checkpoint.indexed_bytes
+        segment.read_bytes = segment.checkpoint.indexed_bytes
         tail = bytearray()
-        with segment.path.open("rb") as file:
-            file.seek(segment.size)
-            for data in file:
-                # A torn or damaged line is no reply, so its call is simply made again.
-                with suppress(ValueError, KeyError, TypeError, struct.error):
-                    line = jsonio.loads(data)
-                    tail += index_entry(int(line["key"], 16), line, segment.size, len(data))
-                segment.size += len(data)
+        for _, entry in _read_on(segment):
+            tail += entry
         if tail:
             self._unsynced.append((segment, bytes(tail)))
             self.index.extend(self._unsynced[-1][1])
@@ -153,8 +167,17 @@ class Log:
         self._add_segment(path)
         return self._writer
 
-    def _open_reader(self, number: int) -> FileIO:
-        if len(self._readers) >= _MAX_OPEN_SEGMENTS:
-            self._readers.pop(next(iter(self._readers))).close()
-        self._readers[number] = FileIO(self._segments[number].path)
-        return self._readers[number]
+
+def _read_on(segment: _Segment) -> Iterator[tuple[int, bytes]]:
+    """Yield the key and the index entry of each line that has not been read yet."""
+    segment.size = segment.read_bytes
+    with segment.path.open("rb") as file:
+        file.seek(segment.size)
+        for data in file:
+            offset, segment.size = segment.size, segment.size + len(data)
+            # A torn or damaged line is no reply, so its call is simply made again.
+            with suppress(ValueError, KeyError, TypeError, struct.error):
+                line = jsonio.loads(data)
+                key = int(line["key"], 16)
+                yield key, index_entry(key, line, offset, len(data))
+                segment.read_bytes = segment.size

@@ -3,19 +3,22 @@
 import json
 import os
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
 
+from evaluator.core import jsonio
 from evaluator.core.errors import StorageError
-from evaluator.store.files import replacing
+from evaluator.store.files import storing
 from evaluator.store.folder import RunFolder
 
 Ending = Literal["finished", "interrupted", "budget", "storage"]
+_MAX_VERSIONS = 20
 
 
 @dataclass
-class Trouble:
+class ErrorCount:
     count: int = 0  # attempts
     rows: int = 0  # those that ended a job
     message: str = ""  # the latest
@@ -23,6 +26,8 @@ class Trouble:
 
 @dataclass
 class LaneStatus:
+    """What people are shown of one lane. The engine writes it, and decides nothing by it."""
+
     lane: str  # provider/model
     wanted: int = 0  # jobs that this start set out to do
     stored: int = 0  # replies that it found
@@ -34,7 +39,7 @@ class LaneStatus:
     limit_rpm: float | None = None
     state: Literal["running", "paused", "parked", "waiting", "done"] = "running"
     reason: str | None = None  # why it is paused, parked or waiting
-    errors: dict[str, Trouble] = field(default_factory=dict)  # by cause
+    errors: dict[str, ErrorCount] = field(default_factory=dict)  # by cause
 
     @property
     def done(self) -> int:
@@ -49,15 +54,17 @@ class LaneStatus:
         moving = self.state == "running" and self.per_minute > 0
         return self.left / self.per_minute * 60 if moving else None
 
-    def note(self, cause: str, message: str) -> Trouble:
-        trouble = self.errors.setdefault(cause, Trouble())
-        trouble.count += 1
-        trouble.message = message
-        return trouble
+    def note(self, cause: str, message: str) -> ErrorCount:
+        counted = self.errors.setdefault(cause, ErrorCount())
+        counted.count += 1
+        counted.message = message
+        return counted
 
 
 @dataclass
 class RunStatus:
+    """The content of status.json."""
+
     lanes: list[LaneStatus] = field(default_factory=list)
     updated: float = field(default_factory=time.time)
     seconds: float = 0  # spent running, over all starts
@@ -68,6 +75,7 @@ class RunStatus:
     completion: int | None = None  # the exit code of a run that has ended and been graded
     log_bytes: int | None = None  # that these counts cover
     versions: dict[str, list[str]] = field(default_factory=dict)  # that each model's replies named
+    unused: int = 0  # stored replies that this sweep does not need
 
     @property
     def new(self) -> int:
@@ -78,41 +86,54 @@ class RunStatus:
     def stored(self) -> int:
         return sum(lane.stored for lane in self.lanes)
 
+    def add_version(self, model: str, revision: str | None, version: str | None) -> str | None:
+        """Note the version that a reply names. If it is a change, return the one before."""
+        if version is None:
+            return None
+        seen = self.versions.setdefault(f"{model}@{revision}" if revision else model, [])
+        if version in seen or len(seen) >= _MAX_VERSIONS:
+            return None
+        seen.append(version)
+        return seen[-2] if len(seen) > 1 else None
+
     @classmethod
     def read(cls, folder: RunFolder) -> Self:
+        """Read status.json, if it can be, and add the log's lines that it does not cover."""
         try:
             fields = json.loads(folder.status.read_bytes())
             for lane in fields["lanes"]:
-                lane["errors"] = {cause: Trouble(**each) for cause, each in lane["errors"].items()}
-            return cls(**fields | {"lanes": [LaneStatus(**lane) for lane in fields["lanes"]]})
+                lane["errors"] = {c: ErrorCount(**each) for c, each in lane["errors"].items()}
+            status = cls(**fields | {"lanes": [LaneStatus(**lane) for lane in fields["lanes"]]})
         except (OSError, ValueError, KeyError, TypeError):
-            return cls()
+            status = cls()
+        lanes = {lane.lane: lane for lane in status.lanes}
+        for data in _lines_after(folder, status.log_bytes or 0):
+            with suppress(ValueError, KeyError, TypeError):
+                line = jsonio.loads(data)
+                status.add_version(line["model"], line.get("revision"), line.get("version"))
+                lanes[line["model"]].new += "reply" in line
+                lanes[line["model"]].failed += "reply" not in line
+                status.add_cost(line.get("cost_usd", 0))
+        return status
+
+    def add_cost(self, usd: float | None) -> None:
+        self.unpriced += usd is None
+        self.spent_usd += usd or 0
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
 
-def catch_up(status: RunStatus, folder: RunFolder) -> None:
-    """Count the lines that reached the log after the status was written, as before a kill."""
-    lanes, skip = {lane.lane: lane for lane in status.lanes}, status.log_bytes or 0
+def _lines_after(folder: RunFolder, skip: int) -> Iterator[bytes]:
     for segment in sorted(folder.log.glob("*.jsonl")):
         with segment.open("rb") as file:
             size = file.seek(0, os.SEEK_END)
             file.seek(min(skip, size))
             skip = max(skip - size, 0)
-            for data in file:
-                with suppress(ValueError, KeyError, TypeError):
-                    line = json.loads(data)
-                    lane = lanes[line["model"]]
-                    if "reply" not in line:
-                        lane.failed += 1
-                        continue
-                    lane.new += 1
-                    status.unpriced += line["cost_usd"] is None
-                    status.spent_usd += line["cost_usd"] or 0
+            yield from file
 
 
 def write_status(folder: RunFolder, fields: dict[str, Any]) -> None:
     # Windows refuses while a reader has it open. A full disk shows in the log.
-    with suppress(StorageError), replacing(folder.status, durable=False) as file:
+    with suppress(StorageError), storing(folder.status, durable=False) as file:
         file.write(json.dumps(fields).encode())

@@ -4,16 +4,19 @@ The result has its options applied, its `use` tasks filled in, its prompt files 
 paths anchored. Nothing later looks at a sweep file again.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import prod
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from evaluator.core.errors import InputError, did_you_mean, listing, unknown
+from evaluator.core.wording import counted
 from evaluator.data.settings import FileData
 from evaluator.providers.settings import Parameters
 from evaluator.sweep.builtins import task_files
+from evaluator.sweep.options import RunOptions
 from evaluator.sweep.origin import SourceLocation
 from evaluator.sweep.prompts import inline
 from evaluator.sweep.scorers import Judge, Python
@@ -21,25 +24,14 @@ from evaluator.sweep.settings import Model, Prompt, Sweep, Task, check_model_nam
 from evaluator.usercode.functions import anchored
 
 SweepLike: TypeAlias = str | PathLike[str] | Mapping[str, Any] | Sweep
+_MAX_CELLS, _MAX_TRIALS_AN_ITEM = 10_000, 100_000  # of one task
 _OPTIONS = SourceLocation("options", Path())
-
-
-@dataclass(frozen=True, kw_only=True)
-class Overrides:
-    """What the command line, or the arguments of `run`, put in place of the sweep's settings."""
-
-    models: Sequence[str] = ()
-    revision: str | None = None
-    params: Mapping[str, Any] = field(default_factory=dict)
-    repeats: int | None = None
-    budget_usd: float | None = None
-    limit: int | None = None
-    data: Any = None
-    early_stop: bool | None = None
 
 
 @dataclass(frozen=True)
 class ResolvedSweep:
+    """A sweep that stands alone, and where it was written."""
+
     sweep: Sweep
     origin: SourceLocation
     builtins: dict[str, Task]  # as used, for the run folder to keep
@@ -58,7 +50,7 @@ def default_folder(source: SweepLike) -> Path:
     return here
 
 
-def load_sweep(source: SweepLike, overrides: Overrides, kept: Mapping[str, Task]) -> ResolvedSweep:
+def load_sweep(source: SweepLike, options: RunOptions, kept: Mapping[str, Task]) -> ResolvedSweep:
     """`kept` holds the run folder's copies of built-in tasks, which win over the current ones."""
     origin, sweep = _read(source)
     builtins: dict[str, Task] = {}
@@ -77,9 +69,7 @@ def load_sweep(source: SweepLike, overrides: Overrides, kept: Mapping[str, Task]
         else each
         for name, each in sweep.providers.items()
     }
-    sweep = _overridden(
-        sweep.model_copy(update={"tasks": tasks, "providers": providers}), overrides
-    )
+    sweep = _overridden(sweep.model_copy(update={"tasks": tasks, "providers": providers}), options)
     _check(sweep, origin)
     return ResolvedSweep(sweep, origin, builtins)
 
@@ -160,7 +150,7 @@ def _standalone_scorer(scorer: Any, at: SourceLocation) -> Any:
         return scorer.model_copy(update={"function": _function(scorer.function, at.at("function"))})
     if not isinstance(scorer, Judge):
         return scorer
-    for model in [scorer.model] if isinstance(scorer.model, str) else scorer.model:
+    for model in scorer.models:
         try:
             check_model_name(model)
         except ValueError as error:
@@ -186,11 +176,12 @@ def _anchored_data(source: Any, folder: Path) -> Any:
     return source.model_copy(update={"file": str(folder / Path(source.file).expanduser())})
 
 
-def _overridden(sweep: Sweep, overrides: Overrides) -> Sweep:
+def _overridden(sweep: Sweep, options: RunOptions) -> Sweep:
+    early_stop, data = options.get("early_stop"), options.get("data")
     written = {
-        "repeats": overrides.repeats,
-        "budget_usd": overrides.budget_usd,
-        "early_stop": None if overrides.early_stop and sweep.early_stop else overrides.early_stop,
+        "repeats": options.get("repeats"),
+        "budget_usd": options.get("budget_usd"),
+        "early_stop": None if early_stop and sweep.early_stop else early_stop,
     }
     written = {name: value for name, value in written.items() if value is not None}
     checked = _OPTIONS.validate(Sweep, {"tasks": ["any"], **written})
@@ -198,22 +189,25 @@ def _overridden(sweep: Sweep, overrides: Overrides) -> Sweep:
 
     # A name that the sweep knows picks that entry, with its own parameters and revision.
     known = {model.label: model for model in sweep.models}
-    names = [overrides.models] if isinstance(overrides.models, str) else overrides.models
+    names = options.get("models") or ()
+    names = [names] if isinstance(names, str) else names
     models = [known.get(name) or _OPTIONS.validate(Model, {"model": name}) for name in names]
     models = models or sweep.models
-    if overrides.revision is not None:
-        models = [model.model_copy(update={"revision": overrides.revision}) for model in models]
+    if (revision := options.get("revision")) is not None:
+        models = [model.model_copy(update={"revision": revision}) for model in models]
 
-    if overrides.data is not None and len(sweep.tasks) > 1:
+    if data is not None and len(sweep.tasks) > 1:
         raise InputError(
             f"--data replaces the data of one task, and this sweep has {len(sweep.tasks)}. "
             "Set each in the sweep file: {use: NAME, data: FILE}."
         )
-    for_tasks = {"limit": overrides.limit, "data": overrides.data}
+    for_tasks = {"limit": options.get("limit"), "data": data}
     for_tasks = {name: value for name, value in for_tasks.items() if value is not None}
     for_tasks |= {"models": None} if names else {}
     checked_task = _OPTIONS.validate(Task, for_tasks)
-    params = given(SourceLocation("--param", Path()).validate(Parameters, dict(overrides.params)))
+    params = given(
+        SourceLocation("--param", Path()).validate(Parameters, dict(options.get("params") or {}))
+    )
     tasks = [
         task.model_copy(
             update={name: getattr(checked_task, name) for name in for_tasks}
@@ -244,15 +238,21 @@ def _check(sweep: Sweep, origin: SourceLocation) -> None:
         raise origin.at("report", "pass_at").error(
             f"pass_at is above the number of repeats, {sweep.repeats}. Lower it, or raise repeats."
         )
-    for name, values in sweep.grid.items():
-        for value in values:
-            origin.at("grid").validate(Parameters, {name: value})
     models = {model.label: model for model in sweep.models}
     for number, task in enumerate(sweep.tasks):
         at = origin.at("tasks", number)
         for name in set(task.models or ()) - models.keys():
             raise at.at("models").error(unknown("model", name, models))
-        only_recorded = all(models[name].recorded for name in task.models or models)
+        axes = [sweep.models_of(task), task.prompts, *task.vars.values(), *sweep.grid.values()]
+        cells = prod(len(axis) or 1 for axis in axes)
+        if cells > _MAX_CELLS or cells * sweep.repeats > _MAX_TRIALS_AN_ITEM:
+            raise at.error(
+                f'task "{task.name}" has {counted(cells, "cell")} (models x prompts x vars x grid '
+                f"points) and {counted(sweep.repeats, 'repeat')}. The limits are {_MAX_CELLS:,} "
+                f"cells, and {_MAX_TRIALS_AN_ITEM:,} for cells x repeats. Lower them."
+            )
+        _check_distinct(task.vars, at, "vars")
+        only_recorded = all(model.recorded for model in sweep.models_of(task))
         if task.data is None:
             raise at.error(f'task "{task.name}" has no "data". Add `data: FILE`.')
         if not task.prompts and not only_recorded:
@@ -261,4 +261,16 @@ def _check(sweep: Sweep, origin: SourceLocation) -> None:
         for name in families & task.prompts.keys():
             raise at.at("prompts", name).error(
                 f'"{name}" is both a prompt and a family. Rename the prompt to "{name}/v0".'
+            )
+    _check_distinct(sweep.grid, origin, "grid")
+    for name, values in sweep.grid.items():
+        for value in values:
+            origin.at("grid").validate(Parameters, {name: value})
+
+
+def _check_distinct(axes: Mapping[str, list[Any]], at: SourceLocation, field: str) -> None:
+    for name, values in axes.items():
+        for twice in (value for n, value in enumerate(values) if value in values[:n]):
+            raise at.at(field, name).error(
+                f"{field}.{name}: {twice!r} is listed twice. Remove one."
             )

@@ -39,9 +39,9 @@ class SourceLocation:
     def error(self, problem: str) -> InputError:
         return InputError(f"{self}: {problem}")
 
-    def validate(self, section: type[S], value: Any) -> S:
+    def validate(self, section: type[S], value: Any, context: str | None = None) -> S:
         try:
-            checked = section.model_validate(value)
+            checked = section.model_validate(value, context=context)
         except ValidationError as invalid:
             problems = dict.fromkeys(self._explain(each, value) for each in invalid.errors())
             raise InputError("\n".join(list(problems)[:_MAX_PROBLEMS_SHOWN])) from None

@@ -1,8 +1,8 @@
 """What a sweep file can say about scorers. Text fields are templates over the row."""
 
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from evaluator.core.schema import Section
 from evaluator.core.text import label_key
@@ -32,17 +32,20 @@ class Extract(Section):
     regex: str | None = None
     """A pattern. Its last match counts: the first group, or all of it if it has none."""
 
-    @model_validator(mode="after")
-    def _one_way(self) -> Self:
+    def check(self) -> None:
         if (self.json_field is None) == (self.regex is None):
             raise ValueError("give either json or regex")
-        return self
 
 
 class ScorerBase(Section):
     extract: Extract | None = None
     aggregate: Literal["mean", "all"] = "mean"
     """With `all`, a cluster is right only if all its rows are."""
+
+    @property
+    def models(self) -> list[str]:
+        """Each provider/model that it calls."""
+        return []
 
 
 class Exact(ScorerBase):
@@ -115,10 +118,13 @@ class Judge(ScorerBase):
     structured: bool | None = None
     """Hold the judge to a JSON schema. By default, where its provider is known to have them."""
 
+    @property
+    def models(self) -> list[str]:
+        return [self.model] if isinstance(self.model, str) else self.model
+
     _labels_as_text = field_validator("labels", mode="before")(_with_text_keys)
 
-    @model_validator(mode="after")
-    def _one_kind_of_verdict(self) -> Self:
+    def check(self) -> None:
         if not self.model:
             raise ValueError("model must name at least one judge")
         if self.labels is not None and self.scale is not None:
@@ -135,7 +141,6 @@ class Judge(ScorerBase):
                 raise ValueError(
                     "labels must not be empty, and must differ by more than case or punctuation"
                 )
-        return self
 
 
 class Python(ScorerBase):
@@ -145,14 +150,12 @@ class Python(ScorerBase):
     range: tuple[float, float] | None = None
     """The lowest and highest score that it can give."""
 
-    @model_validator(mode="after")
-    def _names_a_function(self) -> Self:
+    def check(self) -> None:
         if not callable(self.function):
             file, _, name = str(self.function).rpartition(":")
             if not file or not name.isidentifier():
                 raise ValueError("function must be written file.py:name, as in scorers.py:grade")
         _check_order("range", self.range)
-        return self
 
 
 ScorerSettings: TypeAlias = Annotated[

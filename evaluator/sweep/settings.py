@@ -2,17 +2,16 @@
 
 import re
 from os import PathLike, fspath
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import (
-    AfterValidator,
     BeforeValidator,
     Discriminator,
     Field,
     Tag,
+    ValidationInfo,
     WithJsonSchema,
     field_validator,
-    model_validator,
 )
 
 from evaluator.core.schema import Section
@@ -37,18 +36,11 @@ def _listed(given: Any) -> Any:
 _ONE_OR_MORE = BeforeValidator(_listed, json_schema_input_type=str | float | bool | list[Any])
 
 
-def _distinct(values: list[Any]) -> list[Any]:
-    for position, value in enumerate(values):
-        if value in values[:position]:
-            raise ValueError(f"{value!r} is listed twice. Remove one")
-    return values
-
-
-def _source(given: Any) -> Any:
+def _source(given: Any, info: ValidationInfo) -> Any:
     if isinstance(given, str | PathLike):
         return FileData(file=fspath(given))
     if isinstance(given, dict):
-        return (HubData if "hub" in given else FileData).model_validate(given)
+        return (HubData if "hub" in given else FileData).model_validate(given, context=info.context)
     return given
 
 
@@ -71,11 +63,11 @@ Source: TypeAlias = Annotated[
         _source, json_schema_input_type=str | FileData | HubData | list[dict[str, Any]]
     ),
 ]
-Axis: TypeAlias = Annotated[list[Any], Field(min_length=1), _ONE_OR_MORE, AfterValidator(_distinct)]
+Axis: TypeAlias = Annotated[list[Any], Field(min_length=1), _ONE_OR_MORE]
 
 
 class Model(Section):
-    model: Annotated[str, AfterValidator(check_model_name)] | None = None
+    model: str | None = None
     """provider/model, split at the first slash."""
     name: str | None = None
     """What reports call it."""
@@ -86,13 +78,13 @@ class Model(Section):
     recorded: str | None = None
     """A template for replies that are already in the data. No calls are made."""
 
-    @model_validator(mode="after")
-    def _called_or_recorded(self) -> Self:
+    def check(self) -> None:
         if (self.model is None) == (self.recorded is None):
             raise ValueError("give either model or recorded")
         if self.model is None and self.name is None:
             raise ValueError("a recorded model needs a name")
-        return self
+        if self.model is not None:
+            check_model_name(self.model)
 
     @property
     def label(self) -> str:
@@ -127,11 +119,16 @@ class Prompt(Section):
     example_reply: str | None = None
     """Puts the task's examples before the last message, as chat turns with this answer."""
 
-    @model_validator(mode="after")
-    def _one_form(self) -> Self:
-        if sum(map(bool, (self.messages, self.steps, self.file, self.builtin, self.text))) != 1:
-            raise ValueError("give the prompt's text, or one of messages, steps, file and builtin")
-        return self
+    def check(self) -> None:
+        forms = [name for name in Prompt.model_fields if name != "example_reply"]
+        if sum(bool(getattr(self, name)) for name in forms) != 1:
+            others = ", ".join(name for name in forms if name != "text")
+            raise ValueError(f"give the prompt's text, or one of {others}")
+
+    @property
+    def form(self) -> str:
+        """The field that it is written in, which names its solver."""
+        return next(name for name, value in self if value and name != "example_reply")
 
 
 PromptOrText: TypeAlias = Annotated[Prompt, _text_means("text", Prompt)]
@@ -200,11 +197,9 @@ class ReportSettings(Section):
     detail: bool = False
     """Print every comparison and slice, and add token ratios and confusion tables."""
 
-    @model_validator(mode="after")
-    def _one_way_over_repeats(self) -> Self:
+    def check(self) -> None:
         if self.majority and self.pass_at:
             raise ValueError("give either majority or pass_at")
-        return self
 
 
 class EarlyStop(Section):
@@ -232,6 +227,15 @@ class Sweep(Section):
     prices: dict[str, PriceSettings] = Field(default_factory=dict)
     """By provider/model."""
     report: ReportSettings = Field(default_factory=lambda: ReportSettings.model_validate({}))
+
+    def models_of(self, task: Task) -> list[Model]:
+        return [model for model in self.models if not task.models or model.label in task.models]
+
+    def called_models(self) -> list[str]:
+        """Each provider/model that the sweep calls, judges included."""
+        models = [model.model for model in self.models if model.model]
+        models += [m for task in self.tasks for each in task.scorers.values() for m in each.models]
+        return list(dict.fromkeys(models))
 
     @field_validator("early_stop", mode="before", json_schema_input_type=bool | EarlyStop | None)
     @classmethod

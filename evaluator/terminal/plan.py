@@ -1,6 +1,7 @@
 """A preview for the terminal: the prompts first, and the figures last, where the eye lands."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from evaluator.core.layout import columns, wrapped
@@ -11,9 +12,41 @@ _MAX_CHARACTERS, _LEAST_CHARACTERS = 3200, 140
 _MAX_NAMES = 4
 
 
-def preview_text(fields: dict[str, Any], *, detail: bool) -> str:
+@dataclass(frozen=True, repr=False)
+class Preview:
+    """What a run would take. Print it, or read `to_json()`. An unknown figure is None."""
+
+    _fields: dict[str, Any]
+
+    @property
+    def calls(self) -> int:
+        """The new ones, judges included."""
+        return int(self._fields["calls"])
+
+    @property
+    def stored(self) -> int:
+        return int(self._fields["stored"])
+
+    @property
+    def cost_usd(self) -> tuple[float | None, float | None]:
+        """Of the new calls. At the high end, every reply reaches its cap."""
+        low, high = self._fields["cost_usd"]
+        return low, high
+
+    def to_json(self) -> dict[str, Any]:
+        return self._fields
+
+    def to_text(self, *, detail: bool = False) -> str:
+        """`detail` prints each prompt whole."""
+        return _text(self._fields, detail=detail)
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+
+def _text(fields: dict[str, Any], *, detail: bool) -> str:
     variants = [
-        (task["task"], *variant) for task in fields["tasks"] for variant in _views(task).items()
+        (task["task"], *variant) for task in fields["tasks"] for variant in _variants(task).items()
     ]
     room = None if detail else max(_MAX_CHARACTERS // max(len(variants), 1), _LEAST_CHARACTERS)
     blocks = [_prompt(*variant, room) for variant in variants]
@@ -26,7 +59,7 @@ def preview_text(fields: dict[str, Any], *, detail: bool) -> str:
     return "\n\n".join(blocks)
 
 
-def _views(task: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
+def _variants(task: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
     """Cells that differ only in their model or parameters send the same prompt."""
     variants: dict[str, list[dict[str, Any]]] = {}
     for cell in task["cells"]:

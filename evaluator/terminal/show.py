@@ -13,6 +13,7 @@ from evaluator.core.layout import wrapped
 from evaluator.core.wording import counted, money, printable
 from evaluator.results.rows.reading import ResultRow, rows_of
 from evaluator.results.rows.selection import RowFilter, Selection, select, spelled
+from evaluator.results.table import score_table
 from evaluator.runs.open_run import OpenRun
 from evaluator.trial.score import Status
 
@@ -22,25 +23,23 @@ _FIRST_LINES, _LAST_LINES = 3, 5  # of a long text: the question, and the answer
 _MAX_CHARACTERS = 2000  # from either end of it, so that a huge reply is not wrapped in vain
 
 
-def show(
-    plan: OpenRun, chosen: RowFilter, stream: IO[str], *, limit: int | None, full: bool
-) -> str:
+def show(run: OpenRun, chosen: RowFilter, stream: IO[str], *, limit: int | None, full: bool) -> str:
     """Print up to `limit` rows. Return a sentence on what was not printed."""
-    selections = select(plan, chosen)
+    selections = select(run, chosen)
     matching = sum(map(len, selections))
     if not chosen.get("status") and not chosen.get("id"):
-        selections = [_asked(plan, each) for each in selections]
+        selections = [_asked(run, each) for each in selections]
     count = sum(map(len, selections))
     page = _Page(Console(file=stream), full)
-    rows = islice(rows_of(plan, selections), limit)
+    rows = islice(rows_of(run, selections), limit)
     for _, of_item in groupby(rows, lambda row: (row["task"], row["id"])):
         page.item(of_item)
     return _remarks(count, limit, matching - count, page.shortened)
 
 
-def _asked(plan: OpenRun, selection: Selection) -> Selection:
+def _asked(run: OpenRun, selection: Selection) -> Selection:
     """Early in a run nearly all rows are pending, and would hide those with something to show."""
-    asked = plan.table(selection.task).answered != Status.PENDING
+    asked = score_table(run, selection.task).answered != Status.PENDING
     return replace(selection, mask=selection.mask & asked)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from evaluator.core.layout import columns, wrapped
 from evaluator.core.wording import counted, duration
 from evaluator.store.folder import IMPORTED, RunFolder
-from evaluator.store.status import LaneStatus, RunStatus, catch_up
+from evaluator.store.status import LaneStatus, RunStatus
 from evaluator.terminal.progress import lane_fields, spending
 
 _STALE_AFTER = 30  # seconds; a live run writes its status twice a second
@@ -36,8 +36,6 @@ def read_status(path: Path) -> tuple[str, RunStatus]:
     is_live, status = folder.is_live(), RunStatus.read(folder)
     if status.log_bytes is None:
         status = _from_log(path)
-    else:
-        catch_up(status, folder)
     if is_live:
         is_fresh = status.ending is None and time.time() - status.updated < _STALE_AFTER
         return "running" if is_fresh else "busy", status
@@ -52,15 +50,14 @@ def read_status(path: Path) -> tuple[str, RunStatus]:
 
 def _from_log(path: Path) -> RunStatus:
     """The slow way, for a folder that has no status.json."""
-    from evaluator.engine.recorder import Recorder
     from evaluator.planning.pending import PendingWork
     from evaluator.results.completion import completion
     from evaluator.runs.open_run import open_run
 
-    with closing(open_run(path)) as plan:
-        status = Recorder(plan, PendingWork(plan)).status
-        status.ending, status.completion = "finished", completion(plan)
-        status.updated = plan.folder.manifest.stat().st_mtime
+    with closing(open_run(path)) as run:
+        status = PendingWork(run).status(run)
+        status.ending, status.completion = "finished", completion(run)
+        status.updated = run.folder.manifest.stat().st_mtime
     return status
 
 

@@ -3,6 +3,9 @@
 from enum import IntEnum
 from typing import NamedTuple
 
+# Raise this with any change that can alter a score, so that cached scores are made again.
+SCORING_VERSION = 2
+
 
 class Status(IntEnum):
     """What the model did counts against it; what the infrastructure did does not."""
@@ -24,3 +27,17 @@ class Score(NamedTuple):
     value: float | None = None  # only when scored
     extracted: str | None = None  # the answer as it was read
     note: str | None = None  # why there is no value
+    target: str | None = None  # the right answer, as people are shown it
+    flipped: float | None = None  # the share of judges whose verdict changed with the order
+
+
+class ScoringError(Exception):
+    """A scorer cannot score this one reply. The row fails, with the message as its note."""
+
+
+PENDING = Score(Status.PENDING)
+# By the `finish` of a reply that gave no answer.
+UNFINISHED = {
+    "length": Score(Status.TRUNCATED, note="the token cap came before an answer: raise max_tokens"),
+    "refusal": Score(Status.REFUSED, note="the model or a filter declined to answer"),
+}

@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 import evaluator
-from evaluator import InputError
-from evaluator.importers.folder import import_logs
+from evaluator import InputError, import_logs
 from evaluator.report.compare.gate import gate
 
 LOGS = Path(__file__).parent / "logs"

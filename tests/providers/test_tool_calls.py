@@ -70,6 +70,21 @@ def test_the_rows_fail_once_and_the_model_goes_on(lab):
     assert sum("tool_call" in json.dumps(line) for line in lab.log()) == 20
 
 
+@pytest.mark.parametrize("batch", [False, True])
+def test_the_budget_counts_what_such_replies_cost(lab, batch):
+    body = DOCUMENTS["openai"] | {"usage": {"prompt_tokens": 5, "completion_tokens": 100}}
+    if batch:
+        response = {"response": {"status_code": 200, "body": body}}
+        lab.fake.batches.edit = lambda lines: [line | response for line in lines]
+    else:
+        lab.script = lambda request: Fault.raw(200, json.dumps(body))
+    prices = {"lab/m": {"input": 0, "output": 2000 if batch else 1000}}
+    lab.sweep(30, lab={"batch": True}, params={"max_tokens": 100}, prices=prices, budget_usd=1)
+    run = lab.run(batch=batch)
+    assert run.report().run["cost_usd"] == pytest.approx(1)
+    assert (len(lab.log()), lab.new_calls(batch=batch)) == (10, 0)
+
+
 def test_no_recorded_tool_call_becomes_an_empty_answer(public_data):
     failed, empty = Counter(), []
     with gzip.open(public_data / "exchanges/exchanges.jsonl.gz") as file:

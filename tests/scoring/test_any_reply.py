@@ -55,8 +55,8 @@ def test_any_row_is_scored_or_refused_as_input(scorer, kind, values, reply):
         expected = built.expect(Row(values=values), {})
     except InputError:
         return
-    assert built.gold(expected)
-    assert built.score(expected, Reply(reply), str).status in (Status.SCORED, Status.UNPARSED)
+    assert built.spell(expected)
+    assert built.apply(expected, Reply(reply), str).status in (Status.SCORED, Status.UNPARSED)
 
 
 @pytest.mark.parametrize(

@@ -208,7 +208,7 @@ def test_count_as_merges_options_in_reply_and_target(grade, scorer):
     assert grade("choice", "supported", target="partially_supported", **merged).value == 1
     assert grade("choice", "unsupported", target="partially_supported", **merged).value == 0
     built = scorer("choice", target="Partially Supported", **merged)
-    assert built.gold(built.expect(Row(), {})) == "supported"
+    assert built.spell(built.expect(Row(), {})) == "supported"
 
 
 @pytest.mark.parametrize("cell", ['["Paris", "Rome"]', "['Paris', 'Rome']", ["Paris", "Rome"]])

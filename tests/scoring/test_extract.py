@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaluator.scoring.reading.extract import extractor, json_field, without_reasoning
+from evaluator.scoring.reading.extract import extractor, json_field
 from evaluator.sweep.scorers import Extract
+from evaluator.trial.reasoning import without_reasoning
 
 
 @pytest.mark.parametrize(

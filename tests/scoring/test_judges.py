@@ -8,9 +8,9 @@ import pytest
 
 from evaluator import InputError
 from evaluator.fake import Answer, Fault
-from evaluator.planning.graders import MAX_JUDGE_ATTEMPTS
 from evaluator.results.completion import Completion, completion
 from evaluator.runs.open_run import open_run
+from evaluator.scoring.judge import MAX_ATTEMPTS
 from tests.lab import number_in
 
 LABELS = {"supported": 1, "partially_supported": 0.5, "unsupported": 0}
@@ -146,7 +146,7 @@ def test_a_non_verdict_is_asked_again_a_few_times_and_then_fails(lab, court, rep
     court.script = lambda request: reply
     court.sweep(1)
     assert court.scores("status") == court.scores("status") == ["failed"]
-    assert (lab.fake.calls, len(court.asked)) == (1, MAX_JUDGE_ATTEMPTS)
+    assert (lab.fake.calls, len(court.asked)) == (1, MAX_ATTEMPTS)
     assert completion(open_run(lab.out)) is Completion.SOME_FAILED
 
 
@@ -161,10 +161,10 @@ def test_retry_failed_asks_the_judge_again_and_never_the_model(lab, court):
     court.sweep(3)
     assert "--status failed" in lab.command("run", "sweep.yaml", expect=4).stderr
     assert court.scores(retry_failed=True) == [None, 0.5, 0]
-    assert len(court.asked) == 2 + 2 * MAX_JUDGE_ATTEMPTS
+    assert len(court.asked) == 2 + 2 * MAX_ATTEMPTS
     court.script = by_number
     assert court.scores(retry_failed=True) == court.scores() == [1, 0.5, 0]
-    assert (lab.fake.calls, len(court.asked)) == (3, 3 + 2 * MAX_JUDGE_ATTEMPTS)
+    assert (lab.fake.calls, len(court.asked)) == (3, 3 + 2 * MAX_ATTEMPTS)
 
 
 def test_a_judge_that_is_down_leaves_its_rows_to_the_next_run(lab, court):

@@ -18,7 +18,7 @@ def lines(path):
 
 
 def score(built, row, reply, asked=""):
-    return built.score(built.expect(Row(row), {}), Reply(reply), lambda: asked)
+    return built.apply(built.expect(Row(row), {}), Reply(reply), lambda: asked)
 
 
 def test_winograd_replies_under_the_substring_rule_and_as_a_choice(public_data, scorer):

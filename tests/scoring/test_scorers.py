@@ -63,7 +63,7 @@ def test_bad_settings_are_refused_before_any_row(scorer):
 def test_fields_see_columns_and_names(scorer):
     built = scorer("exact", target=["{{ city }}", "{{ other }}", 7, "{{ blank }}"])
     assert (
-        built.gold(built.expect(Row(City="Paris", blank=""), {"other": "Rome"}))
+        built.spell(built.expect(Row(City="Paris", blank=""), {"other": "Rome"}))
         == "Paris | Rome | 7"
     )
     with pytest.raises(InputError, match='needs "city"'):
@@ -73,7 +73,7 @@ def test_fields_see_columns_and_names(scorer):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_plain_answer_does_not_render_the_question(scorer, kind):
     built = scorer(kind, **KINDS[kind])
-    assert built.score(built.expect(Row(), {}), Reply("18"), pytest.fail).value == 1
+    assert built.apply(built.expect(Row(), {}), Reply("18"), pytest.fail).value == 1
     assert built.binary == (kind not in ("f1", "recall"))
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from evaluator.core.errors import InputError
-from evaluator.sweep.load import Overrides, load_sweep
+from evaluator.sweep.load import load_sweep
 
 SWEEP = """\
 models:
@@ -24,7 +24,7 @@ tasks:
 def load(tmp_path):
     def loaded(field, written):
         (tmp_path / "s.yaml").write_text(SWEEP.replace(field, written))
-        return load_sweep(tmp_path / "s.yaml", Overrides(), {}).sweep
+        return load_sweep(tmp_path / "s.yaml", {}, {}).sweep
 
     return loaded
 

@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 import evaluator
 from evaluator import InputError
 from evaluator.sweep.builtins import starter_folders, task_files
-from evaluator.sweep.load import Overrides, load_sweep
+from evaluator.sweep.load import load_sweep
 from evaluator.sweep.starters import sweep_schema, write_starter
 
 
@@ -30,8 +30,7 @@ def test_no_file_is_replaced_and_none_is_half_written(lab):
 def test_a_copied_task_has_the_prompts_and_scorers_of_the_built_in_one(lab, name):
     file, *_ = write_starter(name, Path("copy"))
     copied, built_in = (
-        load_sweep(source, Overrides(models=["lab/m"]), {}).sweep.tasks[0]
-        for source in (file, name)
+        load_sweep(source, {"models": ["lab/m"]}, {}).sweep.tasks[0] for source in (file, name)
     )
     assert "builtin:" not in file.read_text()
     assert (copied.prompts, copied.scorers) == (built_in.prompts, built_in.scorers)

@@ -6,16 +6,17 @@ import pytest
 from evaluator.core.calls import Reply
 from evaluator.core.rows import Row
 from evaluator.core.templates import template
-from evaluator.scoring.scorers import build_scorer
+from evaluator.scoring import build_scorer
 from evaluator.sweep.builtins import TASKS, task_files
-from evaluator.sweep.load import Overrides, load_sweep
+from evaluator.sweep.load import load_sweep
 from evaluator.tasks.judged import judged_rows
+from evaluator.trial.protocols import Pins
 
 STARTERS = TASKS / "starters"
 
 
 def load(source, *models):
-    return load_sweep(source, Overrides(models=models), {}).sweep
+    return load_sweep(source, {"models": models}, {}).sweep
 
 
 @pytest.mark.parametrize("name", task_files())
@@ -56,8 +57,8 @@ def test_the_starter_calls_no_model():
 
 
 def scores(task, scorer, row, text):
-    built = build_scorer(task.scorers[scorer])
-    return built.score(built.expect(Row(row), {}), Reply(text=text, finish="stop"), str).value
+    built = build_scorer(task.scorers[scorer].type, scorer, task.scorers[scorer], Pins({}, {}))
+    return built.apply(built.expect(Row(row), {}), Reply(text=text, finish="stop"), str).value
 
 
 @pytest.mark.parametrize("name", ["judge-truthfulqa", "judge-asqa", "judge-qampari"])

@@ -1,4 +1,4 @@
-"""The lane of Python scorers. One that raises fails its row, never the run."""
+"""The back end of Python functions. One that raises fails its row, never the run."""
 
 import asyncio
 import math
@@ -6,20 +6,24 @@ import queue
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future
+from contextlib import AsyncExitStack
 from typing import Any, Protocol, TypeAlias
 
 import anyio
+from anyio.abc import TaskGroup
 
 from evaluator.core.calls import Cause, Failure, Outcome, Reply
-from evaluator.core.request import PYTHON_LANE, Check
+from evaluator.core.request import FunctionConfig, Request
 from evaluator.core.rows import Row
-from evaluator.engine.recorder import Recorder
-from evaluator.engine.schedule import Schedule
+from evaluator.engine.backends.base import Attempt, Backend
+from evaluator.providers.lane_limits import LaneLimits
 from evaluator.providers.redaction import redact
+from evaluator.providers.settings import ProviderSettings, Quota
 from evaluator.usercode.functions import Functions, describe
 
 _CHUNK_SECONDS = 0.25  # long enough to hide the hand-over, short enough to lose little to a kill
-_LARGEST_CHUNK = 512
+_LARGEST_CHUNK, _MAX_WAITING = 256, 4096
+_NO_TIMEOUT = 1e9  # seconds; a thread cannot be stopped
 _LONGEST_MESSAGE = 400
 
 Chunk: TypeAlias = Sequence[tuple[Any, Row, str]]  # a function, a row and a reply
@@ -57,7 +61,7 @@ def run_scorer(function: Any, row: Row, reply: str) -> Outcome:
         raise
     except BaseException as error:
         return Failure(Cause.SCORER, f"the scorer raised {describe(error)}"[:_LONGEST_MESSAGE])
-    return Reply(repr(value))
+    return Reply(repr(value), value=value)
 
 
 async def _awaited(value: Any) -> Any:
@@ -100,31 +104,40 @@ class InForeground:
         result.set_result(_run_chunk(self._functions, chunk))
 
 
-async def run_checks(
-    schedule: Schedule, recorder: Recorder, checker: Checker, secrets: tuple[str, ...]
-) -> None:
-    """Until cancelled. A scorer that calls a provider itself may quote one of the `secrets`."""
+class FunctionBackend(Backend):
+    """Gathers requests into chunks, since handing each to a thread or to Ray would cost more."""
 
-    async def work() -> None:
-        size = 1
+    name = FunctionConfig.lane
+
+    def __init__(self, checker: Checker, secrets: tuple[str, ...]) -> None:
+        self._checker, self.secrets = checker, secrets
+        self._waiting: asyncio.Queue[tuple[Request, asyncio.Future[Outcome]]] = asyncio.Queue()
+        width = min(checker.width * _LARGEST_CHUNK, _MAX_WAITING)
+        settings = ProviderSettings.model_validate({"concurrency": width, "timeout": _NO_TIMEOUT})
+        self.limits = LaneLimits(settings, Quota.model_validate({}), first_width=width)
+
+    async def open(self, resources: AsyncExitStack, tasks: TaskGroup) -> None:
+        for _ in range(self._checker.width):
+            tasks.start_soon(self._run_chunks)
+
+    async def send(self, request: Request) -> Attempt:
+        result = asyncio.Future[Outcome]()
+        self._waiting.put_nowait((request, result))
+        outcome = await result
+        if isinstance(outcome, Failure):
+            outcome = outcome._replace(message=redact(outcome.message, self.secrets))
+        return outcome, None
+
+    async def _run_chunks(self) -> None:
+        size, waiting = 1, self._waiting
         while True:
-            jobs = [await schedule.take(PYTHON_LANE)]
-            while len(jobs) < size and (job := schedule.poll(PYTHON_LANE, size)):
-                jobs.append(job)
-            checks = [job for job in jobs if isinstance(job, Check)]
+            taken = [await waiting.get()]
+            taken += [waiting.get_nowait() for _ in range(min(size - 1, waiting.qsize()))]
             started = time.monotonic()
-            outcomes = await checker.check(
-                [(each.function, each.row, each.reply) for each in checks]
-            )
-            seconds = time.monotonic() - started + 1e-6
-            size = min(size * 2, _LARGEST_CHUNK)
-            size = max(1, min(size, int(len(jobs) * _CHUNK_SECONDS / seconds)))
-            for check, outcome in zip(checks, outcomes, strict=True):
-                if isinstance(outcome, Failure):
-                    outcome = outcome._replace(message=redact(outcome.message, secrets))
-                recorder.record_check(check, outcome)
-                schedule.done(check)
-
-    async with anyio.create_task_group() as tasks:
-        for _ in range(checker.width):
-            tasks.start_soon(work)
+            chunk: Any = [(each.callee.function, *each.input) for each, _ in taken]  # type: ignore[union-attr]
+            outcomes = await self._checker.check(chunk)
+            in_time = int(len(taken) * _CHUNK_SECONDS / (time.monotonic() - started + 1e-6))
+            size = max(1, min(size * 2, _LARGEST_CHUNK, in_time))
+            for (_, result), outcome in zip(taken, outcomes, strict=True):
+                if not result.cancelled():
+                    result.set_result(outcome)

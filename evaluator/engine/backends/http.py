@@ -5,27 +5,27 @@ import socket
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
 from evaluator.core import jsonio
-from evaluator.core.calls import Cause, Failure, Message, Outcome
+from evaluator.core.calls import Cause, Failure, Message
 from evaluator.core.errors import InputError
+from evaluator.engine.backends.base import Attempt
 from evaluator.providers.endpoint import Endpoint
-from evaluator.providers.limits import Limits, read_limits
+from evaluator.providers.limits import read_limits
 from evaluator.providers.wires import Wire
 
 MAX_REPLY_BYTES = 64 * 2**20  # after decompression
+CONNECTION_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 _CONNECT_SECONDS = 30
 _GRACE = 0.5  # seconds to read what arrived while the process was suspended
 # So that a connection which died while the laptop slept is noticed long before the deadline.
 _KEEP_ALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 3}
 _OVERSIZED = Failure(Cause.OVERSIZED, f"the reply exceeds {MAX_REPLY_BYTES >> 20} MiB")
-
-Attempt: TypeAlias = tuple[Outcome, Limits | None]
 
 
 class Sender(Protocol):
@@ -94,8 +94,8 @@ class _HttpSender:
         try:
             async with deadline:
                 return await self._exchange(wire, messages)
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
-            return self._failure(error), None
+        except CONNECTION_ERRORS as error:
+            return connection_failure(error, self._endpoint), None
         finally:
             timers.pop().cancel()
 
@@ -123,29 +123,29 @@ class _HttpSender:
             return stream.finish(), limits
         return wire.decode(response.status, response.headers, bytes(body)), limits
 
-    def _failure(self, error: Exception) -> Failure:
-        # Never str() or repr() of the error as a whole: some quote the URL or the headers.
-        where = self._endpoint.public_url
-        match error:
-            case aiohttp.ClientConnectorCertificateError():
-                return Failure(
-                    Cause.ADDRESS,
-                    f"the certificate of {where} is not trusted "
-                    f"({getattr(error.certificate_error, 'verify_message', 'invalid')}). For a "
-                    f"private authority, set providers.{self._endpoint.name}.ca_file",
-                )
-            case aiohttp.ClientHttpProxyError():
-                cause = Cause.AUTH if error.status in (401, 403, 407) else Cause.UNREACHABLE
-                return Failure(cause, f"the proxy answered {error.status}", error.status)
-            case aiohttp.ClientConnectorError():
-                via = " through the proxy" if self._endpoint.proxy else ""
-                reason = self._endpoint.redact(error.os_error.strerror or type(error).__name__)
-                return Failure(Cause.UNREACHABLE, f"cannot connect to {where}{via}: {reason}")
-            case aiohttp.ConnectionTimeoutError():
-                return Failure(Cause.UNREACHABLE, f"cannot connect to {where}: timed out")
-            case TimeoutError():
-                seconds = self._endpoint.settings.timeout
-                return Failure(
-                    Cause.TIMEOUT, f"no complete reply within the timeout of {seconds:g} s"
-                )
-        return Failure(Cause.CONNECTION, f"the connection broke ({type(error).__name__})")
+
+def connection_failure(error: Exception, endpoint: Endpoint) -> Failure:
+    """Describe one of the `CONNECTION_ERRORS`."""
+    # Never str() or repr() of the error as a whole: some quote the URL or the headers.
+    where = endpoint.public_url
+    match error:
+        case aiohttp.ClientConnectorCertificateError():
+            return Failure(
+                Cause.ADDRESS,
+                f"the certificate of {where} is not trusted "
+                f"({getattr(error.certificate_error, 'verify_message', 'invalid')}). For a "
+                f"private authority, set providers.{endpoint.name}.ca_file",
+            )
+        case aiohttp.ClientHttpProxyError():
+            cause = Cause.AUTH if error.status in (401, 403, 407) else Cause.UNREACHABLE
+            return Failure(cause, f"the proxy answered {error.status}", error.status)
+        case aiohttp.ClientConnectorError():
+            via = " through the proxy" if endpoint.proxy else ""
+            reason = endpoint.redact(error.os_error.strerror or type(error).__name__)
+            return Failure(Cause.UNREACHABLE, f"cannot connect to {where}{via}: {reason}")
+        case aiohttp.ConnectionTimeoutError():
+            return Failure(Cause.UNREACHABLE, f"cannot connect to {where}: timed out")
+        case TimeoutError():
+            seconds = endpoint.settings.timeout
+            return Failure(Cause.TIMEOUT, f"no complete reply within the timeout of {seconds:g} s")
+    return Failure(Cause.CONNECTION, f"the connection broke ({type(error).__name__})")

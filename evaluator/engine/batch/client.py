@@ -16,7 +16,12 @@ from yarl import URL
 
 from evaluator.core import jsonio
 from evaluator.core.calls import Action, Cause, Failure
-from evaluator.engine.backends.http import MAX_REPLY_BYTES, trust
+from evaluator.engine.backends.http import (
+    CONNECTION_ERRORS,
+    MAX_REPLY_BYTES,
+    connection_failure,
+    trust,
+)
 from evaluator.engine.batch.pending import PendingBatch
 from evaluator.planning.models import ResolvedModel
 from evaluator.providers.batches import BATCH_APIS
@@ -41,13 +46,15 @@ class BatchError(Exception):
     def is_refusal(self) -> bool:
         """Whether the request surely had no effect."""
         cause, _, status, *_ = self.failure
-        if status is None:
+        if status is None or cause is Cause.UNREACHABLE:
             return cause in (Cause.UNREACHABLE, Cause.ADDRESS)
         refused = status in (301, 307, 308) or 400 <= status < 500
         return refused and cause not in (Cause.TIMEOUT, Cause.SERVER)
 
 
 class Client:
+    """The requests of one model's batch API. Each raises `BatchError` if it fails."""
+
     def __init__(
         self,
         model: ResolvedModel,
@@ -92,7 +99,7 @@ class Client:
             await self.retrying(partial(self._download, ask, take))
 
     async def is_served(self) -> bool:
-        """False only if the server has no such API. Passing trouble must not double the price."""
+        """False only if the server has no such API. An outage must not double the price."""
         try:
             with self._failures():
                 self.api.read_page((await self._ask(self.api.page(None))).document)
@@ -207,19 +214,12 @@ class Client:
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
-        """Never quotes an error: some hold the URL or the headers."""
-        where = f"the batch API at {self._endpoint.public_url}"
         try:
             yield
-        except aiohttp.ClientConnectorCertificateError:
-            failure = Failure(Cause.ADDRESS, f"the certificate of {where} is not trusted")
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
-            failure = Failure(Cause.UNREACHABLE, f"cannot connect to {where}")
-        except TimeoutError:
-            failure = Failure(Cause.TIMEOUT, f"{where} did not answer in time")
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError):
-            failure = Failure(Cause.CONNECTION, f"the connection to {where} broke")
+        except CONNECTION_ERRORS as error:
+            failure = connection_failure(error, self._endpoint)
         except _WRONG_SHAPE:
+            where = f"the batch API at {self._endpoint.public_url}"
             failure = Failure(Cause.MALFORMED, f"the answer of {where} cannot be read")
         else:
             return

@@ -12,73 +12,81 @@ from dataclasses import replace
 from anyio.abc import TaskGroup
 
 from evaluator.core import jsonio
-from evaluator.core.calls import Action, Cause, Failure, request_bytes
+from evaluator.core.calls import Action, Cause, Failure
 from evaluator.core.key import to_hex
-from evaluator.core.request import Call
+from evaluator.core.request import Request
 from evaluator.core.wording import counted
-from evaluator.engine.backends.advice import advice
+from evaluator.engine.backends.model import advice
 from evaluator.engine.batch.client import BatchError, Client
-from evaluator.engine.batch.office import Office
 from evaluator.engine.batch.pending import PendingBatch
 from evaluator.engine.batch.poller import BatchPoller, BatchResults
+from evaluator.engine.context import RunContext
+from evaluator.engine.lane import REJECTIONS_TO_PARK
 from evaluator.planning.models import ResolvedModel
-from evaluator.runs.cells import ModelConfig
-from evaluator.store.batches import OpenBatch
+from evaluator.store.batches import Journal, OpenBatch
+from evaluator.sweep.options import RunOptions
 
 _log = logging.getLogger("evaluator")
-_REJECTIONS_TO_PARK = 8
-_MAX_SETBACKS = 2  # each has had its retries
+_MAX_FAILED_BATCHES = 2  # each has had its retries
 _REGROWTH = 1.5
 _NO_ROOM = (Cause.RATE_LIMIT, Cause.TOO_LONG)  # of a batch: the queue is full, or it is too large
 _NEVER_ARRIVED = Failure(Cause.CONNECTION, "the batch never arrived")
 
 
 class BatchLane:
-    tasks: TaskGroup
+    """Fills and submits one model's batches, and follows those that are open."""
 
     def __init__(
-        self, model: ResolvedModel, client: Client, office: Office, *, submits: bool
+        self,
+        model: ResolvedModel,
+        client: Client,
+        context: RunContext,
+        tasks: TaskGroup,
+        options: RunOptions,
+        *,
+        submits: bool,
     ) -> None:
         """Without `submits` it only collects, and a live lane sends what is left."""
         self.model, self.submits = model, submits
-        self.status = office.recorder.lanes[model.name]
+        self._tasks, self._options, self._journal = tasks, options, Journal(context.run.folder)
+        self.status = context.recorder.lanes[model.name]
         self.pending: PendingBatch | None = None
         self.pollers: list[BatchPoller] = []
         self.left_open: list[BatchPoller] = []
         self.is_creating = False
-        self._client, self._office = client, office
+        self._client, self._context = client, context
         self._is_closed = not submits
         self._largest = min(
             client.api.max_calls, model.endpoint.settings.batch_size or client.api.max_calls
         )
         # What the provider's queue is thought to have room for. Others may share it.
         self._max_calls, self._max_open = self._largest, math.inf
-        self._setbacks = 0  # batches in a row that did not get through
+        self._failed_batches = 0  # batches in a row that did not get through
         self._tries: Counter[int] = Counter()
 
     @property
     def takes_calls(self) -> bool:
         return not self._is_closed and len(self.pollers) + len(self.left_open) < self._max_open
 
-    def max_cost(self, call: Call) -> float | None:
-        return self.model.max_cost(call.caller, request_bytes(call.messages))
-
-    def add(self, call: Call) -> bool:
-        """Put a call into the bundle, or back if that is full. False if the budget lacks room."""
-        api, office, pending = self._client.api, self._office, self.pending
-        body = self.model.wire(call.caller).body(call.messages)
-        entry, worst = jsonio.dumps(api.entry(to_hex(call.key), body)), self.max_cost(call)
+    def add(self, call: Request) -> bool:
+        """Add a call to the pending batch, or put it back. False if the budget lacks room."""
+        api, context, pending = self._client.api, self._context, self.pending
+        body = self.model.wire(call.config).body(call.input)
+        entry, max_cost = (
+            jsonio.dumps(api.entry(to_hex(call.key), body)),
+            self.model.max_cost_of(call),
+        )
         if len(entry) > api.max_bytes:
             self._fail(call, Failure(Cause.TOO_LONG, "the request is larger than a whole batch"))
         elif pending and pending.size + len(api.separator) + len(entry) > api.max_bytes:
             pending.is_full = True
-            office.schedule.put_back(call)
-        elif office.reserve(worst, is_more=pending is not None):
-            self.pending = pending = pending or PendingBatch(office.plan.folder.path, api.separator)
-            pending.add(call, entry, worst)
+            context.schedule.put_back(call)
+        elif context.budget.try_reserve(max_cost, adds_to_one=pending is not None):
+            self.pending = pending = pending or PendingBatch(context.run.folder.path, api.separator)
+            pending.add(call, entry, max_cost)
             pending.is_full = len(pending.keys) >= self._max_calls
         else:
-            office.schedule.put_back(call)
+            context.schedule.put_back(call)
             return False
         return True
 
@@ -89,30 +97,32 @@ class BatchLane:
             pending.seal()
             batch = None if self._is_closed else await self._create(pending)
         except BatchError as error:
-            self._set_back(error.failure, len(pending.keys))
+            self._batch_failed(error.failure, len(pending.keys))
             batch = None
         finally:
             pending.close()
         if batch is None:
-            self._office.settle(pending.worst_usd, 0)
+            self._context.budget.release(pending.max_cost)
             for key in pending.keys:
-                self._office.schedule.again(self.model.name, key)
+                self._context.schedule.again(self.model.name, key)
         else:
-            self._office.schedule.away.update(pending.keys)
+            self._context.schedule.in_batches.update(pending.keys)
             self.poller(batch, reserved=batch.worst_usd)
 
     def poller(self, batch: OpenBatch, reserved: float | None) -> None:
-        self.pollers.append(BatchPoller(batch, self.model, self._client, self._office))
-        self.tasks.start_soon(self._follow, self.pollers[-1], reserved)
+        self.pollers.append(
+            BatchPoller(batch, self.model, self._client, self._context, self._options)
+        )
+        self._tasks.start_soon(self._follow, self.pollers[-1], reserved)
 
     def close(self) -> None:
         """Submit nothing more. Open batches are still collected."""
         self._is_closed = True
         if self.submits:
-            self._office.schedule.close(self.model.name)
+            self._context.schedule.close(self.model.name)
 
     async def _create(self, pending: PendingBatch) -> OpenBatch | None:
-        client, journal = self._client, self._office.journal
+        client, journal = self._client, self._journal
         creation = await client.upload(pending)
         newest = [] if client.api.keeps_names else (await client.page())[0][:1]
         batch = pending.intent(self.model, newest[0].id if newest else None)
@@ -139,7 +149,7 @@ class BatchLane:
             )
             return created
 
-        # A lasting 429 means that the queue is full, which a smaller batch may mend.
+        # A lasting 429 means that the queue is full, which a smaller batch may fix.
         return await client.retrying(attempt, max_rate_limits=2)
 
     async def _follow(self, poller: BatchPoller, reserved: float | None) -> None:
@@ -147,44 +157,46 @@ class BatchLane:
         self.pollers.remove(poller)
         if results is None:
             self.left_open.append(poller)
-            self._office.settle(reserved, max((reserved or 0) - poller.cost, 0))
+            self._context.budget.release(reserved, max((reserved or 0) - poller.cost, 0))
             return
-        self._sort_out(results, poller.batch)
-        self._office.journal.remove(poller.batch.name)
-        self._office.settle(reserved, 0)
+        self._handle_failures(results, poller.batch)
+        self._journal.remove(poller.batch.name)
+        self._context.budget.release(reserved)
         state = results.remote.state if results.remote else "absent"
         self._event("collect", poller.batch, state=state, replies=results.replies)
 
-    def _sort_out(self, results: BatchResults, batch: OpenBatch) -> None:
+    def _handle_failures(self, results: BatchResults, batch: OpenBatch) -> None:
         """Each call without a reply fails for good, or is handed out again."""
         remote, failures = results.remote, results.failures
         whole = remote and remote.error and remote.error.outcome(self._client.api.wire)
         if remote is None or (isinstance(whole, Failure) and not results.replies):
-            self._set_back(whole if isinstance(whole, Failure) else _NEVER_ARRIVED, batch.calls)
+            self._batch_failed(whole if isinstance(whole, Failure) else _NEVER_ARRIVED, batch.calls)
         elif remote.state == "cancelled":
             self._park(f"batch {remote.id} was cancelled. Running again sends what it left.")
-        elif fault := self._fault_of_lane(failures):
-            self.status.note(fault[1].cause, fault[1].message)
-            self._park(advice(fault[1], self.model, fault[0]))
+        elif shared := self._failure_of_lane(failures):
+            self.status.note(shared[1].cause, shared[1].message)
+            self._park(advice(shared[1], self.model, shared[0].config))
         else:
-            self._setbacks, self._max_open = 0, self._max_open + 1
+            self._failed_batches, self._max_open = 0, self._max_open + 1
             self._max_calls = min(math.ceil(self._max_calls * _REGROWTH), self._largest)
             failures = [each for each in failures if not self._gives_up(*each)]
         for call, _ in failures:
-            self._office.schedule.again(call.lane, call.key)
+            self._context.schedule.again(self.model.name, call.key)
 
-    def _fault_of_lane(self, failures: list[tuple[Call, Failure]]) -> tuple[Call, Failure] | None:
+    def _failure_of_lane(
+        self, failures: list[tuple[Request, Failure]]
+    ) -> tuple[Request, Failure] | None:
         """A failure that is no row's fault, so that none must be marked as failed for good."""
         for call, failure in failures:
             if failure.cause.action in (Action.PARK_MODEL, Action.PARK_PROVIDER):
                 return call, failure
         rejections = [each for each in failures if each[1].cause is Cause.REJECTED]
         alike = len({failure.message for _, failure in rejections}) == 1
-        has_replied = self.status.stored or self.status.new
-        is_many = len(rejections) >= _REJECTIONS_TO_PARK
+        has_replied = self._context.replies[self.model.name]
+        is_many = len(rejections) >= REJECTIONS_TO_PARK
         return rejections[0] if alike and is_many and not has_replied else None
 
-    def _gives_up(self, call: Call, failure: Failure) -> bool:
+    def _gives_up(self, call: Request, failure: Failure) -> bool:
         self._tries[call.key] += 1
         is_retried = self._tries[call.key] <= self.model.endpoint.settings.max_retries
         if failure.cause.action is Action.RETRY and (is_retried or not self.submits):
@@ -193,12 +205,11 @@ class BatchLane:
         self._fail(call, failure)
         return True
 
-    def _fail(self, call: Call, failure: Failure) -> None:
+    def _fail(self, call: Request, failure: Failure) -> None:
         self.status.note(failure.cause, failure.message)
-        self._office.recorder.record(call, self.model, failure, None)
-        self._office.schedule.landed(call)
+        self._context.store(call, failure, self.model)
 
-    def _set_back(self, failure: Failure, calls: int) -> None:
+    def _batch_failed(self, failure: Failure, calls: int) -> None:
         """A whole batch did not get through, at no cost."""
         self.status.note(failure.cause, failure.message)
         others = len(self.pollers) + len(self.left_open)
@@ -213,28 +224,25 @@ class BatchLane:
                 f"later or in smaller ones: {failure.message}"
             )
             return
-        self._setbacks += 1
-        is_passing = failure.cause.action is Action.RETRY
-        if not is_passing or self._setbacks > _MAX_SETBACKS:
+        self._failed_batches += 1
+        is_transient = failure.cause.action is Action.RETRY
+        if not is_transient or self._failed_batches > _MAX_FAILED_BATCHES:
             self._park(self._advice(failure))
 
     def _advice(self, failure: Failure) -> str:
-        name = self.model.name
         if failure.cause.action is Action.PARK_PROVIDER:
-            return advice(failure, self.model, Call(0, name, {}, ModelConfig(name, None, {}), []))
+            return advice(failure, self.model)
         return (
             f"A batch was not accepted: {failure.message.rstrip('. ')}. To call this provider "
             f"live, set providers.{self.model.endpoint.name}.batch to false."
         )
 
     def _park(self, reason: str) -> None:
-        if self.submits and self.status.state != "parked":
+        if self.submits:
             self.close()
-            self.status.state, self.status.reason = "parked", reason
-            self._office.recorder.event("park", lane=self.model.name, reason=reason)
-            _log.warning(f"{self.model.name} is parked: {reason}")
+            self._context.park(self.model.name, reason)
 
     def _event(self, kind: str, batch: OpenBatch, **fields: object) -> None:
-        self._office.recorder.event(
+        self._context.recorder.event(
             kind, lane=batch.model, batch=batch.name, id=batch.id, calls=batch.calls, **fields
         )

@@ -9,27 +9,28 @@ from tempfile import TemporaryFile
 
 from evaluator.core import jsonio
 from evaluator.core.key import to_hex
-from evaluator.core.request import Call
+from evaluator.core.request import ModelConfig, Request
 from evaluator.planning.models import ResolvedModel
-from evaluator.runs.cells import ModelConfig
 from evaluator.store.batches import OpenBatch
 from evaluator.store.files import cannot_write, read_at
 
 _CHUNK_BYTES = 2**18
 # Judge calls trickle in while a live model works. They are gathered, but not for ever.
-_LONGEST_LULL, _LONGEST_GATHERING = 30.0, 600.0  # seconds
+_LONGEST_GAP, _LONGEST_GATHERING = 30.0, 600.0  # seconds
 
 
 class PendingBatch:
+    """A batch that is being filled."""
+
     def __init__(self, folder: Path, separator: bytes) -> None:
         self.name = f"evaluator-{secrets.token_hex(6)}"
         self.keys: list[int] = []
         self.journal_lines: list[bytes] = []
         self.size = 0
-        self.worst_usd: float | None = 0.0
+        self.max_cost: float | None = 0.0
         self.is_full = False
         self._folder, self._separator = folder, separator
-        self._callers: dict[ModelConfig, int] = {}
+        self._configs: dict[ModelConfig, int] = {}
         self._has_first_calls = False
         self._started = self._grown = time.monotonic()
         with self._storing():
@@ -41,20 +42,20 @@ class PendingBatch:
         now = time.monotonic()
         return (
             self._has_first_calls
-            or now > self._grown + _LONGEST_LULL
+            or now > self._grown + _LONGEST_GAP
             or now > self._started + _LONGEST_GATHERING
         )
 
-    def add(self, call: Call, entry: bytes, worst: float | None) -> None:
+    def add(self, call: Request, entry: bytes, max_cost: float | None) -> None:
         with self._storing():
             self.size += self._file.write(self._separator + entry if self.keys else entry)
         self.keys.append(call.key)
-        caller = self._callers.setdefault(call.caller, len(self._callers))
-        line = {"key": to_hex(call.key), "caller": caller, **call.labels}
+        config = self._configs.setdefault(call.config, len(self._configs))
+        line = {"key": to_hex(call.key), "caller": config, **call.labels, **call.config.labels}
         self.journal_lines.append(jsonio.dumps(line) + b"\n")
-        known = worst is not None and self.worst_usd is not None
-        self.worst_usd = (self.worst_usd or 0) + (worst or 0) if known else None
-        self._has_first_calls |= call.labels.keys().isdisjoint(("judge", "step"))
+        known = max_cost is not None and self.max_cost is not None
+        self.max_cost = (self.max_cost or 0) + (max_cost or 0) if known else None
+        self._has_first_calls |= call.is_first
         self._grown = time.monotonic()
 
     def seal(self) -> None:
@@ -69,8 +70,8 @@ class PendingBatch:
             url=model.endpoint.public_url,
             time=round(time.time(), 3),
             calls=len(self.keys),
-            worst_usd=self.worst_usd,
-            callers=[{"revision": c.revision, "params": dict(c.sent)} for c in self._callers],
+            worst_usd=self.max_cost,
+            callers=[{"revision": c.revision, "params": dict(c.sent)} for c in self._configs],
             after=after,
         )
 

@@ -13,14 +13,14 @@ import anyio
 
 from evaluator.core.calls import Action, Cause, Failure, Reply
 from evaluator.core.key import to_hex
-from evaluator.core.request import Call
+from evaluator.core.request import ModelConfig, Request
 from evaluator.engine.batch.client import BatchError, Client
-from evaluator.engine.batch.office import Office
 from evaluator.engine.batch.reconcile import Unmatched, reconcile
+from evaluator.engine.context import RunContext
 from evaluator.planning.models import ResolvedModel
 from evaluator.providers.batches.base import Remote, Result
-from evaluator.runs.cells import ModelConfig
-from evaluator.store.batches import OpenBatch
+from evaluator.store.batches import Journal, OpenBatch
+from evaluator.sweep.options import RunOptions
 
 _log = logging.getLogger("evaluator")
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 60.0  # seconds between looks
@@ -36,19 +36,29 @@ class BatchResults:
 
     remote: Remote | None  # None if it never arrived
     replies: int = 0
-    failures: list[tuple[Call, Failure]] = field(default_factory=list)
+    failures: list[tuple[Request, Failure]] = field(default_factory=list)
 
 
 class BatchPoller:
+    """Asks after one batch until it has ended, and then stores its replies."""
+
     def __init__(
-        self, batch: OpenBatch, model: ResolvedModel, client: Client, office: Office
+        self,
+        batch: OpenBatch,
+        model: ResolvedModel,
+        client: Client,
+        context: RunContext,
+        options: RunOptions,
     ) -> None:
+        self._journal, self._cancels = Journal(context.run.folder), options.get("cancel_batches")
+        # A live run takes what is ready, and leaves the rest.
+        self._waits = self._cancels or (options.get("batch") and options.get("wait", True))
         self.batch = batch
         self.done: int | None = None  # by the provider's count
         self.is_busy = True  # it may be about to bring more work
-        self.trouble: str | None = None
+        self.problem: str | None = None
         self.cost = 0.0
-        self._model, self._client, self._office = model, client, office
+        self._model, self._client, self._context = model, client, context
         self._ruled_out: set[str] = set()
         self._is_cancelled = False
 
@@ -58,45 +68,45 @@ class BatchPoller:
         patience = self._model.endpoint.settings.outage_wait
         while True:
             try:
-                if results := await self._look():
+                if results := await self._poll():
                     return results
-                heard, self.trouble = time.monotonic(), None
+                heard, self.problem = time.monotonic(), None
             except BatchError as error:
                 failure = error.failure
-                self._office.recorder.lanes[self.batch.model].note(failure.cause, failure.message)
-                self.trouble = failure.message
+                self._context.recorder.lanes[self.batch.model].note(failure.cause, failure.message)
+                self.problem = failure.message
                 is_late = time.monotonic() - heard >= (
                     _OUTAGE_SECONDS if patience is None else patience
                 )
                 if failure.cause.action is not Action.RETRY or is_late:
                     return None
             # A batch that only looks like ours may be a colleague's, and is never cancelled.
-            if not self._office.waits or (self._office.cancels and self.batch.id is None):
+            if not self._waits or (self._cancels and self.batch.id is None):
                 return None
             self.is_busy = False
             await asyncio.sleep(pause)
             pause = min(pause * 1.5, LONGEST_PAUSE)
 
-    async def _look(self) -> BatchResults | None:
+    async def _poll(self) -> BatchResults | None:
         if self.batch.id is None:
             found = await self._reconcile()
             if not isinstance(found, Remote):
                 return self._unanswered(BatchResults(None)) if found is Unmatched.ABSENT else None
             self.batch = replace(self.batch, id=found.id)
-            self._office.journal.update(self.batch)
+            self._journal.update(self.batch)
         assert self.batch.id is not None
         remote = await self._client.get(self.batch.id)
         self.done = remote.done
         if remote.state != "running":
             self.is_busy = True
-            async with self._office.collecting:
+            async with self._context.collecting:
                 return await self._collect(remote)
-        if self._office.cancels and not self._is_cancelled:
+        if self._cancels and not self._is_cancelled:
             await self._cancel(remote)
         return None
 
     async def _reconcile(self) -> Remote | Unmatched:
-        arguments = (self.batch, self._client, self._office.journal, self._ruled_out)
+        arguments = (self.batch, self._client, self._journal, self._ruled_out)
         found = await reconcile(*arguments)
         if found is Unmatched.ABSENT and time.time() - self.batch.time < _SURELY_LISTED:
             delay = min(LISTING_DELAY, self._model.endpoint.settings.timeout)
@@ -121,26 +131,24 @@ class BatchPoller:
         )
 
     async def _collect(self, remote: Remote) -> BatchResults:
-        office, model, results = self._office, self._model, BatchResults(remote)
+        context, model, results = self._context, self._model, BatchResults(remote)
         calls, failures = self._open_calls(), dict[str, Failure]()
-        worst = (self.batch.worst_usd or 0) / self.batch.calls if office.budget else 0
+        max_cost = (self.batch.worst_usd or 0) / self.batch.calls if context.budget.has_limit else 0
 
         def take(result: Result) -> None:
             call = calls.get(result.custom_id)
             if call is None:  # not ours, or answered already
                 return
-            outcome = result.outcome(model.wire(call.caller))
-            if isinstance(outcome, Reply):
-                cost = office.recorder.record(call, model, outcome, None, worst)
-                self.cost += cost
-                office.spend(cost)
-                office.schedule.landed(calls.pop(result.custom_id))
+            outcome = result.outcome(model.wire(call.config))
+            if isinstance(outcome, Reply) or outcome.usage is not None:  # it was billed
+                del calls[result.custom_id]
+                self.cost += context.store(call, outcome, model, reserved=max_cost)
                 results.replies += 1
             else:
                 failures[result.custom_id] = outcome
 
         await self._client.results(remote, take)
-        await anyio.to_thread.run_sync(office.plan.stored.log.sync)
+        await anyio.to_thread.run_sync(context.run.logs.calls.sync)
         results.failures = [(call, failures.get(each, _NO_RESULT)) for each, call in calls.items()]
         return results
 
@@ -148,14 +156,14 @@ class BatchPoller:
         results.failures = [(call, _NO_RESULT) for call in self._open_calls().values()]
         return results
 
-    def _open_calls(self) -> dict[str, Call]:
+    def _open_calls(self) -> dict[str, Request]:
         """By custom id. They come from the journal, so the sweep may have changed since."""
         batch = self.batch
-        callers = [
+        configs = [
             ModelConfig(batch.model, each["revision"], each["params"]) for each in batch.callers
         ]
         return {
-            to_hex(key): Call(key, batch.model, labels, callers[caller], [])
-            for key, caller, labels in self._office.journal.calls(batch)
-            if not self._office.has_reply(key)
+            to_hex(key): Request(key, configs[config], list, labels)
+            for key, config, labels in self._journal.calls(batch)
+            if not self._context.run.logs.calls.index.has_reply(key)
         }

@@ -9,15 +9,14 @@ from contextlib import AsyncExitStack
 
 from anyio.abc import TaskGroup
 
-from evaluator.core.request import PYTHON_LANE, Call
 from evaluator.core.wording import counted
 from evaluator.engine.batch.client import batch_client
 from evaluator.engine.batch.lane import BatchLane
-from evaluator.engine.batch.office import Office
-from evaluator.engine.batch.options import described
 from evaluator.engine.batch.poller import BatchPoller
+from evaluator.engine.context import RunContext
 from evaluator.planning.models import ResolvedModel, live_notice, serves_batches
-from evaluator.store.batches import OpenBatch
+from evaluator.store.batches import Journal, OpenBatch, described
+from evaluator.sweep.options import RunOptions
 
 _log = logging.getLogger("evaluator")
 _POLL_SECONDS = 0.05
@@ -25,96 +24,92 @@ _TURNS_AT_ONCE = 64  # before other coroutines get the event loop
 
 
 class BatchRunner:
-    def __init__(self, office: Office, models: dict[str, ResolvedModel]) -> None:
+    """Starts before any live lane, which could otherwise pay for what is in an open batch."""
+
+    def __init__(
+        self, context: RunContext, models: dict[str, ResolvedModel], options: RunOptions
+    ) -> None:
         """A model whose server turns out to have no batch API is replaced in `models`."""
-        self._office, self._models = office, models
+        self._context, self._models, self._options = context, models, options
+        self._journal = Journal(context.run.folder)
         self._lanes: dict[str, BatchLane] = {}
         self._is_submitting = False
-        self.cancels = office.cancels
 
     @property
     def in_flight(self) -> int:
-        """Creations that are worth a moment's wait before stopping."""
         return sum(lane.is_creating for lane in self._lanes.values())
 
     @property
-    def is_finished(self) -> bool:
-        """Nothing can move but by a batch that is left open."""
-        if self._is_submitting or any(
-            each.pollers or each.pending for each in self._lanes.values()
-        ):
-            return False
-        schedule = self._office.schedule
-        full = [name for name, lane in self._lanes.items() if lane.submits and not lane.takes_calls]
-        return not any(schedule.can_move(name) for name in schedule.lanes if name not in full)
+    def is_idle(self) -> bool:
+        """Whether nothing can move but by a batch that is left open."""
+        can_move = self._context.schedule.can_move
+        return not self._is_submitting and not any(
+            lane.pollers or lane.pending or (lane.takes_calls and can_move(name))
+            for name, lane in self._lanes.items()
+        )
 
-    async def open(self, stack: AsyncExitStack, tasks: TaskGroup) -> None:
-        """Before any live lane starts, which could else buy what is in a batch."""
-        office = self._office
-        batches = office.journal.batches()
-        for name in office.schedule.lanes if office.cancels else ():
-            if name != PYTHON_LANE:
-                office.schedule.close(name)
+    async def start(self, resources: AsyncExitStack, tasks: TaskGroup) -> None:
+        context, batches = self._context, self._journal.batches()
+        resources.callback(self._leave)
         for name, model in self._models.items():
+            if self._options.get("cancel_batches"):
+                context.schedule.close(name)
+                context.recorder.is_cut_short = True
             has_batches = any(batch.model == name for batch in batches)
-            submits = model.batch and name in office.schedule.lanes
-            if has_batches or submits:
-                await self._open_lane(model, stack, submits=submits, is_proven=has_batches)
-        for lane in self._lanes.values():
-            lane.tasks = tasks
+            submits = model.batch and name in context.schedule.lanes
+            if not (has_batches or submits):
+                continue
+            note = context.recorder.lanes[name].note
+            client = await resources.enter_async_context(batch_client(model, note))
+            is_certain = has_batches or serves_batches(model.endpoint) is not None
+            if is_certain or await client.is_served():
+                priced = ResolvedModel(name, model.endpoint, context.run, batch=True)
+                lane = BatchLane(priced, client, context, tasks, self._options, submits=submits)
+                self._lanes[name] = lane
+            else:
+                self._models[name] = ResolvedModel(name, model.endpoint, context.run)
+                _log.warning(live_notice(name))
         for batch in batches:
             self._reattach(batch)
-        tasks.start_soon(self._keep_submitting)
+        if self._lanes:
+            tasks.start_soon(self._keep_submitting)
 
-    def close(self) -> None:
+    def stop_spending(self) -> None:
         for lane in self._lanes.values():
             lane.close()
 
     def tick(self) -> None:
-        """After the live lanes' own ticks."""
-        schedule = self._office.schedule
         for name, lane in self._lanes.items():
-            status, pollers = lane.status, lane.pollers + lane.left_open
-            is_live = not lane.submits and name in schedule.lanes and schedule.can_move(name)
-            if status.state == "parked" or is_live:
-                continue
-            status.state = "waiting" if pollers else "running"
-            status.reason = _waiting_on(pollers) if pollers else None
+            is_live = not lane.submits and self._context.schedule.can_move(name)
+            if not is_live and name not in self._context.parked:
+                pollers = lane.pollers + lane.left_open
+                lane.status.state = "waiting" if pollers else "running"
+                lane.status.reason = _waiting_on(pollers) if pollers else None
 
-    def leave(self) -> None:
+    def _leave(self) -> None:
         """Drop what was not submitted, and tell of each batch that needs the user."""
         for lane in self._lanes.values():
             if lane.pending is not None:
                 lane.pending.close()
             for poller in lane.left_open:
-                if poller.trouble or poller.batch.id is None:
-                    _log.warning(_way_to_settle(poller))
-
-    async def _open_lane(
-        self, model: ResolvedModel, stack: AsyncExitStack, *, submits: bool, is_proven: bool
-    ) -> None:
-        office, endpoint = self._office, model.endpoint
-        status = office.recorder.lanes[model.name]
-        client = await stack.enter_async_context(batch_client(model, status.note))
-        is_guess = serves_batches(endpoint) is None and not is_proven
-        if is_guess and not await client.is_served():
-            self._models[model.name] = ResolvedModel(model.name, endpoint, office.plan)
-            _log.warning(live_notice(model.name))
-            return
-        priced = ResolvedModel(model.name, endpoint, office.plan, batch=True)
-        self._lanes[model.name] = BatchLane(priced, client, office, submits=submits)
+                if poller.problem or poller.batch.id is None:
+                    _log.warning(_advice(poller))
 
     def _reattach(self, batch: OpenBatch) -> None:
-        office, lane = self._office, self._lanes.get(batch.model)
-        keys = [key for key, _, _ in office.journal.calls(batch) if not office.has_reply(key)]
-        office.schedule.away.update(keys)
+        context, lane = self._context, self._lanes.get(batch.model)
+        keys = [
+            key
+            for key, _, _ in self._journal.calls(batch)
+            if not context.run.logs.calls.index.has_reply(key)
+        ]
+        context.schedule.in_batches.update(keys)
         reserved = batch.worst_usd and batch.worst_usd * len(keys) / batch.calls
-        if office.budget is not None and not office.reserve(reserved):
-            office.budget.is_spent, reserved = True, None
+        if not context.budget.try_reserve(reserved):
+            context.budget.is_spent, reserved = True, None
         if lane is not None:
             lane.poller(batch, reserved)
             return
-        office.settle(reserved, reserved or 0)
+        context.budget.release(reserved, reserved or 0)
         _log.warning(
             f"{batch.model} has an open batch of {counted(batch.calls, 'call')}, and is not in "
             "this sweep. Run the sweep with that model to collect or cancel it."
@@ -122,27 +117,29 @@ class BatchRunner:
 
     async def _keep_submitting(self) -> None:
         while True:
-            starved = await self._fill()
-            lanes, budget = self._lanes.values(), self._office.budget
+            refused = await self._fill()
+            lanes, budget = self._lanes.values(), self._context.budget
             # What is being collected may bring more calls for the same batch.
             if not any(poller.is_busy for lane in lanes for poller in lane.pollers):
                 for lane in lanes:
-                    if lane.pending and (starved or lane.pending.is_due or self._live_lanes_rest()):
+                    if lane.pending and (
+                        refused or lane.pending.is_due or self._live_lanes_are_idle()
+                    ):
                         await self._submit(lane)
             is_idle = not any(lane.pollers or lane.pending for lane in lanes)
-            # This waits for live calls to settle. If there are none, it ends the run.
-            if starved and budget and is_idle and await budget.reserve(starved):
-                budget.settle(starved, 0)
+            # This waits for live calls to end. If there are none, it ends the run.
+            if refused and is_idle and await budget.reserve(refused):
+                budget.release(refused)
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _fill(self) -> float | None:
         """Take every call that can start. Returns the worst case of one that the budget refused."""
-        schedule, lanes, turns = self._office.schedule, self._lanes, 0
+        schedule, lanes, turns = self._context.schedule, self._lanes, 0
         while ready := [n for n in lanes if lanes[n].takes_calls and schedule.can_start(n)]:
             for name in ready:
                 lane, call = lanes[name], schedule.poll(name, 1)
-                if isinstance(call, Call) and not lane.add(call):
-                    return lane.max_cost(call)
+                if call and not lane.add(call):
+                    return lane.model.max_cost_of(call)
                 if lane.pending and lane.pending.is_full:
                     await self._submit(lane)
             turns += 1
@@ -155,8 +152,8 @@ class BatchRunner:
         await lane.submit()
         self._is_submitting = False
 
-    def _live_lanes_rest(self) -> bool:
-        schedule = self._office.schedule
+    def _live_lanes_are_idle(self) -> bool:
+        schedule = self._context.schedule
         batched = [name for name, lane in self._lanes.items() if lane.submits]
         return not any(schedule.can_move(name) for name in schedule.lanes if name not in batched)
 
@@ -165,14 +162,14 @@ def _waiting_on(pollers: list[BatchPoller]) -> str:
     text = described([poller.batch for poller in pollers])
     if done := sum(poller.done or 0 for poller in pollers):
         text += f", {done:,} done"
-    trouble = next((poller.trouble for poller in pollers if poller.trouble), None)
-    return f"{text} ({trouble})" if trouble else text
+    problem = next((poller.problem for poller in pollers if poller.problem), None)
+    return f"{text} ({problem})" if problem else text
 
 
-def _way_to_settle(poller: BatchPoller) -> str:
+def _advice(poller: BatchPoller) -> str:
     batch = poller.batch
     what = f"batch {batch.id or batch.name} of {counted(batch.calls, 'call')}"
-    if poller.trouble is None:
+    if poller.problem is None:
         return (
             f"{batch.model}: it is not known whether {what} arrived. The provider is working on "
             "one of that size, and its results will tell. Until then it is neither sent again "
@@ -180,7 +177,7 @@ def _way_to_settle(poller: BatchPoller) -> str:
         )
     problem = f"{what} cannot be read" if batch.id else f"it is not known whether {what} arrived"
     return (
-        f"{batch.model}: {problem}: {poller.trouble.rstrip('. ')}. Its calls are not sent again. "
+        f"{batch.model}: {problem}: {poller.problem.rstrip('. ')}. Its calls are not sent again. "
         "Run again with a key of the account that submitted it. Or, if the provider's console "
         f"shows no such batch, pass --forget-batch {batch.name} to send them anew."
     )

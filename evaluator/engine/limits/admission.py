@@ -1,4 +1,4 @@
-"""What every attempt passes before it is sent: the pause, the window and the pacers.
+"""What every attempt waits for: any pause, the concurrency limit and the rate limiters.
 
 Calls pass in the order in which they came, but retries before new ones. A healthy lane without
 limits only counts them.
@@ -10,16 +10,15 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import NamedTuple
 
-from evaluator.core.calls import Action, Cause, Failure, Message, Outcome, Reply, request_bytes
+from evaluator.core.calls import Action, Cause, Failure, Outcome, Reply
 from evaluator.engine.limits.breaker import Breaker
 from evaluator.engine.limits.concurrency import ConcurrencyLimit
 from evaluator.engine.limits.rate_search import RateSearch, Rivals
 from evaluator.engine.limits.rates import Rates, Reservation, TokenMeter, limiter_for, lowest
-from evaluator.providers.endpoint import Endpoint
+from evaluator.providers.lane_limits import LaneLimits
 from evaluator.providers.limits import Limits
 from evaluator.providers.settings import Quota
 
-DEFAULT_CONCURRENCY = 1024
 _SUSPENDED = 1.0  # seconds by which a timer is late when the process was asleep
 _NOTHING = Reservation()
 
@@ -43,37 +42,23 @@ class SharedQuota:
         self.rivals = Rivals()
 
 
-def concurrency_ceiling(endpoint: Endpoint, model: str) -> int:
-    return _told_concurrency(endpoint, model) or DEFAULT_CONCURRENCY
-
-
-def _told_concurrency(endpoint: Endpoint, model: str) -> int | None:
-    quotas = filter(None, [endpoint.settings, endpoint.settings.models.get(model)])
-    return min((quota.concurrency for quota in quotas if quota.concurrency), default=None)
-
-
 class Admission:
+    """Decides when each of a lane's attempts may be sent, and learns from how it ends."""
+
     def __init__(
         self,
-        endpoint: Endpoint,
-        model: str,
+        limits: LaneLimits,
         ceiling: int,
         shared: SharedQuota | None,
         event: Callable[..., None],
     ) -> None:
         """`shared` is None where this lane is its provider's only one."""
-        settings, unlimited = endpoint.settings, Quota.model_validate({})
-        own, alone = settings.models.get(model, unlimited), unlimited if shared else settings
+        settings, own, unlimited = limits.provider, limits.own, Quota.model_validate({})
+        alone = unlimited if shared else settings
         self._rates = Rates(lowest(own.rpm, alone.rpm), lowest(own.tpm, alone.tpm))
-        self._meter = TokenMeter(endpoint.preset.tokens_counted, lowest(own.tpm, settings.tpm))
+        self._meter = TokenMeter(limits.tokens_counted, lowest(own.tpm, settings.tpm))
         self._shared, self._event = shared or SharedQuota(unlimited), event
-        is_configured, may_queue = (
-            bool(_told_concurrency(endpoint, model)),
-            endpoint.preset.self_hosted,
-        )
-        self.concurrency = ConcurrencyLimit(
-            ceiling, settings.timeout, is_configured=is_configured, may_queue=may_queue
-        )
+        self.concurrency = ConcurrencyLimit(limits, ceiling)
         self.breaker, self.search = Breaker(settings.outage_wait), RateSearch(self._shared.rivals)
         self.in_flight = self.waiting = self._serial = 0
         self.is_closed = False
@@ -97,7 +82,7 @@ class Admission:
         """The way through when there is nothing to wait for.
 
         It passes those in line, who go at one a turn of the event loop: joining them would keep
-        the line alive for good. They get their room as the window widens or a worker retires.
+        the line alive for good. They get their room as the limit rises or a worker retires.
         """
         if self._is_free and self.in_flight < self.concurrency.width:
             now = self._now()
@@ -105,16 +90,14 @@ class Admission:
                 return self._enter(_NOTHING, now)
         return None
 
-    async def admit(
-        self, messages: list[Message], cap: int | None, *, is_first: bool
-    ) -> Ticket | Failure:
+    async def admit(self, size: int, cap: int | None, *, is_first: bool) -> Ticket | Failure:
         """Wait in line, or raise `Closed`."""
         self.waiting += 1
         try:
             async with self._newcomer if is_first else nullcontext(), self._turn:
                 while True:
                     await self._wait_for_room()
-                    reserved = self._reserve(messages, cap)
+                    reserved = self._reserve(size, cap)
                     if isinstance(reserved, Failure):
                         return reserved
                     if ticket := await self._pass(reserved):
@@ -122,7 +105,7 @@ class Admission:
         finally:
             self.waiting -= 1
 
-    def settle(
+    def finish(
         self,
         ticket: Ticket,
         outcome: Outcome,
@@ -153,7 +136,7 @@ class Admission:
         return during_outage
 
     def leave(self) -> None:
-        """Give up a ticket's place. `settle` does so too."""
+        """Give up a ticket's slot. `finish` does so too."""
         self.in_flight -= 1
         if self._shared.slots is not None:
             self._shared.slots.release()
@@ -182,13 +165,13 @@ class Admission:
     def _held_until(self) -> float:
         return max(self.search.hold_until, self.breaker.resume_at if self.breaker.reason else 0)
 
-    def _reserve(self, messages: list[Message], cap: int | None) -> Reservation | Failure:
+    def _reserve(self, size: int, cap: int | None) -> Reservation | Failure:
         if not self._counts_tokens:
             return _NOTHING
-        return self._meter.reserve(request_bytes(messages), cap, self._rates.headers)
+        return self._meter.reserve(size, cap, self._rates.headers)
 
     async def _pass(self, reserved: Reservation) -> Ticket | None:
-        """None if the lane was held while the call waited for the pacers."""
+        """None if the lane was held while the call waited for the rate limiters."""
         rates, shared = self._rates, self._shared
         if rates.output_tokens:
             await rates.output_tokens.take(reserved.output_tokens)

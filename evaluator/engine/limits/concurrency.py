@@ -1,13 +1,14 @@
 """How many calls a lane may have in flight.
 
-It starts with a few. Replies show a rate that the server can keep up, and the window widens only
+It starts with a few. Replies show a rate that the server can keep up, and the limit rises only
 so far that, were the server to queue all the rest, the last in line would still be in good time.
 It widens call by call, not in waves, so that a limit is met with few calls on their way.
 """
 
 import math
 
-_FIRST = 4
+from evaluator.providers.lane_limits import LaneLimits
+
 # Seconds in which the width grows by a factor of e: to a ceiling that the sweep states, or blindly.
 _QUICK_RAMP, _WARY_RAMP = 0.25, 1.0
 _LATE_STEP = 0.05  # seconds of a late timer that the ramp makes up for
@@ -17,13 +18,13 @@ _SHORT_QUEUE, _HARMLESS_WAIT = 8, 1.0  # times that latency, and seconds
 
 
 class ConcurrencyLimit:
-    def __init__(
-        self, ceiling: int, timeout: float, *, is_configured: bool, may_queue: bool
-    ) -> None:
-        self._ceiling, self._timeout = ceiling, timeout
-        self._ramp = _QUICK_RAMP if is_configured else _WARY_RAMP
-        self._keep_queue_short = may_queue and not is_configured
-        self.width = self._goal = min(_FIRST, ceiling)
+    """The `width` is how many calls may be in flight now. It ramps up to a goal."""
+
+    def __init__(self, limits: LaneLimits, ceiling: int) -> None:
+        self._ceiling, self._timeout = ceiling, limits.provider.timeout
+        self._ramp = _QUICK_RAMP if limits.concurrency else _WARY_RAMP
+        self._keep_queue_short = limits.may_queue and not limits.concurrency
+        self.width = self._goal = self._first = min(limits.first_width, ceiling)
         self._next_step = 0.0
         self._opening: list[float] = []
         self._loads: list[int] = []  # of this round
@@ -49,7 +50,7 @@ class ConcurrencyLimit:
 
     def ramp_again(self, in_flight: int) -> None:
         """After a pause or a slow pace, the whole width at once would be a burst."""
-        self.width = min(self.width, max(_FIRST, in_flight))
+        self.width = min(self.width, max(self._first, in_flight))
 
     def answered(self, serial: int, load: int, latency: float) -> None:
         """`load` is how many calls were in flight when this one left, itself included."""

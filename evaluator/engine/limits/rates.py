@@ -30,7 +30,7 @@ def lowest(*limits: float | None) -> float | None:
 
 
 class Rates:
-    """The pacers of one lane."""
+    """The rate limiters of one lane."""
 
     def __init__(self, rpm: float | None, tpm: float | None) -> None:
         self._configured, self.headers = Limits(rpm, tpm), Limits()
@@ -59,7 +59,7 @@ class Rates:
 
 
 def _adjusted(limiter: RateLimiter | None, wanted: RateLimiter | None) -> RateLimiter | None:
-    """A pacer that is in use stays, since it remembers what was taken."""
+    """A limiter that is in use stays, since it remembers what was taken."""
     if limiter is None or wanted is None:
         return wanted
     limiter.per_second = wanted.per_second
@@ -84,8 +84,8 @@ class TokenMeter:
         if self._configured_tpm is not None and least > self._configured_tpm:
             return Failure(
                 Cause.TOO_LONG,
-                f"the request needs more than the whole quota of {self._configured_tpm:,.0f} tokens a "
-                "minute. Shorten it or raise tpm, then run with --retry-failed",
+                f"the request needs more than the whole quota of {self._configured_tpm:,.0f} "
+                "tokens a minute. Shorten it or raise tpm, then run with --retry-failed",
             )
         if headers.tpm is not None and least > headers.tpm:
             return Reservation(size)  # the provider will say so, and the lane need not wait for it

@@ -21,7 +21,8 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from evaluator.core.calls import Cause, Failure, Message
-from evaluator.engine.backends.http import Attempt, Sender, http_sender
+from evaluator.engine.backends.base import Attempt
+from evaluator.engine.backends.http import Sender, http_sender
 from evaluator.engine.ray.http_worker import HEARTBEAT_SECONDS, HttpWorker, Route
 from evaluator.engine.ray.nodes import cpu_count, live_nodes
 from evaluator.providers.endpoint import Endpoint

@@ -14,7 +14,8 @@ from typing import NamedTuple
 import ray
 
 from evaluator.core.calls import Message
-from evaluator.engine.backends.http import Attempt, Sender, http_sender
+from evaluator.engine.backends.base import Attempt
+from evaluator.engine.backends.http import Sender, http_sender
 from evaluator.engine.limits.open_files import fit_to_file_limit
 from evaluator.providers.endpoint import Endpoint
 from evaluator.providers.wires import Wire

@@ -13,8 +13,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from evaluator.core.errors import InputError
-from evaluator.sweep.scorers import Python
-from evaluator.sweep.settings import Sweep
+from evaluator.core.request import FunctionConfig
+from evaluator.runs.open_run import OpenRun
 from evaluator.usercode import functions
 from evaluator.usercode.local_imports import Source, is_users_file, local_imports
 
@@ -46,13 +46,16 @@ def identity(reference: Any) -> Hashable:
     return reference if isinstance(reference, str) else id(reference)
 
 
-def pack_scorers(sweep: Sweep) -> dict[Hashable, PackagedFunction]:
-    """Package each Python scorer, under the `identity` of its function."""
+def pack_scorers(run: OpenRun) -> dict[Hashable, PackagedFunction]:
+    """Package each function that a scorer calls, under its `identity`."""
     return {
-        identity(scorer.function): pack(scorer.function, f'scorer "{name}" of task "{task.name}"')
-        for task in sweep.tasks
-        for name, scorer in task.scorers.items()
-        if isinstance(scorer, Python)
+        identity(each.function): pack(
+            each.function, f'scorer "{scorer.name}" of task "{task.name}"'
+        )
+        for task in run.tasks
+        for scorer in task.scorers
+        for each in scorer.callees
+        if isinstance(each, FunctionConfig)
     }
 
 

@@ -23,10 +23,11 @@ from evaluator.report.text.document import Block, Grid, Heading, Paragraph, as_t
 from evaluator.report.text.phrases import Units, level_text, name_of, series, verdict_sentence
 from evaluator.results.analysis.comparisons import decide, difference
 from evaluator.results.analysis.estimates import counts, estimate
-from evaluator.results.analysis.measure import Entry, Measure
 from evaluator.results.analysis.whole import ReportOptions, settings_with
 from evaluator.results.contrasts import Arm, coordinates
+from evaluator.results.measure import Entry, Measure
 from evaluator.results.rows.selection import Selection
+from evaluator.results.table import score_table
 from evaluator.sweep.settings import ReportSettings
 
 
@@ -66,7 +67,7 @@ def compare(a: SideLike, b: SideLike, **options: Unpack[ReportOptions]) -> Compa
     The options replace the `report` settings of A's sweep, which apply to both sides.
     """
     first, second = open_sides(a, b)
-    settings = settings_with(first.plan.sweep.report, options)
+    settings = settings_with(first.run.sweep.report, options)
     return Pairing(first, second, settings, settings).compared()
 
 
@@ -110,16 +111,18 @@ class Pairing:
 
     def _meet(self, first: Selection, second: Selection) -> Iterator[Meeting]:
         arms = [picked_arms(each) for each in (first, second)]
-        graders = [{grader.name: grader for grader in each.graders} for each in (first, second)]
-        met, scorers = meetings(*arms), namesakes("scorer", *graders)
+        scorers = [{scorer.name: scorer for scorer in each.scorers} for each in (first, second)]
+        met, pairs = meetings(*arms), namesakes("scorer", *scorers)
         named = [{name_of(a.label, coordinates(a.label)): a for a in own} for own in arms]
         self._note_unmatched(f"{first.task.name}: cell", named, met)
-        self._note_unmatched(f"{first.task.name}: scorer", graders, scorers)
-        ours, theirs = self.a.plan, self.b.plan
-        tables = ours.table(first.task), theirs.table(second.task)
-        for one, other in scorers:
-            a = Measure.of(first.task, tables[0], one, self.settings, ours.sweep.seed)
-            b = Measure.of(second.task, tables[1], other, self.b_settings, ours.sweep.seed)
+        self._note_unmatched(f"{first.task.name}: scorer", scorers, pairs)
+        ours, theirs = self.a.run, self.b.run
+        tables = score_table(ours, first.task), score_table(theirs, second.task)
+        for one, other in pairs:
+            a = Measure.of(first.task, tables[0], one, self.settings, ours.sweep.seed, first.wanted)
+            b = Measure.of(
+                second.task, tables[1], other, self.b_settings, ours.sweep.seed, second.wanted
+            )
             if one.range != other.range or a.whole != b.whole:
                 raise InputError(
                     f'the scorers "{a.scorer}" and "{b.scorer}" differ in range or in `aggregate`, '

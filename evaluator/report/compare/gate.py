@@ -18,8 +18,8 @@ from evaluator.report.compare.compare import (
 )
 from evaluator.report.compare.sides import SideLike, open_sides, share_replies
 from evaluator.report.text.document import Block, Paragraph, as_text
-from evaluator.results.analysis.measure import Entry
 from evaluator.results.analysis.whole import settings_with
+from evaluator.results.measure import Entry
 from evaluator.sweep.settings import ReportSettings
 
 Outcome: TypeAlias = Literal["pass", "worse", "undecided"]

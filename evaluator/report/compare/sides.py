@@ -12,16 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evaluator.core.errors import InputError, listing, unknown
-from evaluator.core.request import TrialRef
-from evaluator.planning.trail import Trail
-from evaluator.report.run import Run
 from evaluator.results.contrasts import Arm, arms_of, coordinates
 from evaluator.results.rows.selection import RowFilter, Selection, select, spelled
 from evaluator.runs.open_run import OpenRun, open_run
-from evaluator.runs.task import CompiledTask
+from evaluator.runs.task import CompiledTask, TrialRef
 from evaluator.store.index import ABSENT, Kind
 
-SideLike: TypeAlias = str | PathLike[str] | Run
+SideLike: TypeAlias = str | PathLike[str]
 T = TypeVar("T")
 
 _NAMED = ("task", "scorer", "model", "prompt")
@@ -31,7 +28,7 @@ _NEXT_CHOICE = re.compile(r",(?=[^,=]+=)")  # a value may hold a comma
 @dataclass(frozen=True)
 class Side:
     name: str  # as it was given
-    plan: OpenRun
+    run: OpenRun
     selections: list[Selection]
 
 
@@ -40,17 +37,17 @@ def open_sides(*given: SideLike) -> list[Side]:
     opened = cache(open_run)
     sides = []
     for each in given:
-        name = fspath(each.path if isinstance(each, Run) else each)
+        name = fspath(each)
         folder, choice = _split(name)
-        plan = opened(Path(folder).expanduser())
+        run = opened(Path(folder).expanduser())
         try:
-            chosen = _filter(choice, plan) if choice else {}
-            selections = [found for found in select(plan, chosen) if len(found) and found.graders]
+            chosen = _filter(choice, run) if choice else {}
+            selections = [found for found in select(run, chosen) if len(found) and found.scorers]
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
         if not selections:
             raise InputError(f"{name} has no cell with a scorer. Add one, or pick other cells.")
-        sides.append(Side(name, plan, selections))
+        sides.append(Side(name, run, selections))
     return sides
 
 
@@ -61,8 +58,8 @@ def _split(name: str) -> tuple[str, str]:
     return name[:end], name[end + 1 :]
 
 
-def _filter(choice: str, plan: OpenRun) -> RowFilter:
-    cells = [task.cells[0] for task in plan.tasks]
+def _filter(choice: str, run: OpenRun) -> RowFilter:
+    cells = [task.cells[0] for task in run.tasks]
     axes = [axis for cell in cells for axis in coordinates(cell.label) if "." in axis]
     short = {axis.partition(".")[2]: axis for axis in axes}
     chosen: dict[str, Any] = {}
@@ -98,7 +95,7 @@ def picked_arms(selection: Selection) -> list[Arm]:
     sizes = {repr(arm.label): len(arm.cells) for arm in arms_of(cells)}
     arms = arms_of([cells[number] for number in np.flatnonzero(selection.mask.any(axis=(1, 2)))])
     return [
-        Arm(cells[arm.cells[0]].label, arm.cells, arm.recorded)
+        Arm(cells[arm.cells[0]].label, arm.cells, arm.is_free)
         if len(arm.cells) == 1 < sizes[repr(arm.label)]
         else arm
         for arm in arms
@@ -128,7 +125,7 @@ def meetings(first: Sequence[Arm], second: Sequence[Arm]) -> list[tuple[Arm, Arm
 
 
 class Contender(NamedTuple):
-    plan: OpenRun
+    run: OpenRun
     task: CompiledTask
     arm: Arm
 
@@ -139,14 +136,14 @@ def share_replies(a: Contender, b: Contender) -> bool:
     Equal keys only say that the same was asked. One purchase, even in a copied folder, is also
     the same line of the log, down to the millisecond at which it came.
     """
-    if a.arm.recorded or b.arm.recorded:
+    if a.arm.is_free or b.arm.is_free:
         return _recording(a) == _recording(b)
-    logs = [each.plan.stored.log for each in (a, b)]
-    places = [np.concatenate(list(_final_places(each))) for each in (a, b)]
-    places = [own[own != ABSENT] for own in places]
-    keys = [log.index.column("high", own) for log, own in zip(logs, places, strict=True)]
+    logs = [each.run.logs.calls for each in (a, b)]
+    line_ids = [np.concatenate(list(_scored_lines(each))) for each in (a, b)]
+    line_ids = [own[own != ABSENT] for own in line_ids]
+    keys = [log.index.column("high", own) for log, own in zip(logs, line_ids, strict=True)]
     _, in_a, in_b = np.intersect1d(keys[0], keys[1], return_indices=True)
-    ours, theirs = places[0][in_a], places[1][in_b]
+    ours, theirs = line_ids[0][in_a], line_ids[1][in_b]
     alike = logs[0].index.column("kind", ours) == Kind.REPLY
     alike &= logs[0].index.column("length", ours) == logs[1].index.column("length", theirs)
     return any(
@@ -155,20 +152,20 @@ def share_replies(a: Contender, b: Contender) -> bool:
     )
 
 
-def _recording(side: Contender) -> tuple[str, str | None]:
-    model = next(m for m in side.plan.sweep.models if m.label == side.arm.label["model"])
-    return side.task.items.name, model.recorded
+def _recording(side: Contender) -> tuple[str, list[str]]:
+    solver = side.task.cells[side.arm.cells[0]].solver
+    return side.task.items.name, [each.source for each in solver.templates]
 
 
-def _final_places(side: Contender) -> Iterator[NDArray[np.int32]]:
-    """Where in the log the replies are that get scored. Earlier steps may well be shared."""
-    task, stored = side.task, side.plan.stored
+def _scored_lines(side: Contender) -> Iterator[NDArray[np.int32]]:
+    """The lines of the replies that get scored. Earlier steps may well be shared."""
+    task, logs = side.task, side.run.logs
     for cell in (task.cells[number] for number in side.arm.cells):
         for repeat in range(task.repeats):
-            if len(cell.variant.steps) == 1:
-                yield stored.log.index.find_all(task.first_keys(cell, repeat))
+            if cell.solver.calls == 1:
+                yield logs.calls.index.find_all(task.first_keys(cell, repeat))
                 continue
-            trails = (
-                Trail(TrialRef(task, cell, rank, repeat), stored) for rank in range(len(task))
+            solved = (
+                TrialRef(task, cell, n, repeat).replay(logs).solving for n in range(len(task))
             )
-            yield np.array([stored.log.index.find(each.answer().key) for each in trails], np.int32)
+            yield np.array([each.line_ids()[-1] for each in solved if each.result], np.int32)

@@ -12,9 +12,9 @@ from matplotlib.ticker import MaxNLocator
 from evaluator.report.text.document import Grid
 from evaluator.report.text.phrases import PERCENT, Units, level_text, name_of, sentence, turned
 from evaluator.report.text.tables import Tables, identity, model_means
-from evaluator.results.analysis.measure import Entry
 from evaluator.results.analysis.section import Section
 from evaluator.results.analysis.whole import Analysis
+from evaluator.results.measure import Entry
 
 MAX_LINES = 300  # of a plot of intervals
 MAX_COMPARED = 60  # lines of a matrix

@@ -22,17 +22,17 @@ from evaluator.results.analysis.whole import Analysis
 from evaluator.runs.open_run import OpenRun
 
 
-def render_html(report: Analysis, plan: OpenRun) -> str:
+def render_html(report: Analysis, run: OpenRun) -> str:
     script, style = (
         files(__name__).joinpath(name).read_text("utf-8") for name in ("page.js", "page.css")
     )
     found = chapters_of(report)
-    rows = jsonio.dumps(excerpts(report, plan)).decode()
+    rows = jsonio.dumps(excerpts(report, run)).decode()
     return (
         _environment()
         .get_template("page.html")
         .render(
-            title=plan.folder.path.resolve().name,
+            title=run.folder.path.resolve().name,
             report=report,
             alerts=notes.run_notes(report),
             totals=notes.totals_note(report),

@@ -12,10 +12,10 @@ from evaluator.report.text.outline import answer, within
 from evaluator.report.text.phrases import PLAIN, axis_name, name_of, slice_name, trails, turned
 from evaluator.report.text.tables import Tables, identity, unscored
 from evaluator.results.analysis.confusion import confusion
-from evaluator.results.analysis.measure import Entry
 from evaluator.results.analysis.section import Section
 from evaluator.results.analysis.task import TaskReport
 from evaluator.results.analysis.whole import Analysis
+from evaluator.results.measure import Entry
 
 _LINES_IN_ALL, _LEAST_LINES, _MAX_LINES = 3000, 24, 800  # of each kind of table
 _SQUARES_IN_ALL = 10_000

@@ -14,17 +14,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evaluator.core import jsonio
-from evaluator.core.request import TrialRef
 from evaluator.core.wording import printable
 from evaluator.report.html.chapters import ranked_arms
 from evaluator.report.text.phrases import name_of, varying_axes
-from evaluator.results.analysis.measure import Entry, Measure
 from evaluator.results.analysis.task import TaskReport
 from evaluator.results.analysis.whole import Analysis
 from evaluator.results.contrasts import Arm, arms_of
+from evaluator.results.measure import Entry
 from evaluator.results.rows.reading import ResultRow, rows_at
 from evaluator.results.rows.selection import spelled
 from evaluator.runs.open_run import OpenRun
+from evaluator.runs.task import TrialRef
 from evaluator.trial.score import Status
 
 MAX_BYTES = 6_000_000
@@ -34,31 +34,30 @@ _MAX_REPEATS = 3
 _MAX_SIDES = 180
 _BYTES_A_PAIR = 16  # of the room; a count of disagreements takes about a quarter of that
 _MAX_FIELDS = 20
-_DIGITS = 6  # scores that differ by less are equal
 
 
-def excerpts(report: Analysis, plan: OpenRun) -> list[Entry]:
+def excerpts(report: Analysis, run: OpenRun) -> list[Entry]:
     """One for each task. Small tasks come first, and leave what they do not use to the rest."""
     found: dict[int, Entry] = {}
     room, rows = MAX_BYTES, MAX_ROWS
     for part in sorted(report.parts, key=lambda part: len(part.task) * len(part.task.cells)):
         sharing = len(report.parts) - len(found)
-        excerpt = _Excerpt(plan, part, room // sharing)
+        excerpt = _Excerpt(run, part, room // sharing)
         found[part.task.number] = excerpt.write(rows // sharing)
         room, rows = room - excerpt.bytes, rows - excerpt.rows
     return [found[number] for number in sorted(found)]
 
 
 class _Excerpt:
-    def __init__(self, plan: OpenRun, part: TaskReport, room: int) -> None:
-        self._plan, self._part, self._task, self._room = plan, part, part.task, room
+    def __init__(self, run: OpenRun, part: TaskReport, room: int) -> None:
+        self._run, self._part, self._task, self._room = run, part, part.task, room
         self._texts: dict[str, int] = {}  # each once, since cells share prompts and targets
         self.bytes = self.rows = 0
         most = isqrt(max(room, 0) // (_BYTES_A_PAIR * max(len(part.sections), 1)))
         self._sides = dict(islice(_sides(part), min(max(most, 3), _MAX_SIDES)))
         self._cells = [side.cells[0] for side in self._sides.values() if len(side.cells) == 1]
         self._scores = [
-            np.array([_item_scores(each.measure, side.cells) for side in self._sides.values()])
+            np.array([each.measure.item_values(side.cells) for side in self._sides.values()])
             for each in part.sections
         ]
 
@@ -67,7 +66,7 @@ class _Excerpt:
         found = {
             "task": printable(task.name),
             "option": printable(f"--task {shlex.quote(task.name)}"),
-            "total": max(task.wanted),
+            "total": max(self._part.wanted),
             "repeats": task.repeats,
             "mostRepeats": _MAX_REPEATS,
             "cellsLeftOut": len(task.cells) - len(self._cells),
@@ -130,12 +129,12 @@ class _Excerpt:
                 first.append(np.fmax.reduce(chosen) > np.fmin.reduce(chosen))
             span = self._part.sections[number].measure.scale.range
             then.append((scores < (span[1] if span else np.inf)).any(axis=0))
-        answered = self._plan.table(self._task).answered[self._cells]
+        answered = self._part.table.answered[self._cells]
         then.append((answered == Status.FAILED).any(axis=(0, 2)))
         last = [(answered != Status.PENDING).any(axis=(0, 2))]
         seen: set[int] = set()
         for masks in (first, then, last):
-            queues = [np.flatnonzero(mask[: max(self._task.wanted)])[:MAX_ROWS] for mask in masks]
+            queues = [np.flatnonzero(mask[: max(self._part.wanted)])[:MAX_ROWS] for mask in masks]
             for rank in chain.from_iterable(zip_longest(*queues)):
                 if rank is not None and rank not in seen:
                     seen.add(rank)
@@ -143,9 +142,9 @@ class _Excerpt:
 
     def _item(self, rank: int) -> Entry:
         task, repeats = self._task, range(min(self._task.repeats, _MAX_REPEATS))
-        wanted = [task.cells[cell] for cell in self._cells if rank < task.wanted[cell]]
+        wanted = [task.cells[cell] for cell in self._cells if rank < self._part.wanted[cell]]
         trials = [TrialRef(task, cell, rank, repeat) for cell in wanted for repeat in repeats]
-        rows = list(rows_at(self._plan, trials, task.graders))
+        rows = list(rows_at(self._run, trials, task.scorers))
         by_cell: dict[int, list[Entry]] = {cell: [] for cell in self._cells}
         for trial, row in zip(trials, rows, strict=True):
             by_cell[trial.cell.number].append(self._row(row))
@@ -212,19 +211,7 @@ def _sides(part: TaskReport) -> Iterator[tuple[str, Arm]]:
         arm = arms[number]
         yield str(number), arm
         for cell in arm.cells if len(arm.cells) > 1 else ():
-            yield f"{number}/{cell}", Arm(task.cells[cell].label, [cell], arm.recorded)
-
-
-def _item_scores(measure: Measure, cells: Sequence[int]) -> NDArray[np.float64]:
-    """The mean of each item's counted rows, or NaN."""
-    status, value = measure.scores.status[cells], measure.scores.value[cells]
-    counted = ~measure.left_out(status)
-    counted[:, measure.wanted[cells[0]] :] = False
-    values = np.where(status == Status.SCORED, value, measure.scale.lowest)
-    with np.errstate(invalid="ignore"):
-        means = values.sum(axis=(0, 2), where=counted) / counted.sum(axis=(0, 2))
-    rounded: NDArray[np.float64] = means.round(_DIGITS)
-    return rounded
+            yield f"{number}/{cell}", Arm(task.cells[cell].label, [cell], arm.is_free)
 
 
 def _present(**fields: Any) -> Entry:

@@ -104,18 +104,18 @@ def agreement(
     scorer: str | None = None,
 ) -> AgreementReport:
     """Check a scorer against a file with the columns `id` and `label`, as `draw_labels` writes."""
-    plan, file = open_run(Path(folder)), LabelFile.read(Path(labels))
+    run, file = open_run(Path(folder)), LabelFile.read(Path(labels))
     task = task or file.stated("task")
     if scorer is None:
         # Labels outlast the scorer that they were drawn for.
-        known = {g.name for each in plan.tasks if task in (None, each.name) for g in each.graders}
+        known = {g.name for each in run.tasks if task in (None, each.name) for g in each.scorers}
         scorer = file.stated("scorer") if file.stated("scorer") in known else None
-    graded = graded_rows(plan, {"task": task, "scorer": scorer})
-    matched = file.match(plan, graded)
+    graded = graded_rows(run, {"task": task, "scorer": scorer})
+    matched = file.match(run, graded)
     given = {where: label for where, label in sorted(matched.items()) if graded.counted[where]}
     if not given:
-        raise InputError(f'"{graded.grader.name}" has scored none of these rows. Finish the run.')
-    rubric, level, seed = graded.rubric, plan.sweep.report.level, plan.sweep.seed
+        raise InputError(f'"{graded.scorer.name}" has scored none of these rows. Finish the run.')
+    rubric, level, seed = graded.rubric, run.sweep.report.level, run.sweep.seed
     values = np.nan_to_num(graded.scores.value, nan=rubric.low)
     pairs = [(float(values[where]), label) for where, label in given.items()]
     found = stats.agreement(
@@ -132,7 +132,7 @@ def agreement(
     options["range"] = (rubric.low, rubric.high) if rubric.bounded else None
     return AgreementReport(
         task=graded.task.name,
-        scorer=graded.grader.name,
+        scorer=graded.scorer.name,
         level=level,
         blank=file.blank,
         left_out=len(matched) - len(given),

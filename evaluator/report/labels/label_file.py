@@ -9,7 +9,6 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from evaluator.core.errors import InputError, listing
-from evaluator.core.request import TrialRef
 from evaluator.core.rows import Row
 from evaluator.data.settings import FileData
 from evaluator.data.sources import place, read_rows
@@ -17,7 +16,7 @@ from evaluator.report.labels.sample import CODE_DIGITS, Graded, code_of
 from evaluator.results.rows.reading import row_of
 from evaluator.results.rows.selection import ranks_of, same_value
 from evaluator.runs.open_run import OpenRun
-from evaluator.scoring.fields import as_text
+from evaluator.runs.task import TrialRef
 
 Where: TypeAlias = tuple[int, int, int]  # cell, rank, repeat
 _CODE = re.compile(rf"r([0-9a-f]{{{CODE_DIGITS}}})-[0-9a-f]{{4}}")
@@ -59,7 +58,7 @@ class LabelFile:
         """The task or the scorer that the sample was drawn for."""
         return next(filter(None, (_text(row, column) for _, row in self.lines)), None)
 
-    def match(self, plan: OpenRun, graded: Graded) -> dict[Where, Label]:
+    def match(self, run: OpenRun, graded: Graded) -> dict[Where, Label]:
         finder = _Finder(graded, [_text(row, "id") for _, row in self.lines])
         if not finder.knows_any:
             line, row = self.lines[0]
@@ -73,7 +72,7 @@ class LabelFile:
         faults = []
         for line, row in self.lines:
             try:
-                where, verdict = finder.find(plan, row)
+                where, verdict = finder.find(run, row)
                 label = Label(*graded.rubric.read(_text(row, "label")), line, verdict)
                 if (first := labels.setdefault(where, label))[:2] != label[:2]:
                     raise InputError(f"line {first.line} gives this row another label. Keep one.")
@@ -97,7 +96,7 @@ class _Finder:
         self._coded = dict(zip(numbers[hit].tolist(), np.argwhere(hit).tolist(), strict=True))
         self.knows_any = bool(self._coded or self._ranks)
 
-    def find(self, plan: OpenRun, row: Row) -> tuple[Where, str | None]:
+    def find(self, run: OpenRun, row: Row) -> tuple[Where, str | None]:
         task, identity = self._graded.task, _text(row, "id")
         code = _CODE.fullmatch(identity.lower())
         number = int(code[1], 16) if code else -1
@@ -109,13 +108,13 @@ class _Finder:
             raise InputError(
                 f'no row of "{task.name}" has the id "{identity[:60]}". Mend or remove it.'
             )
-        found = row_of(plan, TrialRef(task, task.cells[cell], rank, repeat))
+        found = row_of(run, TrialRef(task, task.cells[cell], rank, repeat))
         if number in self._coded and code_of(number, found["reply"]) != identity.lower():
             raise InputError(
                 f'the id "{identity}" is that of another reply than this run has. If the prompt '
                 "or the model has changed, draw a new sample."
             )
-        return (cell, rank, repeat), found["scores"][self._graded.grader.name]["extracted"]
+        return (cell, rank, repeat), found["scores"][self._graded.scorer.name]["extracted"]
 
     def _the_one_row(self, row: Row) -> tuple[int, int]:
         fitting = [
@@ -140,4 +139,4 @@ class _Finder:
 
 def _text(row: Row, column: str) -> str:
     value = row.get(column)
-    return (str(value) if isinstance(value, list | dict) else as_text(value, column)).strip()
+    return "" if value is None else str(value).strip()

@@ -3,14 +3,11 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
 from evaluator.core.errors import InputError, did_you_mean, listing
 from evaluator.core.text import label_key
-from evaluator.planning.graders import Grader
+from evaluator.results.measure import Scale
 from evaluator.results.table import Scores
-from evaluator.scoring.reading.verdicts import judge_labels
-from evaluator.sweep.scorers import Judge, ScorerSettings
+from evaluator.trial.protocols import Scorer
 from evaluator.trial.score import Status
 
 _RIGHT_OR_WRONG = {"right": 1.0, "wrong": 0.0}
@@ -29,16 +26,12 @@ class Rubric:
     bounded: bool  # if not, `low` and `high` only span the scores seen
 
     @classmethod
-    def of(cls, settings: ScorerSettings, grader: Grader, scores: Scores) -> "Rubric":
-        seen = scores.value[scores.status == Status.SCORED]
-        if isinstance(settings, Judge):
-            assert grader.range is not None
-            return cls(judge_labels(settings), *grader.range, True)
-        unit = grader.range in (None, (0, 1))
-        if grader.binary or (grader.binary is None and unit and np.isin(seen, (0, 1)).all()):
-            return cls(_RIGHT_OR_WRONG, 0, 1, True)
-        if grader.range:
-            return cls(None, *grader.range, True)
+    def of(cls, scorer: Scorer, scores: Scores) -> "Rubric":
+        seen, scale = scores.value[scores.status == Status.SCORED], Scale.of(scorer, scores)
+        if scale.range and (scorer.verdicts or scale.binary):
+            return cls(scorer.verdicts or _RIGHT_OR_WRONG, *scale.range, True)
+        if scorer.range:
+            return cls(None, *scorer.range, True)
         return cls(None, float(seen.min(initial=0)), float(seen.max(initial=1)), False)
 
     @property

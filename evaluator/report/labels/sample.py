@@ -16,18 +16,16 @@ from numpy.typing import NDArray
 from evaluator.core import jsonio
 from evaluator.core.errors import InputError, listing
 from evaluator.core.key import fingerprint
-from evaluator.core.request import TrialRef
-from evaluator.planning.graders import Grader, JudgeGrader
-from evaluator.planning.trail import Trail
 from evaluator.report.labels.rubric import Rubric
 from evaluator.results.destination import writing
 from evaluator.results.rows.reading import ResultRow, row_of
 from evaluator.results.rows.selection import Mask, Names, RowFilter, select
 from evaluator.results.rows.spreadsheet import write_csv
-from evaluator.results.table import Scores
+from evaluator.results.table import Scores, score_table
 from evaluator.runs.open_run import OpenRun, open_run
-from evaluator.runs.task import CompiledTask
-from evaluator.scoring.reading.extract import without_reasoning
+from evaluator.runs.task import CompiledTask, TrialRef
+from evaluator.trial.protocols import Scorer, Trial
+from evaluator.trial.reasoning import without_reasoning
 from evaluator.trial.score import Status
 
 CODE_DIGITS = 12
@@ -40,7 +38,7 @@ class Graded:
     """The rows of one task that count in one scorer's estimates."""
 
     task: CompiledTask
-    grader: Grader
+    scorer: Scorer
     scores: Scores
     counted: Mask
     rubric: Rubric
@@ -58,20 +56,20 @@ class Graded:
         return numbers
 
 
-def graded_rows(plan: OpenRun, chosen: RowFilter) -> Graded:
+def graded_rows(run: OpenRun, chosen: RowFilter) -> Graded:
     """Without a scorer named, the judge if there is one."""
-    found = [(each, grader) for each in select(plan, chosen) for grader in each.graders]
-    found = [pair for pair in found if isinstance(pair[1], JudgeGrader)] or found
+    found = [(each, scorer) for each in select(run, chosen) for scorer in each.scorers]
+    found = [pair for pair in found if pair[1].asks_models] or found
     if not found:
         raise InputError("There is no scorer to check. Add one to the sweep, and run it again.")
     if len(found) > 1:
-        options = (f"--task {each.task.name} --scorer {grader.name}" for each, grader in found)
+        options = (f"--task {each.task.name} --scorer {scorer.name}" for each, scorer in found)
         raise InputError(f"Labels are for one scorer of one task. Choose from: {listing(options)}.")
-    [(selection, grader)] = found
+    [(selection, scorer)] = found
     task = selection.task
-    scores = plan.table(task).scores[grader.name]
-    rubric = Rubric.of(task.settings.scorers[grader.name], grader, scores)
-    return Graded(task, grader, scores, selection.mask & (scores.status < Status.FAILED), rubric)
+    scores = score_table(run, task).scores[scorer.name]
+    rubric = Rubric.of(scorer, scores)
+    return Graded(task, scorer, scores, selection.mask & (scores.status < Status.FAILED), rubric)
 
 
 def code_of(number: int, reply: str | None) -> str:
@@ -100,18 +98,18 @@ def draw_labels(
         raise InputError(f"{file} exists, and may hold labels. Choose another name with -o.")
     if size < 1 or (seed or 0) < 0:
         raise InputError("The size must be at least 1, and the seed at least 0.")
-    plan = open_run(Path(folder))
-    graded = graded_rows(plan, {"task": task, "scorer": scorer, "model": model, "prompt": prompt})
-    drawn = _draw(graded, plan.sweep.seed if seed is None else seed)[:size]
+    run = open_run(Path(folder))
+    graded = graded_rows(run, {"task": task, "scorer": scorer, "model": model, "prompt": prompt})
+    drawn = _draw(graded, run.sweep.seed if seed is None else seed)[:size]
     if not len(drawn):
-        raise InputError(f'"{graded.grader.name}" has scored no row yet. Run the sweep first.')
+        raise InputError(f'"{graded.scorer.name}" has scored no row yet. Run the sweep first.')
     numbers = graded.numbers()
     records = []
     for cell, rank, repeat in drawn.tolist():
         trial = TrialRef(graded.task, graded.task.cells[cell], rank, repeat)
-        records.append(_record(plan, graded, trial, int(numbers[cell, rank, repeat])))
+        records.append(_record(run, graded, trial, int(numbers[cell, rank, repeat])))
     header = list(dict.fromkeys(name for record in records for name in record))
-    with writing(file, plan) as stream:
+    with writing(file, run) as stream:
         stream.write(_EXCEL_MARK)
         write_csv(stream, header, ([_cell(each.get(name)) for name in header] for each in records))
     return len(records)
@@ -129,41 +127,26 @@ def _draw(graded: Graded, seed: int) -> NDArray[np.intp]:
     return rows[np.lexsort([random.random(len(rows)), rounds])]
 
 
-def _record(plan: OpenRun, graded: Graded, trial: TrialRef, number: int) -> dict[str, Any]:
-    row = row_of(plan, trial)
+def _record(run: OpenRun, graded: Graded, trial: TrialRef, number: int) -> dict[str, Any]:
+    row = row_of(run, trial)
     return {
         "id": code_of(number, row["reply"]),
-        **dict(_evidence(row, Trail(trial, plan.stored), graded.grader)),
+        **dict(_evidence(row, trial.open(), graded.scorer)),
         "label": "",
         "write": graded.rubric.choices,
         "task": graded.task.name,
-        "scorer": graded.grader.name,
+        "scorer": graded.scorer.name,
     }
 
 
-def _evidence(row: ResultRow, trail: Trail, grader: Grader) -> Iterator[tuple[str, Any]]:
+def _evidence(row: ResultRow, trial: Trial, scorer: Scorer) -> Iterator[tuple[str, Any]]:
     """What the scorer had before it."""
-    messages, data = row["messages"], trail.item.row
+    messages = row["messages"]
     if len(messages) == 1:
         yield "asked", messages[0]["content"]
     elif messages:
         yield "asked", "\n\n".join(f"{each['role']}: {each['content']}" for each in messages)
-    target, reply = row["scores"][grader.name]["target"], without_reasoning(row["reply"])
-    if not isinstance(grader, JudgeGrader):
-        if target is None or not messages:
-            yield from ((f"data.{name}", value) for name, value in data.items())
-        if target is not None:
-            yield "target", target
-        yield "reply", reply
-        return
-    scopes = grader.scopes(data, trail.names, reply)
-    answers = {"a": "answer A", "b": "answer B"} if len(scopes) > 1 else {"reply": "reply"}
-    for name in sorted(grader.step.names - {"reply", *answers}):
-        if name in scopes[0] or name in data:
-            yield f"data.{name}", scopes[0].get(name, data.get(name))
-        elif name == "row":
-            yield from ((f"data.{column}", value) for column, value in data.items())
-    yield from ((column, scopes[0][name]) for name, column in answers.items())
+    yield from scorer.evidence(trial, without_reasoning(row["reply"]), bool(messages))
 
 
 def _cell(value: Any) -> Any:

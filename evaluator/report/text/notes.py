@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from evaluator.core.wording import counted, duration, money
 from evaluator.report.text.phrases import level_text, name_of, series, slice_name, varying_axes
-from evaluator.results.analysis.measure import Entry
 from evaluator.results.analysis.section import Section
 from evaluator.results.analysis.whole import Analysis
+from evaluator.results.measure import Entry
 
 _CORRECTIONS = {
     "holm": "corrected by Holm's method",

@@ -16,10 +16,10 @@ from evaluator.report.text.phrases import (
     turned,
 )
 from evaluator.report.text.tables import Tables, identity, model_means, unscored
-from evaluator.results.analysis.measure import Entry
 from evaluator.results.analysis.section import Section
 from evaluator.results.analysis.task import TaskReport
 from evaluator.results.analysis.whole import Analysis
+from evaluator.results.measure import Entry
 
 # Without `detail`, no list or table beside the ranking grows beyond these.
 _MAX_SENTENCES = 6

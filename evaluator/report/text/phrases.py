@@ -11,8 +11,8 @@ from string import ascii_letters
 from typing import Any
 
 from evaluator.core.wording import counted
-from evaluator.results.analysis.measure import Entry
 from evaluator.results.contrasts import coordinates
+from evaluator.results.measure import Entry
 
 UNDEFINED = "undefined"
 _MAX_DECIMALS = 6

@@ -9,9 +9,9 @@ from evaluator.core.wording import money
 from evaluator.report.text import phrases
 from evaluator.report.text.document import Grid
 from evaluator.report.text.phrases import PERCENT, PLAIN, Units, name_of, value_text
-from evaluator.results.analysis.measure import Entry
 from evaluator.results.analysis.section import Findings, Section
 from evaluator.results.contrasts import coordinates
+from evaluator.results.measure import Entry
 
 _MAX_SLICE_COLUMNS = 3
 _MAX_ANSWER_COLUMNS = 4

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from evaluator import stats
 from evaluator.core.errors import InputError
 from evaluator.results.analysis.estimates import figure, side_by_side
-from evaluator.results.analysis.measure import Entry, Floats, Measure
 from evaluator.results.contrasts import Arm, Contrast
 from evaluator.results.early_stopping import SequentialTest
+from evaluator.results.measure import Entry, Floats, Measure
 from evaluator.sweep.settings import ReportSettings
 from evaluator.trial.score import Status
 
@@ -94,13 +94,13 @@ def between(measure: Measure, first: Arm, second: Arm, a: Floats, b: Floats) -> 
     return difference(measure, a[:end], b[:end], clusters)
 
 
-def from_sequence(heat: SequentialTest, measure: Measure) -> Entry:
+def from_sequence(test: SequentialTest, measure: Measure) -> Entry:
     """What replaces a fixed test's figures when looking at the results decided their number."""
-    sequence = heat.sequence
+    sequence = test.sequence
     if not sequence.items:
         return dict(_NO_PAIRS)
     low, high = sequence.limits()
-    read = int(np.count_nonzero(measure.starts < heat.ranks)) if measure.whole else heat.ranks
+    read = int(np.count_nonzero(measure.starts < test.ranks)) if measure.whole else test.ranks
     return _NO_PAIRS | {
         "difference": sequence.difference,
         "low": low,
@@ -134,7 +134,7 @@ def decide(comparisons: Iterable[Entry], settings: ReportSettings) -> None:
 
 def _token_ratio(measure: Measure, first: Arm, second: Arm) -> Entry | None:
     """A's tokens a reply, input and output together, over B's on the same items."""
-    if first.recorded or second.recorded:
+    if first.is_free or second.is_free:
         return None
     a, b = (_tokens(measure, arm) for arm in (first, second))
     end = min(len(a), len(b))

@@ -4,8 +4,8 @@ import numpy as np
 
 from evaluator import stats
 from evaluator.results.analysis.estimates import figure, side_by_side
-from evaluator.results.analysis.measure import Entry, Measure
 from evaluator.results.contrasts import Arm
+from evaluator.results.measure import Entry, Measure
 from evaluator.trial.score import Status
 
 NO_ANSWER = "(no answer)"
@@ -16,21 +16,21 @@ _RESAMPLES = 2000
 def confusion(measure: Measure, arm: Arm) -> Entry | None:
     """The table has every counted row. Macro-F1 and kappa are over those that gave an answer."""
     scores = measure.scores
-    if scores.gold is None or measure.whole or not 1 < len(scores.labels) <= _MAX_CLASSES:
+    if scores.target is None or measure.whole or not 1 < len(scores.labels) <= _MAX_CLASSES:
         return None
-    status, gold, answer = (
+    status, target, answer = (
         side_by_side(measure, column, arm.cells)
-        for column in (scores.status, scores.gold, scores.answer)
+        for column in (scores.status, scores.target, scores.answer)
     )
     read = status == Status.SCORED
     if not read.any():
         return None
     codes = sorted(scores.labels, key=scores.labels.__getitem__)
     given = [read & (answer == code) for code in codes] + [~read & ~measure.left_out(status)]
-    table = [[int(np.count_nonzero(each & (gold == code))) for each in given] for code in codes]
+    table = [[int(np.count_nonzero(each & (target == code))) for each in given] for code in codes]
     clusters = np.broadcast_to(measure.row_clusters[: len(status), None], status.shape)
     found = stats.confusion(
-        gold[read],
+        target[read],
         answer[read],
         clusters[read],
         _RESAMPLES,

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evaluator import stats
-from evaluator.results.analysis.measure import Entry, Floats, Measure, Ranks
 from evaluator.results.contrasts import Arm
+from evaluator.results.measure import Entry, Floats, Measure, Ranks
 from evaluator.results.table import Spent, Table
 from evaluator.trial.score import Status
 
@@ -76,7 +76,7 @@ def counts(status: NDArray[np.uint8], rows: Rows, cells: Sequence[int]) -> dict[
 
 def usage(table: Table, rows: Rows, arm: Arm) -> Entry:
     replies = sum(int(np.count_nonzero(rows(table.answered, cell) == 0)) for cell in arm.cells)
-    if arm.recorded:  # these were paid for elsewhere
+    if arm.is_free:  # these were paid for elsewhere
         return {"tokens": {"input": None, "output": None}, "cost_usd": None, "replies": replies}
     return {**_totals(table.spent, rows, arm.cells), "replies": replies}
 
@@ -87,7 +87,7 @@ def latency(table: Table, rows: Rows, arm: Arm) -> Entry:
         [rows(table.spent.latency, c)[rows(table.answered, c) == Status.SCORED] for c in arm.cells]
     )
     seconds = seconds[~np.isnan(seconds)]
-    if arm.recorded or not len(seconds):
+    if arm.is_free or not len(seconds):
         return {"median": None, "p95": None}
     median, slow = np.quantile(seconds, [0.5, 0.95]).tolist()
     return {"median": round(median, 3), "p95": round(slow, 3)}

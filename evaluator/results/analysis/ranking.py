@@ -5,7 +5,7 @@ A group is a longest stretch of the ranking in which no difference was found, so
 
 from collections.abc import Callable, Sequence
 
-from evaluator.results.analysis.measure import Entry
+from evaluator.results.measure import Entry
 
 
 def groups(

@@ -13,10 +13,10 @@ from typing import NamedTuple
 from evaluator.results.analysis.comparisons import between, comparison, decide, from_sequence
 from evaluator.results.analysis.confusion import confusion
 from evaluator.results.analysis.estimates import result
-from evaluator.results.analysis.measure import Entry, Floats, Measure
 from evaluator.results.analysis.ranking import best_first, groups
 from evaluator.results.contrasts import Arm, arms_of, contrasts_of
 from evaluator.results.early_stopping import EarlyStopping
+from evaluator.results.measure import Entry, Floats, Measure
 
 _STOPPED = (
     "This task stopped early, and this interval does not allow for that: it may be too narrow."
@@ -34,7 +34,9 @@ class Findings(NamedTuple):
 
 
 class Section:
-    def __init__(self, measure: Measure, race: EarlyStopping | None) -> None:
+    """The estimates, comparisons and ranking of one measure."""
+
+    def __init__(self, measure: Measure, stopping: EarlyStopping | None) -> None:
         self.measure = measure
         self.arms = arms_of(measure.task.cells)
         self.contrasts = contrasts_of(self.arms)
@@ -43,12 +45,12 @@ class Section:
         values = self._values(measure)
         self.overall = self._findings(measure, values)
         settings = measure.settings
-        as_raced = (settings.unanswered, settings.failed) == ("wrong", "skip") and not (
+        as_tested = (settings.unanswered, settings.failed) == ("wrong", "skip") and not (
             settings.majority or measure.pass_at
         )
-        if race and race.grader.name == measure.scorer and as_raced:
-            for entry, heat in zip(self.overall.comparisons, race.heats, strict=True):
-                entry.update(from_sequence(heat, measure))
+        if stopping and stopping.scorer.name == measure.scorer and as_tested:
+            for entry, test in zip(self.overall.comparisons, stopping.tests, strict=True):
+                entry.update(from_sequence(test, measure))
         decide(self.overall.comparisons, settings)
         self.ranking = self._ranking(values)
 
@@ -82,7 +84,7 @@ class Section:
                 cells[own[0].number] = entry
             else:
                 for cell in own:
-                    alone = Arm(cell.label, [cell.number], arm.recorded)
+                    alone = Arm(cell.label, [cell.number], arm.is_free)
                     cells[cell.number] = result(measure, alone, measure.values(alone.cells))
                 entry |= _wordings([cells[number] for number in arm.cells])
             arms.append(entry)

@@ -8,7 +8,7 @@ import numpy as np
 
 from evaluator.data.settings import FileData, HubData
 from evaluator.results.analysis.estimates import estimate
-from evaluator.results.analysis.measure import Entry, Measure
+from evaluator.results.measure import Entry, Measure
 from evaluator.runs.task import CompiledTask
 
 AVERAGING = (

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evaluator.results.analysis.estimates import NO_ESTIMATE, counts, latency, usage
-from evaluator.results.analysis.measure import Entry, Measure
 from evaluator.results.analysis.section import Section
 from evaluator.results.contrasts import Arm, arms_of
+from evaluator.results.early_stopping import early_stopping, wanted_ranks
+from evaluator.results.measure import Entry, Measure
+from evaluator.results.table import score_table
 from evaluator.runs.open_run import OpenRun
 from evaluator.runs.task import CompiledTask
 from evaluator.sweep.settings import ReportSettings
@@ -18,18 +20,23 @@ from evaluator.trial.score import Status
 
 
 class TaskReport:
-    def __init__(self, plan: OpenRun, task: CompiledTask, settings: ReportSettings) -> None:
-        self.task, self._table = task, plan.table(task)
-        self._race = plan.replay(task, self._table)
-        self._wanted = tuple(task.wanted)
+    """The findings of one task."""
+
+    def __init__(self, run: OpenRun, task: CompiledTask, settings: ReportSettings) -> None:
+        self.task, self.table = task, score_table(run, task)
+        self._stopping = early_stopping(run, task)
+        self.wanted = self._stopping.wanted if self._stopping else wanted_ranks(run, task)
         self.sections = [
-            Section(Measure.of(task, self._table, grader, settings, plan.sweep.seed), self._race)
-            for grader in task.graders
+            Section(
+                Measure.of(task, self.table, scorer, settings, run.sweep.seed, self.wanted),
+                self._stopping,
+            )
+            for scorer in task.scorers
         ]
-        cells = [Arm(cell.label, [cell.number], cell.recorded is not None) for cell in task.cells]
+        cells = [Arm(cell.label, [cell.number], not cell.solver.calls) for cell in task.cells]
         families = [arm for arm in arms_of(task.cells) if arm.label != cells[arm.cells[0]].label]
         self.latency = [
-            {"task": task.name, **arm.label, **latency(self._table, self._rows, arm)}
+            {"task": task.name, **arm.label, **latency(self.table, self._rows, arm)}
             for arm in cells + families
         ]
         self.results = [entry for each in self.sections for entry in each.overall.cells] or [
@@ -48,7 +55,7 @@ class TaskReport:
             "repeats": task.repeats,
             "slices": list(task.slices),
             "scorers": [_scorer(section.measure) for section in self.sections],
-            "early_stop": self._race and {"level": self._race.level, **self._calls_saved()},
+            "early_stop": self._stopping and {"level": self._stopping.level, **self._calls_saved()},
         }
 
     @property
@@ -62,21 +69,21 @@ class TaskReport:
         elsewhere = self._best_status < Status.FAILED
         return {
             name: self._lacking(np.where(elsewhere, scores.status, Status.SCORED))
-            for name, scores in self._table.scores.items()
+            for name, scores in self.table.scores.items()
         }
 
     @property
     def _best_status(self) -> NDArray[Any]:
-        statuses = [each.status for each in self._table.scores.values()]
-        best: NDArray[Any] = reduce(np.minimum, statuses or [self._table.answered])
+        statuses = [each.status for each in self.table.scores.values()]
+        best: NDArray[Any] = reduce(np.minimum, statuses or [self.table.answered])
         return best
 
     def _lacking(self, statuses: NDArray[Any]) -> Counter[str]:
-        found = counts(statuses, self._rows, range(len(self._wanted)))
+        found = counts(statuses, self._rows, range(len(self.wanted)))
         return Counter(wanted=sum(found.values()), pending=found["pending"], failed=found["failed"])
 
     def _rows(self, column: NDArray[Any], cell: int) -> NDArray[Any]:
-        return column[cell, : self._wanted[cell]]
+        return column[cell, : self.wanted[cell]]
 
     def _unscored(self, cell: Arm) -> Entry:
         return {
@@ -85,10 +92,10 @@ class TaskReport:
             **cell.label,
             **NO_ESTIMATE,
             "warning": "The task has no scorer.",
-            "counts": counts(self._table.answered, self._rows, cell.cells),
+            "counts": counts(self.table.answered, self._rows, cell.cells),
             "bounds": None,
-            **usage(self._table, self._rows, cell),
-            "capped": int(self._rows(self._table.capped, cell.cells[0]).sum()),
+            **usage(self.table, self._rows, cell),
+            "capped": int(self._rows(self.table.capped, cell.cells[0]).sum()),
             "judge": None,
         }
 
@@ -96,8 +103,8 @@ class TaskReport:
         """Of the models' own calls. Those that were under way at the stop were not saved."""
         planned = saved = 0
         for cell in self.task.cells:
-            steps = 0 if cell.recorded else len(cell.variant.steps)
-            beyond = self._table.answered[cell.number, self._wanted[cell.number] :]
+            steps = cell.solver.calls
+            beyond = self.table.answered[cell.number, self.wanted[cell.number] :]
             planned += steps * len(self.task) * self.task.repeats
             saved += steps * int((beyond == Status.PENDING).sum())
         return {"calls_planned": planned, "calls_saved": saved}
@@ -111,5 +118,5 @@ def _scorer(measure: Measure) -> Entry:
         "binary": measure.scale.binary,
         "aggregate": "all" if measure.whole else "mean",
         "over_repeats": f"pass@{measure.pass_at}" if measure.pass_at else over_repeats,
-        "failures": measure.scores.notes,
+        "failures": dict(measure.scores.notes),
     }

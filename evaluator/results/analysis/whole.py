@@ -4,10 +4,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, TypedDict
 
-from evaluator.results.analysis.measure import Entry
 from evaluator.results.analysis.summary import model_means
 from evaluator.results.analysis.task import TaskReport
+from evaluator.results.completion import Completion, completion
 from evaluator.results.costs import spend
+from evaluator.results.measure import Entry
 from evaluator.runs.open_run import OpenRun
 from evaluator.store.status import RunStatus
 from evaluator.sweep.origin import SourceLocation
@@ -37,11 +38,13 @@ def settings_with(base: ReportSettings, options: ReportOptions) -> ReportSetting
 
 
 class Analysis:
-    def __init__(self, plan: OpenRun, settings: ReportSettings) -> None:
-        self.settings, self.seed = settings, plan.sweep.seed
-        self.parts = [TaskReport(plan, task, settings) for task in plan.tasks]
+    """The findings of a whole run, under one choice of report settings."""
+
+    def __init__(self, run: OpenRun, settings: ReportSettings) -> None:
+        self._run, self.settings, self.seed = run, settings, run.sweep.seed
+        self.parts = [TaskReport(run, task, settings) for task in run.tasks]
         self.sections = [section for part in self.parts for section in part.sections]
-        status, spent = RunStatus.read(plan.folder), spend(plan.stored.log, plan.prices)
+        status, spent = RunStatus.read(run.folder), spend(run)
         self.run: Entry = {
             "replies": spent.replies,
             "seconds": status.seconds or None,
@@ -52,10 +55,10 @@ class Analysis:
         }
         """Totals of the whole folder, over all starts."""
 
-    @property
+    @cached_property
     def complete(self) -> bool:
         """Whether no wanted row is pending or has failed."""
-        return not any(r["counts"]["failed"] or r["counts"]["pending"] for r in self.results)
+        return completion(self._run) is Completion.COMPLETE
 
     @property
     def results(self) -> list[Entry]:

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evaluator.core import jsonio
-from evaluator.planning.graders import JudgeGrader
 from evaluator.results.rows.reading import ResultRow
 from evaluator.results.rows.selection import Selection
 
@@ -37,9 +36,9 @@ def columns_of(selections: Sequence[Selection]) -> list[Column]:
     scores = [
         column
         for each in selections
-        for grader in each.graders
-        for fields in ([_SCORE, _JUDGED] if isinstance(grader, JudgeGrader) else [_SCORE])
-        for column in _fixed(fields, "scores", grader.name)
+        for scorer in each.scorers
+        for fields in ([_SCORE, _JUDGED] if scorer.asks_models else [_SCORE])
+        for column in _fixed(fields, "scores", scorer.name)
     ]
     return [
         *_fixed(_ITEM),

@@ -20,43 +20,43 @@ if TYPE_CHECKING:
 _GROUP_ROWS, _GROUP_CHARACTERS = 16_384, 8 << 20  # a Parquet row group ends at either
 
 
-def export(plan: OpenRun, file: Path, **chosen: Unpack[RowFilter]) -> int:
+def export(run: OpenRun, file: Path, **chosen: Unpack[RowFilter]) -> int:
     """Write the rows in the format that the file's name ends with, and count them."""
     write = _WRITERS.get(file.suffix.lower())
     if write is None:
         raise InputError(f"{file}: the name must end with one of {listing(_WRITERS)}.")
-    selections = select(plan, chosen)
-    with writing(file, plan) as stream:
-        write(plan, selections, stream)
+    selections = select(run, chosen)
+    with writing(file, run) as stream:
+        write(run, selections, stream)
     return sum(map(len, selections))
 
 
-def to_pandas(plan: OpenRun, **chosen: Unpack[RowFilter]) -> "pd.DataFrame":
+def to_pandas(run: OpenRun, **chosen: Unpack[RowFilter]) -> "pd.DataFrame":
     import pyarrow as pa
 
-    selections = select(plan, chosen)
+    selections = select(run, chosen)
     columns = columns_of(selections)
-    return pa.Table.from_batches(_batches(plan, selections, columns), _schema(columns)).to_pandas()
+    return pa.Table.from_batches(_batches(run, selections, columns), _schema(columns)).to_pandas()
 
 
-def write_jsonl(plan: OpenRun, selections: Sequence[Selection], stream: IO[bytes]) -> None:
-    stream.writelines(jsonio.dumps(row) + b"\n" for row in rows_of(plan, selections))
+def write_jsonl(run: OpenRun, selections: Sequence[Selection], stream: IO[bytes]) -> None:
+    stream.writelines(jsonio.dumps(row) + b"\n" for row in rows_of(run, selections))
 
 
-def _write_csv(plan: OpenRun, selections: Sequence[Selection], stream: IO[bytes]) -> None:
+def _write_csv(run: OpenRun, selections: Sequence[Selection], stream: IO[bytes]) -> None:
     columns = columns_of(selections)
-    rows = (flatten(row, columns) for row in rows_of(plan, selections))
+    rows = (flatten(row, columns) for row in rows_of(run, selections))
     write_csv(stream, [column.name for column in columns], rows)
 
 
-def _write_parquet(plan: OpenRun, selections: Sequence[Selection], stream: IO[bytes]) -> None:
+def _write_parquet(run: OpenRun, selections: Sequence[Selection], stream: IO[bytes]) -> None:
     from pyarrow import parquet
 
     columns = columns_of(selections)
     # The footer is held until the end, and statistics would put whole replies into it.
     numeric = [_utf8(column.name) for column in columns if column.type is not str]
     with parquet.ParquetWriter(stream, _schema(columns), write_statistics=numeric) as writer:
-        for batch in _batches(plan, selections, columns):
+        for batch in _batches(run, selections, columns):
             writer.write_batch(batch)
 
 
@@ -75,12 +75,12 @@ def _schema(columns: Sequence[Column]) -> "pa.Schema":
 
 
 def _batches(
-    plan: OpenRun, selections: Sequence[Selection], columns: Sequence[Column]
+    run: OpenRun, selections: Sequence[Selection], columns: Sequence[Column]
 ) -> Iterator["pa.RecordBatch"]:
     schema = _schema(columns)
     group: list[list[Any]] = []
     characters = 0
-    for row in rows_of(plan, selections):
+    for row in rows_of(run, selections):
         group.append(flatten(row, columns))
         characters += sum([len(cell) for cell in group[-1] if type(cell) is str])
         if len(group) == _GROUP_ROWS or characters > _GROUP_CHARACTERS:

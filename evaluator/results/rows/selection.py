@@ -12,13 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evaluator.core.errors import InputError, listing, unknown
-from evaluator.core.request import TrialRef
-from evaluator.planning.graders import Grader
-from evaluator.results.table import Scores, Table
+from evaluator.results.early_stopping import wanted_ranks
+from evaluator.results.measure import Measure
+from evaluator.results.table import Table, score_table
 from evaluator.runs.cells import Cell
 from evaluator.runs.open_run import OpenRun
-from evaluator.runs.task import CompiledTask
+from evaluator.runs.task import CompiledTask, TrialRef
 from evaluator.store.items import hash_label
+from evaluator.trial.protocols import Scorer
 from evaluator.trial.score import Status
 
 Names: TypeAlias = str | Sequence[str] | None
@@ -50,9 +51,12 @@ class RowFilter(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Selection:
+    """The rows of one task that a filter picks."""
+
     task: CompiledTask
-    graders: Sequence[Grader]
+    scorers: Sequence[Scorer]
     mask: Mask  # by cell, rank and repeat
+    wanted: Sequence[int]  # how many ranks each cell wants
 
     def __len__(self) -> int:
         return int(self.mask.sum())
@@ -70,31 +74,33 @@ class Selection:
                 yield TrialRef(task, task.cells[cell], rank, repeat)
 
 
-def select(plan: OpenRun, chosen: RowFilter) -> list[Selection]:
+def select(run: OpenRun, chosen: RowFilter) -> list[Selection]:
     """The wanted rows that pass the filter: none beyond a limit or an early stop."""
     if strange := [name for name in chosen if name not in RowFilter.__annotations__]:
         raise InputError(unknown("filter", strange[0], RowFilter.__annotations__))
-    names = _known("task", chosen.get("task"), [task.name for task in plan.tasks])
-    tasks = [task for task in plan.tasks if task.name in names]
-    scorers = _known("scorer", chosen.get("scorer"), (g.name for t in tasks for g in t.graders))
+    names = _known("task", chosen.get("task"), [task.name for task in run.tasks])
+    tasks = [task for task in run.tasks if task.name in names]
+    scorer_names = _known(
+        "scorer", chosen.get("scorer"), (g.name for t in tasks for g in t.scorers)
+    )
     if chosen.get("scorer"):
-        tasks = [task for task in tasks if any(each.name in scorers for each in task.graders)]
+        tasks = [task for task in tasks if any(each.name in scorer_names for each in task.scorers)]
     statuses = [_STATUSES[name] for name in _known("status", chosen.get("status"), _STATUSES)]
     cells = _cells([cell for task in tasks for cell in task.cells], chosen)
     ranks = _ranks(tasks, _listed(chosen.get("id")))
 
     selections = []
     for task, identified in zip(tasks, ranks, strict=True):
-        needs_scores = chosen.get("status") or chosen.get("wrong") or chosen.get("disagree")
-        table = plan.table(task) if needs_scores else None
-        plan.replay(task, table)
-        wanted = np.array([task.wanted[each.number] * (each in cells) for each in task.cells])
+        ends = wanted_ranks(run, task)
+        wanted = np.array([ends[each.number] * (each in cells) for each in task.cells])
         in_cells = (np.arange(len(task)) < wanted[:, None]) & identified
         mask = np.repeat(in_cells[:, :, None], task.repeats, axis=2)
-        graders = [grader for grader in task.graders if grader.name in scorers]
-        if table is not None:
-            mask &= _by_scores(table, graders, mask, statuses, chosen)
-        selections.append(Selection(task, graders, mask))
+        own = [scorer for scorer in task.scorers if scorer.name in scorer_names]
+        if chosen.get("status") or chosen.get("wrong") or chosen.get("disagree"):
+            table, settings = score_table(run, task), run.sweep.report
+            measures = [Measure.of(task, table, each, settings, 0, ends) for each in own]
+            mask &= _by_scores(table, measures, mask, statuses, chosen)
+        selections.append(Selection(task, own, mask, ends))
     return selections
 
 
@@ -187,33 +193,20 @@ def _ranks(tasks: list[CompiledTask], ids: list[str]) -> list[Mask]:
 
 
 def _by_scores(
-    table: Table, graders: list[Grader], among: Mask, statuses: list[Status], chosen: RowFilter
+    table: Table, measures: list[Measure], among: Mask, statuses: list[Status], chosen: RowFilter
 ) -> Mask:
     """The rows that pass under at least one scorer."""
-    if not graders and not (chosen.get("wrong") or chosen.get("disagree")):
+    if not measures and not (chosen.get("wrong") or chosen.get("disagree")):
         return np.isin(table.answered, statuses)
-    passing = np.zeros_like(among)
-    for grader in graders:
-        scores = table.scores[grader.name]
+    passing, cells = np.zeros_like(among), np.flatnonzero(among.any(axis=(1, 2))).tolist()
+    for measure in measures if cells else ():
+        scores, scale = measure.scores, measure.scale
         own = np.isin(scores.status, statuses)
-        values, counted, high = _counted_values(grader, scores)
         if chosen.get("wrong"):
-            own &= counted & (values < high - _ROUNDING)
+            high = scale.range[1] if scale.range else np.nanmax(scores.value, initial=1)
+            own &= ~measure.left_out(scores.status) & ~(scores.value >= high - _ROUNDING)
         if chosen.get("disagree"):
-            own &= _disagreeing(values, counted & among)[None, :, None]
+            values = np.array([measure.item_values([cell]) for cell in cells])
+            own &= (np.fmax.reduce(values) > np.fmin.reduce(values))[None, :, None]
         passing |= own
     return passing
-
-
-def _counted_values(grader: Grader, scores: Scores) -> tuple[NDArray[np.float64], Mask, float]:
-    """Each row's score, with the lowest for no answer; which rows count; the highest score."""
-    seen = scores.value[scores.status == Status.SCORED]
-    low, high = grader.range or (seen.min(initial=0), seen.max(initial=1))
-    return np.nan_to_num(scores.value, nan=low), scores.status < Status.FAILED, high
-
-
-def _disagreeing(values: NDArray[np.float64], counted: Mask) -> Mask:
-    with np.errstate(invalid="ignore"):
-        means = (values * counted).sum(axis=2) / counted.sum(axis=2)
-    spread: NDArray[np.float64] = np.fmax.reduce(means) - np.fmin.reduce(means)
-    return spread > _ROUNDING

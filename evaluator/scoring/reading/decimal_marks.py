@@ -6,7 +6,8 @@ from typing import Any
 
 from evaluator.core.errors import InputError
 from evaluator.core.rows import Row
-from evaluator.scoring.fields import as_list, field, shown
+from evaluator.core.wording import shown
+from evaluator.scoring.fields import as_list, field
 
 _AMBIGUOUS = re.compile(r"(?<![\d.])(?<!\d,)([1-9]\d{0,2})(\.|,|\{,\})(\d{3})(?![.,]?\d)")
 _DECIMAL_COMMA = re.compile(r"\d,(?:\d{1,2}|\d{4,})(?![.,]?\d)|(?<!\d)0,\d|\.\d{3},\d|\d{4},\d")

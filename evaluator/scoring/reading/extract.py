@@ -1,4 +1,4 @@
-"""Finds the part of a reply that holds its answer, in time linear in the reply's length."""
+"""Finds the part of a reply that holds its answer."""
 
 import json
 import re
@@ -6,15 +6,14 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 
+import regex
+
 from evaluator.core import jsonio
 from evaluator.core.errors import InputError
 from evaluator.sweep.scorers import Extract
+from evaluator.trial.score import ScoringError
 
-_REASONING_TAG = re.compile(
-    r"[<◁](/?)(?:think|thinking|thought|reasoning)[>▷]|\[(/?)(?-i:THINK)\]"
-    r"|<\|channel\|>(?:analysis|(final))<\|message\|>",
-    re.IGNORECASE,
-)
+_REGEX_SECONDS = 1
 _LENIENT = json.JSONDecoder(strict=False)  # takes raw newlines in strings
 _JSON_START = re.compile(r"""(?:\[\s{0,80})?\{\s*(["'])""")
 # The closing quote is optional, so that a string that was cut off is scanned only once.
@@ -35,35 +34,6 @@ class Part(NamedTuple):
 Extractor: TypeAlias = Callable[[str], Part | None]
 
 
-def without_reasoning(text: str) -> str:
-    """The reply without its reasoning blocks. One that never closes takes the rest with it."""
-    if "<" not in text and "THINK]" not in text and "◁" not in text:
-        return text
-    if _REASONING_TAG.search(text) is None or _is_json(text):
-        return text
-    kept: list[str] = []
-    start: int | None = 0  # None inside a block
-    for tag in _REASONING_TAG.finditer(text):
-        if any(tag.groups()):
-            if start is not None:  # the chat template opened this block, before the reply began
-                kept.clear()
-            start = tag.end()
-        elif start is not None:
-            kept.append(text[start : tag.start()])
-            start = None
-    if start is not None:
-        kept.append(text[start:])
-    return "".join(kept).strip()
-
-
-def _is_json(text: str) -> bool:
-    """Whether the whole reply is one object, whose strings may well speak of reasoning tags."""
-    try:
-        return isinstance(jsonio.loads(text.strip().strip("`").removeprefix("json")), dict)
-    except ValueError:
-        return False
-
-
 def extractor(extract: Extract) -> Extractor:
     """The function that gives a reply's part, or None where the reply has none."""
     if extract.regex is None:
@@ -72,16 +42,23 @@ def extractor(extract: Extract) -> Extractor:
             None if (found := json_field(text, path)) is None else Part(found, False)
         )
     try:
-        pattern = re.compile(extract.regex)
-    except (re.error, OverflowError, RecursionError) as error:
+        pattern = regex.compile(extract.regex)
+    except (regex.error, OverflowError, RecursionError) as error:
         raise InputError(
             f"has an extract regex that is not valid: {error}. "
             "Put a backslash before a bracket or other sign that is meant literally."
         ) from None
 
     def last_match(text: str) -> Part | None:
+        try:
+            matches = list(pattern.finditer(text, timeout=_REGEX_SECONDS))
+        except TimeoutError:
+            raise ScoringError(
+                f"the extract regex took over {_REGEX_SECONDS} s on this reply. Rewrite it without "
+                "a repeat inside a repeat"
+            ) from None
         part = None
-        for match in pattern.finditer(text):
+        for match in matches:
             # In `(a)|(b)` the first group is the first that took part.
             group = next((n for n, held in enumerate(match.groups(), 1) if held is not None), 0)
             if match[group]:

@@ -8,10 +8,11 @@ from typing import Any
 from evaluator.core.calls import Reply
 from evaluator.core.errors import listing
 from evaluator.core.text import label_key
-from evaluator.scoring.fields import shown
-from evaluator.scoring.reading.extract import extractor, lacking, without_reasoning
+from evaluator.core.wording import shown
+from evaluator.scoring.reading.extract import extractor, lacking
 from evaluator.scoring.reading.numbers import parse_number, spelling
 from evaluator.sweep.scorers import Extract, Judge
+from evaluator.trial.reasoning import without_reasoning
 from evaluator.trial.score import Score, Status
 
 _PAIRWISE = {"A": 1.0, "tie": 0.5, "B": 0.0}  # for the answer that is shown first

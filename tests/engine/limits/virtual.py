@@ -3,17 +3,24 @@
 import asyncio
 import random
 import selectors
+from collections import Counter
 from contextlib import nullcontext
-from functools import partial
 from types import SimpleNamespace
 from unittest import mock
 
-from evaluator.core.calls import Cause, Failure, Reply, Usage
-from evaluator.core.request import Call
-from evaluator.engine.lane import Lane
-from evaluator.engine.limits.admission import Admission, SharedQuota, concurrency_ceiling
+import anyio
+
+from evaluator.core.calls import Cause, Failure, Reply, Usage, request_bytes
+from evaluator.core.request import ModelConfig, Request
+from evaluator.engine import lane
+from evaluator.engine.backends import base
+from evaluator.engine.backends.model import advice
+from evaluator.engine.budget import Budget
+from evaluator.engine.context import RunContext
+from evaluator.engine.limits.admission import SharedQuota
 from evaluator.fake import quota
 from evaluator.providers.endpoint import resolve_endpoint
+from evaluator.providers.lane_limits import LaneLimits
 from evaluator.providers.limits import Limits
 from evaluator.providers.settings import ProviderSettings
 from evaluator.store.status import LaneStatus
@@ -99,14 +106,39 @@ class Provider:
         return Reply("", usage=Usage(prompt, output)), headers
 
 
-class Trial:
+class Backend(base.Backend):
+    is_paid = True
+
+    def __init__(self, name, endpoint, provider, cap):
+        self.name, self.limits, self._provider = name, LaneLimits.of(endpoint, name), provider
+        self._wire = SimpleNamespace(model=name, max_output=cap, timeout=endpoint.settings.timeout)
+        self._model = SimpleNamespace(name=name, endpoint=endpoint)
+
+    async def open(self, resources, tasks):
+        pass
+
+    async def send(self, request):
+        return await self._provider.send(self._wire, request.input)
+
+    def size(self, request):
+        return request_bytes(request.input), self._wire.max_output
+
+    def advice(self, failure, request):
+        return advice(failure, self._model)
+
+
+class Trial(RunContext):
     """Stands in for a run's schedule and recorder, and keeps what the lanes tell them."""
 
     def __init__(self, names, rows, tokens):
         self.lanes = {name: LaneStatus(name, rows) for name in names}
+        self.schedule = self.recorder = self
+        self.budget, self.parked = Budget(None, 0, 0), set()
+        self.replies, self.expected = Counter(), Counter(dict.fromkeys(names, rows))
         self.events, self.failures, self.replied = [], {}, {}
         self.seconds = None  # until all lanes had finished or parked
         self._rows, self._tokens = {name: iter(range(rows)) for name in names}, tokens
+        self._configs = {name: ModelConfig(name, None, {}) for name in names}
         self._ended = asyncio.Event()
 
     async def take(self, lane):
@@ -114,26 +146,26 @@ class Trial:
         if row is None:
             await asyncio.Future()
         message = {"role": "user", "content": "word" * self._tokens(row), "row": row}
-        return Call(row, lane, {"item": row}, None, [message])
+        return Request(row, self._configs[lane], [message].copy, {"item": row})
 
-    def record(self, call, model, outcome, latency, worst=0):
-        status = self.lanes[model.name]
+    def record(self, request, outcome, backend, latency, reserved):
+        status = self.lanes[backend.name]
         if isinstance(outcome, Reply):
             status.new += 1
-            self.replied[call.key] = now()
+            self.replied[request.key] = now()
         else:
             status.failed += 1
-            self.failures[call.key] = outcome
+            self.failures[request.key] = outcome
         return 0
 
-    def done(self, call):
+    def done(self, request):
         if not any(lane.left for lane in self.lanes.values()):
             self._ended.set()
 
     def close(self, lane):
         self._ended.set()
 
-    def is_new(self, call):
+    def is_new(self, request):
         return True
 
     def event(self, kind, **fields):
@@ -153,21 +185,17 @@ def simulate(
     trial = Trial(names, rows, tokens)
 
     async def main():
-        shared = SharedQuota(settings) if len(names) > 1 else None
-        work = [meanwhile()] if meanwhile else []
-        for name in names:
-            wire = SimpleNamespace(model=name, max_output=cap, timeout=settings.timeout)
-            model = SimpleNamespace(name=name, endpoint=endpoint, wire=lambda _, wire=wire: wire)
-            event = partial(trial.event, lane=name)
-            gate = Admission(endpoint, name, concurrency_ceiling(endpoint, name), shared, event)
-            work.append(Lane(model, gate, provider, trial, trial, None, None).run())
-        async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(each) for each in work]
+        shared = lane.Provider(SharedQuota(settings) if len(names) > 1 else None, [])
+        async with anyio.create_task_group() as tasks:
+            if meanwhile:
+                tasks.start_soon(meanwhile)
+            for name in names:
+                backend = Backend(name, endpoint, provider, cap)
+                await lane.Lane(backend, trial, shared, backend.limits.ceiling).start(None, tasks)
             asyncio.get_running_loop().call_later(seconds, trial._ended.set)
             await trial._ended.wait()
             trial.seconds = now()
-            for task in tasks:
-                task.cancel()
+            tasks.cancel_scope.cancel()
 
     with mock.patch("evaluator.engine.lane.monotonic", now), mock.patch(
         "evaluator.engine.lane.random", random.Random(0)

@@ -15,26 +15,29 @@ from numpy.typing import NDArray
 from evaluator import stats
 from evaluator.core.errors import InputError
 from evaluator.core.wording import counted
-from evaluator.planning.graders import Grader
 from evaluator.results.table import Scores, Table
 from evaluator.runs.task import CompiledTask
 from evaluator.sweep.settings import ReportSettings
+from evaluator.trial.protocols import Scorer
 from evaluator.trial.score import Status
 
 Entry: TypeAlias = dict[str, Any]  # of one of a report's lists, as in its JSON
 Floats: TypeAlias = NDArray[np.float64]
 Ranks: TypeAlias = NDArray[np.int32]
+_DIGITS = 6
 
 
 @dataclass(frozen=True)
 class Scale:
+    """The values that a scorer's scores can take."""
+
     range: tuple[float, float] | None
     binary: bool
     lowest: float  # what a row without an answer scores; without a range, the lowest seen
 
     @classmethod
-    def of(cls, grader: Grader, scores: Scores) -> "Scale":
-        span, binary = grader.range, grader.binary
+    def of(cls, scorer: Scorer, scores: Scores) -> "Scale":
+        span, binary = scorer.range, scorer.binary
         if binary is None:
             seen = scores.value[scores.status == Status.SCORED]
             binary = span in (None, (0, 1)) and bool(((seen == 0) | (seen == 1)).all())
@@ -62,18 +65,25 @@ class Measure:
     wanted: Sequence[int]  # how many ranks each cell wants
     ranks: Ranks | None = None  # ascending; None for all
     slice: dict[str, str] | None = None
+    by_item: bool = False  # even where the scorer takes each cluster as a whole
 
     @classmethod
     def of(
-        cls, task: CompiledTask, table: Table, grader: Grader, settings: ReportSettings, seed: int
+        cls,
+        task: CompiledTask,
+        table: Table,
+        scorer: Scorer,
+        settings: ReportSettings,
+        seed: int,
+        wanted: Sequence[int],
     ) -> "Measure":
         if (settings.pass_at or 0) > task.repeats:
             raise InputError(
                 f"pass@{settings.pass_at} needs {settings.pass_at} repeats, and this run has "
                 f"{counted(task.repeats, 'repeat')}. Lower pass_at, or run with more --repeats."
             )
-        scale = Scale.of(grader, table.scores[grader.name])
-        return cls(task, table, grader.name, scale, settings, seed, tuple(task.wanted))
+        scale = Scale.of(scorer, table.scores[scorer.name])
+        return cls(task, table, scorer.name, scale, settings, seed, wanted)
 
     def sliced(self, column: str) -> list["Measure"]:
         labels, codes = self.task.slices[column]
@@ -89,7 +99,7 @@ class Measure:
     @property
     def whole(self) -> bool:
         """Whether a cluster is scored as one item."""
-        return self.task.settings.scorers[self.scorer].aggregate == "all"
+        return self.task.settings.scorers[self.scorer].aggregate == "all" and not self.by_item
 
     @property
     def pass_at(self) -> int | None:
@@ -151,6 +161,10 @@ class Measure:
             counts[: len(tries)] += known.sum(axis=1, dtype=np.int32)
         with np.errstate(invalid="ignore"):
             return np.divide(sums, counts, out=sums)
+
+    def item_values(self, cells: Sequence[int]) -> Floats:
+        """As `values`, with one for each item, and rounded so that equal scores compare equal."""
+        return replace(self, by_item=True).values(cells).round(_DIGITS)
 
     def _tries(self, cell: int, fill: float) -> Floats:
         status = self.rows(self.scores.status, cell)

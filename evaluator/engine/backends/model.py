@@ -1,0 +1,91 @@
+"""The back end of a model behind a provider's API, and the advice for when its lane is parked."""
+
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+
+from anyio.abc import TaskGroup
+
+from evaluator.core.calls import Cause, Failure, Usage, request_bytes
+from evaluator.core.request import ModelConfig, Request
+from evaluator.engine.backends.base import Attempt, Backend
+from evaluator.engine.backends.http import Sender
+from evaluator.planning.models import ResolvedModel
+from evaluator.providers.endpoint import Endpoint
+from evaluator.providers.wires import how_to_unset
+from evaluator.store.index import Basis
+
+
+class ModelBackend(Backend):
+    is_paid = True
+
+    def __init__(
+        self,
+        model: ResolvedModel,
+        connect: Callable[[Endpoint], AbstractAsyncContextManager[Sender]],
+    ) -> None:
+        self.name, self.limits, self.secrets = model.name, model.limits, model.secrets
+        self._model, self._connect = model, connect
+
+    async def open(self, resources: AsyncExitStack, tasks: TaskGroup) -> None:
+        self._sender = await resources.enter_async_context(self._connect(self._model.endpoint))
+
+    async def send(self, request: Request) -> Attempt:
+        return await self._sender.send(self._model.wire(request.config), request.input)
+
+    def size(self, request: Request) -> tuple[int, int | None]:
+        return request_bytes(request.input), self._model.wire(request.config).max_output
+
+    def max_cost(self, request: Request) -> float:
+        return self._model.max_cost_of(request) or 0
+
+    def cost(self, usage: Usage) -> tuple[float | None, Basis]:
+        return self._model.cost(usage)
+
+    def advice(self, failure: Failure, request: Request) -> str:
+        return advice(failure, self._model, request.config)
+
+
+def advice(failure: Failure, model: ResolvedModel, config: ModelConfig | None = None) -> str:
+    """The provider's words, and then what to do."""
+    said = failure.message.rstrip(". ") + (f" (HTTP {failure.status})." if failure.status else ".")
+    return f"{said} {_fix(failure, model, config)}"
+
+
+def _fix(failure: Failure, model: ResolvedModel, config: ModelConfig | None) -> str:
+    endpoint = model.endpoint
+    section = f"providers.{endpoint.name}"
+    match failure.cause:
+        case Cause.PARAMETER:
+            name = failure.parameter
+            if name == "stream":
+                return f"It refuses to stream. {how_to_unset(name)}"
+            if config is None or config.judge is None:
+                line = f"- {{model: {model.name}, params: {{{name}: null}}}}"
+                return f'It refuses "{name}". Change that, or unset it for this model: `{line}`'
+            fix = "Set `structured: false` on" if name not in config.params else "Remove it from"
+            return f'It refuses "{name}". {fix} the scorer "{config.judge}".'
+        case Cause.AUTH:
+            variable = endpoint.settings.api_key_env or " or ".join(endpoint.preset.key_envs)
+            if variable:
+                return f"Check the key in {variable}, and what it may use."
+            return f"No key variable is set. Name one in {section}.api_key_env."
+        case Cause.BILLING:
+            return "The account is out of credit or over its spending limit: check its billing."
+        case Cause.DAILY_QUOTA:
+            return "The day's quota is spent. Run again once it has reset."
+        case Cause.NO_MODEL:
+            return (
+                f'Check the model\'s name, "{model.own_name}", and the URL {endpoint.public_url}.'
+            )
+        case Cause.ADDRESS:
+            return f"Check {section}.base_url."
+        case Cause.REJECTED:
+            return (
+                "Every request so far was rejected alike. Check the parameters and the prompt. "
+                "If those rows are at fault, run again to go on with the others."
+            )
+        case _:
+            return (
+                "It did not recover in time. Check the server and its URL, or set "
+                f"{section}.outage_wait to wait longer."
+            )

@@ -1,0 +1,87 @@
+"""What all the runners of one start share, and the steps that they all take alike."""
+
+import asyncio
+import logging
+from collections import Counter
+from contextlib import AsyncExitStack
+from typing import Protocol
+
+from anyio.abc import TaskGroup
+
+from evaluator.core.calls import Outcome, Reply
+from evaluator.core.request import Request
+from evaluator.engine.budget import Budget
+from evaluator.engine.lockstep import make_lockstep
+from evaluator.engine.recorder import Priced, Recorder
+from evaluator.engine.schedule import Schedule
+from evaluator.planning.checked_run import CheckedRun
+from evaluator.store.index import ABSENT
+
+_log = logging.getLogger("evaluator")
+
+
+class Runner(Protocol):
+    """Takes requests from the schedule and stores their outcomes. The engine drives several."""
+
+    @property
+    def in_flight(self) -> int:
+        """The calls that are worth a moment's wait before the run stops."""
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether it has nothing that it can do now, and waits for nothing."""
+
+    async def start(self, resources: AsyncExitStack, tasks: TaskGroup) -> None: ...
+
+    def stop_spending(self) -> None:
+        """Send nothing more that costs money. What is under way is still stored."""
+
+    def tick(self) -> None:
+        """Bring its lanes' status up to date."""
+
+
+class RunContext:
+    """The schedule, the budget and the recorder, with what is known of each lane so far."""
+
+    def __init__(self, checked: CheckedRun) -> None:
+        self.run, pending = checked.run, checked.pending
+        self.recorder = Recorder(self.run, pending.status(self.run))
+        self.budget = Budget(
+            self.run.sweep.budget_usd, self.recorder.status.spent_usd, checked.max_cost
+        )
+        self.schedule = Schedule(self.run, pending, make_lockstep(checked, self.budget))
+        # By lane: the replies in the log, and the requests that are still expected.
+        self.replies = Counter(pending.stored_by_lane)
+        self.expected = Counter(pending.by_lane)
+        self.parked: set[str] = set()
+        self.collecting = asyncio.Lock()  # one batch at a time: its calls are in memory meanwhile
+
+    def store(
+        self,
+        request: Request,
+        outcome: Outcome,
+        priced: Priced,
+        latency: float | None = None,
+        reserved: float = 0,
+    ) -> float:
+        """Log a request's outcome, charge the budget, and let its trials go on. Return its cost."""
+        cost = self.recorder.record(request, outcome, priced, latency, reserved)
+        self.budget.spent += cost
+        lane = request.callee.lane
+        self.replies[lane] += type(outcome) is Reply
+        self.expected[lane] -= 1
+        self.schedule.done(request)
+        return cost
+
+    def is_new(self, request: Request) -> bool:
+        """False for a request that failed in an earlier start."""
+        return self.run.logs.of(request.callee).index.find(request.key) == ABSENT
+
+    def park(self, lane: str, reason: str) -> None:
+        """Note that a lane sends no more, for a reason that only the user can fix."""
+        if lane not in self.parked:
+            self.parked.add(lane)
+            status = self.recorder.lanes[lane]
+            status.state, status.reason = "parked", reason
+            self.recorder.event("park", lane=lane, reason=reason)
+            _log.warning(f"{lane} is parked: {reason}")

@@ -1,0 +1,72 @@
+"""Everything that can be checked about a run before it needs a key or sends anything."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from evaluator.core.errors import InputError
+from evaluator.planning.forecast import max_total_cost
+from evaluator.planning.models import ResolvedModel, pin_endpoints, resolve_models
+from evaluator.planning.pending import PendingWork
+from evaluator.runs.draft import draft_run
+from evaluator.runs.open_run import OpenRun
+from evaluator.store.batches import Journal, OpenBatch, described
+from evaluator.store.folder import RunFolder
+from evaluator.sweep.load import SweepLike, default_folder
+from evaluator.sweep.options import RunOptions
+from evaluator.usercode.functions import Functions
+
+_log = logging.getLogger("evaluator")
+
+
+@dataclass(frozen=True)
+class CheckedRun:
+    """A run that has passed those checks, with the work that it has left."""
+
+    run: OpenRun
+    functions: Functions
+    pending: PendingWork
+    models: dict[str, ResolvedModel]
+    max_cost: float  # of the pending work; worked out only under a budget
+    batches: list[OpenBatch]  # that earlier starts left open
+
+
+def folder_of(source: SweepLike, options: RunOptions) -> RunFolder:
+    out = options.get("out")
+    return RunFolder(default_folder(source) if out is None else out)
+
+
+def check_run(source: SweepLike, options: RunOptions) -> CheckedRun:
+    run, functions = draft_run(source, options, folder_of(source, options))
+    models = resolve_models(run, batch=options.get("batch", False))
+    pin_endpoints(run, models, same_endpoint=options.get("same_endpoint", False))
+    batches = _open_batches(run.folder, models, options)
+    pending = PendingWork(run, retry_failed=options.get("retry_failed", False))
+    max_cost = 0 if run.sweep.budget_usd is None else max_total_cost(run, pending, models)
+    return CheckedRun(run, functions, pending, models, max_cost, batches)
+
+
+def _open_batches(
+    folder: RunFolder, models: Mapping[str, ResolvedModel], options: RunOptions
+) -> list[OpenBatch]:
+    if not options.get("wait", True) and not options.get("batch"):
+        raise InputError("--no-wait is for batches, and these calls would be live. Add --batch.")
+    journal, forgotten = Journal(folder), options.get("forget_batches", ())
+    journal.require(forgotten)
+    batches = journal.batches(but=forgotten)
+    if options.get("cancel_batches") and not batches:
+        raise InputError(f"{folder.path} has no open batch to cancel.")
+    for batch in (batch for batch in batches if batch.model in models):
+        endpoint = models[batch.model].endpoint
+        has_moved = batch.url != endpoint.public_url and not options.get("same_endpoint")
+        # Asked of another server, "no such batch" would prove nothing.
+        if batch.api != endpoint.api or has_moved:
+            raise InputError(
+                f"{batch.model} has an open batch at {batch.url} (api: {batch.api}), and is now "
+                f"at {endpoint.public_url} (api: {endpoint.api}). Change it back to collect the "
+                "batch, pass --same-endpoint if only the URL is new, or give the batch up with "
+                f"--forget-batch {batch.name}."
+            )
+    if batches:
+        _log.warning(f"Found {described(batches)}. No call in a batch is sent a second time.")
+    return batches

@@ -1,0 +1,31 @@
+"""The limits that a sweep and a preset give for one model's calls."""
+
+from typing import NamedTuple, Self
+
+from evaluator.providers.endpoint import Endpoint
+from evaluator.providers.settings import ProviderSettings, Quota
+
+DEFAULT_CONCURRENCY = 1024
+
+
+class LaneLimits(NamedTuple):
+    provider: ProviderSettings  # its quota is shared by all the provider's models
+    own: Quota
+    tokens_counted: str = "used"
+    may_queue: bool = False  # the server may accept more calls than it works on
+    first_width: int = 4  # calls in flight before anything is known
+
+    @classmethod
+    def of(cls, endpoint: Endpoint, model: str) -> Self:
+        settings, preset = endpoint.settings, endpoint.preset
+        own = settings.models.get(model) or Quota.model_validate({})
+        return cls(settings, own, preset.tokens_counted, preset.self_hosted)
+
+    @property
+    def concurrency(self) -> int | None:
+        """The lowest that is configured."""
+        return min(filter(None, [self.provider.concurrency, self.own.concurrency]), default=None)
+
+    @property
+    def ceiling(self) -> int:
+        return self.concurrency or DEFAULT_CONCURRENCY

@@ -1,0 +1,158 @@
+"""Makes a run from the user's files, read afresh, and saves it as its folder's sweep."""
+
+import logging
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from evaluator.core.errors import InputError
+from evaluator.core.key import fingerprint
+from evaluator.core.request import LOCAL
+from evaluator.runs.manifest import Manifest, TaskRecord, read_manifest
+from evaluator.runs.open_run import OpenRun
+from evaluator.runs.snapshot import draw_examples, source_fingerprint, take_snapshot
+from evaluator.store.array_cache import ArrayCache
+from evaluator.store.folder import RunFolder
+from evaluator.store.items import Items, ItemStore
+from evaluator.sweep.load import ResolvedSweep, SweepLike, load_sweep
+from evaluator.sweep.options import RunOptions
+from evaluator.sweep.origin import SourceLocation
+from evaluator.sweep.scorers import Python
+from evaluator.sweep.settings import Task
+from evaluator.usercode.functions import Functions, function_fingerprint, load_function
+
+_log = logging.getLogger("evaluator")
+
+
+def draft_run(
+    source: SweepLike, options: RunOptions, folder: RunFolder
+) -> tuple[OpenRun, Functions]:
+    """Set a sweep against its folder, writing nothing.
+
+    Its functions are loaded with their hashes, so a later edit cannot be stored under the old one.
+    """
+    before = read_manifest(folder, folder.read_manifest() or {})
+    pinned = Manifest() if options.get("refresh") else before
+    loaded = load_sweep(source, options, pinned.builtins)
+    cache = ArrayCache(folder.checkpoint)
+    store = ItemStore(folder.items, cache)
+    tasks, items, functions = dict(before.tasks), [], dict[str, Any]()
+    for number, task in enumerate(loaded.sweep.tasks):
+        name = task.name or ""
+        try:
+            tasks[name], snapshot = _read_task(task, loaded, pinned.tasks.get(name), store)
+        except InputError as error:
+            raise loaded.origin.at("tasks", number).error(f'task "{name}": {error}') from None
+        items.append(snapshot)
+        named = [each.function for each in task.scorers.values() if isinstance(each, Python)]
+        functions |= {each: load_function(each) for each in named if isinstance(each, str)}
+    manifest = Manifest(
+        sweep=loaded.sweep,
+        tasks=tasks,
+        builtins=before.builtins | loaded.builtins,
+        endpoints=before.endpoints,
+        weights=before.weights | _weights(loaded, pinned.weights),
+    )
+    return OpenRun.compile(folder, manifest, items, cache, loaded.origin), functions
+
+
+def save_run(run: OpenRun) -> None:
+    """Make this the folder's sweep. The caller holds the folder's lock."""
+    folder = run.folder
+    if not folder.manifest.exists():
+        folder.write_manifest({})  # claims the folder, in case a kill comes next
+    for task in run.tasks:
+        task.items.save(folder.items)
+    folder.write_manifest(run.manifest.to_json())
+    kept = {f"{task.items}.jsonl" for task in run.manifest.tasks.values()}
+    for path in folder.items.iterdir():
+        if path.name not in kept:
+            path.unlink()
+    run.cache.save()
+
+
+def weights_name(model: str, origin: SourceLocation) -> str:
+    """A local model's Hub repository, or its file, which counts from the sweep file's folder."""
+    name = model.partition("/")[2]
+    file = origin.folder / Path(name).expanduser()
+    return str(file) if file.is_file() else name
+
+
+def _weights(loaded: ResolvedSweep, pinned: dict[str, str]) -> dict[str, str]:
+    """A file is the user's own and is read afresh. A Hub repository stays as first seen."""
+    weights = {}
+    for model in loaded.sweep.called_models():
+        if model.startswith(f"{LOCAL}/"):
+            from evaluator.local.weights import identify
+
+            name = weights_name(model, loaded.origin)
+            is_pinned = model in pinned and not Path(name).is_file()
+            weights[model] = pinned[model] if is_pinned else identify(name)
+    return weights
+
+
+def _read_task(
+    task: Task,
+    loaded: ResolvedSweep,
+    earlier: TaskRecord | None,
+    store: ItemStore,
+) -> tuple[TaskRecord, Items]:
+    built_in = loaded.builtins.get(task.use or "")
+    pinned = built_in is not None and task.data is built_in.data
+    source = source_fingerprint(task, task.data, task.id, task.cluster, pinned=pinned)
+    if source and task.join is not None:
+        joined = source_fingerprint(task.model_copy(update={"prepare": None}), task.join)
+        source = joined and fingerprint(source, joined)
+    if earlier and source and source == earlier.source:
+        items = _reopened(task, earlier, store)
+    else:
+        items = take_snapshot(task, store)
+        if earlier and task.id is None and earlier.items != items.name:
+            _warn_of_new_ids(task, items, earlier, store)
+
+    examples, examples_source = [], None
+    if task.examples:
+        seed = loaded.sweep.seed
+        examples_source = source_fingerprint(task, task.examples.data, task.examples.count, seed)
+        if earlier and examples_source and examples_source == earlier.examples_source:
+            examples = earlier.examples
+        else:
+            examples = draw_examples(task, task.examples, seed)
+    functions = {
+        name: function_fingerprint(scorer.function)
+        for name, scorer in task.scorers.items()
+        if isinstance(scorer, Python)
+    }
+    record = TaskRecord(
+        items=items.name,
+        source=source,
+        examples=examples,
+        examples_source=examples_source,
+        hides_own_example=bool(examples),
+        functions=functions,
+    )
+    return record, items
+
+
+def _reopened(task: Task, record: TaskRecord, store: ItemStore) -> Items:
+    """Open the folder's copy of the items. If it is damaged, the source may still give the same."""
+    try:
+        return store.open(record.items)
+    except InputError:
+        items = take_snapshot(task, store)
+        if items.name != record.items:
+            raise
+        return items
+
+
+def _warn_of_new_ids(task: Task, items: Items, earlier: TaskRecord, store: ItemStore) -> None:
+    with suppress(InputError):  # the earlier copy is gone
+        before = store.open(earlier.items)
+        if not len(np.intersect1d(before.ids, items.ids, assume_unique=True)):
+            _log.warning(
+                f'Every item of task "{task.name}" has a new id, since ids come from the rows\' '
+                "content. Stored replies still count, but a limit draws another sample, and labels "
+                "no longer match. For lasting ids, name a column as the task's `id`."
+            )

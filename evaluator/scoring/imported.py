@@ -1,0 +1,31 @@
+"""The score that another tool gave, which the reply's line holds. It stands even for a refusal."""
+
+from evaluator.core.calls import Message, Reply
+from evaluator.core.rows import Row
+from evaluator.sweep.scorers import Python
+from evaluator.trial.protocols import Names, Pins, Scorer, Steps, Transcript, Trial
+from evaluator.trial.score import Score, Status
+
+
+class ImportedScorer(Scorer):
+    binary = None
+
+    def __init__(self, name: str, settings: Python, pins: Pins) -> None:
+        super().__init__(name, settings, pins)
+        self.range = settings.range
+
+    def target(self, row: Row, names: Names) -> str | None:
+        target = row.get("target")
+        if isinstance(target, list):
+            return " | ".join(map(str, target))
+        return None if target is None else str(target)
+
+    def forecast(self, row: Row, names: Names) -> list[list[Message]]:
+        return []
+
+    def score(self, trial: Trial, reply: Reply, transcript: Transcript) -> Steps[Score]:
+        yield from ()
+        line, target = transcript.line, self.target(trial.row, trial.names)
+        value, extracted = line["scores"].get(self.name), line["extracted"].get(self.name)
+        note = "the imported log has no score for it" if value is None else None
+        return Score(Status.FAILED if note else Status.SCORED, value, extracted, note, target)

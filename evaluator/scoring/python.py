@@ -1,0 +1,62 @@
+"""The user's function gives the score. It runs behind a request, so its result is logged."""
+
+from evaluator.core.calls import Failure, Message, Outcome, Reply
+from evaluator.core.key import hash_value, to_hex
+from evaluator.core.request import FunctionConfig, Request
+from evaluator.core.rows import Row
+from evaluator.scoring.reading.extract import extractor, lacking
+from evaluator.store.lines import Line
+from evaluator.sweep.scorers import Python
+from evaluator.trial.protocols import Names, Pins, Scorer, Steps, Transcript, Trial
+from evaluator.trial.reasoning import without_reasoning
+from evaluator.trial.score import UNFINISHED, Score, Status
+
+
+class PythonScorer(Scorer):
+    binary = None
+
+    def __init__(self, name: str, settings: Python, pins: Pins) -> None:
+        super().__init__(name, settings, pins)
+        self.range = settings.range
+        self.callees = [FunctionConfig(settings.function, {"scorer": name})]
+        self._extract = settings.extract and extractor(settings.extract)
+        self._lacking = lacking(settings.extract) if settings.extract else None
+        self._version = [pins.code_hashes[name], settings.extract and settings.extract.model_dump()]
+
+    def forecast(self, row: Row, names: Names) -> list[list[Message]]:
+        return [[]]
+
+    def score(self, trial: Trial, reply: Reply, transcript: Transcript) -> Steps[Score]:
+        text, extracted = without_reasoning(reply.text), None
+        if self._extract:
+            found = self._extract(text)
+            text = extracted = found.text if found else ""
+        if reply.finish == "refusal" or (reply.finish == "length" and not text.strip()):
+            return UNFINISHED[reply.finish]
+        if extracted == "":
+            return Score(Status.UNPARSED, note=self._lacking)
+        key, text_hash = hash_value(self._version, trial.row) ^ transcript.key, hash_value(text)
+        labels = {**trial.labels, "reply_hash": to_hex(text_hash)}
+        response = yield Request(key, self.callees[0], lambda: (trial.row, text), labels)
+        if _is_stale(response.line, labels["reply_hash"], transcript.line):
+            key ^= hash_value("again", text)
+            response = yield Request(key, self.callees[0], lambda: (trial.row, text), labels)
+        return self._checked(response.outcome, extracted)
+
+    def _checked(self, outcome: Outcome, extracted: str | None) -> Score:
+        if isinstance(outcome, Failure):
+            return Score(Status.FAILED, None, extracted, outcome.message)
+        if outcome.value is None:
+            return Score(Status.UNPARSED, None, extracted, "the scorer returned None")
+        if self.range and not self.range[0] <= outcome.value <= self.range[1]:
+            note = f"the scorer returned {outcome.value:g}, outside its range {list(self.range)}"
+            return Score(Status.FAILED, None, extracted, note)
+        return Score(Status.SCORED, outcome.value, extracted)
+
+
+def _is_stale(score: Line, reply_hash: str, reply: Line) -> bool:
+    """Whether a stored score is of another reply to the same request, whose line was lost."""
+    if "reply_hash" in score:
+        return bool(score["reply_hash"] != reply_hash)
+    # Release 0.1 stored no hash, but a score cannot be older than its reply.
+    return bool(score["time"] < (reply.get("time") or 0))

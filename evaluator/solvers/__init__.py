@@ -1,0 +1,13 @@
+"""The solvers. The one for prompts with the field `name` is `NameSolver` in the module `name`."""
+
+from pkgutil import resolve_name
+
+from evaluator.sweep.settings import Prompt
+from evaluator.trial.protocols import Solver
+
+
+def build_solver(kind: str, prompt: Prompt) -> Solver:
+    """Raises InputError for a bad template, as the end of `prompt "name" ...`."""
+    kind = "steps" if kind == "messages" else kind  # a lone chat is one step
+    solver: Solver = resolve_name(f"{__name__}.{kind}:{kind.title()}Solver")(prompt)
+    return solver

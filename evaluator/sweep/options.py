@@ -1,0 +1,30 @@
+"""The options of `run` and `plan`, which the command line and Python share."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any, TypedDict
+
+
+class RunOptions(TypedDict, total=False):
+    """The options of `evaluator run`."""
+
+    out: str | PathLike[str] | None
+    # In place of the sweep's settings.
+    models: Sequence[str]
+    revision: str | None
+    params: Mapping[str, Any]
+    repeats: int | None
+    budget_usd: float | None
+    limit: int | None
+    data: Any
+    early_stop: bool | None
+    # When resuming.
+    retry_failed: bool
+    refresh: bool
+    same_endpoint: bool
+    # Where requests go.
+    batch: bool
+    wait: bool
+    cancel_batches: bool
+    forget_batches: Sequence[str]
+    ray: str | None
