@@ -110,6 +110,8 @@ class Prompt(Section):
     """Chat messages. A bare `{{ column }}` stands for the list of messages that it holds."""
     steps: list["PromptOrText"] | None = None
     """Prompts asked in turn. Each sees the reply to the one before as `{{ reply }}`."""
+    turns: list[Turn] | None = None
+    """A conversation. A text is a user's turn, which the model answers, seeing all before it."""
     file: str | None = None
     """A text file with the template, or a YAML file with `messages` or `steps`."""
     builtin: str | None = None
