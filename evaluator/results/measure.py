@@ -107,6 +107,13 @@ class Measure:
         return self.settings.pass_at if self.scale.binary else None
 
     @property
+    def metric(self) -> str:
+        """The name of the way in which an item's repeats are combined."""
+        if self.pass_at:
+            return f"pass@{self.pass_at}"
+        return "majority" if self.settings.majority else "mean"
+
+    @property
     def heading(self) -> Entry:
         return {"task": self.task.name, "scorer": self.scorer}
 
