@@ -8,7 +8,7 @@ the log when its turn comes. A key is never out twice at once, so identical requ
 import asyncio
 import heapq
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,8 +83,8 @@ class Schedule:
             else:
                 return None
             self._visit(trial, queue)
-            if not queue.ready:
-                self._wake_held()
+            if self._lockstep is not None and not queue.ready:
+                self._wake_all()
         return queue.ready.popleft()
 
     def put_back(self, request: Request) -> None:
@@ -104,7 +104,8 @@ class Schedule:
             elif self._lockstep is not None:
                 self._lockstep.release(trial)
             replay = None
-        self._wake_held()
+        if self._lockstep is not None:
+            self._wake_all()
 
     def again(self, lane: str, key: int) -> None:
         """A batch has ended without an outcome for this key, so it is handed out anew."""
@@ -120,7 +121,7 @@ class Schedule:
             waiting = [trial for trials in queue.out.values() for trial in trials]
             for trial in filter(None, [queue.next, *map(self._unpack, queue.backlog), *waiting]):
                 self._lockstep.release(trial)
-            self._wake_held()
+            self._wake_all()
 
     def can_start(self, lane: str) -> bool:
         queue = self._queues.get(lane)
@@ -137,7 +138,8 @@ class Schedule:
         self, trial: TrialRef, visitor: _Queue | None, replay: TrialReplay | None = None
     ) -> None:
         """Queue this trial's missing requests, each on its own lane. The visitor's are ready."""
-        lockstep, missing = self._lockstep, list[Request]()
+        lockstep = self._lockstep
+        missing: Sequence[Request] = ()
         if lockstep is None or lockstep.wants(trial):
             if replay is None:
                 replay = trial.replay(self._logs, trial.task.calling_scorers)
@@ -156,7 +158,7 @@ class Schedule:
             elif queue is visitor:
                 queue.out[key] = [trial]
                 queue.ready.append(request)
-                if replay and queue.suspended is not None:
+                if replay and queue.suspended is not None and trial.task.has_follow_ups(trial.cell):
                     queue.suspended[key] = replay
             else:
                 queue.backlog.append(self._pack(trial))
@@ -174,8 +176,8 @@ class Schedule:
         if self._lockstep is not None and queue.next is not None:
             self._lockstep.hold(queue.next)
 
-    def _wake_held(self) -> None:
-        for queue in self._queues.values() if self._lockstep else ():
+    def _wake_all(self) -> None:
+        for queue in self._queues.values():
             queue.changed.set()
 
     def _pack(self, trial: TrialRef) -> int:

@@ -10,12 +10,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from itertools import islice
 from math import nan
+from types import NoneType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluator.core.calls import Reply
+from evaluator.core.calls import Failure, Reply
 from evaluator.core.key import fingerprint
 from evaluator.results.costs import Prices, own_prices, usage_totals
 from evaluator.runs.open_run import OpenRun
@@ -29,7 +30,8 @@ from evaluator.trial.score import SCORING_VERSION, Score, Status
 NO_ANSWER = 0
 _MAX_LABELS = 32
 _MAX_NOTES, _NOTES_KEPT = 50, 5
-_TRIALS_AT_ONCE = 8192
+_TRIALS_AT_ONCE = 2048
+_ANSWERED = {Reply: Status.SCORED, Failure: Status.FAILED, NoneType: Status.PENDING}
 
 
 @dataclass(frozen=True)
@@ -91,9 +93,8 @@ class Table:
         for trial in block:
             replay = trial.replay(logs, self._scorers)
             outcome = replay.outcome
-            lack = Status.PENDING if outcome is None else Status.FAILED
-            answered.append(Status.SCORED if isinstance(outcome, Reply) else lack)
-            capped.append(isinstance(outcome, Reply) and outcome.finish == "length")
+            answered.append(_ANSWERED[type(outcome)])
+            capped.append(type(outcome) is Reply and outcome.finish == "length")
             calls.append(replay.solving.line_ids())
             for number, score in enumerate(replay.scores()):
                 scores, numbers, judge_calls = own[number]
@@ -101,7 +102,7 @@ class Table:
                 if scores.judging:
                     judge_calls.append(replay.scoring[number].line_ids() if replay.scoring else [])
         at = tuple(np.array([(cell.number, rank, repeat) for _, cell, rank, repeat in block]).T)
-        self.answered[at], self.capped[at], self.retriable[at] = answered, capped, False
+        self.answered[at], self.capped[at], self.retriable[at] = bytearray(answered), capped, False
         spending: list[tuple[Spent | None, list[list[int]]]] = [(self.spent, calls)]
         for scores, numbers, judge_calls in own:
             columns = (scores.status, scores.value, scores.answer, scores.target, scores.flipped)
@@ -179,13 +180,13 @@ def _as_numbers(score: Score, scores: Scores) -> tuple[int, float, int, int, flo
     """A row's status, value, answer, target and flips. Its texts are noted in `scores`."""
     status, value, extracted, note, target, flipped = score
     if (
-        status == Status.FAILED
-        and note
+        note
+        and status == Status.FAILED
         and (note in scores.notes or len(scores.notes) < _MAX_NOTES)
     ):
         scores.notes[note] += 1
     return (
-        status,
+        int(status),
         nan if value is None else value,
         NO_ANSWER if value is None else _code(extracted or repr(value), scores.labels),
         NO_ANSWER if scores.target is None else _code(target or "", scores.labels),

@@ -51,15 +51,17 @@ class Suspects:
         self._task, self._items, self._shown, self._examples = task, items, shown, examples
         self._is_same_item, self._rows = example_test(shown), 0
         self._empty: dict[str, list[int]] = {column: [] for column in shown}  # lines
+        self._last_rows = len(items) - _LAST_ROWS
         self._totals: list[int] = []
         self._among_examples: list[int] = []
 
     def see(self, position: int, line: int, row: Row) -> None:
         self._rows += 1
         for column, lines in self._empty.items():
-            if not _text(row, column):
+            value = row.get(column)
+            if value is None or value == "" or (type(value) is str and value.isspace()):
                 lines.append(line)
-        is_near_end = position and position >= len(self._items) - _LAST_ROWS
+        is_near_end = position and position >= self._last_rows
         if is_near_end and any(_TOTAL.fullmatch(str(value)) for value in row.values()):
             self._totals.append(line)
         if self._examples and any(self._is_same_item(each, row) for each in self._examples):

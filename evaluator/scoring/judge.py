@@ -25,7 +25,7 @@ from evaluator.trial.chat import STAND_IN, ChatTemplate
 from evaluator.trial.protocols import Names, Pins, Scorer, Steps, Transcript, Trial
 from evaluator.trial.reasoning import without_reasoning
 from evaluator.trial.replay import NOT_ASKED
-from evaluator.trial.score import PENDING, UNFINISHED, Score, ScoringError, Status
+from evaluator.trial.score import PENDING, UNFINISHED, Score, Status
 
 MAX_ATTEMPTS = 3  # at a verdict that can be read
 
@@ -101,10 +101,7 @@ class JudgeScorer(Scorer):
                 break
             if isinstance(response.outcome, Failure):
                 return Score(Status.FAILED, note=f"judge {judge.model}: {response.outcome.message}")
-            try:
-                verdict = read_verdict(self.settings, response.outcome)
-            except ScoringError as error:
-                return Score(Status.FAILED, note=str(error))
+            verdict = read_verdict(self.settings, response.outcome)
             asked_now += response.is_new
             if verdict.value is not None or asked_now == MAX_ATTEMPTS:
                 break

@@ -75,14 +75,13 @@ class RunLogs:
 class Replay(Generic[T]):
     """A generator, run as far as the logs allow. `advance` goes on once they hold more."""
 
-    __slots__ = ("_branches", "_logs", "_request", "_steps", "missing", "responses", "result")
+    __slots__ = ("_asked", "_logs", "_steps", "missing", "responses", "result")
 
     def __init__(self, steps: Steps[T], logs: RunLogs, responses: Responses | None = None) -> None:
         self._steps, self._logs = steps, logs
         # What the generator waits for: one request, or several generators side by side.
-        self._request: Request | None = None
-        self._branches: list[Replay[Any]] | None = None
-        self.missing: list[Request] = []
+        self._asked: Request | list[Replay[Any]] | None = None
+        self.missing: Sequence[Request] = ()
         self.responses: Responses = [] if responses is None else responses
         """All that it has been sent, with its branches."""
         self.result: T | None = None
@@ -90,39 +89,36 @@ class Replay(Generic[T]):
         self.advance()
 
     def advance(self) -> None:
-        for branch in self._branches or ():
-            branch.advance()
+        asked = self._asked
+        sent: Any = None
         while self.result is None:
-            sent = self._awaited()
-            if self.missing:
-                return
-            try:
-                asked = self._steps.send(sent)
-            except StopIteration as stop:
-                self.result, self._branches = stop.value, None
-                return
             if isinstance(asked, Request):
-                self._request, self._branches = asked, None
+                sent = self._logs.find(asked)
+                if sent is None:
+                    self._asked, self.missing = asked, (asked,)
+                    return
+                if sent is not NOT_ASKED:
+                    self.responses.append((asked.callee, sent))
+            elif asked is not None:
+                for branch in asked:
+                    branch.advance()
+                if missing := [request for branch in asked for request in branch.missing]:
+                    self._asked, self.missing = asked, missing
+                    return
+                sent = [branch.result for branch in asked]
+            try:
+                step = self._steps.send(sent)
+            except (StopIteration, ScoringError) as end:
+                self.result, self.missing = end.value, ()
+                return
+            if isinstance(step, Request):
+                asked = step
             else:
-                self._request = None
-                self._branches = [Replay(each, self._logs, self.responses) for each in asked]
+                asked = [Replay(each, self._logs, self.responses) for each in step]
 
     def line_ids(self) -> list[int]:
         """The lines of the model calls that it has used, for their tokens and cost."""
         return [each.line_id for callee, each in self.responses if callee.is_model]
-
-    def _awaited(self) -> Any:
-        """Return what the generator waits for, and list in `missing` what is lacking for that."""
-        if self._branches is not None:
-            self.missing = [request for branch in self._branches for request in branch.missing]
-            return [branch.result for branch in self._branches]
-        if self._request is None:
-            return None
-        response = self._logs.find(self._request)
-        self.missing = [] if response else [self._request]
-        if response and response is not NOT_ASKED:
-            self.responses.append((self._request.callee, response))
-        return response
 
 
 class TrialReplay:
@@ -136,7 +132,8 @@ class TrialReplay:
         self.trial, self._scorers, self._logs = trial, scorers, logs
         self.solving = Replay(solver.solve(trial), logs)
         self.scoring: list[Replay[Score]] = []  # one for each scorer, once there is a reply
-        self._start_scorers()
+        if self.solving.result:
+            self._start_scorers()
 
     def advance(self) -> None:
         for replay in self.scoring:
@@ -146,7 +143,7 @@ class TrialReplay:
             self._start_scorers()
 
     @property
-    def missing(self) -> list[Request]:
+    def missing(self) -> Sequence[Request]:
         return self.solving.missing or [each for own in self.scoring for each in own.missing]
 
     @property
@@ -170,12 +167,5 @@ class TrialReplay:
     def _start_scorers(self) -> None:
         transcript = self.solving.result
         if transcript and isinstance(reply := transcript.outcome, Reply):
-            steps = [scorer.score(self.trial, reply, transcript) for scorer in self._scorers]
-            self.scoring = [Replay(_or_failed(each), self._logs) for each in steps]
-
-
-def _or_failed(steps: Steps[Score]) -> Steps[Score]:
-    try:
-        return (yield from steps)
-    except ScoringError as error:
-        return Score(Status.FAILED, note=str(error))
+            for scorer in self._scorers:
+                self.scoring.append(Replay(scorer.score(self.trial, reply, transcript), self._logs))

@@ -1,7 +1,7 @@
 """What a scorer makes of a reply."""
 
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 # Raise this with any change that can alter a score, so that cached scores are made again.
 SCORING_VERSION = 2
@@ -33,6 +33,11 @@ class Score(NamedTuple):
 
 class ScoringError(Exception):
     """A scorer cannot score this one reply. The row fails, with the message as its note."""
+
+    @property
+    def value(self) -> Any:
+        """What the scorer is taken to have returned."""
+        return Score(Status.FAILED, note=str(self))
 
 
 PENDING = Score(Status.PENDING)

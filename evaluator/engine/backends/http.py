@@ -5,6 +5,7 @@ import socket
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from itertools import takewhile
 from typing import Any, Protocol
 
 import aiohttp
@@ -22,6 +23,7 @@ from evaluator.providers.wires import Wire
 MAX_REPLY_BYTES = 64 * 2**20  # after decompression
 CONNECTION_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 _CONNECT_SECONDS = 30
+_SHORTEST_TIMER = 0.001  # uvloop would spin on less
 _GRACE = 0.5  # seconds to read what arrived while the process was suspended
 # So that a connection which died while the laptop slept is noticed long before the deadline.
 _KEEP_ALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 3}
@@ -73,31 +75,42 @@ def _socket(address: Any) -> socket.socket:
     return opened
 
 
-def _expire(deadline: asyncio.Timeout, due: float, timers: list[asyncio.TimerHandle]) -> None:
-    """End an attempt, unless its reply may be lying unread: it has been paid for."""
-    loop = asyncio.get_running_loop()
-    if loop.time() - due > _GRACE / 5 and len(timers) == 1:
-        timers.append(loop.call_later(_GRACE, _expire, deadline, due, timers))
-    else:
-        deadline.reschedule(0)
-
-
 class _HttpSender:
     def __init__(self, endpoint: Endpoint, session: aiohttp.ClientSession) -> None:
         self._endpoint, self._session = endpoint, session
         self._parsed: dict[Wire, tuple[URL, CIMultiDict[str]]] = {}
+        # All attempts have the same timeout, so they are due in this order, and one timer will do.
+        self._due: dict[asyncio.Timeout, float] = {}
+        self._loop, self._timer_is_set = asyncio.get_running_loop(), False
 
     async def send(self, wire: Wire, messages: list[Message]) -> Attempt:
-        loop, seconds = asyncio.get_running_loop(), self._endpoint.settings.timeout
-        deadline, timers = asyncio.Timeout(None), list[asyncio.TimerHandle]()
-        timers.append(loop.call_later(seconds, _expire, deadline, loop.time() + seconds, timers))
+        deadline = asyncio.Timeout(None)
+        self._due[deadline] = due = self._loop.time() + self._endpoint.settings.timeout
+        if not self._timer_is_set:
+            self._set_timer(due)
         try:
             async with deadline:
                 return await self._exchange(wire, messages)
         except CONNECTION_ERRORS as error:
             return connection_failure(error, self._endpoint), None
         finally:
-            timers.pop().cancel()
+            self._due.pop(deadline, None)
+
+    def _set_timer(self, due: float, *, may_wait: bool = True) -> None:
+        self._timer_is_set = True
+        self._loop.call_at(due, self._expire, due, may_wait)
+
+    def _expire(self, due: float, may_wait: bool) -> None:
+        """End the attempts that are due. After a suspension, paid replies may be lying unread."""
+        now, self._timer_is_set = self._loop.time(), False
+        if may_wait and now - due > _GRACE / 5:
+            self._set_timer(now + _GRACE, may_wait=False)
+            return
+        for deadline in list(takewhile(lambda each: self._due[each] <= now, self._due)):
+            del self._due[deadline]
+            deadline.reschedule(0)
+        if self._due:
+            self._set_timer(max(next(iter(self._due.values())), now + _SHORTEST_TIMER))
 
     async def _exchange(self, wire: Wire, messages: list[Message]) -> Attempt:
         if wire not in self._parsed:
