@@ -1,24 +1,25 @@
-"""The command line. Each command is a module with a function `command`: parse, call, print.
+"""The command line. A command parses, calls the Python interface, and prints.
 
-A command imports what it needs inside that function, so that `--help` stays quick.
+Heavy modules are imported only once a command runs, so that `--help` stays quick.
 """
 
 import logging
 import sys
-from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from evaluator import __version__
+from evaluator.cli import bringing_in, reading, running, starting
+from evaluator.cli.options import Command, option
 from evaluator.cli.output import Notices, tell
 from evaluator.core.errors import InputError, StorageError
 
-_COMMANDS = {
-    "Start": ["demo", "init", "list", "schema"],
-    "Run": ["plan", "run", "status"],
-    "Read results": ["report", "show", "compare", "gate", "export"],
-    "Bring in": ["import", "label", "agreement"],
+_COMMANDS: dict[str, list[Command]] = {
+    "Start": [starting.demo, starting.init, starting.list_, starting.schema],
+    "Run": [running.plan, running.run, running.status],
+    "Read results": [reading.report, reading.show, reading.compare, reading.gate, reading.export],
+    "Bring in": [bringing_in.import_, bringing_in.label, bringing_in.agreement],
 }
 _BAD_INPUT, _CAN_GO_ON = 2, 3
 
@@ -31,10 +32,7 @@ def _print_version(asked: bool) -> None:
 
 def _root(
     version: Annotated[
-        bool,
-        typer.Option(
-            "--version", callback=_print_version, is_eager=True, help="Print the version."
-        ),
+        bool, option("--version", "Print the version.", callback=_print_version, is_eager=True)
     ] = False,
 ) -> None:
     """Evaluate language models in bulk, resume after any interruption, and see if A beats B."""
@@ -49,10 +47,9 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,  # they print local variables, and so keys
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for panel, names in _COMMANDS.items():
-        for name in names:
-            module = import_module(f"evaluator.cli.{name}_command")
-            app.command(name, rich_help_panel=panel)(module.command)
+    for panel, commands in _COMMANDS.items():
+        for command in commands:
+            app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
     return app
 
 

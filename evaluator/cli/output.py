@@ -3,25 +3,16 @@
 import logging
 import sys
 from contextlib import suppress
-from enum import StrEnum
-from typing import Annotated
-
-import typer
+from typing import Any
 
 from evaluator.core.wording import printable
 
 
-class Format(StrEnum):
-    TEXT = "text"
-    JSON = "json"
+def print_result(format: str, text: object, fields: Any) -> None:
+    """Print a result as its text, or its fields as JSON."""
+    from evaluator.core import jsonio
 
-
-FormatOption = Annotated[
-    Format, typer.Option("--format", metavar="FORMAT", help="text for people, json for programs.")
-]
-FolderArgument = Annotated[
-    str, typer.Argument(metavar="DIR", help="A run folder.", show_default=False)
-]
+    print(jsonio.pretty(fields) if format == "json" else text)
 
 
 def tell(text: str) -> None:

@@ -1,0 +1,148 @@
+"""The commands around a run: plan, run and status."""
+
+import gc
+import os
+import shlex
+import signal
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
+
+import typer
+
+import evaluator
+from evaluator.cli.options import Folder, Format, argument, option
+from evaluator.cli.output import print_result, tell
+from evaluator.cli.shared_options import batches, resuming, sweep_settings, transports
+from evaluator.core.wording import counted, duration
+from evaluator.sweep.options import RunOptions
+
+if TYPE_CHECKING:
+    from evaluator.store.status import RunStatus
+
+_Sweep = Annotated[str, argument("SWEEP|TASK", "A sweep file, or a built-in task's name.")]
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, which is handled like Ctrl-C but has its own exit code."""
+
+
+@transports
+@resuming
+@sweep_settings
+def plan(
+    sweep: _Sweep,
+    format: Format = "text",
+    detail: Annotated[bool, option("--detail", "Print long prompts whole.")] = False,
+    **options: Unpack[RunOptions],
+) -> None:
+    """Check a sweep, and show its prompts, calls, cost and time. Sends and writes nothing."""
+    preview = evaluator.plan(sweep, **options)
+    print_result(format, preview.to_text(detail=detail), preview.to_json())
+
+
+@batches
+@transports
+@resuming
+@sweep_settings
+def run(sweep: _Sweep, **options: Unpack[RunOptions]) -> None:
+    """Make the calls that are missing, and print the report. Run it again to resume.
+
+    Exits with 0 when complete, 2 for bad input, 3 if running again can go on, and 4 if some rows
+    failed permanently.
+    """
+    raise typer.Exit(run_and_report(sweep, options))
+
+
+def status(folder: Folder, format: Format = "text") -> None:
+    """Show the progress, spend and failures of a live or stopped run."""
+    from evaluator.terminal.status import read_status, status_json, status_text
+
+    path = Path(folder)
+    state, found = read_status(path)
+    print_result(format, status_text(path, state, found), status_json(state, found))
+
+
+def run_and_report(sweep: str, options: RunOptions) -> int:
+    """Run a sweep, say how it ended and how to go on, and return the exit code."""
+    from evaluator import api
+    from evaluator.terminal.status import read_status, status_text
+
+    signal.signal(signal.SIGTERM, _terminate)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` leaves it ignored
+    started: list[tuple[Path, RunStatus]] = []  # empty until the sweep has been checked
+    # Collections would otherwise walk over every imported module, many times a second.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
+    try:
+        run = api.run_watched(sweep, options, lambda *start: started.append(start))
+        [(folder, status)] = started
+        tell(_summary(folder, status))
+        _print_report(str(run.report()))
+    except KeyboardInterrupt as interruption:
+        for folder, status in started:
+            if status.ending == "interrupted":
+                tell(_summary(folder, status))
+            _tell_of_batches(folder)
+        tell(f"Interrupted. All that arrived is saved. To go on:\n  {_same_command()}")
+        return 128 + (signal.SIGTERM if isinstance(interruption, _Terminated) else signal.SIGINT)
+    _tell_of_batches(folder)
+    if status.completion == api.Completion.INCOMPLETE:
+        is_spent = status.ending == "budget"
+        again = f"{_same_command('--budget')} --budget USD" if is_spent else _same_command()
+        tell(f"{status_text(folder, *read_status(folder))}\n\nTo go on:\n  {again}")
+    elif status.completion == api.Completion.SOME_FAILED:
+        tell(
+            "Some rows failed permanently. Fix the cause; --retry-failed asks a provider again. "
+            f"To see them:\n  evaluator show {shlex.quote(str(folder))} --status failed"
+        )
+    return status.completion or 0
+
+
+def _print_report(report: str) -> None:
+    """Print the report. A closed pipe, as under `| head`, must not change the exit code."""
+    try:
+        print(report, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _same_command(*without: str) -> str:
+    """Spell the command that was typed, without the options that are meant for one time only."""
+    words, given = ["evaluator"], iter(sys.argv[1:])
+    for word in given:
+        name, equals, _ = word.partition("=")
+        if name not in ("--forget-batch", "--cancel-batches", *without):
+            words.append(word)
+        elif name != "--cancel-batches" and not equals:
+            next(given, None)
+    return shlex.join(words)
+
+
+def _tell_of_batches(folder: Path) -> None:
+    from evaluator import api
+
+    if left := api.open_batches(folder):
+        tell(
+            f"Left with the provider: {left}. Running again collects what is ready; "
+            "--batch waits for it, and --cancel-batches cancels it."
+        )
+
+
+def _terminate(*_: Any) -> None:
+    raise _Terminated
+
+
+def _summary(folder: Path, status: "RunStatus") -> str:
+    from evaluator.terminal.progress import spending
+
+    text = (
+        f"{counted(status.new, 'new reply', 'new replies')}, {status.stored:,} stored, in "
+        f"{folder}. In all {duration(status.seconds)}, {spending(status)}."
+    )
+    if (unused := status.unused) and status.ending != "interrupted":
+        text += (
+            f"\nThe folder also holds {counted(unused, 'other reply', 'other replies')}. To report "
+            "on those, run their sweep again: none is paid for twice."
+        )
+    return text

@@ -1,0 +1,96 @@
+"""The commands to start with: demo, init, list and schema."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evaluator.cli.options import Format, argument, option
+from evaluator.cli.output import print_result, tell
+from evaluator.cli.running import run_and_report
+from evaluator.sweep.builtins import starter_folders, task_files
+
+_DEMO_MODEL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
+_AFTER_DEMO = """
+A model this small is near chance: the demo shows the pipeline, and no more.
+What to try next:
+  evaluator show {out} --disagree
+      the sentences on which the two prompts differ
+  evaluator report {out} -o demo.html
+      the report as one page, with plots
+  evaluator demo
+      again: every reply is stored, so it makes no call
+  evaluator init
+      a sweep of your own"""
+
+
+def demo(
+    model: Annotated[str, option("--model PROVIDER/MODEL", "The model to ask.")] = _DEMO_MODEL,
+    out: Annotated[str, option("--out DIR", "The run folder.")] = "runs/demo",
+) -> None:
+    """Compare two prompts on a small local model. Needs no key; downloads 724 MB once."""
+    tell(f"Do worked examples help? Asking 60 pronoun puzzles both ways, of\n{model}.")
+    params = {"temperature": 0, "max_tokens": 12}
+    code = run_and_report("twins", {"out": out, "models": [model], "params": params})
+    if code == 0:
+        tell(_AFTER_DEMO.format(out=shlex.quote(out)))
+    raise typer.Exit(code)
+
+
+def init(
+    name: Annotated[
+        str,
+        argument(
+            "[NAME]",
+            "wsc-study, judge-study, or a built-in task to copy and change.",
+            autocompletion=lambda: [*starter_folders(), *task_files()],
+        ),
+    ] = "starter",
+    out: Annotated[str, option("--out DIR", "Where to write.")] = ".",
+) -> None:
+    """Write a commented sweep with sample data, ready to run. No file is replaced."""
+    from evaluator.sweep.starters import write_starter
+
+    files = write_starter(name, Path(out))
+    print(*files, sep="\n")
+    sweep = shlex.quote(str(files[0]))
+    if name == "starter":
+        tell(f"\nRun it, then put in your own models and data:\n  evaluator run {sweep}")
+    elif name in starter_folders():
+        tell(f"\nPut in your models, then see what it would cost:\n  evaluator plan {sweep}")
+    else:
+        tell(f"\nChange it as you like, then:\n  evaluator run {sweep} --model PROVIDER/MODEL")
+
+
+def list_(format: Format = "text") -> None:
+    """List the built-in tasks, providers, scorers, prompts and starters."""
+    from evaluator.core.layout import columns, wrapped
+    from evaluator.sweep.catalogue import catalogue
+
+    listed = catalogue()
+    width = max(map(len, listed["tasks"])) + 2
+    tasks = [
+        wrapped(f"{name:<{width}}{description}", margin="  ", hanging=width)
+        for name, description in listed["tasks"].items()
+    ]
+    providers = [
+        [f"  {name}", each["key_env"] or "no key", "set" if each["has_key"] else ""]
+        for name, each in listed["providers"].items()
+    ]
+    sections = {
+        "Tasks: evaluator run TASK --model PROVIDER/MODEL": "\n".join(tasks),
+        "Providers, with the variable that holds the key": columns(providers, left=3),
+        "Scorers": wrapped(", ".join(listed["scorers"]), margin="  "),
+        "Prompts: {builtin: NAME}": wrapped(", ".join(listed["prompts"]), margin="  "),
+        "Starters: evaluator init NAME": wrapped(", ".join(listed["starters"]), margin="  "),
+    }
+    text = "\n\n".join(f"{title}\n{body}" for title, body in sections.items())
+    print_result(format, text, listed)
+
+
+def schema() -> None:
+    """Print the JSON Schema of the sweep file, for editors."""
+    from evaluator.sweep.starters import sweep_schema
+
+    print_result("json", None, sweep_schema())
