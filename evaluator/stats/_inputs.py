@@ -1,4 +1,4 @@
-"""What a caller passes becomes finite floats and dense codes, or an error that names the fault."""
+"""Checks a caller's arguments, and turns them into finite floats and dense codes."""
 
 import math
 from collections.abc import Collection, Hashable, Iterable
@@ -30,17 +30,12 @@ def numbers(name: str, values: ArrayLike, dimensions: Collection[int] = (1,)) ->
     if array.size == 0:
         raise InputError(f"{name} is empty. Pass at least one item.")
     if not np.isfinite(array).all():
-        place = np.argwhere(~np.isfinite(array))[0]
+        position = np.argwhere(~np.isfinite(array))[0]
         raise InputError(
-            f"{name}{place.tolist()} is missing, NaN or infinite. "
+            f"{name}{position.tolist()} is missing, NaN or infinite. "
             "Leave that item out, or give it a value."
         )
     return array
-
-
-def item_means(scores: Floats) -> Floats:
-    """One score an item: the repeats or wordings in a row are not independent of each other."""
-    return scores.mean(axis=1) if scores.ndim == 2 else scores
 
 
 def zero_or_one(values: Floats) -> bool:
@@ -50,7 +45,7 @@ def zero_or_one(values: Floats) -> bool:
 def scale_of(
     scores: dict[str, Floats], declared: Range | None, binary: bool = False
 ) -> tuple[Range | None, bool]:
-    """The range of the named arrays, and whether they come from rows that are 0 or 1.
+    """Find the range of the named arrays, and whether they come from rows that are 0 or 1.
 
     Lying between 0 and 1 does not make that the range: costs in dollars do so too.
     """

@@ -7,19 +7,9 @@ from numpy.typing import ArrayLike
 
 from evaluator.core.errors import InputError
 from evaluator.stats import _formulas as formulas
-from evaluator.stats._inputs import (
-    Floats,
-    Labels,
-    Range,
-    check_choice,
-    cluster_codes,
-    item_means,
-    numbers,
-    same_length,
-    scale_of,
-)
+from evaluator.stats._inputs import Floats, Labels, Range, check_choice
 from evaluator.stats._resample import METHODS, RESAMPLES, Settings, Table, limits
-from evaluator.stats._sample import ONE_CLUSTER, Estimate, Sample, cluster_sums
+from evaluator.stats._sample import ONE_CLUSTER, Arms, Estimate, Sample, cluster_sums
 
 # Beyond this many clusters, ABC is nearer to the ideal BCa than 10,000 resamples are.
 _MAX_RESAMPLED = 1000
@@ -50,7 +40,7 @@ def interval(
     """
     check_choice("interval method", method, ("auto", "wilson", "clopper-pearson", "bootstrap"))
     settings = Settings(level, seed)
-    sample = _sample(scores, clusters, range, binary)
+    sample = Arms.of({"scores": scores}, clusters, range, binary).sample()
     if method == "bootstrap":
         return resampled(sample, settings)
     if method != "auto" and not sample.binary:
@@ -74,9 +64,8 @@ def bootstrap(
 
     Where the bootstrap would give zero width, the result is the closed form for the range.
     """
-    check_choice("bootstrap method", method, METHODS)
     settings = Settings(level, seed, resamples, method)
-    return resampled(_sample(scores, clusters, range, binary=False), settings)
+    return resampled(Arms.of({"scores": scores}, clusters, range, binary=False).sample(), settings)
 
 
 def ratio(
@@ -95,28 +84,20 @@ def ratio(
     """
     check_choice("bootstrap method", method, ("auto", *METHODS))
     settings = Settings(level, seed, resamples, "bca" if method == "auto" else method)
-    above, below = item_means(numbers("a", a, (1, 2))), item_means(numbers("b", b, (1, 2)))
-    same_length(a=len(above), b=len(below))
+    arms = Arms.of({"a": a, "b": b}, clusters, range=None, binary=False)
+    above, below = arms.scores
     if below.min() < 0 or not below.any():
         raise InputError("b is what the ratio divides by, so it must be positive or 0, not all 0.")
-    codes = cluster_codes(clusters, len(above))
-    sample = Sample(cluster_sums(above, codes), cluster_sums(below, codes), len(above))
+    sample = Sample(cluster_sums(above, arms.codes), cluster_sums(below, arms.codes), len(above))
     return _bca(sample, settings) if method == "auto" else resampled(sample, settings)
 
 
-def _sample(
-    scores: ArrayLike, clusters: Labels | None, range: Range | None, binary: bool
-) -> Sample:
-    rows = numbers("scores", scores, (1, 2))
-    range, binary = scale_of({"scores": rows}, range, binary)
-    return Sample.of(item_means(rows), cluster_codes(clusters, len(rows)), range, binary)
-
-
 def default(sample: Sample, settings: Settings) -> Estimate:
-    """The interval that keeps its level best for this kind and amount of data."""
+    """Pick the interval that keeps its level best for this kind and amount of data."""
     if sample.range is None:
         result = _bca(sample, settings)
-        return result if result.low is None else _warn(result, _NO_RANGE)
+        warning = f"{result.warning} {_NO_RANGE}" if result.warning else _NO_RANGE
+        return result if result.low is None else replace(result, warning=warning)
     if formulas.needs_padding(sample, sample.range):
         return _closed_form(sample, settings.level)
     return _bca(sample, settings)
@@ -174,7 +155,3 @@ def resampled(sample: Sample, settings: Settings, means: Floats | None = None) -
     if found is None:
         return _closed_form(sample, settings.level)
     return sample.estimate(found, settings.name, settings.seed)
-
-
-def _warn(result: Estimate, warning: str) -> Estimate:
-    return replace(result, warning=f"{result.warning} {warning}" if result.warning else warning)

@@ -10,17 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evaluator.core.errors import InputError
+from evaluator.stats import _inputs as inputs
 from evaluator.stats._formulas import t_value
-from evaluator.stats._inputs import (
-    Floats,
-    Integers,
-    Labels,
-    Range,
-    cluster_codes,
-    numbers,
-    same_length,
-    scale_of,
-)
+from evaluator.stats._inputs import Floats, Integers, Labels, Range, cluster_codes, numbers
 from evaluator.stats._intervals import default
 from evaluator.stats._resample import Settings
 from evaluator.stats._sample import Estimate, Sample, cluster_sums
@@ -45,8 +37,8 @@ def corrected(
     settings = Settings(level, seed)
     judged, truth = numbers("judge", judge), numbers("human", human)
     positions = _positions(labelled, len(judged))
-    same_length(human=len(truth), labelled=len(positions))
-    range, binary = scale_of({"judge": judged, "human": truth}, range)
+    inputs.same_length(human=len(truth), labelled=len(positions))
+    range, binary = inputs.scale_of({"judge": judged, "human": truth}, range)
     codes = cluster_codes(clusters, len(judged))
     codes = np.arange(len(judged)) if codes is None else codes
     people = Sample.of(truth, cluster_codes(codes[positions], len(truth)), range, binary)

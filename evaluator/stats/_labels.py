@@ -7,17 +7,9 @@ import numpy as np
 
 from evaluator.core.errors import InputError
 from evaluator.stats._formulas import t_value, z_value
-from evaluator.stats._inputs import (
-    Floats,
-    Integers,
-    Labels,
-    check_choice,
-    cluster_codes,
-    encode,
-    same_length,
-)
+from evaluator.stats._inputs import Floats, Integers, Labels, cluster_codes, encode, same_length
 from evaluator.stats._intervals import default
-from evaluator.stats._resample import METHODS, RESAMPLES, Settings, Table, limits
+from evaluator.stats._resample import RESAMPLES, Settings, Table, limits
 from evaluator.stats._sample import ONE_CLUSTER, Estimate, Sample
 
 _MAX_LABELS = 100
@@ -26,9 +18,11 @@ _POSTERIOR_BATCHES = 20  # of 500 tables each, so that many labels take little m
 
 @dataclass(frozen=True, slots=True)
 class Confusion:
+    """How predicted labels compare with their targets."""
+
     labels: tuple[Hashable, ...]
     table: tuple[tuple[int, ...], ...]
-    """`table[i][j]` counts the items whose gold label is `labels[i]` and prediction `labels[j]`."""
+    """`table[i][j]` counts the items whose target is `labels[i]` and prediction `labels[j]`."""
     macro_f1: Estimate
     kappa: Estimate | None
     """None, for undefined, when both sides always give one and the same label."""
@@ -36,6 +30,8 @@ class Confusion:
 
 @dataclass(frozen=True, slots=True)
 class Agreement:
+    """How a judge's labels compare with people's."""
+
     labels: tuple[Hashable, ...]
     table: tuple[tuple[int, ...], ...]
     """`table[i][j]` counts the items that people gave `labels[i]` and the judge `labels[j]`."""
@@ -56,7 +52,6 @@ def confusion(
     level: float = 0.95,
 ) -> Confusion:
     """The confusion table, with macro-F1 and Cohen's kappa bootstrapped by cluster."""
-    check_choice("bootstrap method", method, METHODS)
     settings = Settings(level, seed, resamples, method)
     labels, rows, columns, counts = _tabulate(gold=gold, predicted=predicted)
     codes = cluster_codes(clusters, len(rows))
@@ -110,7 +105,7 @@ def agreement(
     sample = Sample.of(influences, codes)
     if sample.clusters < 2:
         return Agreement(labels, table, share, sample.undefined(ONE_CLUSTER, value))
-    weight = 1.0 if codes is None else _worth_of_an_item(sample, influences, level)
+    weight = 1.0 if codes is None else _item_weight(sample, influences, level)
     # One imagined agreement and one disagreement, spread over the cells: a half each for 2 labels.
     size = len(labels)
     shape = weight * counts + np.where(np.eye(size), 1 / size, 1 / (size * (size - 1)))
@@ -123,8 +118,8 @@ def agreement(
     return Agreement(labels, table, share, sample.estimate((low, high), "dirichlet", seed, value))
 
 
-def _worth_of_an_item(sample: Sample, influences: Floats, level: float) -> float:
-    """What a clustered item tells about kappa, as a share of what an independent one does."""
+def _item_weight(sample: Sample, influences: Floats, level: float) -> float:
+    """Weigh a clustered item's evidence about kappa against that of an independent one."""
     # A few clusters can hide their correlation, so one is added that disagrees throughout.
     size = sample.items / sample.effective_clusters
     together = sample.squares(sample.mean) + size**2

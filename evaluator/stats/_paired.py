@@ -1,30 +1,17 @@
 """Two arms on the same items: the mean difference, its interval and a test, all by cluster."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from evaluator.core.errors import InputError
-from evaluator.stats._inputs import (
-    ROUNDING,
-    Floats,
-    Integers,
-    Labels,
-    Range,
-    check_choice,
-    cluster_codes,
-    item_means,
-    numbers,
-    same_length,
-    scale_of,
-    zero_or_one,
-)
+from evaluator.stats._inputs import ROUNDING, Labels, Range, check_choice, numbers
 from evaluator.stats._intervals import default, resampled, resampled_means
 from evaluator.stats._power import observed_gap
-from evaluator.stats._resample import METHODS, RESAMPLES, Settings, Table
-from evaluator.stats._sample import Estimate, Sample, cluster_sums
+from evaluator.stats._resample import RESAMPLES, Settings, Table
+from evaluator.stats._sample import Arms, Estimate, cluster_sums
 from evaluator.stats._significance import sign_flip, sign_test
 
 
@@ -71,15 +58,12 @@ def paired(
     check_choice("test", test, ("auto", "mcnemar", "permutation", "sign", "bootstrap"))
     check_choice("interval method", method, ("auto", "bootstrap"))
     settings = Settings(level, seed)
-    first, second = numbers("a", a, (1, 2)), numbers("b", b, (1, 2))
-    same_length(a=len(first), b=len(second))
-    range, binary = scale_of({"a": first, "b": second}, range, binary)
-    codes = cluster_codes(clusters, len(first))
-    sample = _differences(item_means(first), item_means(second), codes, range, binary)
+    arms = Arms.of({"a": a, "b": b}, clusters, range, binary)
+    sample = arms.differences(0, 1)
     if test == "mcnemar" and not sample.plain:
         raise InputError(
             "McNemar's test needs independent items with one score of 0 or 1 each, and these are "
-            f"{'clustered' if codes is not None else 'averaged or not binary'}. "
+            f"{'clustered' if arms.codes is not None else 'averaged or not binary'}. "
             'Use the test "permutation" or "auto".'
         )
     # Resampling equal differences would prove any of them from two items.
@@ -127,34 +111,19 @@ def bootstrap_pairs(
 
     One set of resamples serves every pair, so the cost grows with the arms, not with the pairs.
     """
-    check_choice("bootstrap method", method, METHODS)
     settings = Settings(level, seed, resamples, method)
     table = numbers("scores", scores, (2,))
     if table.shape[1] < 2:
         raise InputError("scores has one column, so there is no pair. Pass one column an arm.")
-    range, binary = scale_of({"scores": table}, range)
-    codes = cluster_codes(clusters, len(table))
-    if codes is None:
+    columns = dict(enumerate(table.T))
+    arms = Arms.of({f"scores[:, {i}]": arm for i, arm in columns.items()}, clusters, range, False)
+    if arms.codes is None:
         means = Table.of(table).resample(settings) / len(table)
     else:
-        columns = [cluster_sums(arm, codes) for arm in table.T]
-        sums = Table.of(np.column_stack([*columns, np.bincount(codes)])).resample(settings)
+        totals = [cluster_sums(arm, arms.codes) for arm in arms.scores]
+        sums = Table.of(np.column_stack([*totals, np.bincount(arms.codes)])).resample(settings)
         means = sums[:, :-1] / sums[:, -1:]
     return {
-        (i, j): resampled(
-            _differences(a, b, codes, range, binary), settings, means[:, i] - means[:, j]
-        )
-        for (i, a), (j, b) in combinations(enumerate(table.T), 2)
+        (i, j): resampled(arms.differences(i, j), settings, means[:, i] - means[:, j])
+        for i, j in combinations(columns, 2)
     }
-
-
-def _differences(
-    a: Floats, b: Floats, codes: Integers | None, range: Range | None, binary: bool
-) -> Sample:
-    a, b = np.ascontiguousarray(a), np.ascontiguousarray(b)
-    span = None if range is None else (range[0] - range[1], range[1] - range[0])
-    sample = Sample.of(a - b, codes, span, binary)
-    # A tie must stay a tie, though 0.1 + 0.2 - 0.3 is not 0.
-    noise = ROUNDING * cluster_sums(np.abs(a), codes)
-    sums = np.where(np.abs(sample.sums) > noise, sample.sums, 0.0)
-    return replace(sample, sums=sums, plain=sample.plain and zero_or_one(a))

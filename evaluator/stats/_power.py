@@ -6,17 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evaluator.core.errors import InputError
+from evaluator.stats import _inputs as inputs
 from evaluator.stats._formulas import NORMAL, needs_padding, padded, t_value, z_value
-from evaluator.stats._inputs import (
-    Labels,
-    Range,
-    check_count,
-    check_share,
-    checked_range,
-    cluster_codes,
-    numbers,
-    scale_of,
-)
+from evaluator.stats._inputs import Labels, Range, cluster_codes, numbers
 from evaluator.stats._sample import Sample
 
 _POWER = 0.8
@@ -40,10 +32,10 @@ def detectable_gap(
     `range` is that of the scores.
     """
     _check_assumptions(discordance, correlation, level, power)
-    low, high = (0.0, 1.0) if range is None else checked_range(range)
+    low, high = (0.0, 1.0) if range is None else inputs.checked_range(range)
     if isinstance(items, int | np.integer):
         count = int(items)
-        check_count("items", count, 1)
+        inputs.check_count("items", count, 1)
         groups = count if clusters is None else clusters
         if not isinstance(groups, int | np.integer) or not 1 <= groups <= count:
             raise InputError(f"with a count of items, clusters must be a count from 1 to {count}.")
@@ -57,7 +49,7 @@ def detectable_gap(
     binary = (low, high) == (0, 1) and bool(np.isin(differences, (-1, 0, 1)).all())
     span = None
     if binary or range is not None:
-        span, _ = scale_of({"differences": differences}, (low - high, high - low))
+        span, _ = inputs.scale_of({"differences": differences}, (low - high, high - low))
     codes = cluster_codes(clusters, len(differences))
     return observed_gap(Sample.of(differences, codes, span, binary), level, power)
 
@@ -73,7 +65,7 @@ def items_needed(
 ) -> int:
     """How many items it takes to detect a gap in accuracy: the inverse of `detectable_gap`."""
     _check_assumptions(discordance, correlation, level, power)
-    check_share("gap", gap, 0.02)
+    inputs.check_share("gap", gap, 0.02)
     if not 1 <= cluster_size < math.inf:
         raise InputError(f"cluster_size must be at least 1, not {cluster_size}.")
     z = z_value(level) + NORMAL.inv_cdf(power)
@@ -104,7 +96,7 @@ def _binary_gap(items: float, discordance: float, level: float, power: float) ->
 
 
 def _check_assumptions(discordance: float, correlation: float, level: float, power: float) -> None:
-    check_share("level", level)
+    inputs.check_share("level", level)
     if not 0.5 <= power < 1:
         raise InputError(f"power must be at least 0.5 and below 1, such as 0.8, not {power}.")
     for name, value in (("discordance", discordance), ("correlation", correlation)):

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evaluator.stats import _inputs as inputs
 from evaluator.stats._formulas import NORMAL, acceleration, z_value
-from evaluator.stats._inputs import ROUNDING, Floats, Integers, Range, check_count, check_share
+from evaluator.stats._inputs import ROUNDING, Floats, Integers, Range
 
 RESAMPLES = 10_000
 METHODS = ("bca", "percentile")
@@ -21,7 +22,7 @@ _BREAK_EVEN = 20  # drawing a row's count costs about as much as gathering this 
 
 @dataclass(frozen=True, slots=True)
 class Settings:
-    """How to make an interval."""
+    """The checked settings of an interval."""
 
     level: float
     seed: int
@@ -29,9 +30,10 @@ class Settings:
     method: str = "bca"
 
     def __post_init__(self) -> None:
-        check_share("level", self.level)
-        check_count("seed", self.seed, 0)
-        check_count("resamples", self.resamples, 2)
+        inputs.check_choice("bootstrap method", self.method, METHODS)
+        inputs.check_share("level", self.level)
+        inputs.check_count("seed", self.seed, 0)
+        inputs.check_count("resamples", self.resamples, 2)
 
     @property
     def name(self) -> str:
@@ -40,6 +42,8 @@ class Settings:
 
 @dataclass(frozen=True, slots=True)
 class Table:
+    """The rows that are resampled, one a cluster."""
+
     rows: Floats
     counts: Floats | None = None
     """How many clusters each row stands for; None when each stands for one."""
@@ -76,7 +80,9 @@ class Table:
         # Each resample's draws are shared out among blocks whose lengths are powers of two.
         left = len(self.rows)
         undrawn = np.full(settings.resamples, left)
-        scratch = _Scratch()
+        # Fresh arrays come with page faults, which cost more than the draws do. A slice's draws
+        # average at most _CHUNK, and twice that is over 250 standard deviations away.
+        scratch = np.empty(2 * _CHUNK, np.intp), np.empty(2 * _CHUNK)
         while left:
             length = min(_BLOCK, 1 << (left.bit_length() - 1))
             draws = random.binomial(undrawn, length / left)
@@ -93,31 +99,21 @@ class Table:
         return acceleration(influences, 1.0 if self.counts is None else self.counts)
 
 
-class _Scratch:
-    """Reused arrays. Fresh ones come with page faults, which cost more than the draws do."""
-
-    def __init__(self) -> None:
-        self._indices, self._values = np.empty(0, np.intp), np.empty(0)
-
-    def arrays(self, length: int) -> tuple[Integers, Floats]:
-        if length > len(self._values):
-            self._indices, self._values = np.empty(2 * length, np.intp), np.empty(2 * length)
-        return self._indices[:length], self._values[:length]
-
-
 def _slices(length: int, step: int) -> Iterator[slice]:
     step = max(step, 1)
     return (slice(start, start + step) for start in range(0, length, step))
 
 
-def _draw(block: Floats, draws: Integers, random: np.random.Generator, scratch: _Scratch) -> Floats:
+def _draw(
+    block: Floats, draws: Integers, random: np.random.Generator, scratch: tuple[Integers, Floats]
+) -> Floats:
     """For each count in `draws`, the column sums of that many random rows of the block."""
     length, columns = block.shape
     total = int(draws.sum())
     # A 64-bit word holds four indices, and masking needs no rejection at a power of two.
     words = random.bit_generator.random_raw(total // 4 + 1).view(np.uint16)[:total]
     words &= np.uint16(length - 1)
-    indices, values = scratch.arrays(total)
+    indices, values = scratch[0][:total], scratch[1][:total]
     indices[:] = words
     if columns > 2:
         indices += np.repeat(np.arange(len(draws)) * length, draws)

@@ -1,12 +1,14 @@
 """Scores reduced to the sums and sizes of their clusters, which is all that any method reads."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from evaluator.stats._inputs import ROUNDING, Floats, Integers, Range
+from evaluator.stats import _inputs as inputs
+from evaluator.stats._inputs import ROUNDING, Floats, Integers, Labels, Range
 
 _FEW_CLUSTERS = 20
 
@@ -109,6 +111,40 @@ class Sample:
     def undefined(self, reason: str, value: float | None = None) -> Estimate:
         value = self.mean if value is None else value
         return Estimate(value, None, None, "undefined", self.items, self.clusters, None, reason)
+
+
+@dataclass(frozen=True)
+class Arms:
+    """The checked scores of one or more arms, on the same items."""
+
+    scores: list[Floats]
+    """One score an item, for each arm."""
+    codes: Integers | None
+    range: Range | None
+    binary: bool
+
+    @classmethod
+    def of(
+        cls, named: dict[str, ArrayLike], clusters: Labels | None, range: Range | None, binary: bool
+    ) -> "Arms":
+        rows = {name: inputs.numbers(name, values, (1, 2)) for name, values in named.items()}
+        inputs.same_length(**{name: len(values) for name, values in rows.items()})
+        range, binary = inputs.scale_of(rows, range, binary)
+        # The repeats or wordings in a row are not independent of each other, so they count once.
+        scores = [each.mean(axis=1) if each.ndim == 2 else each for each in rows.values()]
+        return cls(scores, inputs.cluster_codes(clusters, len(scores[0])), range, binary)
+
+    def sample(self) -> Sample:
+        return Sample.of(self.scores[0], self.codes, self.range, self.binary)
+
+    def differences(self, first: int, second: int) -> Sample:
+        a, b = np.ascontiguousarray(self.scores[first]), np.ascontiguousarray(self.scores[second])
+        span = self.range and (self.range[0] - self.range[1], self.range[1] - self.range[0])
+        sample = Sample.of(a - b, self.codes, span, self.binary)
+        # A tie must stay a tie, though 0.1 + 0.2 - 0.3 is not 0.
+        noise = ROUNDING * cluster_sums(np.abs(a), self.codes)
+        sums = np.where(np.abs(sample.sums) > noise, sample.sums, 0.0)
+        return replace(sample, sums=sums, plain=sample.plain and inputs.zero_or_one(a))
 
 
 ONE_CLUSTER = "An interval needs at least two independent items or clusters."

@@ -14,15 +14,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evaluator.core.errors import InputError
-from evaluator.stats._inputs import (
-    Floats,
-    Range,
-    check_count,
-    check_share,
-    checked_range,
-    numbers,
-    same_length,
-)
+from evaluator.stats import _inputs as inputs
+from evaluator.stats._inputs import Floats, Range, numbers
 
 _STAKES = np.array([0.025, 0.05, 0.1, 0.2, 0.4, 0.8])
 _CHUNK = 8192  # clusters bet on at a time
@@ -45,9 +38,9 @@ class ConfidenceSequence:
         range: Range = (0, 1),
         level: float = 0.95,
     ) -> None:
-        check_count("largest", largest, 1)
-        check_share("level", level)
-        low, high = checked_range(range)
+        inputs.check_count("largest", largest, 1)
+        inputs.check_share("level", level)
+        low, high = inputs.checked_range(range)
         self._width = high - low
         if margin is not None and not 0 < margin < self._width:
             raise InputError(f"margin must lie between 0 and {self._width:g}, not {margin}.")
@@ -81,7 +74,7 @@ class ConfidenceSequence:
         scaled = np.atleast_1d(numbers("sums", sums, (0, 1))) / self._width
         counts = numbers("sizes", sizes, (0, 1))
         counts = counts if counts.ndim else np.full(len(scaled), counts)
-        same_length(sums=len(scaled), sizes=len(counts))
+        inputs.same_length(sums=len(scaled), sizes=len(counts))
         if counts.min() < 1 or counts.max() > self._largest or (counts % 1).any():
             raise InputError(
                 f"sizes must be whole numbers from 1 to largest={self._largest}, but run from "
