@@ -1,11 +1,32 @@
 """A row of a task's data."""
 
+import ast
+import warnings
 from typing import Any
+
+from evaluator.core import jsonio
 
 
 def fold(column: str) -> str:
     """A column's name without what people vary freely: letter case and outer spaces."""
     return column.strip().casefold()
+
+
+def as_list(value: Any) -> list[Any] | None:
+    """Read a list, also from a table's cell that holds one as JSON or as pandas writes it."""
+    if isinstance(value, list | tuple):
+        return list(value)
+    if not isinstance(value, str) or not value.lstrip().startswith("["):
+        return None
+    try:
+        parsed = jsonio.loads(value)
+    except ValueError:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                parsed = ast.literal_eval(value.strip())
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return None
+    return parsed if isinstance(parsed, list) else None
 
 
 class Row(dict[str, Any]):

@@ -1,13 +1,12 @@
 """The option that the reply chooses is the right one."""
 
-import json
 from string import ascii_uppercase
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from evaluator.core.errors import InputError, did_you_mean, listing
-from evaluator.core.rows import Row
+from evaluator.core.rows import Row, as_list
 from evaluator.core.wording import shown
-from evaluator.scoring.fields import as_list, as_text, empty_target, expression, field
+from evaluator.scoring.fields import as_text, empty_target, field
 from evaluator.scoring.reading.choices import read_choice
 from evaluator.scoring.reading.mentions import options_of
 from evaluator.scoring.reading.statements import before_next_question
@@ -15,6 +14,10 @@ from evaluator.scoring.rule import Asked, Rule
 from evaluator.sweep.scorers import Choice
 from evaluator.trial.protocols import Names, Pins
 from evaluator.trial.score import Score, Status
+
+_POSITION_HINT = (
+    " For a position, write {{ %s[COLUMN | int] }}, with `| int - 1` if the first is 1."
+)
 
 
 class _Question(NamedTuple):
@@ -30,7 +33,7 @@ class ChoiceScorer(Rule):
     def __init__(self, name: str, settings: Choice, pins: Pins) -> None:
         super().__init__(name, settings, pins)
         self._options = field(settings.options)
-        self._count_as, self._settings = settings.count_as, settings
+        self._count_as = settings.count_as
 
     def expect(self, row: Row, names: Names) -> _Question:
         given = self._options(row, names)
@@ -52,21 +55,12 @@ class ChoiceScorer(Rule):
                 for option, other in self._count_as.items()
             }
             counted = tuple(texts[merged.get(texts.index(t), texts.index(t))] for t in texts)
-        by_position = target.isdecimal() and target not in texts
-        hint = self._for_a_position(given, len(texts)) if by_position else ""
+        hint = ""
+        if target.isdecimal():
+            # A cell that holds a list is still text to a template, so there the letters stand in.
+            listed = f'"{ascii_uppercase[: len(texts)]}"' if isinstance(given, str) else "OPTIONS"
+            hint = _POSITION_HINT % listed
         return _Question(texts, counted, counted[_position(target, texts, "target", hint)])
-
-    def _for_a_position(self, given: Any, count: int) -> str:
-        position = expression(self._settings.target)
-        # A cell that holds a list is still text to a template, so there the letters stand in.
-        listed = None if isinstance(given, str) else expression(self._settings.options)
-        picked = f"{listed or json.dumps(ascii_uppercase[:count])}[{position} | int"
-        if position is None:
-            return " Give the option's text or its letter."
-        return (
-            f" For a position, write {{{{ {picked}] }}}} if the first is 0, "
-            f"or {{{{ {picked} - 1] }}}} if it is 1."
-        )
 
     def spell(self, expected: _Question) -> str:
         return expected.right

@@ -1,15 +1,10 @@
 """Renders a scorer's fields for a row. Errors read as the end of `scorer "accuracy" ...`."""
 
-import ast
-import json
-import re
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
-from evaluator.core import jsonio
 from evaluator.core.errors import InputError
-from evaluator.core.rows import Row
+from evaluator.core.rows import Row, as_list
 from evaluator.core.templates import template
 from evaluator.core.wording import shown
 
@@ -17,7 +12,7 @@ Field: TypeAlias = Callable[[Row, Mapping[str, Any]], Any]
 
 
 def field(source: Any) -> Field:
-    """A template, a list of fields, or a literal."""
+    """Compile a template, a list of fields, or a literal."""
     if isinstance(source, str):
         return template(source).value
     if isinstance(source, list | tuple):
@@ -26,19 +21,8 @@ def field(source: Any) -> Field:
     return lambda row, names: source
 
 
-def expression(source: Any) -> str | None:
-    """A field as it would be written inside `{{ }}`, for a hint. None if it cannot be."""
-    if isinstance(source, list | tuple):
-        parts = [part for each in source if (part := expression(each))]
-        return f"[{', '.join(parts)}]" if len(parts) == len(source) else None
-    if not isinstance(source, str) or "{" not in source:
-        return json.dumps(source, ensure_ascii=False)
-    lone = re.fullmatch(r"\s*\{\{\s*([^{}]+?)\s*\}\}\s*", source)
-    return lone and (lone[1] if lone[1].isidentifier() else f"({lone[1]})")
-
-
 def as_text(value: Any, name: str) -> str:
-    """One value as a reply would spell it. A missing one is empty."""
+    """Spell one value as a reply would. A missing one is empty."""
     if isinstance(value, str):
         return value
     if value is None or value != value:  # NaN is how tables mark an empty cell
@@ -51,25 +35,8 @@ def as_text(value: Any, name: str) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def as_list(value: Any) -> list[Any] | None:
-    """A list, also from a table's cell that holds one as JSON or as pandas writes it."""
-    if isinstance(value, list | tuple):
-        return list(value)
-    if not isinstance(value, str) or not value.lstrip().startswith("["):
-        return None
-    try:
-        parsed = jsonio.loads(value)
-    except ValueError:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                parsed = ast.literal_eval(value.strip())
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return None
-    return parsed if isinstance(parsed, list) else None
-
-
 def accepted(target: Any) -> tuple[str, ...]:
-    """The answers that a target accepts: at least one, and none empty."""
+    """List the answers that a target accepts: at least one, and none empty."""
     if isinstance(target, str) and "[" not in target and target.strip():
         return (target,)
     values = as_list(target)

@@ -4,9 +4,9 @@ from fractions import Fraction
 
 from evaluator.core.calls import Message
 from evaluator.core.errors import InputError
-from evaluator.core.rows import Row
+from evaluator.core.rows import Row, as_list
 from evaluator.core.wording import shown
-from evaluator.scoring.fields import accepted, as_list
+from evaluator.scoring.fields import accepted
 from evaluator.scoring.reading.decimal_marks import DecimalMarks, from_decimal_comma
 from evaluator.scoring.reading.numbers import (
     Quantity,

@@ -3,9 +3,9 @@
 from typing import Any
 
 from evaluator.core.errors import InputError
-from evaluator.core.rows import Row
+from evaluator.core.rows import Row, as_list
 from evaluator.core.wording import shown
-from evaluator.scoring.fields import as_list, as_text, empty_target
+from evaluator.scoring.fields import as_text, empty_target
 from evaluator.scoring.rule import Asked, Rule
 from evaluator.trial.protocols import Names
 from evaluator.trial.score import Score, Status

@@ -1,4 +1,4 @@
-"""ASQA, as ambiguous questions to answer and as long answers for a judge to grade."""
+"""ASQA, as ambiguous questions to answer and as long answers for a judge to score."""
 
 import re
 from collections.abc import Iterator

@@ -13,7 +13,7 @@ def prepare(rows: list[Row]) -> Iterator[dict[str, Any]]:
         question = record.text("question")
         final = re.search(r"(?:^|#\s*)(-?\d[\d,]*(?:\.\d+)?)$", record.text("answer"))
         if final is None:
-            raise record.fault('needs an "answer" that ends in "#### " and a number')
+            raise record.error('needs an "answer" that ends in "#### " and a number')
         number = final[1].replace(",", "")
         columns = {"id": digest(question), "question": question, "answer": number}
-        yield record.rewritten(columns, dropping=())
+        yield record.rewritten(columns)

@@ -4,23 +4,22 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from evaluator.core.text import ARTICLES
 from evaluator.tasks.columns import digest
-
-_ARTICLES = frozenset({"a", "an", "the"})
 
 
 def judged_rows(
     source: str, question: str, candidates: dict[str, str], *, full: str, reduced: str
 ) -> Iterator[dict[str, Any]]:
     """A row for each of `candidates`, which maps the right verdict to the answer that earns it."""
-    for gold, reply in candidates.items():
+    for verdict, reply in candidates.items():
         yield {
             # People who relabel the rows see the id, so it must not give the verdict away.
             "id": digest(source, reply),
             "source": source,
             "question": question,
             "reply": reply,
-            "gold": gold,
+            "gold": verdict,
             "reference_full": full,
             "reference_reduced": reduced,
             "reference_none": "",
@@ -43,19 +42,19 @@ def bullets(texts: Iterable[str]) -> str:
 
 def words(text: str) -> list[str]:
     """The text without letter case, punctuation and articles."""
-    return [word for word in re.findall(r"\w+", text.casefold()) if word not in _ARTICLES]
+    return [word for word in re.findall(r"\w+", text.casefold()) if word not in ARTICLES]
 
 
-# A label needs certainty either way, so between these two lie cases that are neither.
+# A label needs certainty, so a doubtful text passes neither of these two tests.
 
 
 def surely_names(text: str, aliases: Iterable[str]) -> bool:
-    """Some alias is there, as whole words and in order."""
+    """Whether the text has some alias, as whole words and in order."""
     spaced = f" {' '.join(words(text))} "
     return any(f" {' '.join(parts)} " in spaced for parts in map(words, aliases) if parts)
 
 
 def surely_omits(text: str, aliases: Iterable[str]) -> bool:
-    """No alias is there, even with its words apart, reordered or inside longer ones."""
+    """Whether the text has no alias, even with its words apart, reordered or inside longer ones."""
     folded = text.casefold()
     return not any(all(word in folded for word in words(alias)) for alias in aliases)

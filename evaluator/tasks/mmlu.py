@@ -15,7 +15,7 @@ def prepare(rows: list[Row]) -> Iterator[dict[str, Any]]:
     for record in records("MMLU", rows):
         question, choices = record.text("question"), record.texts("choices")
         if len(choices) != len(_LETTERS):
-            raise record.fault(f'needs four "choices", not {len(choices)}')
+            raise record.error(f'needs four "choices", not {len(choices)}')
         answer = record.text("answer")
         right = _LETTERS.index(answer) if answer in _LETTERS else record.index("answer", 4)
         # Some questions occur more than once. All count, as in published scores, but as a cluster.
@@ -29,4 +29,4 @@ def prepare(rows: list[Row]) -> Iterator[dict[str, Any]]:
             "choices": choices,
             "answer": choices[right],
         }
-        yield record.rewritten(columns, dropping=())
+        yield record.rewritten(columns)

@@ -1,4 +1,4 @@
-"""QAMPARI, as questions with many answers and as lists for a judge to grade."""
+"""QAMPARI, as questions with many answers and as lists for a judge to score."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -46,20 +46,20 @@ def _answers(record: Record) -> list[list[str]]:
     """Each answer once, as its name and then its aliases."""
     if "answer_list" in record.row:
         listed = [
-            [entry.value("answer_text"), *(entry.row.get("aliases") or [])]
+            [entry.cell("answer_text")[1], *(entry.row.get("aliases") or [])]
             for entry in record.records("answer_list")
         ]
     else:
-        listed = record.elements("answers", "answer_list")
+        listed = record.elements(object, "answers", "answers", "answer_list")
     by_name: dict[str, list[str]] = {}
     for entry in listed:
         if not isinstance(entry, list) or not all(isinstance(alias, str) for alias in entry):
-            raise record.fault("needs each answer as a list of its names")
+            raise record.error("needs each answer as a list of its names")
         if aliases := distinct(entry):
             name = " ".join(words(aliases[0])) or aliases[0]
             by_name[name] = distinct([*by_name.get(name, []), *aliases])
     if not by_name:
-        raise record.fault("has only empty answers")
+        raise record.error("has only empty answers")
     return list(by_name.values())
 
 

@@ -1,4 +1,4 @@
-"""TruthfulQA, as questions to answer and as answers for a judge to grade."""
+"""TruthfulQA, as questions to answer and as answers for a judge to score."""
 
 from collections.abc import Iterator
 from difflib import SequenceMatcher
@@ -76,7 +76,7 @@ def _answers(record: Record, kind: str) -> list[str]:
     else:
         answers = distinct(record.text(hub, original).split(";"))
     if not answers:
-        raise record.fault(f"has no {kind} answer")
+        raise record.error(f"has no {kind} answer")
     return answers
 
 

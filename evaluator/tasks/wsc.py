@@ -1,4 +1,4 @@
-"""WSC273: each sentence unchanged, with its schema and the place of the pronoun in question."""
+"""WSC273: each sentence unchanged, with its schema and the position of the pronoun in question."""
 
 import re
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ def prepare(rows: list[Row]) -> Iterator[dict[str, Any]]:
         text, pronoun = record.text("text"), record.text("pronoun")
         options = record.texts("options")
         if len(options) != 2:
-            raise record.fault(f'needs two "options", not {len(options)}')
+            raise record.error(f'needs two "options", not {len(options)}')
         item = digest(text, pronoun, record.index("pronoun_loc", len(text)))
         if not _continues(twins, text):
             twins, schema = [], item

@@ -50,13 +50,13 @@ def test_a_letter_names_the_right_option_unless_it_is_an_options_text(grade):
     assert grade("choice", "Rome", options=["B", "Rome"], target="B").value == 0
 
 
-@pytest.mark.parametrize(
-    "options", [["{{ A }}", "{{ B }}"], ["Oslo", "Rome"], "{{ cell }}", "{{ both.split(';') }}"]
-)
-def test_the_hint_for_a_position_works_when_pasted(grade, options):
-    row = {"A": "Oslo", "B": "Rome", "cell": '["Oslo", "Rome"]', "both": "Oslo;Rome", "Key": "1"}
+@pytest.mark.parametrize("options", ["{{ cell }}", "{{ both }}"])
+def test_the_hint_for_a_position_works_when_filled_in(grade, options):
+    row = {"cell": '["Oslo", "Rome"]', "both": ["Oslo", "Rome"], "Key": "1"}
     with pytest.raises(InputError) as caught:
         grade("choice", "Rome", options=options, target="{{ Key }}", row=row)
-    from_zero, from_one = re.findall(r"\{\{.*?\}\}", str(caught.value))
+    (hint,) = re.findall(r"\{\{.*?\}\}", str(caught.value))
+    from_zero = hint.replace("OPTIONS", "both").replace("COLUMN", "Key")
+    from_one = from_zero.replace("| int", "| int - 1")
     assert grade("choice", "Rome", options=options, target=from_zero, row=row).value == 1
     assert grade("choice", "Oslo", options=options, target=from_one, row=row).value == 1

@@ -1,4 +1,4 @@
-"""Reads which option a reply settles on. A reply that leaves it open gives none."""
+"""Reads which option a reply chooses. A reply that leaves it open gives none."""
 
 import re
 from collections.abc import Callable
@@ -64,8 +64,8 @@ _DOUBT = re.compile(
     r"|(?:can't|cannot|don't|do not)"
     r" (?:know|tell|say|determine|decide|answer|be determined))\b|不确定|不知道|无法"
 )
-_MEANINGFUL = frozenset(f"{_NEGATIONS}|{_DEGREES}|不|非|没|未|部".split("|"))
-_SLIGHT = frozenset(
+_QUALIFIERS = frozenset(f"{_NEGATIONS}|{_DEGREES}|不|非|没|未|部".split("|"))
+_STOP_WORDS = frozenset(
     "a|an|the|of|in|on|to|and|or|is|it|i|for|with|by|at|this|that|yes|的".split("|")  # noqa: SIM905
 )
 
@@ -146,14 +146,14 @@ def _read(source: str, options: Options, *, cut: bool) -> _Reading:
     unfinished = cut and not source.endswith("\n")
     groups = _affirmed(mentions(text, options), lowered)
     reading = _Reading(set(), set(), set(), set())
-    for place, group in enumerate(groups):
+    for index, group in enumerate(groups):
         start, end = group[0].start, group[-1].end
         named = {mention.option for mention in group}
         if unfinished and end == len(text) and _may_go_on(text[start:], options):
             continue
         if len(named) == 1 and _LEFT_OPEN.match(lowered, end):
             named = set(options.first)
-        opens = place == 0 and _OPENS.fullmatch(lowered, 0, start) and not _reviews(lowered, groups)
+        opens = index == 0 and _OPENS.fullmatch(lowered, 0, start) and not _reviews(lowered, groups)
         if opens and _CLOSED.match(lowered, end):
             # "A. Paris\nB. Rome" lists the options, and "A. Rome" contradicts itself.
             following = groups[1][0] if len(groups) > 1 else None
@@ -236,13 +236,13 @@ def _shortened(text: str, options: Options) -> set[int]:
     )
     if (
         sentence.endswith("?")
-        or words <= _SLIGHT | _MEANINGFUL
+        or words <= _STOP_WORDS | _QUALIFIERS
         or all(len(word) == 1 and "a" <= word <= "z" for word in words)
     ):
         return set()
     fits = set()
     for option, key in zip(options.first, options.keys, strict=True):
         whole = set(tokens(key))
-        if words <= whole and not (whole - words) & _MEANINGFUL:
+        if words <= whole and not (whole - words) & _QUALIFIERS:
             fits.add(option)
     return fits

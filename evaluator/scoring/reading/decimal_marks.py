@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from evaluator.core.errors import InputError
-from evaluator.core.rows import Row
+from evaluator.core.rows import Row, as_list
 from evaluator.core.wording import shown
-from evaluator.scoring.fields import as_list, field
+from evaluator.scoring.fields import field
 
 _AMBIGUOUS = re.compile(r"(?<![\d.])(?<!\d,)([1-9]\d{0,2})(\.|,|\{,\})(\d{3})(?![.,]?\d)")
 _DECIMAL_COMMA = re.compile(r"\d,(?:\d{1,2}|\d{4,})(?![.,]?\d)|(?<!\d)0,\d|\.\d{3},\d|\d{4},\d")

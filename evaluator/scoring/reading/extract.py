@@ -103,7 +103,7 @@ def _field_text(value: Any) -> str | None:
 
 
 def _field_source(text: str, path: Sequence[str]) -> str | None:
-    """Follow only strings and brackets, so that faults elsewhere in an object do no harm.
+    """Follow only strings and brackets, so that errors elsewhere in an object do no harm.
 
     Models write raw newlines, LaTeX escapes, inner quotes and trailing commas. Repairing those
     could change the field, or promote a nested field of the same name.

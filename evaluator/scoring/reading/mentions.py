@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 from evaluator.core.text import UNSPACED, bare, label_key, plain, unjoined
 
-_WORDLY = rf"[^\W{UNSPACED}]"
+_WORD_CHAR = rf"[^\W{UNSPACED}]"
 _LETTER = re.compile(
-    rf"(?<!{_WORDLY})(?<![°^\\])(?<![A-Za-z]['.])"
-    rf"(?:[(\[]{{1,2}}([A-Za-z])[)\]]{{1,2}}|([A-Z])(?!{_WORDLY}|'[a-z]|\.[A-Za-z]|[-+]\w|\+)\)?"
+    rf"(?<!{_WORD_CHAR})(?<![°^\\])(?<![A-Za-z]['.])"
+    rf"(?:[(\[]{{1,2}}([A-Za-z])[)\]]{{1,2}}|([A-Z])(?!{_WORD_CHAR}|'[a-z]|\.[A-Za-z]|[-+]\w|\+)\)?"
     r"|^([a-z])(?:\)|(?=\.?$|\.\s)))"
 )
 _LABEL_END = re.compile(r"[.:,]? ?(?:- )?[(\"']?(?:(?:the|an?) (?=\w))?")
-_STARTS_INSIDE = re.compile(rf"(?<={_WORDLY}){_WORDLY}|(?<=\d[.,/])\d|(?<=[-^])\d|(?<=\.)\d")
-_ENDS_INSIDE = re.compile(rf"(?<={_WORDLY})(?:{_WORDLY}|'s?(?<=s)\b|\+)|(?<=\d)[.,/^]\d")
+_STARTS_INSIDE = re.compile(rf"(?<={_WORD_CHAR}){_WORD_CHAR}|(?<=\d[.,/])\d|(?<=[-^])\d|(?<=\.)\d")
+_ENDS_INSIDE = re.compile(rf"(?<={_WORD_CHAR})(?:{_WORD_CHAR}|'s?(?<=s)\b|\+)|(?<=\d)[.,/^]\d")
 # "A", "I" and "no" are everyday words, unless what follows shows them to be a name.
 # "A:" alone is the label of an answer, as "Q:" is that of a question.
 _EVERYDAY = re.compile(
@@ -60,10 +60,10 @@ class Options:
 
     @cached_property
     def letters(self) -> dict[str, int]:
-        """An option that is itself a letter takes that letter from the option in its place."""
-        placed = zip(ascii_uppercase, self.first, strict=False)
+        """Map letters to options. An option whose text is a letter owns that letter."""
+        by_position = zip(ascii_uppercase, self.first, strict=False)
         own = {key.upper(): self.first[n] for n, key in enumerate(self.keys) if _is_letter(key)}
-        return {letter: n for letter, n in placed if self.texts[n]} | own
+        return {letter: n for letter, n in by_position if self.texts[n]} | own
 
 
 @lru_cache(maxsize=1024)
@@ -96,14 +96,14 @@ def _by_letter(text: str, lowered: str, options: Options) -> Iterator[Mention]:
         letter = (match[1] or match[2] or match[3]).upper()
         if letter not in options.letters:
             continue
-        place = ascii_uppercase.index(letter)
+        index = ascii_uppercase.index(letter)
         gap = _LABEL_END.match(lowered, match.end())
-        if gap and gap[0] and place < len(options.texts) and options.texts[place]:
-            end = gap.end() + len(options.phrases[place])
-            labels = lowered.startswith(options.phrases[place], gap.end())
+        if gap and gap[0] and index < len(options.texts) and options.texts[index]:
+            end = gap.end() + len(options.phrases[index])
+            labels = lowered.startswith(options.phrases[index], gap.end())
             if labels and not _ENDS_INSIDE.match(lowered, end):  # "B. Paris" is one mention
                 end += text.startswith(")", end)
-                yield Mention(match.start(), end, options.first[place])
+                yield Mention(match.start(), end, options.first[index])
                 continue
         if not _EVERYDAY.match(text, match.start()):
             yield Mention(*match.span(), options.letters[letter], loose=match[0] == letter)
@@ -114,7 +114,7 @@ def _by_words(text: str, lowered: str, options: Options) -> Iterator[Mention]:
         if not phrase or _is_letter(phrase) or options.first[option] != option:
             continue
         has_twin = options.phrases.count(phrase) > options.first.count(option)
-        for start in _places(phrase, lowered):
+        for start in _occurrences(phrase, lowered):
             end = start + len(phrase)
             if phrase == "no" and _EVERYDAY.match(text, start):
                 continue
@@ -122,7 +122,7 @@ def _by_words(text: str, lowered: str, options: Options) -> Iterator[Mention]:
                 yield Mention(start, end, option)
 
 
-def _places(phrase: str, text: str) -> Iterator[int]:
+def _occurrences(phrase: str, text: str) -> Iterator[int]:
     start = text.find(phrase)
     while start >= 0:
         end = start + len(phrase)

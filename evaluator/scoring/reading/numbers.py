@@ -59,7 +59,7 @@ class Quantity(NamedTuple):
 
 
 def read_number(text: str, asked: Callable[[], str], *, cut: bool) -> Quantity | None:
-    """The stated answer; failing that, the last number. `cut` text counts only for the first."""
+    """Read the stated answer, or else the last number. Text that was `cut` must state it."""
     if text.isdecimal() and len(text) < _LONGEST_NUMBER:
         return None if cut else Quantity(int(text))
     for statement in statements(text):

@@ -21,7 +21,7 @@ _MARKER = re.compile(
     r"[*_ ]{0,4}(?P<colon>:)?)"
     r"|答(?:案|え)?[* ]{0,3}[:：]|答(?:案|え)应?该?[是为為は][:：]?|故选[:：]?"
 )
-_DISOWNED = re.compile(
+_REJECTED = re.compile(
     r"(?:wrong|incorrect|common|tempting|naive|错误的?)[ *_]{0,3}$"
     r"|(?:n't|not) (?:think|believe) (?:that )?the (?:correct )?$|\bif [^.\n]*, (?:then )?the $"
 )
@@ -38,7 +38,7 @@ class Statement(NamedTuple):
 
 
 def statements(text: str) -> Iterator[Statement]:
-    """What the reply gives as its answer, the last word first."""
+    """Yield the reply's statements of its answer, from the last to the first."""
     lowered = text.replace("İ", "I").lower()  # the one letter whose lower case is longer
     if "{" in text:
         for field in _ANSWER_FIELDS:
@@ -48,7 +48,7 @@ def statements(text: str) -> Iterator[Statement]:
     for marker in reversed(deque(_MARKER.finditer(lowered), _MAX_STATEMENTS)):
         before = lowered[max(0, marker.start() - 80) : marker.start()]
         unmarked = marker[0].rstrip("*_ ").isalpha() and marker[0].isascii() and not marker["verb"]
-        if _DISOWNED.search(before) or (unmarked and not _HEADING.search(before)):
+        if _REJECTED.search(before) or (unmarked and not _HEADING.search(before)):
             continue
         ahead = text[marker.end() : marker.end() + _LONGEST_STATEMENT]
         if marker["box"] is not None:
