@@ -24,24 +24,19 @@ _COMMANDS: dict[str, list[Command]] = {
 _BAD_INPUT, _CAN_GO_ON = 2, 3
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
+def _root(version: Annotated[bool, option("--version", "Print the version.")] = False) -> None:
+    """Evaluate language models in bulk, resume after any interruption, and see if A beats B."""
+    if version:
         print(f"evaluator {__version__}")
         raise typer.Exit
-
-
-def _root(
-    version: Annotated[
-        bool, option("--version", "Print the version.", callback=_print_version, is_eager=True)
-    ] = False,
-) -> None:
-    """Evaluate language models in bulk, resume after any interruption, and see if A beats B."""
 
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
         name="evaluator",
         callback=_root,
+        invoke_without_command=True,  # for --version
+        subcommand_metavar="COMMAND [ARGS]...",
         rich_markup_mode="markdown",  # joins the lines of a docstring, and keeps the groups
         no_args_is_help=True,
         pretty_exceptions_enable=False,  # they print local variables, and so keys

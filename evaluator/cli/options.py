@@ -1,5 +1,6 @@
 """Declares arguments and options to Typer. Those that commands share are rows of a table."""
 
+import re
 from collections.abc import Callable
 from functools import wraps
 from inspect import Parameter, Signature, signature
@@ -30,11 +31,16 @@ Format = Annotated[
 class Option(NamedTuple):
     """A keyword of the Python interface, as the command line takes it."""
 
-    keyword: str
-    type: Any
     usage: str
+    type: Any
     help: str
+    renamed: str | None = None
+    """The keyword, where it is not named after the flag."""
     parse: Callable[[Any], Any] = lambda value: value
+
+    @property
+    def keyword(self) -> str:
+        return self.renamed or re.split("[ /]", self.usage)[0].lstrip("-").replace("-", "_")
 
     def parameter(self, panel: str) -> Parameter:
         declared: Any = Annotated[self.type, option(self.usage, self.help, rich_help_panel=panel)]

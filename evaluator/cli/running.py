@@ -6,7 +6,7 @@ import shlex
 import signal
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Unpack
+from typing import TYPE_CHECKING, Annotated, Unpack
 
 import typer
 
@@ -21,10 +21,6 @@ if TYPE_CHECKING:
     from evaluator.store.status import RunStatus
 
 _Sweep = Annotated[str, argument("SWEEP|TASK", "A sweep file, or a built-in task's name.")]
-
-
-class _Terminated(KeyboardInterrupt):
-    """SIGTERM, which is handled like Ctrl-C but has its own exit code."""
 
 
 @transports
@@ -68,7 +64,7 @@ def run_and_report(sweep: str, options: RunOptions) -> int:
     from evaluator import api
     from evaluator.terminal.status import read_status, status_text
 
-    signal.signal(signal.SIGTERM, _terminate)
+    signal.signal(signal.SIGTERM, _interrupt)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` leaves it ignored
     started: list[tuple[Path, RunStatus]] = []  # empty until the sweep has been checked
     # Collections would otherwise walk over every imported module, many times a second.
@@ -85,7 +81,7 @@ def run_and_report(sweep: str, options: RunOptions) -> int:
                 tell(_summary(folder, status))
             _tell_of_batches(folder)
         tell(f"Interrupted. All that arrived is saved. To go on:\n  {_same_command()}")
-        return 128 + (signal.SIGTERM if isinstance(interruption, _Terminated) else signal.SIGINT)
+        return 128 + (signal.SIGTERM if signal.SIGTERM in interruption.args else signal.SIGINT)
     _tell_of_batches(folder)
     if status.completion == api.Completion.INCOMPLETE:
         is_spent = status.ending == "budget"
@@ -129,8 +125,9 @@ def _tell_of_batches(folder: Path) -> None:
         )
 
 
-def _terminate(*_: Any) -> None:
-    raise _Terminated
+def _interrupt(number: int, frame: object) -> None:
+    """Handle a signal like Ctrl-C, but keep its number for the exit code."""
+    raise KeyboardInterrupt(number)
 
 
 def _summary(folder: Path, status: "RunStatus") -> str:

@@ -35,93 +35,66 @@ def _filter(texts: list[str]) -> dict[str, str]:
 
 sweep_settings = panel(
     "In place of the sweep's settings",
-    Option("out", str, "--out DIR", "The run folder. By default runs/ and the sweep's name."),
-    Option("models", list[str], "--model PROVIDER/MODEL", "A model. Repeatable."),
-    Option("revision", str, "--revision R", "Tells apart the weights behind one model name."),
-    Option("params", list[str], "--param NAME=VALUE", "As in max_tokens=200. Repeatable.", _params),
-    Option("repeats", int, "--repeats K", "Ask everything K times."),
-    Option("budget_usd", float, "--budget USD", "A hard limit, across restarts."),
-    Option("limit", int, "--limit N", "A seeded sample of N rows a task."),
-    Option("data", str, "--data FILE", "A local copy of the one task's data."),
-    Option(
-        "early_stop",
-        bool,
-        "--early-stop/--no-early-stop",
-        "Stop asking once comparisons are decided.",
-    ),
+    Option("--out DIR", str, "The run folder. By default runs/ and the sweep's name."),
+    Option("--model PROVIDER/MODEL", list[str], "A model. Repeatable.", "models"),
+    Option("--revision R", str, "Tells apart the weights behind one model name."),
+    Option("--param NAME=VALUE", list[str], "As in max_tokens=200. Repeatable.", "params", _params),
+    Option("--repeats K", int, "Ask everything K times."),
+    Option("--budget USD", float, "A hard limit, across restarts.", "budget_usd"),
+    Option("--limit N", int, "A seeded sample of N rows a task."),
+    Option("--data FILE", str, "A local copy of the one task's data."),
+    Option("--early-stop/--no-early-stop", bool, "Stop asking once comparisons are decided."),
 )
 resuming = panel(
     "When resuming",
-    Option("retry_failed", bool, "--retry-failed", "Also retry rows that failed permanently."),
-    Option("refresh", bool, "--refresh", "Take the current built-in tasks and Hub data."),
-    Option("same_endpoint", bool, "--same-endpoint", "A provider's new URL has the same models."),
+    Option("--retry-failed", bool, "Also retry rows that failed permanently."),
+    Option("--refresh", bool, "Take the current built-in tasks and Hub data."),
+    Option("--same-endpoint", bool, "A provider's new URL has the same models."),
 )
 transports = panel(
     "Other transports",
-    Option("batch", bool, "--batch", "Use batch APIs: half the price, and up to a day's wait."),
+    Option("--batch", bool, "Use batch APIs: half the price, and up to a day's wait."),
     Option(
-        "ray",
-        str,
         "--ray local|ADDRESS",
+        str,
         "Send calls and run Python scorers on this machine's cores, or on a Ray cluster.",
     ),
 )
 batches = panel(
     "Batches",
-    Option("wait", bool, "--no-wait", "With --batch: collect what is ready, submit, leave.", not_),
-    Option(
-        "cancel_batches",
-        bool,
-        "--cancel-batches",
-        "Cancel open batches, keep their replies, send nothing.",
-    ),
-    Option("forget_batches", list[str], "--forget-batch NAME", "Give up a batch, and ask again."),
+    Option("--no-wait", bool, "With --batch: collect what is ready, submit, leave.", "wait", not_),
+    Option("--cancel-batches", bool, "Cancel open batches, keep their replies, send nothing."),
+    Option("--forget-batch NAME", list[str], "Give up a batch, and ask again.", "forget_batches"),
 )
 report_settings = panel(
     "In place of the sweep's report settings",
-    Option("level", float, "--level SHARE", "Of the intervals and tests. By default 0.95."),
+    Option("--level SHARE", float, "Of the intervals and tests. By default 0.95."),
+    Option("--interval METHOD", str, "auto, which holds at 0% and on small sets, or bootstrap."),
+    Option("--test NAME", str, "Paired test: auto, mcnemar, permutation, sign, bootstrap."),
+    Option("--correction NAME", str, "For many comparisons: holm (the default), bh or none."),
     Option(
-        "interval",
-        str,
-        "--interval METHOD",
-        "auto, which holds at 0% and on small sets, or bootstrap.",
-    ),
-    Option("test", str, "--test NAME", "Paired test: auto, mcnemar, permutation, sign, bootstrap."),
-    Option(
-        "correction",
-        str,
-        "--correction NAME",
-        "For many comparisons: holm (the default), bh or none.",
-    ),
-    Option(
-        "unanswered",
-        str,
         "--unanswered RULE",
+        str,
         "Unparsed, truncated and refused rows: wrong (the default) or skip.",
     ),
-    Option("failed", str, "--failed RULE", "Failed and pending rows: skip (the default) or wrong."),
-    Option("majority", bool, "--majority/--no-majority", "Score the repeats' commonest answer."),
-    Option("pass_at", int, "--pass-at K", "Score the chance that one of K repeats is right."),
+    Option("--failed RULE", str, "Failed and pending rows: skip (the default) or wrong."),
+    Option("--majority/--no-majority", bool, "Score the repeats' commonest answer."),
+    Option("--pass-at K", int, "Score the chance that one of K repeats is right."),
 )
 
-MODELS = Option("model", list[str], "--model NAME", "Of this model.")
-PROMPTS = Option("prompt", list[str], "--prompt NAME", "Of this prompt or family.")
+MODELS = Option("--model NAME", list[str], "Of this model.")
+PROMPTS = Option("--prompt NAME", list[str], "Of this prompt or family.")
 WHICH_ROWS = "Which rows (repeat an option to name several)"
 row_filter = panel(
     WHICH_ROWS,
-    Option("task", list[str], "--task NAME", "Of this task."),
+    Option("--task NAME", list[str], "Of this task."),
     MODELS,
     PROMPTS,
-    Option("params", list[str], "--param NAME=VALUE", "At this grid point.", _filter),
-    Option("vars", list[str], "--var NAME=VALUE", "With this var.", _filter),
-    Option("id", list[str], "--id ID", "Of this item."),
-    Option("scorer", list[str], "--scorer NAME", "Look at this scorer alone."),
-    Option(
-        "status",
-        list[str],
-        "--status NAME",
-        "scored, unparsed, truncated, refused, failed or pending.",
-    ),
-    Option("wrong", bool, "--wrong", "With less than the highest score."),
-    Option("disagree", bool, "--disagree", "Of items on which the chosen cells score differently."),
+    Option("--param NAME=VALUE", list[str], "At this grid point.", "params", _filter),
+    Option("--var NAME=VALUE", list[str], "With this var.", "vars", _filter),
+    Option("--id ID", list[str], "Of this item."),
+    Option("--scorer NAME", list[str], "Look at this scorer alone."),
+    Option("--status NAME", list[str], "scored, unparsed, truncated, refused, failed or pending."),
+    Option("--wrong", bool, "With less than the highest score."),
+    Option("--disagree", bool, "Of items on which the chosen cells score differently."),
 )
