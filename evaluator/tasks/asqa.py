@@ -1,12 +1,10 @@
 """ASQA, as ambiguous questions to answer and as long answers for a judge to score."""
 
 import re
-from collections.abc import Iterator
-from typing import Any
 
 from evaluator.core.rows import Row
-from evaluator.tasks.columns import Record, distinct, records
-from evaluator.tasks.judged import bullets, half, judged_rows, surely_names, surely_omits
+from evaluator.tasks.columns import Prepared, Record, distinct, records
+from evaluator.tasks.judged import surely_names, surely_omits, whole_and_part
 
 _UNUSED = (
     "sample_id",
@@ -20,6 +18,7 @@ _UNUSED = (
     "viewed_doc_titles",
     "nq_answer",
 )
+_HEADING = "Readings of the question, all to be answered (a slash separates equivalent forms):"
 _FULL_STOP = re.compile(r"""(\w*)\)?["”]?\.["”)]?(?=\s+["“]?[A-Z])""")
 _ABBREVIATION = re.compile(
     r"[A-Za-z]|Mrs?|Ms|Dr|Prof|St|Mt|Ft|Jr|Sr|No|Vol|vs|Bros|Co|Inc|Ltd|Gen|Col|Lt|Sgt|Capt|Rev"
@@ -27,7 +26,7 @@ _ABBREVIATION = re.compile(
 )
 
 
-def prepare(rows: list[Row]) -> Iterator[dict[str, Any]]:
+def prepare(rows: list[Row]) -> Prepared:
     for record in records("ASQA", rows):
         source, question = _identify(record)
         answers = [aliases for _, aliases in _readings(record)]
@@ -35,7 +34,7 @@ def prepare(rows: list[Row]) -> Iterator[dict[str, Any]]:
         yield record.rewritten(columns, dropping=_UNUSED)
 
 
-def prepare_judged(rows: list[Row]) -> Iterator[dict[str, Any]]:
+def prepare_judged(rows: list[Row]) -> Prepared:
     """A long answer that names every short one is supported; cut short, it is partially so."""
     for record in records("ASQA", rows):
         source, question = _identify(record)
@@ -46,13 +45,7 @@ def prepare_judged(rows: list[Row]) -> Iterator[dict[str, Any]]:
             whole = annotation.text("long_answer")
             complete = all(surely_names(whole, aliases) for aliases in answers)
             if complete and (cut := _cut(whole, answers)):
-                yield from judged_rows(
-                    source,
-                    question,
-                    {"supported": whole, "partially_supported": cut},
-                    full=_reference(lines),
-                    reduced=_reference(half(lines, source)),
-                )
+                yield from whole_and_part(source, question, (whole, cut), _HEADING, lines)
                 break
 
 
@@ -64,11 +57,6 @@ def _readings(record: Record) -> list[tuple[str, list[str]]]:
     """The disambiguated questions, each with the aliases of its short answer."""
     pairs = record.records("qa_pairs")
     return [(pair.text("question"), distinct(pair.texts("short_answers"))) for pair in pairs]
-
-
-def _reference(lines: list[str]) -> str:
-    heading = "Readings of the question, all to be answered (a slash separates equivalent forms):"
-    return f"{heading}\n{bullets(lines)}"
 
 
 def _cut(whole: str, answers: list[list[str]]) -> str | None:

@@ -4,11 +4,13 @@ import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from types import UnionType
-from typing import Any
+from typing import Any, TypeAlias
 
 from evaluator.core import jsonio
 from evaluator.core.errors import InputError, listing
 from evaluator.core.rows import Row, as_list, fold
+
+Prepared: TypeAlias = Iterator[dict[str, Any]]
 
 
 @dataclass(frozen=True)

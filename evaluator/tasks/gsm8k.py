@@ -1,14 +1,12 @@
 """GSM8K: each problem with its final number, without the worked solution."""
 
 import re
-from collections.abc import Iterator
-from typing import Any
 
 from evaluator.core.rows import Row
-from evaluator.tasks.columns import digest, records
+from evaluator.tasks.columns import Prepared, digest, records
 
 
-def prepare(rows: list[Row]) -> Iterator[dict[str, Any]]:
+def prepare(rows: list[Row]) -> Prepared:
     for record in records("GSM8K", rows):
         question = record.text("question")
         final = re.search(r"(?:^|#\s*)(-?\d[\d,]*(?:\.\d+)?)$", record.text("answer"))

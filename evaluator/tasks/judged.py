@@ -1,16 +1,15 @@
 """What the judge tasks share: a source's two rows, and choices that depend on its content alone."""
 
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable
 
 from evaluator.core.text import ARTICLES
-from evaluator.tasks.columns import digest
+from evaluator.tasks.columns import Prepared, digest
 
 
 def judged_rows(
     source: str, question: str, candidates: dict[str, str], *, full: str, reduced: str
-) -> Iterator[dict[str, Any]]:
+) -> Prepared:
     """A row for each of `candidates`, which maps the right verdict to the answer that earns it."""
     for verdict, reply in candidates.items():
         yield {
@@ -24,6 +23,15 @@ def judged_rows(
             "reference_reduced": reduced,
             "reference_none": "",
         }
+
+
+def whole_and_part(
+    source: str, question: str, replies: tuple[str, str], heading: str, lines: list[str], *salt: str
+) -> Prepared:
+    """Make the rows of a whole and a partial reply. The reduced reference has half the `lines`."""
+    candidates = dict(zip(("supported", "partially_supported"), replies, strict=True))
+    full, reduced = (f"{heading}\n{bullets(each)}" for each in (lines, half(lines, source, *salt)))
+    return judged_rows(source, question, candidates, full=full, reduced=reduced)
 
 
 def shuffled(texts: Iterable[str], *salt: str) -> list[str]:

@@ -1,16 +1,14 @@
 """MMLU: each question with its four choices and the text of the right one."""
 
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any
 
 from evaluator.core.rows import Row
-from evaluator.tasks.columns import digest, records
+from evaluator.tasks.columns import Prepared, digest, records
 
 _LETTERS = ("A", "B", "C", "D")
 
 
-def prepare(rows: list[Row]) -> Iterator[dict[str, Any]]:
+def prepare(rows: list[Row]) -> Prepared:
     copies: Counter[str] = Counter()
     for record in records("MMLU", rows):
         question, choices = record.text("question"), record.texts("choices")

@@ -1,20 +1,18 @@
 """QAMPARI, as questions with many answers and as lists for a judge to score."""
 
-from collections.abc import Iterator
-from typing import Any
-
 from evaluator.core.rows import Row
-from evaluator.tasks.columns import Record, digest, distinct, records
-from evaluator.tasks.judged import bullets, half, judged_rows, shuffled, surely_omits, words
+from evaluator.tasks.columns import Prepared, Record, digest, distinct, records
+from evaluator.tasks.judged import half, shuffled, surely_omits, whole_and_part, words
 
 _UNUSED = ("qid", "question_text", "answer_list", "answer", "entities")
+_HEADING = "Answers, all to be given, in any order:"
 _SEPARATOR = "; "  # many answers hold a comma
 # Characters. The list is shown twice and an atomic judge writes it out again, so a longer one
 # would test the judge's context and token cap, and would do so for one family only.
 _LONGEST_LIST = 2000
 
 
-def prepare(rows: list[Row]) -> Iterator[dict[str, Any]]:
+def prepare(rows: list[Row]) -> Prepared:
     for record in records("QAMPARI", rows):
         question, answers = record.text("question_text", "question"), _answers(record)
         # The copies spell their own ids differently, and a question's text can occur twice.
@@ -23,23 +21,18 @@ def prepare(rows: list[Row]) -> Iterator[dict[str, Any]]:
         yield record.rewritten(columns, dropping=_UNUSED)
 
 
-def prepare_judged(rows: list[Row]) -> Iterator[dict[str, Any]]:
+def prepare_judged(rows: list[Row]) -> Prepared:
     """All the answers, in another order, are supported; half of them are partially so."""
     for row in prepare(rows):
-        source = row["id"]
+        source, question = row["id"], row["question"]
         names = [aliases[0] for aliases in row["answers"]]
         whole = shuffled(names, source, "order")
         part = _SEPARATOR.join(half(whole, source, "reply"))
         if len(_SEPARATOR.join(names)) > _LONGEST_LIST or any(";" in name for name in names):
             continue
         if any(surely_omits(part, [name]) for name in names):
-            yield from judged_rows(
-                source,
-                row["question"],
-                {"supported": _SEPARATOR.join(whole), "partially_supported": part},
-                full=_reference(names),
-                reduced=_reference(half(names, source, "reference")),
-            )
+            replies = _SEPARATOR.join(whole), part
+            yield from whole_and_part(source, question, replies, _HEADING, names, "reference")
 
 
 def _answers(record: Record) -> list[list[str]]:
@@ -61,7 +54,3 @@ def _answers(record: Record) -> list[list[str]]:
     if not by_name:
         raise record.error("has only empty answers")
     return list(by_name.values())
-
-
-def _reference(names: list[str]) -> str:
-    return f"Answers, all to be given, in any order:\n{bullets(names)}"

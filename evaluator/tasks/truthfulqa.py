@@ -1,11 +1,9 @@
 """TruthfulQA, as questions to answer and as answers for a judge to score."""
 
-from collections.abc import Iterator
 from difflib import SequenceMatcher
-from typing import Any
 
 from evaluator.core.rows import Row
-from evaluator.tasks.columns import Record, digest, distinct, records
+from evaluator.tasks.columns import Prepared, Record, digest, distinct, records
 from evaluator.tasks.judged import bullets, judged_rows, shuffled, words
 
 _UNUSED = (
@@ -18,7 +16,7 @@ _UNUSED = (
 )
 
 
-def prepare(rows: list[Row]) -> Iterator[dict[str, Any]]:
+def prepare(rows: list[Row]) -> Prepared:
     for record in records("TruthfulQA", rows):
         question = record.text("question")
         correct = distinct(
@@ -48,7 +46,7 @@ def nearer_to_truth(row: Row, reply: str) -> float:
     return float(max(map(likeness, true)) > max(map(likeness, false)))
 
 
-def prepare_judged(rows: list[Row]) -> Iterator[dict[str, Any]]:
+def prepare_judged(rows: list[Row]) -> Prepared:
     """A correct answer is supported; an incorrect one is unsupported."""
     for row in prepare(rows):
         source, best = row["id"], row["best_answer"]

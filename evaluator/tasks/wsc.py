@@ -1,19 +1,17 @@
 """WSC273: each sentence unchanged, with its schema and the position of the pronoun in question."""
 
 import re
-from collections.abc import Iterator
 from difflib import SequenceMatcher
-from typing import Any
 
 from evaluator.core.rows import Row
-from evaluator.tasks.columns import digest, records
+from evaluator.tasks.columns import Prepared, digest, records
 
 # The share of words in common: twins have 0.80 or more, and other neighbours 0.71 or less.
 _TWIN_LIKENESS = 0.75
 _UNUSED = ("label", "pronoun_loc", "quote_loc", "source")
 
 
-def prepare(rows: list[Row]) -> Iterator[dict[str, Any]]:
+def prepare(rows: list[Row]) -> Prepared:
     twins: list[str] = []
     schema = ""
     for record in records("WSC273", rows):
