@@ -31,11 +31,11 @@ class NumberScorer(Rule):
         self._comma = settings.decimal == "comma"
         # A number in JSON has a decimal point in every language.
         self._comma_replies = self._comma and not (settings.extract and settings.extract.json_field)
-        self._marks = DecimalMarks(settings.target) if settings.decimal is None else None
+        self._marks = DecimalMarks() if settings.decimal is None else None
 
     def forecast(self, row: Row, names: Names) -> list[list[Message]]:
         if self._marks:
-            self._marks.check(row, names)
+            self._marks.check(self._target(row, names))
         return super().forecast(row, names)
 
     def expect(self, row: Row, names: Names) -> tuple[Quantity, ...]:

@@ -59,7 +59,7 @@ def paired(
     check_choice("interval method", method, ("auto", "bootstrap"))
     settings = Settings(level, seed)
     arms = Arms.of({"a": a, "b": b}, clusters, range, binary)
-    sample = arms.differences(0, 1)
+    sample = arms.differences(*arms.scores)
     if test == "mcnemar" and not sample.plain:
         raise InputError(
             "McNemar's test needs independent items with one score of 0 or 1 each, and these are "
@@ -115,8 +115,8 @@ def bootstrap_pairs(
     table = numbers("scores", scores, (2,))
     if table.shape[1] < 2:
         raise InputError("scores has one column, so there is no pair. Pass one column an arm.")
-    columns = dict(enumerate(table.T))
-    arms = Arms.of({f"scores[:, {i}]": arm for i, arm in columns.items()}, clusters, range, False)
+    columns = {f"scores[:, {i}]": np.ascontiguousarray(arm) for i, arm in enumerate(table.T)}
+    arms = Arms.of(columns, clusters, range, binary=False)
     if arms.codes is None:
         means = Table.of(table).resample(settings) / len(table)
     else:
@@ -124,6 +124,6 @@ def bootstrap_pairs(
         sums = Table.of(np.column_stack([*totals, np.bincount(arms.codes)])).resample(settings)
         means = sums[:, :-1] / sums[:, -1:]
     return {
-        (i, j): resampled(arms.differences(i, j), settings, means[:, i] - means[:, j])
-        for i, j in combinations(columns, 2)
+        (i, j): resampled(arms.differences(a, b), settings, means[:, i] - means[:, j])
+        for (i, a), (j, b) in combinations(enumerate(arms.scores), 2)
     }

@@ -1,6 +1,7 @@
 """Scores reduced to the sums and sizes of their clusters, which is all that any method reads."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -125,7 +126,11 @@ class Arms:
 
     @classmethod
     def of(
-        cls, named: dict[str, ArrayLike], clusters: Labels | None, range: Range | None, binary: bool
+        cls,
+        named: Mapping[str, ArrayLike],
+        clusters: Labels | None,
+        range: Range | None,
+        binary: bool,
     ) -> "Arms":
         rows = {name: inputs.numbers(name, values, (1, 2)) for name, values in named.items()}
         inputs.same_length(**{name: len(values) for name, values in rows.items()})
@@ -137,8 +142,8 @@ class Arms:
     def sample(self) -> Sample:
         return Sample.of(self.scores[0], self.codes, self.range, self.binary)
 
-    def differences(self, first: int, second: int) -> Sample:
-        a, b = np.ascontiguousarray(self.scores[first]), np.ascontiguousarray(self.scores[second])
+    def differences(self, a: Floats, b: Floats) -> Sample:
+        """Subtract one of the arms from another."""
         span = self.range and (self.range[0] - self.range[1], self.range[1] - self.range[0])
         sample = Sample.of(a - b, self.codes, span, self.binary)
         # A tie must stay a tie, though 0.1 + 0.2 - 0.3 is not 0.

@@ -1,13 +1,11 @@
 """`2,375` and `1.200` each have two values. Targets that leave a doubt about which are refused."""
 
 import re
-from collections.abc import Mapping
 from typing import Any
 
 from evaluator.core.errors import InputError
-from evaluator.core.rows import Row, as_list
+from evaluator.core.rows import as_list
 from evaluator.core.wording import shown
-from evaluator.scoring.fields import field
 
 _AMBIGUOUS = re.compile(r"(?<![\d.])(?<!\d,)([1-9]\d{0,2})(\.|,|\{,\})(\d{3})(?![.,]?\d)")
 _DECIMAL_COMMA = re.compile(r"\d,(?:\d{1,2}|\d{4,})(?![.,]?\d)|(?<!\d)0,\d|\.\d{3},\d|\d{4},\d")
@@ -21,12 +19,10 @@ def from_decimal_comma(text: str) -> str:
 class DecimalMarks:
     """Watches the targets of a `number` scorer that does not set `decimal`."""
 
-    def __init__(self, target: Any) -> None:
-        self._target = field(target)
+    def __init__(self) -> None:
         self._sure = self._ambiguous = ""
 
-    def check(self, row: Row, names: Mapping[str, Any]) -> None:
-        target = self._target(row, names)
+    def check(self, target: Any) -> None:
         for text in as_list(target) or [target]:
             if not isinstance(text, str) or text.isdecimal():
                 continue
