@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -21,6 +21,10 @@ def wrapped(text: str, *, margin: str = "", hanging: int = 0, width: int = WIDTH
     lines = Text(text[hanging:]).wrap(_CONSOLE, max(width - cell_len(margin) - hanging, 2))
     body = f"\n{' ' * hanging}".join(line.plain for line in lines)
     return "\n".join((margin + line).rstrip(" ") for line in (text[:hanging] + body).split("\n"))
+
+
+def bullets(texts: Iterable[str], width: int = WIDTH) -> str:
+    return "\n".join(wrapped(f"- {text}", hanging=2, width=width) for text in texts)
 
 
 def columns(rows: Sequence[Sequence[str]], *, left: int = 1, width: int = WIDTH) -> str:

@@ -67,7 +67,7 @@ class Report(Analysis):
     ) -> list[Path]:
         from evaluator.report.figures import save_figures
 
-        return save_figures(self, Path(folder).expanduser(), format)
+        return save_figures(self, self._run, Path(folder).expanduser(), format)
 
     def __repr__(self) -> str:
         """A wider terminal keeps more columns side by side."""

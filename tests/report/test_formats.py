@@ -78,7 +78,8 @@ def test_latex_compiles(awkward, tmp_path):
 
 def test_a_notebook_gets_an_escaped_table(awkward):
     page = awkward._repr_html_()
-    assert set(re.findall(r"<(\w+)", page)) == {"div", "h4", "p", "table", "tr", "th", "td"}
+    tags = {"div", "h2", "p", "ul", "li", "table", "thead", "tbody", "tr", "th", "td"}
+    assert {"table"} < set(re.findall(r"<(\w+)", page)) <= tags
     assert "&lt;b&gt;a|b&lt;/b&gt;" in page
 
 

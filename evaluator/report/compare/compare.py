@@ -1,11 +1,10 @@
 """Two runs, or two choices of cells, paired by item id, with a count of all that did not pair."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Unpack
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Unpack
 
 import numpy as np
-from numpy.typing import NDArray
 
 from evaluator.core.errors import InputError
 from evaluator.core.wording import counted
@@ -19,13 +18,13 @@ from evaluator.report.compare.sides import (
     picked_arms,
 )
 from evaluator.report.text import notes
-from evaluator.report.text.document import Block, Grid, Heading, Paragraph, as_text
+from evaluator.report.text.document import Block, Grid, Heading, as_text
 from evaluator.report.text.phrases import Units, level_text, name_of, series, verdict_sentence
 from evaluator.results.analysis.comparisons import decide, difference
 from evaluator.results.analysis.estimates import counts, estimate
 from evaluator.results.analysis.whole import ReportOptions, settings_with
-from evaluator.results.contrasts import Arm, coordinates
-from evaluator.results.measure import Entry, Measure
+from evaluator.results.contrasts import coordinates
+from evaluator.results.measure import Entry, Floats, Measure
 from evaluator.results.rows.selection import Selection
 from evaluator.results.table import score_table
 from evaluator.sweep.settings import ReportSettings
@@ -54,11 +53,10 @@ class Comparison:
         }
 
     def __repr__(self) -> str:
-        blocks: list[Block] = [Paragraph(f"A is {self.a}, and B is {self.b}.")]
-        for entry in self.comparisons:
-            said = verdict_sentence(entry | {"pairs_lost": 0}, units_of(entry), "A", "B")
-            blocks += described(entry, said, ("A", "B"), self.settings.level)
-        return as_text(blocks + closing(self, ("A", "B")))
+        def verdict(entry: Entry, units: Units) -> str:
+            return verdict_sentence(entry | {"pairs_lost": 0}, units, "A", "B")
+
+        return as_text([f"A is {self.a}, and B is {self.b}.", *outline(self, ("A", "B"), verdict)])
 
 
 def compare(a: SideLike, b: SideLike, **options: Unpack[ReportOptions]) -> Comparison:
@@ -71,23 +69,14 @@ def compare(a: SideLike, b: SideLike, **options: Unpack[ReportOptions]) -> Compa
     return Pairing(first, second, settings, settings).compared()
 
 
-class Meeting(NamedTuple):
-    a: Contender
-    b: Contender
-    measures: tuple[Measure, Measure]
-
-
-@dataclass
 class Pairing:
-    """Each side is scored by its own settings, and the two are compared by A's."""
+    """The cells of two sides that meet. Each is scored by its own settings, and tested by A's."""
 
-    a: Side
-    b: Side
-    settings: ReportSettings
-    b_settings: ReportSettings
-    _unmatched: dict[str, list[str]] = field(default_factory=lambda: {"a": [], "b": []})
-
-    def __post_init__(self) -> None:
+    def __init__(
+        self, a: Side, b: Side, settings: ReportSettings, b_settings: ReportSettings
+    ) -> None:
+        self.a, self.b, self.settings, self.b_settings = a, b, settings, b_settings
+        self._unmatched: dict[str, list[str]] = {"a": [], "b": []}
         tasks = [{each.task.name: each for each in side.selections} for side in (self.a, self.b)]
         met = namesakes("task", *tasks)
         self._note_unmatched("task", tasks, met)
@@ -99,7 +88,7 @@ class Pairing:
             )
 
     def compared(self) -> Comparison:
-        entries = [_paired(meeting) for meeting in self.meetings]
+        entries = [_paired(*meeting) for meeting in self.meetings]
         if not any(entry["pairs"] + entry["pairs_lost"] for entry in entries):
             raise InputError(
                 f"{self.a.name} and {self.b.name} have no item in common. Items pair by id, which "
@@ -109,7 +98,7 @@ class Pairing:
             decide((e for e in entries if (e["task"], e["scorer"]) == key), self.settings)
         return Comparison(self.a.name, self.b.name, entries, self._unmatched, self.settings)
 
-    def _meet(self, first: Selection, second: Selection) -> Iterator[Meeting]:
+    def _meet(self, first: Selection, second: Selection) -> Iterator[tuple[Contender, Contender]]:
         arms = [picked_arms(each) for each in (first, second)]
         scorers = [{scorer.name: scorer for scorer in each.scorers} for each in (first, second)]
         met, pairs = meetings(*arms), namesakes("scorer", *scorers)
@@ -131,7 +120,7 @@ class Pairing:
             scale = a.scale.joined(b.scale)
             a, b = replace(a, scale=scale), replace(b, scale=scale)
             for x, y in met:
-                yield Meeting(Contender(ours, a.task, x), Contender(theirs, b.task, y), (a, b))
+                yield Contender(ours, a, x), Contender(theirs, b, y)
 
     def _note_unmatched(
         self, kind: str, sides: list[dict[str, Any]], met: list[tuple[Any, Any]]
@@ -141,43 +130,35 @@ class Pairing:
             self._unmatched[side] += [f"{kind} {n}" for n, it in own.items() if id(it) not in used]
 
 
-def _paired(meeting: Meeting) -> Entry:
-    (a, b), first, second = meeting.measures, meeting.a.arm, meeting.b.arm
-    ids = _ids(a, first), _ids(b, second)
+def _paired(first: Contender, second: Contender) -> Entry:
+    a, b, ids = first.measure, second.measure, (first.ids(), second.ids())
     _, in_a, in_b = np.intersect1d(*ids, assume_unique=True, return_indices=True)
     # In A's own order, so that the figures are those of its report.
     order = np.argsort(in_a)
     in_a, in_b = in_a[order], in_b[order]
-    ours, theirs = a.values(first.cells)[in_a], b.values(second.cells)[in_b]
+    ours, theirs = a.values(first.arm.cells)[in_a], b.values(second.arm.cells)[in_b]
     declared = [m.clusters[at] for m, at in ((a, in_a), (b, in_b)) if m.clusters is not None]
     clusters = min(declared, key=lambda each: len(np.unique(each)), default=None)
     found = difference(a, ours, theirs, clusters)
     lost = np.isnan(ours + theirs)
 
-    def side(measure: Measure, arm: Arm, values: Any, own: NDArray[np.uint64]) -> Entry:
+    def side(contender: Contender, values: Floats, count: int) -> Entry:
+        _, measure, arm = contender
         return {
             **estimate(measure, np.where(lost, np.nan, values), clusters),
             "counts": counts(measure.scores.status, measure.rows, arm.cells),
-            "unpaired": len(own) - len(in_a),
+            "unpaired": count - len(in_a),
         }
 
     return {
         **a.heading,
-        "a": first.label,
-        "b": second.label,
+        "a": first.arm.label,
+        "b": second.arm.label,
         **found,
         "range": a.scale.range and list(a.scale.range),
-        "scores": {"a": side(a, first, ours, ids[0]), "b": side(b, second, theirs, ids[1])},
+        "scores": {"a": side(first, ours, len(ids[0])), "b": side(second, theirs, len(ids[1]))},
         "notes": list(_cautions(a, b)),
     }
-
-
-def _ids(measure: Measure, arm: Arm) -> NDArray[np.uint64]:
-    task = measure.task
-    ids = task.items.ids[task.positions]
-    if measure.whole:  # a cluster pairs only with one of the very same items
-        ids = np.add.reduceat(ids, measure.starts)
-    return ids[: measure.items_wanted(arm.cells[0])]
 
 
 def _cautions(a: Measure, b: Measure) -> Iterator[str]:
@@ -189,48 +170,40 @@ def _cautions(a: Measure, b: Measure) -> Iterator[str]:
         yield "A side stopped early, which this test does not allow for: it may overstate the gap."
 
 
-def units_of(entry: Entry) -> Units:
-    return Units.of(entry["range"], entry["scores"].values())
-
-
-def described(entry: Entry, said: str, names: tuple[str, str], level: float) -> list[Block]:
-    """One comparison's verdict, both sides' scores on the paired items, and what did not pair."""
-    units, scores = units_of(entry), entry["scores"].values()
-    rows = [
-        [
-            f"{name.removeprefix('the ')}: {name_of(entry[side], coordinates(entry[side]))}",
-            units.score(score["estimate"]),
-            units.interval(score),
-            *(f"{n:,}" if n else "" for n in map(score["counts"].get, ("failed", "pending"))),
-        ]
-        for name, side, score in zip(names, "ab", scores, strict=True)
-    ]
-    header = ["", "Score", f"{level_text(level)} interval", "Failed", "Pending"]
-    unpaired = [
-        f"{score['unpaired']:,} only in {name}"
-        for name, score in zip(names, scores, strict=True)
-        if score["unpaired"]
-    ] + [f"{entry['pairs_lost']:,} without a score on both sides"] * bool(entry["pairs_lost"])
-    extent = counted(entry["pairs"], "pair")
-    if entry["clusters"] < entry["pairs"]:
-        extent += f" in {counted(entry['clusters'], 'cluster')}"
-    remarks = [f"Not paired: {series(unpaired)}."] if unpaired else []
-    remarks += [*entry["notes"], *notes.warnings([entry])]
-    return [
-        Heading(f"{entry['task']}: {entry['scorer']} ({extent})"),
-        Paragraph(said),
-        Grid(header, rows, together=2),
-        *(Paragraph(remark, listed=len(remarks) > 1) for remark in remarks),
-    ]
-
-
-def closing(found: Comparison, names: tuple[str, str], *, tested: bool = True) -> list[Block]:
-    texts = [
-        f"Only in {name}, and not compared: {'; '.join(own)}."
-        for name, own in zip(names, found.unmatched.values(), strict=True)
-        if own
-    ]
-    compared, settings = found.comparisons, found.settings
+def outline(
+    found: Comparison,
+    names: tuple[str, str],
+    verdict: Callable[[Entry, Units], str],
+    *,
+    tested: bool = True,
+) -> Iterator[Block]:
+    """Each comparison's verdict, both sides' scores on the paired items, and what did not pair."""
+    compared, level = found.comparisons, found.settings.level
+    for entry in compared:
+        scores = entry["scores"].values()
+        units, rows, unpaired = Units.of(entry["range"], scores), [], []
+        for name, side, score in zip(names, "ab", scores, strict=True):
+            label = f"{name.removeprefix('the ')}: {name_of(entry[side], coordinates(entry[side]))}"
+            lacking = [
+                f"{n:,}" if n else "" for n in map(score["counts"].get, ("failed", "pending"))
+            ]
+            rows.append([label, units.score(score["estimate"]), units.interval(score), *lacking])
+            if score["unpaired"]:
+                unpaired.append(f"{score['unpaired']:,} only in {name}")
+        if entry["pairs_lost"]:
+            unpaired.append(f"{entry['pairs_lost']:,} without a score on both sides")
+        extent = counted(entry["pairs"], "pair")
+        if entry["clusters"] < entry["pairs"]:
+            extent += f" in {counted(entry['clusters'], 'cluster')}"
+        yield Heading(f"{entry['task']}: {entry['scorer']} ({extent})")
+        yield verdict(entry, units)
+        yield Grid(
+            ["", "Score", f"{level_text(level)} interval", "Failed", "Pending"], rows, together=2
+        )
+        remarks = [f"Not paired: {series(unpaired)}."] if unpaired else []
+        yield [*remarks, *entry["notes"], *notes.warnings([entry])]
+    for name, own in zip(names, found.unmatched.values(), strict=True):
+        if own:
+            yield f"Only in {name}, and not compared: {'; '.join(own)}."
     estimates = [*compared, *(score for entry in compared for score in entry["scores"].values())]
-    texts.append(notes.methods(estimates, compared * tested, settings.level, settings.correction))
-    return [Paragraph(text) for text in texts if text]
+    yield notes.methods(estimates, compared * tested, level, found.settings.correction)

@@ -8,16 +8,10 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from evaluator.core.errors import InputError
-from evaluator.report.compare.compare import (
-    Comparison,
-    Meeting,
-    Pairing,
-    closing,
-    described,
-    units_of,
-)
-from evaluator.report.compare.sides import SideLike, open_sides, share_replies
-from evaluator.report.text.document import Block, Paragraph, as_text
+from evaluator.report.compare.compare import Comparison, Pairing, outline
+from evaluator.report.compare.sides import Contender, SideLike, open_sides, share_replies
+from evaluator.report.text.document import as_text
+from evaluator.report.text.phrases import Units
 from evaluator.results.analysis.whole import settings_with
 from evaluator.results.measure import Entry
 from evaluator.sweep.settings import ReportSettings
@@ -34,7 +28,7 @@ _HEADLINES = {
 
 
 @dataclass(frozen=True)
-class Admission:
+class GateResult:
     """What `gate` found. It is true only if it passed."""
 
     margin: float
@@ -72,11 +66,8 @@ class Admission:
                 "UNDECIDED: the candidate lacks part of the base. Run it, or narrow the base, "
                 "as in DIR:task=x,model=y."
             )
-        blocks: list[Block] = [Paragraph(headline)]
-        blocks.append(Paragraph(f"The base is {found.b}, and the candidate is {found.a}."))
-        for entry in found.comparisons:
-            blocks += described(entry, self._sentence(entry), _NAMES, found.settings.level)
-        return as_text(blocks + closing(found, _NAMES, tested=False))
+        sides = f"The base is {found.b}, and the candidate is {found.a}."
+        return as_text([headline, sides, *outline(found, _NAMES, self._sentence, tested=False)])
 
     def _outcome(self, entry: Entry) -> Outcome:
         if entry["low"] is None:
@@ -85,8 +76,8 @@ class Admission:
             return "pass"
         return "worse" if entry["high"] < -self.margin else "undecided"
 
-    def _sentence(self, entry: Entry) -> str:
-        units, outcome = units_of(entry), self._outcome(entry)
+    def _sentence(self, entry: Entry, units: Units) -> str:
+        outcome = self._outcome(entry)
         if entry["difference"] is None:
             return "Undecided: no item has a score on both sides."
         text = (
@@ -102,7 +93,7 @@ class Admission:
 
 def gate(
     base: SideLike, candidate: SideLike, *, margin: float = 0.01, level: float = 0.95
-) -> Admission:
+) -> GateResult:
     """The sides are as for `compare`. `margin` is in the score's units: 0.01 is one point.
 
     The sweeps' `report` settings are not used, so none of them can excuse a row.
@@ -113,19 +104,19 @@ def gate(
     theirs, ours = open_sides(base, candidate)
     pairing = Pairing(ours, theirs, settings_with(usual, {"failed": "wrong"}), usual)
     for meeting in pairing.meetings:
-        _check(meeting, margin)
-    return Admission(margin, pairing.compared())
+        _check(*meeting, margin)
+    return GateResult(margin, pairing.compared())
 
 
-def _check(meeting: Meeting, margin: float) -> None:
-    measure = meeting.measures[0]
+def _check(candidate: Contender, base: Contender, margin: float) -> None:
+    measure = candidate.measure
     if (span := measure.scale.range) and margin >= span[1] - span[0]:
         raise InputError(
             f'a margin of {margin:g} passes anything, since "{measure.scorer}" runs from '
             f"{span[0]:g} to {span[1]:g}. For one point in a hundred, write "
             f"{(span[1] - span[0]) / 100:g}."
         )
-    if share_replies(meeting.a, meeting.b):
+    if share_replies(candidate, base):
         raise InputError(
             f'the base and the candidate share stored replies on "{measure.task.name}", so a '
             "change in the model could not show. Pick cells that differ, or run the candidate "

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from evaluator.core.errors import InputError, listing, unknown
 from evaluator.results.contrasts import Arm, arms_of, coordinates
+from evaluator.results.measure import Measure
 from evaluator.results.rows.selection import RowFilter, Selection, select, spelled
 from evaluator.runs.open_run import OpenRun, open_run
-from evaluator.runs.task import CompiledTask, TrialRef
+from evaluator.runs.task import TrialRef
 from evaluator.store.index import ABSENT, Kind
 
 SideLike: TypeAlias = str | PathLike[str]
@@ -125,16 +126,26 @@ def meetings(first: Sequence[Arm], second: Sequence[Arm]) -> list[tuple[Arm, Arm
 
 
 class Contender(NamedTuple):
+    """One side of one comparison: an arm of a run, under one scorer."""
+
     run: OpenRun
-    task: CompiledTask
+    measure: Measure
     arm: Arm
+
+    def ids(self) -> NDArray[np.uint64]:
+        """The id of each item that the arm wants."""
+        measure, task = self.measure, self.measure.task
+        ids = task.items.ids[task.positions]
+        if measure.whole:  # a cluster pairs only with one of the very same items
+            ids = np.add.reduceat(ids, measure.starts)
+        return ids[: measure.items_wanted(self.arm.cells[0])]
 
 
 def share_replies(a: Contender, b: Contender) -> bool:
     """Whether some stored reply serves both.
 
-    Equal keys only say that the same was asked. One purchase, even in a copied folder, is also
-    the same line of the log, down to the millisecond at which it came.
+    Equal keys only say that the same was asked. A reply that was paid for once, even in a copied
+    folder, is also the same line of the log, down to the millisecond at which it came.
     """
     if a.arm.is_free or b.arm.is_free:
         return _recording(a) == _recording(b)
@@ -153,13 +164,13 @@ def share_replies(a: Contender, b: Contender) -> bool:
 
 
 def _recording(side: Contender) -> tuple[str, list[str]]:
-    solver = side.task.cells[side.arm.cells[0]].solver
-    return side.task.items.name, [each.source for each in solver.templates]
+    solver = side.measure.task.cells[side.arm.cells[0]].solver
+    return side.measure.task.items.name, [each.source for each in solver.templates]
 
 
 def _scored_lines(side: Contender) -> Iterator[NDArray[np.int32]]:
     """The lines of the replies that get scored. Earlier steps may well be shared."""
-    task, logs = side.task, side.run.logs
+    task, logs = side.measure.task, side.run.logs
     for cell in (task.cells[number] for number in side.arm.cells):
         for repeat in range(task.repeats):
             if cell.solver.calls == 1:

@@ -16,13 +16,12 @@ from matplotlib import font_manager, style
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
-from matplotlib.transforms import ScaledTranslation
 
 from evaluator.core.layout import wrapped
-from evaluator.report.figures.plots import MAX_LINES, Intervals, Matrix, Point, Scatter
+from evaluator.report.figures.plots import MAX_LINES, Axis, Matrix, Scatter
+from evaluator.report.text.tables import Intervals
 
 Format: TypeAlias = Literal["svg", "png"]
 Plot: TypeAlias = Intervals | Matrix | Scatter
@@ -97,8 +96,11 @@ def _frame(axes: Axes, title: str, caption: str) -> None:
         (title, box.y1, 10, _TITLE),
         (caption, box.y0, -10, _CAPTION),
     ):
-        place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"} | look
-        axes.annotate(_label(text, width, 1000), (box.x0, y), (0, gap), **place)
+        options: dict[str, Any] = {
+            "xycoords": "axes fraction",
+            "textcoords": "offset points",
+        } | look
+        axes.annotate(_label(text, width, 1000), (box.x0, y), (0, gap), **options)
 
 
 def _label(text: str, width: int = 44, longest: int = 84) -> str:
@@ -114,11 +116,11 @@ def _size(axes: Axes, width: float, height: float) -> None:
 
 
 def _intervals(axes: Axes, plot: Intervals) -> None:
-    rows, start, axis = plot.grid.rows[:MAX_LINES], plot.grid.labels, plot.axis
+    rows, start, axis = plot.rows[:MAX_LINES], plot.labels, Axis.of(plot)
     names = [_label(" + ".join(row[:start])) for row in rows]
-    if plot.ranked and len(rows) > 1:
-        places = ["-" if mark.value is None else n for n, mark in enumerate(plot.marks, 1)]
-        names = [f"{name}  ({place})" for name, place in zip(names, places, strict=False)]
+    if plot.ranked:
+        ranks = ["-" if mark.value is None else n for n, mark in enumerate(plot.marks, 1)]
+        names = [f"{name}  ({rank})" for name, rank in zip(names, ranks, strict=False)]
     edges = [0, *accumulate(0.27 + 0.16 * name.count("\n") for name in names)]  # in inches
     middles = [(top + bottom) / 2 for top, bottom in pairwise(edges)]
     _size(axes, 3.6, edges[-1] + 0.05)
@@ -155,7 +157,7 @@ def _matrix(axes: Axes, plot: Matrix) -> None:
             axes.text(x, y, square.figures[0], ha="center", va="bottom", weight=weight)
             axes.text(x, y + 0.07, square.figures[1], ha="center", va="top", size=7.5)
     for sign, marker in ((1, "^"), (-1, "v")) if not plot.has_figures else ():
-        found = [place for place, square in plot.squares.items() if square.sign == sign]
+        found = [at for at, square in plot.squares.items() if square.sign == sign]
         axes.plot([x for _, x in found], [y for y, _ in found], marker, color=_INK, markersize=2)
     axes.set_xticks(range(count), [str(n + 1) for n in range(count)])
     axes.set_yticks(range(count), names)
@@ -166,14 +168,20 @@ def _matrix(axes: Axes, plot: Matrix) -> None:
 
 def _scatter(axes: Axes, plot: Scatter) -> None:
     """Colour is the model and shape the rest of the name. With too many, points are numbered."""
-    _size(axes, *((4.6, 2.9) if len(plot.points) <= _MAX_IN_SMALL_PLOT else (7.5, 4.5)))
+    _size(axes, *((3.9, 2.9) if len(plot.points) <= _MAX_IN_SMALL_PLOT else (7.5, 4.5)))
     colours = _keys([point.model for point in plot.points], _COLOURS)
     markers = _keys([point.variant for point in plot.points], _MARKERS)
     looks = {(colours.get(point.model), markers.get(point.variant)) for point in plot.points}
     numbered = len(looks) < len(plot.points)
-    for point in plot.points:
-        colour, marker = colours.get(point.model, _BETTER), markers.get(point.variant, "o")
-        _point(axes, point, colour, marker, numbered)
+    for x, (y, low, high, _), rank, model, variant in plot.points:
+        assert y is not None
+        colour, marker = colours.get(model, _BETTER), markers.get(variant, "o")
+        if low is not None and high is not None:
+            axes.plot([x, x], [low, high], color=colour, linewidth=1.2, alpha=0.55)
+        fill, edge = ("white", colour) if low is None else (colour, "white")
+        axes.plot(x, y, marker, mfc=fill, mec=edge, mew=0.7, ms=7, zorder=3, clip_on=False)
+        if numbered:
+            axes.annotate(str(rank), (x, y), (4, 2), textcoords="offset points", size=7)
     spent = [point.spent for point in plot.points]
     if min(spent) > 0 and max(spent) > _LOG_SCALE_RATIO * min(spent):
         axes.set_xscale("log")
@@ -188,45 +196,18 @@ def _scatter(axes: Axes, plot: Scatter) -> None:
     axes.set(xlabel=plot.spent, ylabel=_label(plot.score, 50), ylim=plot.axis.ends)
     axes.tick_params(colors=_MUTED, pad=5)
     axes.grid(axis="y")
-    _legend(axes, colours, markers, "Numbers are places in the ranking." if numbered else None)
+    for name, colour in colours.items():
+        # The space is there because Matplotlib hides a label that starts with an underscore.
+        axes.plot([], [], color=colour, linewidth=4, label=f" {_label(name, 24)}")
+    for name, marker in markers.items():
+        axes.plot([], [], marker, color=_MUTED, label=f" {_label(name, 24)}")
+    note = "Numbers are ranks." if numbered else None
+    axes.legend(
+        title=note, alignment="left", loc="upper left", bbox_to_anchor=(1, 1), handlelength=1
+    )
 
 
 def _keys(names: Sequence[str], choices: Sequence[str]) -> dict[str, str]:
     """By name and not by rank, so that a model keeps its colour from plot to plot."""
     distinct = sorted(set(names))
     return dict(zip(distinct, choices, strict=False)) if 1 < len(distinct) <= len(choices) else {}
-
-
-def _point(axes: Axes, point: Point, colour: str, marker: str, numbered: bool) -> None:
-    x, (value, low, high, *_) = point.spent, point.mark
-    assert value is not None
-    if low is not None and high is not None:
-        axes.plot([x, x], [low, high], color=colour, linewidth=1.2, alpha=0.55)
-    fill, edge = ("white", colour) if low is None else (colour, "white")
-    axes.plot(x, value, marker, mfc=fill, mec=edge, mew=0.7, ms=7, zorder=3, clip_on=False)
-    if numbered:
-        axes.annotate(str(point.rank), (x, value), (4, 2), textcoords="offset points", size=7)
-
-
-def _legend(axes: Axes, colours: dict[str, str], markers: dict[str, str], note: str | None) -> None:
-    columns = [
-        [(name, Line2D([], [], color=colour, linewidth=4)) for name, colour in colours.items()],
-        [(name, Line2D([], [], color=_MUTED, marker=m, lw=0)) for name, m in markers.items()],
-    ]
-    columns = [column for column in columns if column]
-    depth = max(map(len, columns), default=0)
-    blank = ("", Line2D([], [], linewidth=0))
-    entries = [each for column in columns for each in column + [blank] * (depth - len(column))]
-    axes.legend(
-        [handle for _, handle in entries or [blank]],
-        # Matplotlib hides a label that starts with an underscore.
-        [f" {_label(name, 34)}" for name, _ in entries or [blank]],
-        title=note,
-        alignment="left",
-        ncols=max(len(columns), 1),
-        loc="upper left",
-        bbox_to_anchor=(-0.02, 0),
-        bbox_transform=axes.transAxes + ScaledTranslation(0, -0.5, axes.figure.dpi_scale_trans),
-        handlelength=1,
-        handletextpad=0.6,
-    )

@@ -5,15 +5,14 @@ Every score in a plot comes with its interval, or with the word that it has none
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import comb
 from typing import NamedTuple
 
 from matplotlib.ticker import MaxNLocator
 
-from evaluator.report.text.document import Grid
-from evaluator.report.text.phrases import PERCENT, Units, level_text, name_of, sentence, turned
-from evaluator.report.text.tables import Tables, identity, model_means
+from evaluator.report.text.phrases import Units, level_text, name_of, sentence, turned
+from evaluator.report.text.tables import Intervals, Mark, Tables, identity
 from evaluator.results.analysis.section import Section
-from evaluator.results.analysis.whole import Analysis
 from evaluator.results.measure import Entry
 
 MAX_LINES = 300  # of a plot of intervals
@@ -28,6 +27,11 @@ RANKING_KEY = (
 @dataclass(frozen=True)
 class Axis:
     ticks: dict[float, str]  # the first and the last are its ends
+
+    @classmethod
+    def of(cls, plot: Intervals) -> "Axis":
+        values = [value for mark in plot.marks[: len(plot.rows)] for value in mark[:3]]
+        return cls.around(values + [0.0] * plot.from_zero, plot.units, plot.span)
 
     @classmethod
     def around(
@@ -52,36 +56,6 @@ class Axis:
         return (value - low) / (high - low)
 
 
-class Mark(NamedTuple):
-    value: float | None
-    low: float | None
-    high: float | None
-    strong: bool = True
-    group: str = ""  # a heading that it shares with its neighbours
-
-    @classmethod
-    def of(cls, entry: Entry, strong: bool = True, group: str = "") -> "Mark":
-        value = entry["estimate" if "estimate" in entry else "difference"]
-        return cls(value, entry["low"], entry["high"], strong, group)
-
-
-@dataclass(frozen=True)
-class Intervals:
-    """A table with a mark for each line. A figure and its interval follow the labels."""
-
-    grid: Grid
-    marks: Sequence[Mark]
-    units: Units
-    span: Sequence[float] | None = None
-    ranked: bool = False
-    from_zero: bool = False
-
-    @property
-    def axis(self) -> Axis:
-        values = [value for mark in self.marks for value in mark[:3]]
-        return Axis.around(values + [0.0] * self.from_zero, self.units, self.span)
-
-
 class Square(NamedTuple):
     sign: int  # 1 if the line's side is detectably better, -1 if the column's is
     weight: float  # from 0 to 1, by the size of a detectable gap
@@ -89,26 +63,11 @@ class Square(NamedTuple):
     sentence: str
 
 
-@dataclass(frozen=True)
-class Matrix:
+class Matrix(NamedTuple):
     names: list[str]  # best first
     squares: dict[tuple[int, int], Square]  # only for the pairs that were tested
-    units: Units
-    level: float
-
-    @property
-    def has_figures(self) -> bool:
-        return len(self.names) <= _MAX_WITH_FIGURES
-
-    @property
-    def caption(self) -> str:
-        unit, count = ", in points" * self.units.percent, len(self.names)
-        figures = f"Row minus column{unit}, with {level_text(self.level)} interval. "
-        blank = " Blank: not tested, since they differ in several ways or share no item."
-        return (
-            f"{figures * self.has_figures}Blue: the row is better. Orange: it is worse. Grey: no "
-            f"detectable difference.{blank * (len(self.squares) < count * (count - 1))}"
-        )
+    has_figures: bool
+    caption: str
 
 
 class Point(NamedTuple):
@@ -119,20 +78,13 @@ class Point(NamedTuple):
     variant: str  # the rest of its name
 
 
-@dataclass(frozen=True)
-class Scatter:
+class Scatter(NamedTuple):
     kind: str
     spent: str
     score: str
     points: list[Point]
     axis: Axis
-    unknown: int  # how many scores have no point, for want of the amount spent
-
-    @property
-    def caption(self) -> str:
-        unknown = f"Not shown: {self.unknown} of unknown {self.kind}. " * bool(self.unknown)
-        hollow = any(point.mark.low is None for point in self.points)
-        return (unknown + "A hollow point's interval is undefined." * hollow).strip()
+    caption: str
 
 
 def scored(section: Section) -> list[Entry]:
@@ -144,44 +96,35 @@ def score_title(section: Section) -> str:
     return f"{section.measure.scorer}{unit}, with {level_text(level)} interval"
 
 
-def means(report: Analysis) -> Intervals:
-    grid = model_means(report.models, report.settings.level)
-    entries = {entry["model"]: entry for entry in report.models}
-    return Intervals(grid, [Mark.of(entries[row[0]]) for row in grid.rows], PERCENT, (0, 1))
-
-
-def ranking(section: Section, latency: Sequence[Entry] | None = None) -> Intervals:
-    tables = Tables(section)
-    marks = [Mark.of(entry, 0 in entry["groups"]) for entry in section.ranking]
-    grid = tables.ranking(latency, wordings=False)
-    return Intervals(grid, marks, tables.units, section.measure.scale.range, ranked=True)
-
-
 def matrix(section: Section, size: int = MAX_COMPARED) -> Matrix | None:
     """Each line minus each column, among the best `size`. None if none of them was compared."""
     tables, entries = Tables(section), scored(section)[:size]
     units, axes = tables.units, tables.axes
-    places = {identity(entry): place for place, entry in enumerate(entries)}
+    ranks = {identity(entry): rank for rank, entry in enumerate(entries)}
     tested = {
-        (places[a], places[b]): entry
+        (ranks[a], ranks[b]): entry
         for entry in section.overall.comparisons
-        if (a := identity(entry["a"])) in places and (b := identity(entry["b"])) in places
+        if (a := identity(entry["a"])) in ranks and (b := identity(entry["b"])) in ranks
         if entry["difference"] is not None
     }
-    widest = max((abs(entry["difference"]) for entry in tested.values()), default=0) or 1
-    found = Matrix(
-        [name_of(entry, axes) for entry in entries], {}, units, section.measure.settings.level
-    )
+    if not tested:
+        return None
+    widest = max(abs(entry["difference"]) for entry in tested.values()) or 1
+    has_figures, squares = len(entries) <= _MAX_WITH_FIGURES, {}
     for (row, column), entry in tested.items():
         said = sentence(entry, units, axes)
-        for place, each in (((row, column), entry), ((column, row), turned(entry))):
+        for at, each in (((row, column), entry), ((column, row), turned(entry))):
             sign = {"a": 1, "b": -1}.get(each["verdict"], 0)
             figures = (units.number(each["difference"], "+"), units.interval(each))
             weight = abs(sign * each["difference"]) / widest
-            found.squares[place] = Square(
-                sign, weight, figures if found.has_figures else None, said
-            )
-    return found if tested else None
+            squares[at] = Square(sign, weight, figures if has_figures else None, said)
+    caption = "Blue: the row is better. Orange: it is worse. Grey: no detectable difference."
+    if has_figures:
+        unit, level = ", in points" * units.percent, level_text(section.measure.settings.level)
+        caption = f"Row minus column{unit}, with {level} interval. {caption}"
+    if len(tested) < comb(len(entries), 2):
+        caption += " Blank: not tested, since they differ in several ways or share no item."
+    return Matrix([name_of(entry, axes) for entry in entries], squares, has_figures, caption)
 
 
 def scatters(section: Section) -> list[Scatter]:
@@ -202,7 +145,10 @@ def scatters(section: Section) -> list[Scatter]:
             values = [value for point in points for value in point.mark[:3]]
             axis = Axis.around(values, tables.units, section.measure.scale.range)
             unknown = len(entries) - len(points)
-            found.append(Scatter(kind, title, score_title(section), points, axis, unknown))
+            caption = f"Not shown: {unknown} of unknown {kind}. " if unknown else ""
+            if any(point.mark.low is None for point in points):
+                caption += "A hollow point's interval is undefined."
+            found.append(Scatter(kind, title, score_title(section), points, axis, caption))
     return found
 
 

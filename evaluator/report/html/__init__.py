@@ -14,10 +14,11 @@ from evaluator.core import jsonio
 from evaluator.core.wording import printable
 from evaluator.report.figures import plots
 from evaluator.report.figures.drawing import draw
-from evaluator.report.html.chapters import chapters_of
+from evaluator.report.html.chapters import Chapter
 from evaluator.report.html.excerpt import excerpts
 from evaluator.report.text import notes
 from evaluator.report.text.outline import legend
+from evaluator.report.text.tables import model_means
 from evaluator.results.analysis.whole import Analysis
 from evaluator.runs.open_run import OpenRun
 
@@ -26,7 +27,8 @@ def render_html(report: Analysis, run: OpenRun) -> str:
     script, style = (
         files(__name__).joinpath(name).read_text("utf-8") for name in ("page.js", "page.css")
     )
-    found = chapters_of(report)
+    sharing = max(len(report.sections), 1)
+    found = [Chapter(p, each, sharing) for p in report.parts for each in [*p.sections] or [None]]
     rows = jsonio.dumps(excerpts(report, run)).decode()
     return (
         _environment()
@@ -34,11 +36,9 @@ def render_html(report: Analysis, run: OpenRun) -> str:
         .render(
             title=run.folder.path.resolve().name,
             report=report,
-            alerts=notes.run_notes(report),
-            totals=notes.totals_note(report),
-            methods=notes.method_note(report),
+            notes=notes,
             legend=legend([grid for chapter in found for grid in chapter.grids]),
-            means=plots.means(report) if report.models else None,
+            means=model_means(report.models, report.settings.level),
             ranking_key=plots.RANKING_KEY,
             chapters=found,
             rows=rows.replace("<", "\\u003c"),  # so that no reply can end its element
@@ -59,6 +59,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters["picture"] = _picture
+    environment.filters["axis"] = plots.Axis.of
     return environment
 
 

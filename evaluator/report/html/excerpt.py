@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from evaluator.core import jsonio
 from evaluator.core.wording import printable
-from evaluator.report.html.chapters import ranked_arms
 from evaluator.report.text.phrases import name_of, varying_axes
 from evaluator.results.analysis.task import TaskReport
 from evaluator.results.analysis.whole import Analysis
@@ -110,15 +109,15 @@ class _Excerpt:
             "higher": [(side > scores).sum(axis=1).tolist() for side in scores],
         }
 
-    def _opening(self, scorer: int | None) -> list[int]:
+    def _opening(self, scorer: int) -> list[int]:
         """The two sides that the page compares at first: the best two, or the only one."""
         keys = list(self._sides)
-        order = [] if scorer is None else ranked_arms(self._part.sections[scorer])
-        places = [keys.index(key) for key in map(str, order) if key in self._sides]
-        return (places if len(places) > 1 else list(range(len(keys)))[len(keys) > 1 :])[:2]
+        order = self._part.sections[scorer].order
+        best = [keys.index(key) for key in map(str, order) if key in self._sides]
+        return (best if len(best) > 1 else list(range(len(keys)))[len(keys) > 1 :])[:2]
 
     def _ranks(self) -> Iterator[int]:
-        """By turns: where the opening sides disagree, and where any do. Then faults, then the rest.
+        """By turns: where the opening sides disagree, and where any do. Then wrong rows, then the rest.
 
         Within each kind the order is the run's seeded one, so what is kept is a fair sample of it.
         """
@@ -190,7 +189,7 @@ class _Excerpt:
         return [[self._text(label), self._text(text)] for label, text in kept]
 
     def _text(self, text: str | None) -> int | None:
-        """Its place among the texts. A long one keeps its end, where the answer tends to be."""
+        """Its number among the texts. A long one keeps its end, where the answer tends to be."""
         if text is None:
             return None
         if (cut := len(text) - _LONGEST_TEXT) > _SHORT_TEXT:
@@ -206,7 +205,7 @@ class _Excerpt:
 def _sides(part: TaskReport) -> Iterator[tuple[str, Arm]]:
     """What can be set side by side, best first: each arm by its number, and a family's wordings."""
     task, arms = part.task, arms_of(part.task.cells)
-    order = ranked_arms(part.sections[0]) if part.sections else range(len(arms))
+    order = part.sections[0].order if part.sections else range(len(arms))
     for number in order:
         arm = arms[number]
         yield str(number), arm

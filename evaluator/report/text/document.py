@@ -3,15 +3,16 @@
 Blocks hold the user's words as they are. Every renderer escapes all that it is given.
 """
 
-import html
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress, zip_longest
 from typing import TypeAlias
 
+from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
-from evaluator.core.layout import WIDTH, columns, wrapped
+from evaluator.core.layout import WIDTH, bullets, columns, wrapped
 from evaluator.core.wording import printable
 
 _LEAST_LABEL_ROOM = 16
@@ -25,12 +26,6 @@ class Heading:
 
 
 @dataclass(frozen=True)
-class Paragraph:
-    text: str
-    listed: bool = False  # one of several statements in a row
-
-
-@dataclass(frozen=True)
 class Grid:
     """A table. Columns that are empty throughout are not shown."""
 
@@ -40,42 +35,46 @@ class Grid:
     caption: str = ""
     together: int = 1  # columns after the labels that a narrow terminal must not part
     minor: Sequence[str] = ()  # columns that are not worth a further table
+    groups: Sequence[str] = ()  # each row's heading, which it shares with its neighbours
+
+    def cells(self) -> list[list[str]]:
+        """The header and the rows."""
+        used = [n < self.labels or any(r[n] for r in self.rows) for n in range(len(self.header))]
+        return [list(map(_one_line, compress(row, used))) for row in [self.header, *self.rows]]
 
     def lines(self) -> list[list[str]]:
-        used = [n < self.labels or any(r[n] for r in self.rows) for n in range(len(self.header))]
-        return [
-            [_one_line(cell) for cell, shown in zip(row, used, strict=True) if shown]
-            for row in [self.header, *self.rows]
-        ]
+        """As `cells`, with each group's rows indented under its heading."""
+        header, *rows = self.cells()
+        lines, last = [header], ""
+        for (first, *rest), group in zip_longest(rows, self.groups):
+            if group and group != last:
+                lines.append([f"{_one_line(group)}:", *[""] * len(rest)])
+            lines.append([f"  {first}" if group else first, *rest])
+            last = group
+        return lines
 
 
-Block: TypeAlias = Heading | Paragraph | Grid
+# A string is a paragraph, and a list holds statements. Empty ones are not shown.
+Block: TypeAlias = Heading | Grid | str | list[str] | None
 
 
 def _one_line(text: str) -> str:
     return re.sub("[\n\t\u2028\u2029]", " ", printable(text))
 
 
-def _joined(blocks: Sequence[Block], parts: Sequence[str]) -> str:
-    """With a blank line between blocks, but none within a list."""
-    listed = [isinstance(block, Paragraph) and block.listed for block in blocks]
-    gaps = ["\n" if n and listed[n - 1] and listed[n] else "\n\n" for n in range(len(blocks))]
-    return "".join(gap + part for gap, part in zip(gaps, parts, strict=True)).lstrip("\n")
+def as_text(blocks: Iterable[Block], width: int = WIDTH) -> str:
+    def render(block: Heading | Grid | str | list[str]) -> str:
+        match block:
+            case Heading(text):
+                return f"{render(text)}\n{'=' * min(cell_len(text), width)}"
+            case Grid():
+                caption = render(block.caption) + "\n" if block.caption else ""
+                return caption + "\n\n".join(_fitted(block, width))
+            case str(text) | [text]:
+                return wrapped(_one_line(text), width=width)
+        return bullets(map(_one_line, block), width)
 
-
-def as_text(blocks: Sequence[Block], width: int = WIDTH) -> str:
-    def render(block: Block) -> str:
-        if isinstance(block, Grid):
-            caption = wrapped(_one_line(block.caption), width=width) + "\n" if block.caption else ""
-            return caption + "\n\n".join(_fitted(block, width))
-        text = _one_line(block.text)
-        if isinstance(block, Heading):
-            return f"{wrapped(text, width=width)}\n{'=' * min(cell_len(text), width)}"
-        if block.listed:
-            return wrapped(f"- {text}", hanging=2, width=width)
-        return wrapped(text, width=width)
-
-    return _joined(blocks, [render(block) for block in blocks])
+    return "\n\n".join(map(render, filter(None, blocks)))
 
 
 def _fitted(grid: Grid, width: int) -> Iterator[str]:
@@ -115,51 +114,56 @@ def _parts(
 
 def _markdown(text: str) -> str:
     text = re.sub(r"[\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _one_line(text))
-    return re.sub(r"^( *\d*)([-+.)])(?= )", r"\1\\\2", text)  # or it would start a list
+    text = re.sub(r"^( *\d*)([-+.)])(?= )", r"\1\\\2", text)  # or it would start a list
+    return re.sub("^  +", "&emsp;", text)
 
 
-def as_markdown(blocks: Sequence[Block]) -> str:
-    def render(block: Block) -> str:
-        if isinstance(block, Heading):
-            return f"## {_markdown(block.text)}"
-        if isinstance(block, Paragraph):
-            return "- " * block.listed + _markdown(block.text)
-        header, *rows = [[_indented(_markdown(c), "&emsp;") for c in r] for r in block.lines()]
-        rule = [":--" if n < block.labels else "--:" for n in range(len(header))]
-        table = "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
-        return f"{_markdown(block.caption)}\n\n{table}".lstrip("\n")
+def as_markdown(blocks: Iterable[Block]) -> str:
+    def render(block: Heading | Grid | str | list[str]) -> str:
+        match block:
+            case Heading(text):
+                return f"## {_markdown(text)}"
+            case Grid():
+                header, *rows = [list(map(_markdown, line)) for line in block.lines()]
+                rule = [":--" if n < block.labels else "--:" for n in range(len(header))]
+                table = "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
+                return f"{_markdown(block.caption)}\n\n{table}".lstrip("\n")
+            case str(text) | [text]:
+                return _markdown(text)
+        return "\n".join(f"- {_markdown(text)}" for text in block)
 
-    return _joined(blocks, [render(block) for block in blocks]) + "\n"
+    return "\n\n".join(map(render, filter(None, blocks))) + "\n"
+
+
+def as_html_fragment(blocks: Iterable[Block]) -> str:
+    """For a notebook, which brings its own style."""
+    body = MarkdownIt("js-default").render(as_markdown(blocks))
+    # The classes keep notebooks from typesetting what lies between two prices as a formula.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
 _LATEX = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
     | {"[": "{[}", "]": "{]}", "*": "{*}"}  # or they would be options of the line break before
-    | {
-        char: f"\\text{name}{{}}"
-        for char, name in {
-            "\\": "backslash",
-            "~": "asciitilde",
-            "^": "asciicircum",
-            "<": "less",
-            ">": "greater",
-            "|": "bar",
-        }.items()
-    }
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 )
 
 
 def _latex(text: str) -> str:
     escaped = _one_line(text).translate(_LATEX).replace("--", "-{}-")
-    return re.sub(r"(?<![^\s(])-(?=\d)", "$-$", escaped)
+    return re.sub("^  +", r"\\quad ", re.sub(r"(?<![^\s(])-(?=\d)", "$-$", escaped))
 
 
-def as_latex(blocks: Sequence[Block]) -> str:
-    def render(block: Block) -> str:
-        if isinstance(block, Heading):
-            return f"\\subsection*{{{_latex(block.text)}}}"
-        if isinstance(block, Paragraph):
-            return _latex(block.text)
+def as_latex(blocks: Iterable[Block]) -> str:
+    def render(block: Heading | Grid | str | list[str]) -> str:
+        match block:
+            case Heading(text):
+                return f"\\subsection*{{{_latex(text)}}}"
+            case str():
+                return _latex(block)
+            case list():
+                return "\n\n".join(map(_latex, block))
         lines, labels = block.lines(), block.labels
         widths = _widths(lines)
         core = sum(widths[labels : labels + block.together])
@@ -167,13 +171,12 @@ def as_latex(blocks: Sequence[Block]) -> str:
         tables = [_latex_table(part, labels) for part in _parts(lines, labels, widths, room)]
         return "\n".join([_latex(block.caption), *tables]).lstrip("\n")
 
-    return "\n\n".join(["% Needs \\usepackage{booktabs,longtable}", *map(render, blocks)]) + "\n"
+    body = "\n\n".join(map(render, filter(None, blocks)))
+    return f"% Needs \\usepackage{{booktabs,longtable}}\n\n{body}\n"
 
 
 def _latex_table(lines: list[list[str]], labels: int) -> str:
-    header, *rows = [
-        " & ".join(_indented(_latex(cell), "\\quad ") for cell in line) + " \\\\" for line in lines
-    ]
+    header, *rows = [" & ".join(map(_latex, line)) + " \\\\" for line in lines]
     alignment = "l" * labels + "r" * (len(lines[0]) - labels)
     long = len(rows) > _MAX_ROWS_A_PAGE
     kind = "longtable" if long else "tabular"
@@ -181,29 +184,3 @@ def _latex_table(lines: list[list[str]], labels: int) -> str:
     table = [*head, *["\\endhead"] * long, *rows, "\\bottomrule", f"\\end{{{kind}}}"]
     opening, closing = ("{", "}") if long else ("\\begin{center}", "\\end{center}")
     return "\n".join([opening + "\\footnotesize\\setlength{\\tabcolsep}{3pt}", *table, closing])
-
-
-def as_html_fragment(blocks: Sequence[Block]) -> str:
-    """For a notebook, which brings its own style."""
-
-    def tag(name: str, text: str, style: str = "") -> str:
-        text = _indented(html.escape(_one_line(text)), "&emsp;")
-        return f"<{name}{style}>{text}</{name}>"
-
-    def render(block: Block) -> str:
-        if not isinstance(block, Grid):
-            return tag("h4" if isinstance(block, Heading) else "p", block.text)
-        sides = [' style="text-align:left"'] * block.labels + [""] * len(block.header)
-        rows = [
-            "".join(tag("td" if number else "th", cell, sides[n]) for n, cell in enumerate(line))
-            for number, line in enumerate(block.lines())
-        ]
-        table = "".join(f"<tr>{row}</tr>" for row in rows)
-        return f"{block.caption and tag('p', block.caption)}<table>{table}</table>"
-
-    # The classes keep notebooks from typesetting what lies between two prices as a formula.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(map(render, blocks))}</div>'
-
-
-def _indented(cell: str, space: str) -> str:
-    return space + cell.lstrip(" ") if cell.startswith("  ") else cell

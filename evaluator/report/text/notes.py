@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from evaluator.core.wording import counted, duration, money
+from evaluator.core.wording import counted, duration, money, shown
 from evaluator.report.text.phrases import level_text, name_of, series, slice_name, varying_axes
 from evaluator.results.analysis.section import Section
 from evaluator.results.analysis.whole import Analysis
@@ -15,8 +15,11 @@ _CORRECTIONS = {
     "bh": "corrected by Benjamini and Hochberg's method",
     "none": "not corrected for the number of comparisons",
 }
+NO_SCORER = (
+    "This task has no scorer. Read its replies with evaluator show or export, or add a scorer and "
+    "run again: no reply is paid for twice."
+)
 _MAX_REASONS = 3
-_LONGEST_REASON = 160
 _MAX_WARNINGS = 3
 _MAX_NAMES = 3
 
@@ -60,7 +63,8 @@ def extent(facts: Entry) -> str:
 
 
 def stopping_note(facts: Entry) -> str:
-    stop = facts["early_stop"]
+    if not (stop := facts["early_stop"]):
+        return ""
     share = stop["calls_saved"] / max(stop["calls_planned"], 1)
     return (
         f"Early stopping saved {stop['calls_saved']:,} of {counted(stop['calls_planned'], 'call')} "
@@ -69,11 +73,18 @@ def stopping_note(facts: Entry) -> str:
     )
 
 
+def means_note(models: Sequence[Entry]) -> str:
+    text = f"{models[0]['averaging']} The interval (MOVER) is about these tasks, not others."
+    if any(model["estimate"] is None for model in models):
+        text += " A model that has no score on one of them has no mean."
+    return text
+
+
 def section_notes(section: Section) -> list[str]:
     cells, arms, compared = section.overall
     return [
         *_scoring(section),
-        *row_notes(cells, section),
+        *row_notes(section),
         *without_scores(arms, varying_axes(cells)),
         *warnings([*(e for e in arms if e["items"]), *(e for e in compared if e["pairs"])]),
     ]
@@ -110,8 +121,8 @@ def _scoring(section: Section) -> Iterator[str]:
         yield "Each item is scored by the answer that most of its repeats give."
 
 
-def row_notes(cells: Sequence[Entry], section: Section) -> Iterator[str]:
-    measure = section.measure
+def row_notes(section: Section) -> Iterator[str]:
+    measure, cells = section.measure, section.overall.cells
     total: Counter[str] = sum((Counter(cell["counts"]) for cell in cells), Counter())
     scale = measure.scale
     wrong = "wrong" if scale.binary else f"the lowest score{'' if scale.range else ' seen'}"
@@ -124,8 +135,7 @@ def row_notes(cells: Sequence[Entry], section: Section) -> Iterator[str]:
             yield f"{fate}, with {what}: {series(parts)}, of {counted(total.total(), 'row')}."
     reasons = sorted(measure.scores.notes.items(), key=lambda each: (-each[1], each[0]))
     for reason, count in reasons[:_MAX_REASONS] if total["failed"] else ():
-        cut = reason if len(reason) <= _LONGEST_REASON else reason[:_LONGEST_REASON] + "..."
-        yield f"{counted(count, 'row')} failed with: {cut}"
+        yield f"{counted(count, 'row')} failed with: {shown(reason)}"
     if total["truncated"]:
         yield "Truncated rows reached the token cap before an answer: raise max_tokens."
     if capped := sum(cell["capped"] for cell in cells):

@@ -151,6 +151,10 @@ def trails(entry: Entry) -> bool:
     return entry["verdict"] == "b" or (entry["verdict"] != "a" and (entry["difference"] or 0) < 0)
 
 
+def differs(entry: Entry) -> bool:
+    return entry["verdict"] in ("a", "b")
+
+
 def is_tested(entry: Entry) -> bool:
     """Without pairs, or with too few for a test or an interval, there is not even a null result."""
     return entry["p"] is not None or entry["low"] is not None

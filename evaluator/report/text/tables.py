@@ -1,100 +1,140 @@
 """The tables of a report. Every score in them stands beside its interval."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple, TypeAlias
 
 from evaluator.core.wording import money
 from evaluator.report.text import phrases
 from evaluator.report.text.document import Grid
-from evaluator.report.text.phrases import PERCENT, PLAIN, Units, name_of, value_text
-from evaluator.results.analysis.section import Findings, Section
+from evaluator.report.text.phrases import (
+    PERCENT,
+    PLAIN,
+    Units,
+    differs,
+    name_of,
+    slice_name,
+    trails,
+    turned,
+    value_text,
+)
+from evaluator.results.analysis.section import Section
 from evaluator.results.contrasts import coordinates
 from evaluator.results.measure import Entry
 
-_MAX_SLICE_COLUMNS = 3
 _MAX_ANSWER_COLUMNS = 4
 _MAX_ROWS_TWICE = 16
+_USAGE = ("Tokens", "Cost", "Latency")
+
+_Line: TypeAlias = tuple[str, str, Entry]  # its group's heading, its own name, and its figures
 
 
-@dataclass(frozen=True)
+class Mark(NamedTuple):
+    """A figure and its interval, for drawing."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+    strong: bool = True
+
+    @classmethod
+    def of(cls, entry: Entry, strong: bool = True) -> "Mark":
+        value = entry["estimate" if "estimate" in entry else "difference"]
+        return cls(value, entry["low"], entry["high"], strong)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Intervals(Grid):
+    """A table that can also be drawn. A figure and its interval follow each row's labels."""
+
+    marks: Sequence[Mark]
+    units: Units
+    span: Sequence[float] | None = None
+    ranked: bool = False
+    from_zero: bool = False
+
+
 class Tables:
-    section: Section
+    """The tables of one scorer, the same in every format. One that would be empty is None."""
 
-    @cached_property
-    def units(self) -> Units:
-        return Units.of(self.section.measure.scale.range, self.section.overall.cells)
+    def __init__(self, section: Section) -> None:
+        self.section, self._span = section, section.measure.scale.range
+        self.units = Units.of(self._span, section.overall.cells)
+        self.axes = phrases.varying_axes(section.overall.cells)
+        self._interval = f"{phrases.level_text(section.measure.settings.level)} interval"
 
-    @cached_property
-    def axes(self) -> list[str]:
-        return phrases.varying_axes(self.section.overall.cells)
-
-    @property
-    def _interval(self) -> str:
-        return f"{phrases.level_text(self.section.measure.settings.level)} interval"
-
-    @property
-    def compared_header(self) -> list[str]:
-        return ["A vs B", "A - B", self._interval, "p", "W-L", "Lost", "Tokens A/B"]
-
-    def ranking(self, latency: Sequence[Entry] | None, *, wordings: bool) -> Grid:
-        """With `latency`, usage stands beside the scores. `wordings` lists a family's cells."""
-        ranking, units = self.section.ranking, self.units
-        uneven = len({entry["items"] for entry in self.section.overall.cells}) > 1
-        cells = {identity(cell): cell for cell in self.section.overall.cells}
-        seconds = {identity(entry): entry for entry in latency or ()}
-        priced = any(cell["cost_usd"] for cell in cells.values())  # else the total says enough
-
-        def row(entry: Entry, labels: list[str]) -> list[str]:
-            spread = None if wordings else entry.get("spread")
-            return [
-                *labels,
-                units.score(entry["estimate"]),
-                units.interval(entry) if entry["items"] else "",
-                phrases.group_letters(entry.get("groups", [])) if len(ranking) > 1 else "",
-                f"{entry['items']:,}" if uneven else "",
-                *(_usage(entry, seconds.get(identity(entry)), priced)),
-                units.span(spread["lowest"], spread["highest"]) if spread else "",
-            ]
-
-        rows = []
-        for entry in ranking:
-            rows.append(row(entry, _labels(entry, self.axes)))
-            for prompt in entry["wordings"] if wordings and entry.get("spread") else ():
-                labels = [f"  {prompt}" if axis == "prompt" else "" for axis in self.axes]
-                rows.append(row(cells[identity(entry | {"prompt": prompt})], labels))
-        scores = ["Score", self._interval, "Group", "Items"]
-        start = len(self.axes)
-        together = sum(any(each[start + n] for each in rows) for n in range(len(scores)))
-        header = [*_header(self.axes), *scores, *_USAGE, "Wordings"]
-        minor = header[start:] if len(rows) > _MAX_ROWS_TWICE else ["Latency"]
-        detail = self.section.measure.settings.detail
-        return Grid(header, rows, start, together=together, minor=() if detail else minor)
-
-    def slices(self, column: str) -> Grid:
-        parts = self.section.sliced(column)
-        places = {identity(arm.label): n for n, arm in enumerate(self.section.arms)}
-        order = [places[identity(entry)] for entry in self.section.ranking]
-        values = [value_text(part.arms[0]["slice"][column]) for part in parts]
-        if len(parts) <= _MAX_SLICE_COLUMNS and len(order) > 1:
-            rows = [
-                _labels(parts[0].arms[n], self.axes)
-                + [self.units.with_interval(part.arms[n]) for part in parts]
-                for n in order
-            ]
-            return Grid([*_header(self.axes), *values], rows, len(self.axes), f"By {column}:")
-        axes = self.axes if len(order) > 1 else []
+    def ranking(self, latency: Sequence[Entry] = ()) -> Intervals:
+        """With `latency`, usage stands beside the scores."""
+        ranking, cells = self.section.ranking, self.section.overall.cells
+        uneven = len({cell["items"] for cell in cells}) > 1
+        seconds = {identity(entry): entry for entry in latency}
+        priced = any(cell["cost_usd"] for cell in cells)  # else the total says enough
         rows = [
-            [value, *_labels(entry, axes), *self._score(entry), f"{entry['items']:,}"]
-            for value, part in zip(values, parts, strict=True)
-            for entry in (part.arms[n] for n in order)
+            [
+                *_labels(entry, self.axes),
+                *self._score(entry),
+                phrases.group_letters(entry["groups"]) if len(ranking) > 1 else "",
+                f"{entry['items']:,}" if uneven else "",
+                *_usage(entry, seconds.get(identity(entry)), priced),
+                self.units.span(spread["lowest"], spread["highest"]) if spread else "",
+            ]
+            for entry in ranking
+            for spread in [entry.get("spread")]
         ]
-        header = [column, *_header(axes), "Score", self._interval, "Items"]
-        return Grid(header, rows, 1 + len(axes), f"By {column}:", together=3)
+        figures = ["Score", self._interval, "Group", "Items", *_USAGE, "Wordings"]
+        minor = figures if len(rows) > _MAX_ROWS_TWICE else ["Latency"]
+        return Intervals(
+            [*_header(self.axes), *figures],
+            rows,
+            len(self.axes),
+            together=2 + (len(ranking) > 1) + uneven,
+            minor=() if self.section.measure.settings.detail else minor,
+            marks=[Mark.of(entry, 0 in entry["groups"]) for entry in ranking],
+            units=self.units,
+            span=self._span,
+            ranked=len(ranking) > 1,
+        )
 
-    def statuses(self, entries: Sequence[Entry]) -> Grid:
+    def wordings(self) -> Intervals | None:
+        cells = {identity(cell): cell for cell in self.section.overall.cells}
+        lines = [
+            (name_of(family, self.axes), prompt, cells[identity(family | {"prompt": prompt})])
+            for family in self.section.ranking
+            if family.get("spread")
+            for prompt in family["wordings"]
+        ]
+        return self._scores("Each family's wordings", lines) if lines else None
+
+    def slices(self, column: str) -> Intervals:
+        order = self.section.order
+        entries = [part.arms[number] for part in self.section.sliced(column) for number in order]
+        if len(order) > 1:
+            lines = [(slice_name(e["slice"]), name_of(e, self.axes), e) for e in entries]
+        else:
+            lines = [("", slice_name(e["slice"]), e) for e in entries]
+        return self._scores(f"Scores by {column}", lines)
+
+    def comparisons(self) -> Intervals | None:
+        groups: dict[str, list[_Line]] = {}
+        for entry in self.section.overall.comparisons:
+            entry = turned(entry) if trails(entry) else entry
+            group = f"By {phrases.axis_name(entry['axis'])}{self._setting(entry)}"
+            groups.setdefault(group, []).append((group, _versus(entry), entry))
+        return self._differences("Comparisons", [line for own in groups.values() for line in own])
+
+    def slice_comparisons(self, column: str) -> Intervals | None:
+        """Each comparison's sides are in the same order as over all items."""
+        lines = []
+        for number, overall in enumerate(self.section.overall.comparisons):
+            turn = turned if trails(overall) else dict
+            own = [turn(part.comparisons[number]) for part in self.section.sliced(column)]
+            lines += [(_versus(e) + self._setting(e), slice_name(e["slice"]), e) for e in own]
+        return self._differences(f"Comparisons by {column}", lines)
+
+    def statuses(self, entries: Sequence[Entry]) -> Grid | None:
         """What became of the rows, and what the left-out ones could change."""
+        if not entries:
+            return None
         shown = [kind for kind in entries[0]["counts"] if any(e["counts"][kind] for e in entries)]
         rows = [
             _labels(entry, self.axes)
@@ -104,9 +144,9 @@ class Tables:
             for bounds in [entry["bounds"]]
         ]
         header = [*_header(self.axes), *map(str.capitalize, shown), "Bounds"]
-        return Grid(header, rows, len(self.axes))
+        return Grid(header, rows, len(self.axes), "What became of the rows")
 
-    def judges(self) -> Grid:
+    def judges(self) -> Grid | None:
         rows = [
             [
                 *_labels(entry, self.axes),
@@ -114,76 +154,77 @@ class Tables:
                 PERCENT.with_interval(flips) if (flips := entry["judge"]["flip_rate"]) else "",
             ]
             for entry in self.section.ranking
+            if entry["judge"]
         ]
         header = [*_header(self.axes), *_USAGE[:2], "Order flips"]
-        return Grid(header, rows, len(self.axes), "The judge's own calls:")
-
-    def comparisons(self) -> Iterator[Grid]:
-        """A table for each axis, with each comparison's slices under it."""
-        parts: list[Findings] = [self.section.overall, *self.section.slices]
-        by_axis = defaultdict(list)
-        for overall, *within in zip(*(part.comparisons for part in parts), strict=True):
-            shared = name_of(overall["a"], [a for a in self.axes if a != overall["axis"]])
-            by_axis[overall["axis"]].append((shared, overall, within))
-        for axis, compared in by_axis.items():
-            rows: list[list[str]] = []
-            order = list(dict.fromkeys(shared for shared, _, _ in compared))
-            for shared in order:
-                rows += [[f"With {shared}:", *[""] * 6]] if shared else []
-                for _, overall, within in (each for each in compared if each[0] == shared):
-                    turn = phrases.turned if phrases.trails(overall) else dict
-                    first = turn(overall)
-                    name = " vs ".join(name_of(first[side], [axis]) for side in "ab")
-                    rows.append(self.compared(name, first))
-                    rows += [self.compared(self._within(each), turn(each)) for each in within]
-            header = self.compared_header
-            caption = f"Comparisons by {phrases.axis_name(axis)}:"
-            yield Grid(header, rows, caption=caption, together=len(header))
+        return Grid(header, rows, len(self.axes), "The judge's own calls") if rows else None
 
     def confusions(self) -> Iterator[Grid]:
-        if not (entries := self.section.confusions):
-            return
-        answers, blank = entries[0]["answers"], [""] * len(entries[0]["answers"])
-        used = [any(row[n] for e in entries for row in e["table"]) for n in range(len(answers))]
-        rows = []
-        for entry in entries:
-            rows.append([name_of(entry, self.axes), *blank])
-            rows += [
-                [f"  {gold}", *(f"{n:,}" * shown for n, shown in zip(counts, used, strict=True))]
-                for gold, counts in zip(entry["gold"], entry["table"], strict=True)
+        for entry in self.section.confusions:
+            rows = [
+                [target, *(f"{count:,}" for count in counts)]
+                for target, counts in zip(entry["gold"], entry["table"], strict=True)
                 if any(counts)
             ]
-        caption = "Rows by target, and by the answer given:"
-        yield Grid(["Target", *answers], rows, caption=caption, together=_MAX_ANSWER_COLUMNS)
-        rows = [
-            _labels(entry, self.axes)
-            + [PLAIN.with_interval(entry[n]) for n in ("macro_f1", "kappa")]
-            for entry in entries
-        ]
-        header = [*_header(self.axes), "Macro-F1", "Kappa"]
-        yield Grid(header, rows, len(self.axes), "Over the answers given, and their classes:")
+            caption = f"Answers of {name_of(entry, self.axes)}. {class_figures(entry)}"
+            yield Grid(["Target", *entry["answers"]], rows, 1, caption, _MAX_ANSWER_COLUMNS)
 
-    def _within(self, entry: Entry) -> str:
-        [value] = entry["slice"].values()
-        several = len(self.section.measure.task.slices) > 1
-        return f"  {phrases.slice_name(entry['slice']) if several else value_text(value)}"
+    def _setting(self, compared: Entry) -> str:
+        """What the two sides of a comparison have in common."""
+        shared = name_of(compared["a"], [axis for axis in self.axes if axis != compared["axis"]])
+        return f", with {shared}" if shared else ""
 
     def _score(self, entry: Entry) -> list[str]:
-        return [self.units.score(entry["estimate"]), self.units.interval(entry)]
+        interval = self.units.interval(entry) if entry["items"] else ""
+        return [self.units.score(entry["estimate"]), interval]
 
-    def compared(self, name: str, entry: Entry) -> list[str]:
+    def _scores(self, caption: str, lines: Sequence[_Line]) -> Intervals:
+        return Intervals(
+            ["", "Score", self._interval, "Items"],
+            [[name, *self._score(entry), f"{entry['items']:,}"] for _, name, entry in lines],
+            caption=caption,
+            together=3,
+            groups=[group for group, _, _ in lines],
+            marks=[Mark.of(entry) for _, _, entry in lines],
+            units=self.units,
+            span=self._span,
+        )
+
+    def _differences(self, caption: str, lines: Sequence[_Line]) -> Intervals | None:
+        if not lines:
+            return None
+        return Intervals(
+            ["A vs B", "A - B", self._interval, "p", "W-L", "Lost", "Tokens A/B"],
+            [[name, *self._difference(entry)] for _, name, entry in lines],
+            caption=caption,
+            together=6,
+            groups=[group for group, _, _ in lines],
+            marks=[Mark.of(entry, differs(entry)) for _, _, entry in lines],
+            units=self.units,
+            from_zero=True,
+        )
+
+    def _difference(self, entry: Entry) -> list[str]:
         if entry["difference"] is None:
-            return [name, phrases.UNDEFINED, "", "", "", f"{entry['pairs_lost']:,}", ""]
+            return [phrases.UNDEFINED, "", "", "", f"{entry['pairs_lost']:,}", ""]
         ratio = entry["token_ratio"]
         return [
-            name,
             self.units.number(entry["difference"], "+"),
             self.units.interval(entry),
-            phrases.p_text(entry["p_adjusted"]) + ("*" if entry["verdict"] in ("a", "b") else " "),
+            phrases.p_text(entry["p_adjusted"]) + ("*" if differs(entry) else " "),
             "" if entry["wins"] is None else f"{entry['wins']}-{entry['losses']}",
             f"{entry['pairs_lost']:,}" if entry["pairs_lost"] else "",
             PLAIN.with_interval(ratio).replace(" to ", "-") if ratio else "",
         ]
+
+
+def class_figures(confusion: Entry) -> str:
+    f1, kappa = (PLAIN.with_interval(confusion[name]) for name in ("macro_f1", "kappa"))
+    return f"Macro-F1 {f1}, kappa {kappa}, over the rows that gave an answer."
+
+
+def _versus(compared: Entry) -> str:
+    return " vs ".join(name_of(compared[side], [compared["axis"]]) for side in "ab")
 
 
 def unscored(results: Sequence[Entry], latency: Sequence[Entry]) -> Grid:
@@ -196,12 +237,11 @@ def unscored(results: Sequence[Entry], latency: Sequence[Entry]) -> Grid:
     return Grid([*_header(axes), "Replies", *_USAGE], rows, len(axes))
 
 
-def model_means(models: Sequence[Entry], level: float) -> Grid:
-    rows = [
-        [entry["model"], PERCENT.score(entry["estimate"]), PERCENT.interval(entry)]
-        for entry in sorted(models, key=lambda e: 1 if e["estimate"] is None else -e["estimate"])
-    ]
-    return Grid(["Model", "Mean", f"{phrases.level_text(level)} interval"], rows, together=2)
+def model_means(models: Sequence[Entry], level: float) -> Intervals:
+    ranked = sorted(models, key=lambda e: 1 if e["estimate"] is None else -e["estimate"])
+    rows = [[e["model"], PERCENT.score(e["estimate"]), PERCENT.interval(e)] for e in ranked]
+    header, marks = ["Model", "Mean", f"{phrases.level_text(level)} interval"], map(Mark.of, ranked)
+    return Intervals(header, rows, together=2, marks=list(marks), units=PERCENT, span=(0, 1))
 
 
 def identity(label: Entry) -> str:
@@ -215,9 +255,6 @@ def _header(axes: Sequence[str]) -> list[str]:
 def _labels(entry: Entry, axes: Sequence[str]) -> list[str]:
     at = coordinates(entry)
     return [value_text(at[axis]) for axis in axes]
-
-
-_USAGE = ("Tokens", "Cost", "Latency")
 
 
 def _usage(entry: Entry, latency: Entry | None, priced: bool = True) -> list[str]:

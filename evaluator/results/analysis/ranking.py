@@ -3,15 +3,13 @@
 A group is a longest stretch of the ranking in which no difference was found, so groups overlap.
 """
 
-from collections.abc import Callable, Sequence
-
-from evaluator.results.measure import Entry
+from collections.abc import Callable
 
 
 def groups(
     size: int, known: set[tuple[int, int]], apart: Callable[[int, int], bool]
 ) -> list[range]:
-    """`known` holds the places (i, j), i < j, of the arms that a comparison told apart.
+    """`known` holds the ranks (i, j), i < j, of the arms that a comparison told apart.
 
     Other pairs are tested with `apart`, and only at a stretch's ends, as in Newman and Keuls's
     procedure. So the work grows with the arms, not with their pairs.
@@ -27,9 +25,3 @@ def groups(
         if not found or end > found[-1].stop:
             found.append(range(start, end))
     return found
-
-
-def best_first(entries: Sequence[Entry]) -> list[int]:
-    """The positions of the entries that have an estimate."""
-    scored = [n for n, entry in enumerate(entries) if entry["estimate"] is not None]
-    return sorted(scored, key=lambda n: -round(entries[n]["estimate"], 12))

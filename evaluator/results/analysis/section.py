@@ -6,14 +6,14 @@ report that ends a run does not print them.
 
 from collections.abc import Sequence
 from functools import cached_property
-from math import comb
+from math import comb, inf
 from statistics import stdev
 from typing import NamedTuple
 
 from evaluator.results.analysis.comparisons import between, comparison, decide, from_sequence
 from evaluator.results.analysis.confusion import confusion
 from evaluator.results.analysis.estimates import result
-from evaluator.results.analysis.ranking import best_first, groups
+from evaluator.results.analysis.ranking import groups
 from evaluator.results.contrasts import Arm, arms_of, contrasts_of
 from evaluator.results.early_stopping import EarlyStopping
 from evaluator.results.measure import Entry, Floats, Measure
@@ -52,6 +52,12 @@ class Section:
             for entry, test in zip(self.overall.comparisons, stopping.tests, strict=True):
                 entry.update(from_sequence(test, measure))
         decide(self.overall.comparisons, settings)
+        estimates = [entry["estimate"] for entry in self.overall.arms]
+        self.order = sorted(
+            range(len(estimates)),
+            key=lambda n: inf if estimates[n] is None else -round(estimates[n], 12),
+        )
+        """The numbers of the arms, best first. Those without a score come last."""
         self.ranking = self._ranking(values)
 
     def sliced(self, column: str) -> list[Findings]:
@@ -94,13 +100,13 @@ class Section:
         return Findings([cells[number] for number in sorted(cells)], arms, comparisons)
 
     def _ranking(self, values: dict[Arm, Floats]) -> list[Entry]:
-        order = best_first(self.overall.arms)
-        ranked = [self.arms[number] for number in order]
-        place = {arm: number for number, arm in enumerate(ranked)}
+        entries = [self.overall.arms[number] for number in self.order]
+        ranked = [self.arms[n] for n in self.order if self.overall.arms[n]["estimate"] is not None]
+        rank = {arm: number for number, arm in enumerate(ranked)}
         verdicts = {
-            (min(place[a], place[b]), max(place[a], place[b])): entry["verdict"]
+            (min(rank[a], rank[b]), max(rank[a], rank[b])): entry["verdict"]
             for (_, a, b), entry in zip(self.contrasts, self.overall.comparisons, strict=True)
-            if a in place and b in place
+            if a in rank and b in rank
         }
         settings = self.measure.settings
         others = 1 if settings.correction == "none" else comb(len(ranked), 2) - len(verdicts)
@@ -115,13 +121,12 @@ class Section:
 
         known = {pair for pair, verdict in verdicts.items() if verdict in ("a", "b")}
         stretches = groups(len(ranked), known, apart)
-        entries = [
-            self.overall.arms[number]
-            | {"rank": at + 1, "groups": [n for n, each in enumerate(stretches) if at in each]}
-            for at, number in enumerate(order)
+        return [
+            entry
+            | {"rank": at + 1 if at < len(ranked) else None}
+            | {"groups": [n for n, each in enumerate(stretches) if at in each]}
+            for at, entry in enumerate(entries)
         ]
-        unscored = [entry for entry in self.overall.arms if entry["estimate"] is None]
-        return entries + [entry | {"rank": None, "groups": []} for entry in unscored]
 
 
 def _wordings(cells: Sequence[Entry]) -> Entry:

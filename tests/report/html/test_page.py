@@ -189,7 +189,7 @@ def test_what_a_wide_run_leaves_out_is_named_with_the_command_that_has_it(lab, m
     page = Page(recorded(lab, replies, slices=["n"]))
     cut = words(page.all("cut")[0])
     assert "the matrix beyond the best 14 of 16" in cut and "the 20 slices by n" in cut
-    assert "the last 90 of 120 lines of the comparisons" in cut
+    assert 'the last 90 of 120 lines of "Comparisons"' in cut
     assert "evaluator report DIR --detail" in cut
     # There is no room for intervals, so there are no differences either.
     assert {text for line in lines(page.all("dense")[0]) for text in line[1:]} == {""}
