@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from evaluator.core.layout import columns, wrapped
+from evaluator.core.layout import columns, shortened, wrapped
 
 
 def test_a_broken_line_hangs_under_the_text():
@@ -28,3 +28,12 @@ def test_a_long_name_gets_its_own_line_and_no_figure_is_cut():
 
 def test_an_empty_column_takes_no_room():
     assert columns([["a", "", "1"], ["b", "", "2"]]) == "a  1\nb  2"
+
+
+def test_a_long_heading_leaves_no_blank_line_under_it():
+    assert columns([["long heading:", ""], ["a", "1"]], width=13) == "long heading:\na  1"
+
+
+def test_a_shortened_text_keeps_both_ends_and_counts_the_rest():
+    assert shortened("ab" + "x" * 1000 + "wxyz", 6) == "ab\n[… 1,000 characters left out …]\nwxyz"
+    assert shortened("a" * 20, 6) == "a" * 20

@@ -23,6 +23,14 @@ def wrapped(text: str, *, margin: str = "", hanging: int = 0, width: int = WIDTH
     return "\n".join((margin + line).rstrip(" ") for line in (text[:hanging] + body).split("\n"))
 
 
+def shortened(text: str, longest: int) -> str:
+    """Cut from the middle of a long text. Most of what is kept is the end, where answers are."""
+    if (cut := len(text) - longest) <= WIDTH:
+        return text
+    start = longest // 3
+    return f"{text[:start]}\n[… {cut:,} characters left out …]\n{text[start + cut :]}"
+
+
 def bullets(texts: Iterable[str], width: int = WIDTH) -> str:
     return "\n".join(wrapped(f"- {text}", hanging=2, width=width) for text in texts)
 
@@ -43,4 +51,4 @@ def columns(rows: Sequence[Sequence[str]], *, left: int = 1, width: int = WIDTH)
         if first.cell_len > max(room, 0):
             lines.append(wrapped(first.plain, width=width))
         lines.append("".join(segment.text for segment in segments).rstrip(" "))
-    return "\n".join(lines)
+    return "\n".join(filter(None, lines))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from evaluator.core.layout import columns, wrapped
+from evaluator.core.layout import bullets, columns, shortened, wrapped
 from evaluator.core.wording import counted, duration, money
 
 # Without --detail: the characters of all prompts together, and the least of each.
@@ -38,25 +38,20 @@ class Preview:
 
     def to_text(self, *, detail: bool = False) -> str:
         """`detail` prints each prompt whole."""
-        return _text(self._fields, detail=detail)
+        fields = self._fields
+        variants = [(t["task"], *each) for t in fields["tasks"] for each in _variants(t).items()]
+        room = None if detail else max(_MAX_CHARACTERS // max(len(variants), 1), _LEAST_CHARACTERS)
+        blocks = [
+            *(_prompt(*variant, room) for variant in variants),
+            wrapped("\n".join(map(_design, fields["tasks"]))),
+            fields["models"] and _table(fields["models"]),
+            wrapped("\n".join(_totals(fields))),
+            bullets(_notes(fields)),
+        ]
+        return "\n\n".join(filter(None, blocks))
 
     def __repr__(self) -> str:
         return self.to_text()
-
-
-def _text(fields: dict[str, Any], *, detail: bool) -> str:
-    variants = [
-        (task["task"], *variant) for task in fields["tasks"] for variant in _variants(task).items()
-    ]
-    room = None if detail else max(_MAX_CHARACTERS // max(len(variants), 1), _LEAST_CHARACTERS)
-    blocks = [_prompt(*variant, room) for variant in variants]
-    blocks.append(wrapped("\n".join(map(_design, fields["tasks"]))))
-    if fields["models"]:
-        blocks.append(_table(fields["models"]))
-    blocks.append(wrapped("\n".join(_totals(fields))))
-    if notes := list(_notes(fields)):
-        blocks.append("\n".join(wrapped(f"- {note}", hanging=2) for note in notes))
-    return "\n\n".join(blocks)
 
 
 def _variants(task: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
@@ -74,13 +69,11 @@ def _prompt(task: str, name: str, cells: list[dict[str, Any]], room: int | None)
     asked = ", ".join(models) if len(models) <= _MAX_NAMES else counted(len(models), "model")
     step = f", step 1 of {cells[0]['steps']}" if cells[0]["steps"] > 1 else ""
     text = "\n".join(f"{each['role']}: {each['content']}" for each in cells[0]["messages"])
-    if room is not None and len(text) > room * 1.3:
-        hidden = f" [{len(text) - room:,} more characters: see --detail] "
-        text = text[: room // 2] + hidden + text[-room // 2 :]
-        text = " ".join(text.split()) if room == _LEAST_CHARACTERS else text
-    return (
-        wrapped(f"{task}, prompt {name}{step}, to {asked}:") + "\n" + wrapped(text, margin="  | ")
-    )
+    title = f"{task}, prompt {name}{step}, to {asked}"
+    if room is not None and (short := shortened(text, room)) != text:
+        title += " (--detail prints it whole)"
+        text = " ".join(short.split()) if room == _LEAST_CHARACTERS else short
+    return wrapped(f"{title}:") + "\n" + wrapped(text, margin="  | ")
 
 
 def _design(task: dict[str, Any]) -> str:
@@ -172,6 +165,6 @@ def _notes(fields: dict[str, Any]) -> Iterator[str]:
     if fields["in_batches"]:
         yield f"{fields['in_batches']:,} of the new calls are in open batches, and already ordered."
     if fields["failed"]:
-        yield f"{counted(fields['failed'], 'call')} failed for good. --retry-failed asks again."
+        yield f"{counted(fields['failed'], 'call')} failed permanently. See --retry-failed."
     if any(task["detectable_gap"] for task in fields["tasks"]):
         yield "A detectable gap shows in 4 runs of 5, if two cells disagree on 20% of the items."

@@ -4,13 +4,15 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
 
 from evaluator.core.wording import counted, duration, money, printable
 from evaluator.store.status import LaneStatus, RunStatus
-
-if TYPE_CHECKING:
-    from rich.console import RenderableType
 
 _FIRST_LINE_AFTER, _LINE_EVERY = 5.0, 30.0  # seconds
 
@@ -28,7 +30,7 @@ def spending(status: RunStatus) -> str:
 
 def lane_fields(lane: LaneStatus, *, live: bool = True) -> list[str]:
     """Progress, rate, errors and time left."""
-    errors = sum(trouble.count for trouble in lane.errors.values())
+    errors = sum(each.count for each in lane.errors.values())
     if lane.state == "running" and lane.left:
         left = "" if lane.seconds_left is None else f"{duration(lane.seconds_left)} left"
         state = left if live else f"{lane.left:,} pending"
@@ -48,8 +50,11 @@ def progress(*, shown: bool = True) -> Iterator[Callable[[RunStatus], None]]:
     if not shown:
         yield lambda status: None
     elif sys.stderr.isatty():
-        with _bars() as update:
-            yield update
+        # Live takes over stderr, so that warnings come out above the bars.
+        console = Console(file=sys.stderr)
+        live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
+        with live:
+            yield lambda status: live.update(_bars(status, console.width), refresh=True)
     else:
         yield _lines()
 
@@ -69,23 +74,7 @@ def _lines() -> Callable[[RunStatus], None]:
     return update
 
 
-@contextmanager
-def _bars() -> Iterator[Callable[[RunStatus], None]]:
-    from rich.console import Console
-    from rich.live import Live
-
-    console = Console(file=sys.stderr)
-    # Live takes over stderr, so that warnings come out above the bars.
-    with Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False) as live:
-        yield lambda status: live.update(_draw(status, console.width), refresh=True)
-
-
-def _draw(status: RunStatus, width: int) -> "RenderableType":
-    from rich.console import Group
-    from rich.progress_bar import ProgressBar
-    from rich.table import Table
-    from rich.text import Text
-
+def _bars(status: RunStatus, width: int) -> Group:
     grid = Table.grid(padding=(0, 1), expand=True)
     grid.add_column(no_wrap=True)
     grid.add_column(ratio=1)

@@ -8,7 +8,6 @@ from typing import IO, Any
 from rich.console import Console
 from rich.text import Text
 
-from evaluator.core import jsonio
 from evaluator.core.layout import wrapped
 from evaluator.core.wording import counted, money, printable
 from evaluator.results.rows.reading import ResultRow, rows_of
@@ -56,6 +55,8 @@ def _remarks(count: int, limit: int | None, pending: int, shortened: bool) -> st
 
 
 class _Page:
+    """Prints items, and remembers whether it shortened any text."""
+
     def __init__(self, console: Console, full: bool) -> None:
         self._console, self._full = console, full
         self._width = max(min(console.width, _WIDEST), 2 * _GUTTER)
@@ -86,8 +87,7 @@ class _Page:
 
     def _fields(self, fields: Iterable[tuple[str, Any]]) -> None:
         for name, value in fields:
-            text = value if isinstance(value, str) else jsonio.dumps(value).decode()
-            self._field(name, text if text.strip() else "(empty)")
+            self._field(name, spelled(value).strip() or "(empty)")
 
     def _field(self, name: str, text: str, style: str = "") -> None:
         if not text:

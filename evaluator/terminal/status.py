@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from evaluator.core.layout import columns, wrapped
+from evaluator.core.layout import bullets, columns, wrapped
 from evaluator.core.wording import counted, duration
 from evaluator.store.folder import IMPORTED, RunFolder
 from evaluator.store.status import LaneStatus, RunStatus
@@ -15,9 +15,9 @@ _STALE_AFTER = 30  # seconds; a live run writes its status twice a second
 _BY_EXIT_CODE = {0: "complete", 3: "incomplete", 4: "failed"}
 _STATES = {
     "running": "is running",
-    "busy": "is running, but has not reported lately: it is reading data, grading or suspended",
+    "busy": "is running, but has not reported lately: it is reading data, scoring or suspended",
     "complete": "is complete",
-    "failed": "has finished, but some rows failed for good. --retry-failed asks again",
+    "failed": "has finished, but some rows failed permanently. --retry-failed asks again",
     "imported": "was imported from another tool's logs",
     "incomplete": "is incomplete. Run it again to go on",
     "interrupted": "was interrupted. Run it again to go on",
@@ -102,22 +102,17 @@ def status_text(path: Path, state: str, status: RunStatus) -> str:
     head = f"{path} {_STATES[state]}.\nIn all {duration(status.seconds)}, {spending(status)}."
     if not is_live:
         head += f" Last active {time.strftime('%Y-%m-%d %H:%M', time.localtime(status.updated))}."
-    blocks = [wrapped(head)]
-    if status.lanes:
-        blocks.append(
-            columns([[lane.lane, *lane_fields(lane, live=is_live)] for lane in status.lanes])
-        )
-    blocks += filter(None, map(_trouble, status.lanes))
-    return "\n\n".join(blocks)
+    lanes = [[lane.lane, *lane_fields(lane, live=is_live)] for lane in status.lanes]
+    blocks = [wrapped(head), columns(lanes) if lanes else "", *map(_failures, status.lanes)]
+    return "\n\n".join(filter(None, blocks))
 
 
-def _trouble(lane: LaneStatus) -> str:
+def _failures(lane: LaneStatus) -> str:
     lines = [f"{lane.state}: {lane.reason}"] if lane.reason else []
     for cause, each in sorted(lane.errors.items(), key=lambda pair: -pair[1].count):
         rows = f", {counted(each.rows, 'row')} failed" if each.rows else ""
         latest = "" if each.message.rstrip(". ") in (lane.reason or "") else f": {each.message}"
         lines.append(f"{cause.replace('_', ' ')} ({counted(each.count, 'attempt')}{rows}){latest}")
     if lane.failed_before:
-        lines.append(f"{counted(lane.failed_before, 'call')} failed for good in earlier runs")
-    listed = [wrapped(f"- {line}", hanging=2) for line in lines]
-    return "\n".join([wrapped(lane.lane), *listed]) if lines else ""
+        lines.append(f"{counted(lane.failed_before, 'call')} failed permanently in earlier runs")
+    return f"{wrapped(lane.lane)}\n{bullets(lines)}" if lines else ""

@@ -92,7 +92,7 @@ def test_a_bad_format_or_folder_is_bad_input(lab):
     report = recorded(lab, {"m": ["yes", "no"]}).report()
     with pytest.raises(InputError, match="svg"):
         report.save_figures("figures", "jpeg")
-    with pytest.raises(InputError, match="Cannot write rows.jsonl"):
+    with pytest.raises(InputError, match="Cannot write rows"):
         report.save_figures("rows.jsonl")
 
 

@@ -72,11 +72,11 @@ def draw(plot: Plot, format: Format, title: str = "", caption: str = "") -> byte
         figure, stream = Figure(), io.BytesIO()
         axes = figure.add_axes((0, 0, 1, 1))
         if isinstance(plot, Intervals):
-            _intervals(axes, plot)
+            _intervals(figure, axes, plot)
         elif isinstance(plot, Matrix):
-            _matrix(axes, plot)
+            _matrix(figure, axes, plot)
         else:
-            _scatter(axes, plot)
+            _scatter(figure, axes, plot)
         _frame(axes, title, caption)
         undated = {"Date": None, "Creator": None, "Type": None, "Format": None}
         metadata = undated if format == "svg" else {}
@@ -110,12 +110,7 @@ def _label(text: str, width: int = 44, longest: int = 84) -> str:
     return wrapped(re.sub("[\n\t\ufffe\uffff]", " ", text), width=width)
 
 
-def _size(axes: Axes, width: float, height: float) -> None:
-    assert isinstance(axes.figure, Figure)
-    axes.figure.set_size_inches(width, height)
-
-
-def _intervals(axes: Axes, plot: Intervals) -> None:
+def _intervals(figure: Figure, axes: Axes, plot: Intervals) -> None:
     rows, start, axis = plot.rows[:MAX_LINES], plot.labels, Axis.of(plot)
     names = [_label(" + ".join(row[:start])) for row in rows]
     if plot.ranked:
@@ -123,7 +118,7 @@ def _intervals(axes: Axes, plot: Intervals) -> None:
         names = [f"{name}  ({rank})" for name, rank in zip(names, ranks, strict=False)]
     edges = [0, *accumulate(0.27 + 0.16 * name.count("\n") for name in names)]  # in inches
     middles = [(top + bottom) / 2 for top, bottom in pairwise(edges)]
-    _size(axes, 3.6, edges[-1] + 0.05)
+    figure.set_size_inches(3.6, edges[-1] + 0.05)
     for y, row, mark in zip(middles, rows, plot.marks, strict=False):
         colour = _BETTER if mark.strong else _FAINT
         if mark.low is not None and mark.high is not None:
@@ -140,12 +135,12 @@ def _intervals(axes: Axes, plot: Intervals) -> None:
     axes.grid(axis="x")
 
 
-def _matrix(axes: Axes, plot: Matrix) -> None:
+def _matrix(figure: Figure, axes: Axes, plot: Matrix) -> None:
     count = len(plot.names)
     longest = 84 if plot.has_figures else 42
     names = [_label(f"{name}  ({n})", 90, longest) for n, name in enumerate(plot.names, 1)]
     width, height = (0.9, 0.42) if plot.has_figures else (0.2, 0.2)
-    _size(axes, width * count, height * count)
+    figure.set_size_inches(width * count, height * count)
     for (y, x), square in plot.squares.items():
         hue = _BETTER if square.sign > 0 else _WORSE
         fill = to_rgba(hue, 0.18 + 0.32 * square.weight) if square.sign else _WASH
@@ -166,9 +161,9 @@ def _matrix(axes: Axes, plot: Matrix) -> None:
     axes.spines["bottom"].set_visible(False)
 
 
-def _scatter(axes: Axes, plot: Scatter) -> None:
+def _scatter(figure: Figure, axes: Axes, plot: Scatter) -> None:
     """Colour is the model and shape the rest of the name. With too many, points are numbered."""
-    _size(axes, *((3.9, 2.9) if len(plot.points) <= _MAX_IN_SMALL_PLOT else (7.5, 4.5)))
+    figure.set_size_inches((3.9, 2.9) if len(plot.points) <= _MAX_IN_SMALL_PLOT else (7.5, 4.5))
     colours = _keys([point.model for point in plot.points], _COLOURS)
     markers = _keys([point.variant for point in plot.points], _MARKERS)
     looks = {(colours.get(point.model), markers.get(point.variant)) for point in plot.points}

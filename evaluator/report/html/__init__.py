@@ -24,32 +24,10 @@ from evaluator.runs.open_run import OpenRun
 
 
 def render_html(report: Analysis, run: OpenRun) -> str:
-    script, style = (
-        files(__name__).joinpath(name).read_text("utf-8") for name in ("page.js", "page.css")
-    )
+    script = files(__name__).joinpath("page.js").read_text("utf-8")
     sharing = max(len(report.sections), 1)
-    found = [Chapter(p, each, sharing) for p in report.parts for each in [*p.sections] or [None]]
+    found = [Chapter(p, each, sharing) for p in report.parts for each in p.sections or (None,)]
     rows = jsonio.dumps(excerpts(report, run)).decode()
-    return (
-        _environment()
-        .get_template("page.html")
-        .render(
-            title=run.folder.path.resolve().name,
-            report=report,
-            notes=notes,
-            legend=legend([grid for chapter in found for grid in chapter.grids]),
-            means=model_means(report.models, report.settings.level),
-            ranking_key=plots.RANKING_KEY,
-            chapters=found,
-            rows=rows.replace("<", "\\u003c"),  # so that no reply can end its element
-            style=style,
-            script=script,
-            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        )
-    )
-
-
-def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(__name__, "."),
         autoescape=True,
@@ -58,9 +36,19 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["picture"] = _picture
-    environment.filters["axis"] = plots.Axis.of
-    return environment
+    environment.filters |= {"picture": _picture, "axis": plots.Axis.of}
+    return environment.get_template("page.html").render(
+        title=run.folder.path.resolve().name,
+        report=report,
+        notes=notes,
+        legend=legend([grid for chapter in found for grid in chapter.grids]),
+        means=model_means(report.models, report.settings.level),
+        ranking_key=plots.RANKING_KEY,
+        chapters=found,
+        rows=rows.replace("<", "\\u003c"),  # so that no reply can end its element
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
 
 
 def _as_text(value: Any) -> Any:

@@ -5,23 +5,24 @@ disagreements are over all items.
 """
 
 import shlex
-from collections.abc import Iterator, Sequence
-from itertools import chain, islice, zip_longest
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from math import isqrt
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from evaluator.core import jsonio
+from evaluator.core.layout import shortened
 from evaluator.core.wording import printable
 from evaluator.report.text.phrases import name_of, varying_axes
+from evaluator.results.analysis.section import Section
 from evaluator.results.analysis.task import TaskReport
 from evaluator.results.analysis.whole import Analysis
 from evaluator.results.contrasts import Arm, arms_of
-from evaluator.results.measure import Entry
+from evaluator.results.measure import Entry, Floats
 from evaluator.results.rows.reading import ResultRow, rows_at
-from evaluator.results.rows.selection import spelled
+from evaluator.results.rows.selection import disagree, spelled
 from evaluator.runs.open_run import OpenRun
 from evaluator.runs.task import TrialRef
 from evaluator.trial.score import Status
@@ -48,6 +49,8 @@ def excerpts(report: Analysis, run: OpenRun) -> list[Entry]:
 
 
 class _Excerpt:
+    """One task's items in the form that page.js reads, within `room` bytes."""
+
     def __init__(self, run: OpenRun, part: TaskReport, room: int) -> None:
         self._run, self._part, self._task, self._room = run, part, part.task, room
         self._texts: dict[str, int] = {}  # each once, since cells share prompts and targets
@@ -71,7 +74,7 @@ class _Excerpt:
             "cellsLeftOut": len(task.cells) - len(self._cells),
             "prompts": [printable(task.cells[number].variant.prompt) for number in self._cells],
             "sides": [self._side(key, side, axes) for key, side in self._sides.items()],
-            "scorers": [self._scorer(number) for number in range(len(self._scores))],
+            "scorers": list(map(self._scorer, self._part.sections, self._scores)),
         }
         self.bytes = _size(found)
         items = []
@@ -98,46 +101,37 @@ class _Excerpt:
             "options": [printable(shlex.join(option)) for option in options],
         }
 
-    def _scorer(self, number: int) -> Entry:
-        section, scores = self._part.sections[number], self._scores[number]
-        span = section.measure.scale.range
+    def _scorer(self, section: Section, scores: Floats) -> Entry:
         return {
             "name": printable(section.measure.scorer),
             "option": printable(f"--scorer {shlex.quote(section.measure.scorer)}"),
-            "range": span,
-            "opening": self._opening(number),
+            "range": section.measure.scale.range,
+            "opening": self._opening(section),
             "higher": [(side > scores).sum(axis=1).tolist() for side in scores],
         }
 
-    def _opening(self, scorer: int) -> list[int]:
+    def _opening(self, section: Section) -> list[int]:
         """The two sides that the page compares at first: the best two, or the only one."""
         keys = list(self._sides)
-        order = self._part.sections[scorer].order
-        best = [keys.index(key) for key in map(str, order) if key in self._sides]
+        best = [keys.index(key) for key in map(str, section.order) if key in self._sides]
         return (best if len(best) > 1 else list(range(len(keys)))[len(keys) > 1 :])[:2]
 
-    def _ranks(self) -> Iterator[int]:
-        """By turns: where the opening sides disagree, and where any do. Then wrong rows, then the rest.
+    def _ranks(self) -> Iterable[int]:
+        """Items on which the opening sides disagree, or any do; wrong and failed ones; the rest.
 
         Within each kind the order is the run's seeded one, so what is kept is a fair sample of it.
         """
-        first: list[NDArray[np.bool_]] = []
-        then: list[Any] = []
-        for number, scores in enumerate(self._scores):
-            for chosen in (scores[self._opening(number)], scores):
-                first.append(np.fmax.reduce(chosen) > np.fmin.reduce(chosen))
-            span = self._part.sections[number].measure.scale.range
-            then.append((scores < (span[1] if span else np.inf)).any(axis=0))
         answered = self._part.table.answered[self._cells]
-        then.append((answered == Status.FAILED).any(axis=(0, 2)))
-        last = [(answered != Status.PENDING).any(axis=(0, 2))]
-        seen: set[int] = set()
-        for masks in (first, then, last):
-            queues = [np.flatnonzero(mask[: max(self._part.wanted)])[:MAX_ROWS] for mask in masks]
-            for rank in chain.from_iterable(zip_longest(*queues)):
-                if rank is not None and rank not in seen:
-                    seen.add(rank)
-                    yield int(rank)
+        kinds = np.zeros((4, len(self._task)), bool)
+        kinds[2] = (answered == Status.FAILED).any(axis=(0, 2))
+        kinds[3] = (answered != Status.PENDING).any(axis=(0, 2))
+        for section, scores in zip(self._part.sections, self._scores, strict=True):
+            span = section.measure.scale.range
+            kinds[0] |= disagree(scores[self._opening(section)])
+            kinds[1] |= disagree(scores)
+            kinds[2] |= (scores < (span[1] if span else np.inf)).any(axis=0)
+        wanted = kinds[:, : max(self._part.wanted)]
+        return dict.fromkeys(int(n) for kind in wanted for n in np.flatnonzero(kind)[:MAX_ROWS])
 
     def _item(self, rank: int) -> Entry:
         task, repeats = self._task, range(min(self._task.repeats, _MAX_REPEATS))
@@ -189,13 +183,10 @@ class _Excerpt:
         return [[self._text(label), self._text(text)] for label, text in kept]
 
     def _text(self, text: str | None) -> int | None:
-        """Its number among the texts. A long one keeps its end, where the answer tends to be."""
+        """Store a text, and give its number."""
         if text is None:
             return None
-        if (cut := len(text) - _LONGEST_TEXT) > _SHORT_TEXT:
-            start = _LONGEST_TEXT // 3
-            text = f"{text[:start]}\n[… {cut:,} characters left out …]\n{text[start + cut :]}"
-        text = printable(text)
+        text = printable(shortened(text, _LONGEST_TEXT))
         if text not in self._texts:
             self._texts[text] = len(self._texts)
             self.bytes += _size(text)

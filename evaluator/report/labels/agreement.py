@@ -1,5 +1,6 @@
 """A scorer against people's labels: how far they agree, and the score that people would give."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
@@ -9,10 +10,10 @@ import numpy as np
 
 from evaluator import stats
 from evaluator.core.errors import InputError
-from evaluator.core.layout import columns, wrapped
 from evaluator.core.wording import counted
 from evaluator.report.labels.label_file import Label, LabelFile, Where
-from evaluator.report.labels.sample import Graded, graded_rows
+from evaluator.report.labels.sample import ScoredRows, scored_rows
+from evaluator.report.text.document import Block, Grid, Heading, as_text
 from evaluator.report.text.phrases import PERCENT, PLAIN, Units, level_text, name_of, varying_axes
 from evaluator.runs.cells import Cell
 from evaluator.runs.open_run import open_run
@@ -20,6 +21,8 @@ from evaluator.runs.open_run import open_run
 
 @dataclass(frozen=True)
 class CorrectedCell:
+    """One cell's score by the scorer, and as people would give it."""
+
     cell: dict[str, Any]
     """Its model, prompt, params and vars."""
     labels: int
@@ -31,6 +34,8 @@ class CorrectedCell:
 
 @dataclass(frozen=True)
 class AgreementReport:
+    """What `agreement` found. Print it, or read its fields."""
+
     task: str
     scorer: str
     level: float
@@ -53,47 +58,38 @@ class AgreementReport:
         return {"format": 1, "labels": self.agreement.items, **fields}
 
     def __str__(self) -> str:
-        return "\n\n".join([self._summary(), self._confusion(), self._corrections()])
+        return as_text(self._outline())
 
-    def _summary(self) -> str:
+    def _outline(self) -> Iterator[Block]:
         labels = counted(self.agreement.items, "label")
-        lines = [
-            f"{self.task} · {self.scorer} against {labels} ({level_text(self.level)} intervals)",
-            f"Agreement: {_figure(self.agreement, PERCENT)}",
-            f"Kappa: {_figure(self.kappa, PLAIN)}" + ", as all have one label" * (not self.kappa),
-        ]
+        yield Heading(f"{self.task}: {self.scorer} ({labels}, {level_text(self.level)} intervals)")
+        kappa = _figure(self.kappa, PLAIN) + ", as all have one label" * (not self.kappa)
+        yield [f"Agreement: {_figure(self.agreement, PERCENT)}", f"Kappa: {kappa}"]
         if self.blank:
-            lines.append(
+            yield (
                 f"{counted(self.blank, 'line')} had no label. Stopping early is fine, but skipping "
                 "the hard rows biases every figure."
             )
         if self.left_out:
-            lines.append(
-                f"Left out, as the scorer has no verdict: {counted(self.left_out, 'label')}."
-            )
-        return "\n".join(map(wrapped, lines))
-
-    def _confusion(self) -> str:
+            yield f"Left out, as the scorer has no verdict: {counted(self.left_out, 'label')}."
         rows = [[name, *map(str, row)] for name, row in zip(self.classes, self.table, strict=True)]
-        return columns([["People \\ scorer", *self.classes], *rows])
-
-    def _corrections(self) -> str:
+        yield Grid(["People \\ scorer", *self.classes], rows)
         units = Units.of(self.range, [asdict(each.scored) for each in self.cells])
         axes = varying_axes(each.cell for each in self.cells)
         rows = [
             [
-                name_of(each.cell, axes),
-                str(each.labels),
-                *(_figure(found, units) for found in (each.scored, each.corrected)),
+                name_of(c.cell, axes),
+                str(c.labels),
+                _figure(c.scored, units),
+                _figure(c.corrected, units),
             ]
-            for each in self.cells
+            for c in self.cells
         ]
-        note = (
+        yield Grid(["Cell", "Labels", "As scored", "Corrected"], rows, together=3)
+        yield (
             "Corrected is the score that people would give over all of a cell's rows (PPI++). "
             "It holds if the labelled rows were drawn at random."
         )
-        table = columns([["Cell", "Labels", "As scored", "Corrected"], *rows])
-        return f"{table}\n\n{wrapped(note)}"
 
 
 def agreement(
@@ -104,24 +100,23 @@ def agreement(
     scorer: str | None = None,
 ) -> AgreementReport:
     """Check a scorer against a file with the columns `id` and `label`, as `draw_labels` writes."""
-    run, file = open_run(Path(folder)), LabelFile.read(Path(labels))
+    run, file = open_run(Path(folder)), LabelFile(Path(labels))
     task = task or file.stated("task")
     if scorer is None:
         # Labels outlast the scorer that they were drawn for.
-        known = {g.name for each in run.tasks if task in (None, each.name) for g in each.scorers}
+        known = {s.name for each in run.tasks if task in (None, each.name) for s in each.scorers}
         scorer = file.stated("scorer") if file.stated("scorer") in known else None
-    graded = graded_rows(run, {"task": task, "scorer": scorer})
-    matched = file.match(run, graded)
-    given = {where: label for where, label in sorted(matched.items()) if graded.counted[where]}
+    scored = scored_rows(run, {"task": task, "scorer": scorer})
+    matched = file.match(run, scored)
+    given = {where: label for where, label in sorted(matched.items()) if scored.counted[where]}
     if not given:
-        raise InputError(f'"{graded.scorer.name}" has scored none of these rows. Finish the run.')
-    rubric, level, seed = graded.rubric, run.sweep.report.level, run.sweep.seed
-    values = np.nan_to_num(graded.scores.value, nan=rubric.low)
-    pairs = [(float(values[where]), label) for where, label in given.items()]
+        raise InputError(f'"{scored.scorer.name}" has scored none of these rows. Finish the run.')
+    rubric, level, seed = scored.rubric, run.sweep.report.level, run.sweep.seed
+    pairs = [(float(scored.values[where]), label) for where, label in given.items()]
     found = stats.agreement(
         [label.name for _, label in pairs],
         [rubric.classify(value, label.verdict) for value, label in pairs],
-        graded.task.clusters[[rank for _, rank, _ in given]],
+        scored.task.clusters[[rank for _, rank, _ in given]],
         level=level,
         seed=seed,
     )
@@ -131,8 +126,8 @@ def agreement(
     options: dict[str, Any] = {"level": level, "seed": seed}
     options["range"] = (rubric.low, rubric.high) if rubric.bounded else None
     return AgreementReport(
-        task=graded.task.name,
-        scorer=graded.scorer.name,
+        task=scored.task.name,
+        scorer=scored.scorer.name,
         level=level,
         blank=file.blank,
         left_out=len(matched) - len(given),
@@ -141,21 +136,21 @@ def agreement(
         classes=[str(found.labels[n]) for n in order],
         table=[[found.table[i][j] for j in order] for i in order],
         cells=[
-            _corrected(graded, cell, given, options)
-            for cell in graded.task.cells
-            if graded.counted[cell.number].any()
+            _corrected(scored, cell, given, options)
+            for cell in scored.task.cells
+            if scored.counted[cell.number].any()
         ],
         range=options["range"],
     )
 
 
 def _corrected(
-    graded: Graded, cell: Cell, given: dict[Where, Label], options: dict[str, Any]
+    scored: ScoredRows, cell: Cell, given: dict[Where, Label], options: dict[str, Any]
 ) -> CorrectedCell:
     """Each repeat is a row, in the cluster of its item."""
-    mask = graded.counted[cell.number]
-    values = np.nan_to_num(graded.scores.value[cell.number][mask], nan=graded.rubric.low)
-    clusters = graded.task.clusters[np.nonzero(mask)[0]]
+    mask = scored.counted[cell.number]
+    values = scored.values[cell.number][mask]
+    clusters = scored.task.clusters[np.nonzero(mask)[0]]
     positions = mask.cumsum().reshape(mask.shape) - 1
     own = {positions[at[1:]]: label.score for at, label in given.items() if at[0] == cell.number}
     corrected = None

@@ -4,7 +4,6 @@ A row goes by a code, which no spreadsheet takes for a number. The code holds th
 the reply, and not the scorer: labels outlast a new rubric or model, and never fit another reply.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -16,15 +15,17 @@ from numpy.typing import NDArray
 from evaluator.core import jsonio
 from evaluator.core.errors import InputError, listing
 from evaluator.core.key import fingerprint
+from evaluator.core.layout import shortened
 from evaluator.report.labels.rubric import Rubric
 from evaluator.results.destination import writing
-from evaluator.results.rows.reading import ResultRow, row_of
+from evaluator.results.measure import Floats
+from evaluator.results.rows.reading import row_of
 from evaluator.results.rows.selection import Mask, Names, RowFilter, select
 from evaluator.results.rows.spreadsheet import write_csv
-from evaluator.results.table import Scores, score_table
+from evaluator.results.table import score_table
 from evaluator.runs.open_run import OpenRun, open_run
 from evaluator.runs.task import CompiledTask, TrialRef
-from evaluator.trial.protocols import Scorer, Trial
+from evaluator.trial.protocols import Scorer
 from evaluator.trial.reasoning import without_reasoning
 from evaluator.trial.score import Status
 
@@ -34,12 +35,12 @@ _EXCEL_MARK = b"\xef\xbb\xbf"  # without it, Excel does not take a file for UTF-
 
 
 @dataclass(frozen=True)
-class Graded:
+class ScoredRows:
     """The rows of one task that count in one scorer's estimates."""
 
     task: CompiledTask
     scorer: Scorer
-    scores: Scores
+    values: Floats  # a row without an answer has the lowest score
     counted: Mask
     rubric: Rubric
 
@@ -55,8 +56,11 @@ class Graded:
         numbers: NDArray[np.uint64] = mixed & np.uint64(16**CODE_DIGITS - 1)
         return numbers
 
+    def trial(self, cell: int, rank: int, repeat: int) -> TrialRef:
+        return TrialRef(self.task, self.task.cells[cell], rank, repeat)
 
-def graded_rows(run: OpenRun, chosen: RowFilter) -> Graded:
+
+def scored_rows(run: OpenRun, chosen: RowFilter) -> ScoredRows:
     """Without a scorer named, the judge if there is one."""
     found = [(each, scorer) for each in select(run, chosen) for scorer in each.scorers]
     found = [pair for pair in found if pair[1].asks_models] or found
@@ -69,7 +73,10 @@ def graded_rows(run: OpenRun, chosen: RowFilter) -> Graded:
     task = selection.task
     scores = score_table(run, task).scores[scorer.name]
     rubric = Rubric.of(scorer, scores)
-    return Graded(task, scorer, scores, selection.mask & (scores.status < Status.FAILED), rubric)
+    values = np.nan_to_num(scores.value, nan=rubric.low)
+    return ScoredRows(
+        task, scorer, values, selection.mask & (scores.status < Status.FAILED), rubric
+    )
 
 
 def code_of(number: int, reply: str | None) -> str:
@@ -99,15 +106,12 @@ def draw_labels(
     if size < 1 or (seed or 0) < 0:
         raise InputError("The size must be at least 1, and the seed at least 0.")
     run = open_run(Path(folder))
-    graded = graded_rows(run, {"task": task, "scorer": scorer, "model": model, "prompt": prompt})
-    drawn = _draw(graded, run.sweep.seed if seed is None else seed)[:size]
+    scored = scored_rows(run, {"task": task, "scorer": scorer, "model": model, "prompt": prompt})
+    drawn = _draw(scored, run.sweep.seed if seed is None else seed)[:size]
     if not len(drawn):
-        raise InputError(f'"{graded.scorer.name}" has scored no row yet. Run the sweep first.')
-    numbers = graded.numbers()
-    records = []
-    for cell, rank, repeat in drawn.tolist():
-        trial = TrialRef(graded.task, graded.task.cells[cell], rank, repeat)
-        records.append(_record(run, graded, trial, int(numbers[cell, rank, repeat])))
+        raise InputError(f'"{scored.scorer.name}" has scored no row yet. Run the sweep first.')
+    numbers = scored.numbers()
+    records = [_record(run, scored, scored.trial(*at), int(numbers[*at])) for at in drawn.tolist()]
     header = list(dict.fromkeys(name for record in records for name in record))
     with writing(file, run) as stream:
         stream.write(_EXCEL_MARK)
@@ -115,43 +119,33 @@ def draw_labels(
     return len(records)
 
 
-def _draw(graded: Graded, seed: int) -> NDArray[np.intp]:
+def _draw(scored: ScoredRows, seed: int) -> NDArray[np.intp]:
     """All counted rows, in rounds that each take a random row of every cell, in random order."""
     random = np.random.default_rng(seed)
-    rows = random.permutation(np.argwhere(graded.counted))
+    rows = random.permutation(np.argwhere(scored.counted))
     rounds = np.empty(len(rows), np.intp)
-    for cell in range(len(graded.task.cells)):
+    for cell in range(len(scored.task.cells)):
         own = np.flatnonzero(rows[:, 0] == cell)
         rounds[own] = np.arange(len(own))
     # Within a round the order is drawn afresh, or a small cell would always come last.
     return rows[np.lexsort([random.random(len(rows)), rounds])]
 
 
-def _record(run: OpenRun, graded: Graded, trial: TrialRef, number: int) -> dict[str, Any]:
+def _record(run: OpenRun, scored: ScoredRows, trial: TrialRef, number: int) -> dict[str, Any]:
+    """A line of the file: what the scorer had before it, and room for a label."""
     row = row_of(run, trial)
-    return {
-        "id": code_of(number, row["reply"]),
-        **dict(_evidence(row, trial.open(), graded.scorer)),
-        "label": "",
-        "write": graded.rubric.choices,
-        "task": graded.task.name,
-        "scorer": graded.scorer.name,
-    }
-
-
-def _evidence(row: ResultRow, trial: Trial, scorer: Scorer) -> Iterator[tuple[str, Any]]:
-    """What the scorer had before it."""
-    messages = row["messages"]
+    messages, record = row["messages"], {"id": code_of(number, row["reply"])}
     if len(messages) == 1:
-        yield "asked", messages[0]["content"]
+        record["asked"] = messages[0]["content"]
     elif messages:
-        yield "asked", "\n\n".join(f"{each['role']}: {each['content']}" for each in messages)
-    yield from scorer.evidence(trial, without_reasoning(row["reply"]), bool(messages))
+        record["asked"] = "\n\n".join(f"{each['role']}: {each['content']}" for each in messages)
+    record.update(
+        scored.scorer.evidence(trial.open(), without_reasoning(row["reply"]), bool(messages))
+    )
+    names = {"task": scored.task.name, "scorer": scored.scorer.name}
+    return record | {"label": "", "write": scored.rubric.choices} | names
 
 
 def _cell(value: Any) -> Any:
     text = jsonio.dumps(value).decode() if isinstance(value, list | dict) else value
-    if isinstance(text, str) and len(text) > _LONGEST_CELL:
-        half = _LONGEST_CELL // 2
-        return f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out]\n{text[-half:]}"
-    return text
+    return shortened(text, _LONGEST_CELL) if isinstance(text, str) else text

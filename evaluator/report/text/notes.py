@@ -1,9 +1,10 @@
 """What a reader must know before trusting a report's figures, as plain sentences."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from evaluator.core.errors import listing
 from evaluator.core.wording import counted, duration, money, shown
 from evaluator.report.text.phrases import level_text, name_of, series, slice_name, varying_axes
 from evaluator.results.analysis.section import Section
@@ -21,7 +22,6 @@ NO_SCORER = (
 )
 _MAX_REASONS = 3
 _MAX_WARNINGS = 3
-_MAX_NAMES = 3
 
 
 def run_notes(report: Analysis) -> list[str]:
@@ -37,17 +37,14 @@ def run_notes(report: Analysis) -> list[str]:
 
 
 def _gaps(report: Analysis) -> Iterator[str]:
-    def missing(lacking: Counter[str]) -> str:
-        kinds = [f"{lacking[kind]:,} {kind}" for kind in ("pending", "failed") if lacking[kind]]
-        return f"of {counted(lacking['wanted'], 'row')}, {series(kinds)}" if kinds else ""
-
-    if common := missing(sum((part.lacking for part in report.parts), Counter())):
-        yield common
+    lacking: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for part in report.parts:
         task = f" of {part.task.name}" * (len(report.parts) > 1)
-        for scorer, lacking in part.lacking_by_scorer.items():
-            if own := missing(lacking):
-                yield f'{own} in the scorer "{scorer}"{task}'
+        for scorer, counts in part.lacking().items():
+            lacking["" if scorer is None else f' in the scorer "{scorer}"{task}'].update(counts)
+    for where, total in lacking.items():
+        if kinds := [f"{total[kind]:,} {kind}" for kind in ("pending", "failed") if total[kind]]:
+            yield f"of {counted(total.total(), 'row')}, {series(kinds)}{where}"
 
 
 def extent(facts: Entry) -> str:
@@ -96,9 +93,7 @@ def without_scores(arms: Iterable[Entry], axes: Sequence[str]) -> list[str]:
         for arm in arms
         if not arm["items"]
     ]
-    if len(names) > _MAX_NAMES + 1:
-        names[_MAX_NAMES:] = [f"{len(names) - _MAX_NAMES:,} more"]
-    return [f"No row has a score for {series(names)}."] if names else []
+    return [f"No row has a score for {listing(names)}."] if names else []
 
 
 def warnings(entries: Iterable[Entry]) -> list[str]:

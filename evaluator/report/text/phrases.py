@@ -5,7 +5,7 @@ All of it is plain text that may hold the user's own words: each format escapes 
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from string import ascii_letters
 from typing import Any
@@ -66,9 +66,11 @@ PERCENT, PLAIN = Units(True), Units(False, 2)
 
 def varying_axes(labels: Iterable[Entry]) -> list[str]:
     """The axes that tell these cells apart; the model if nothing does."""
-    placed = [coordinates(label) for label in labels]
-    axes = dict.fromkeys(axis for each in placed for axis in each)
-    return [a for a in axes if any(each.get(a) != placed[0].get(a) for each in placed)] or ["model"]
+    located = [coordinates(label) for label in labels]
+    axes = dict.fromkeys(axis for each in located for axis in each)
+    return [a for a in axes if any(each.get(a) != located[0].get(a) for each in located)] or [
+        "model"
+    ]
 
 
 def axis_name(axis: str) -> str:
@@ -104,13 +106,12 @@ def level_text(level: float) -> str:
     return f"{level * 100:g}%"
 
 
+def p_text(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
+
+
 def p_clause(p: float) -> str:
-    text = p_text(p)
-    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
-
-
-def p_text(p: float | None) -> str:
-    return "" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
+    return "p < 0.001" if p < 0.001 else f"p = {p_text(p)}"
 
 
 def series(words: Sequence[str]) -> str:
@@ -119,31 +120,19 @@ def series(words: Sequence[str]) -> str:
 
 def turned(entry: Entry) -> Entry:
     """A comparison with its sides exchanged."""
+    exchanged = {"a": entry["b"], "b": entry["a"], "wins": entry["losses"], "losses": entry["wins"]}
     ratio = entry.get("token_ratio")
-
-    def minus(value: float | None) -> float | None:
-        return None if value is None else -value
-
-    def inverse(value: float | None) -> float | None:
-        return 1 / value if value else None
-
-    return entry | {
-        "a": entry["b"],
-        "b": entry["a"],
-        "difference": minus(entry["difference"]),
-        "low": minus(entry["high"]),
-        "high": minus(entry["low"]),
-        "wins": entry["losses"],
-        "losses": entry["wins"],
+    return _mirrored(entry, "difference", lambda value: -value) | {
+        **exchanged,
         "verdict": {"a": "b", "b": "a"}.get(entry["verdict"], entry["verdict"]),
-        "token_ratio": ratio
-        and ratio
-        | {
-            "estimate": inverse(ratio["estimate"]),
-            "low": inverse(ratio["high"]),
-            "high": inverse(ratio["low"]),
-        },
+        "token_ratio": ratio and _mirrored(ratio, "estimate", lambda x: 1 / x if x else None),
     }
+
+
+def _mirrored(entry: Entry, figure: str, mirror: Callable[[float], float | None]) -> Entry:
+    """A figure and its interval under a decreasing function, which exchanges the ends."""
+    values = {figure: entry[figure], "low": entry["high"], "high": entry["low"]}
+    return entry | {name: None if x is None else mirror(x) for name, x in values.items()}
 
 
 def trails(entry: Entry) -> bool:

@@ -207,11 +207,11 @@ class Tables:
     def _difference(self, entry: Entry) -> list[str]:
         if entry["difference"] is None:
             return [phrases.UNDEFINED, "", "", "", f"{entry['pairs_lost']:,}", ""]
-        ratio = entry["token_ratio"]
+        ratio, p = entry["token_ratio"], entry["p_adjusted"]
         return [
             self.units.number(entry["difference"], "+"),
             self.units.interval(entry),
-            phrases.p_text(entry["p_adjusted"]) + ("*" if differs(entry) else " "),
+            ("" if p is None else phrases.p_text(p)) + ("*" if differs(entry) else " "),
             "" if entry["wins"] is None else f"{entry['wins']}-{entry['losses']}",
             f"{entry['pairs_lost']:,}" if entry["pairs_lost"] else "",
             PLAIN.with_interval(ratio).replace(" to ", "-") if ratio else "",

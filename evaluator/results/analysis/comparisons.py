@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from evaluator import stats
 from evaluator.core.errors import InputError
-from evaluator.results.analysis.estimates import figure, side_by_side
+from evaluator.results.analysis.estimates import figure, item_means, side_by_side
 from evaluator.results.contrasts import Arm, Contrast
 from evaluator.results.early_stopping import SequentialTest
 from evaluator.results.measure import Entry, Floats, Measure
 from evaluator.sweep.settings import ReportSettings
 from evaluator.trial.score import Status
 
-# Token totals are smooth, so these settle the two decimals that a ratio is given to.
+# Token totals are smooth, so these are enough for the two decimals that a ratio is given to.
 _RATIO_RESAMPLES = 2000
 _NO_MCNEMAR = (
     "McNemar's test needs independent scores of 0 or 1, so the permutation test stands in."
@@ -151,6 +151,4 @@ def _tokens(measure: Measure, arm: Arm) -> Floats:
     replied = side_by_side(measure, measure.table.answered, arm.cells) == Status.SCORED
     used = side_by_side(measure, spent.input, arm.cells)
     used += side_by_side(measure, spent.output, arm.cells)
-    with np.errstate(invalid="ignore"):
-        means: Floats = used.sum(axis=1, where=replied, dtype=np.float64) / replied.sum(axis=1)
-    return means
+    return item_means(used, replied)

@@ -4,6 +4,7 @@ Nothing in an entry depends on when a reply arrived, so reports can be diffed. U
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from evaluator import stats
 from evaluator.results.contrasts import Arm
-from evaluator.results.measure import Entry, Floats, Measure, Ranks
+from evaluator.results.measure import Entry, Floats, Measure, Ranks, Scale
 from evaluator.results.table import Spent, Table
 from evaluator.trial.score import Status
 
@@ -114,25 +115,19 @@ def _bounds(measure: Measure, cells: Sequence[int], found: float | None) -> list
 
 
 def _judge(measure: Measure, judging: Spent, cells: Sequence[int]) -> Entry:
-    return {**_totals(judging, measure.rows, cells), "flip_rate": _flip_rate(measure, cells)}
-
-
-def _flip_rate(measure: Measure, cells: Sequence[int]) -> Entry | None:
-    """The share of verdicts that changed when the two answers changed places."""
+    """The flip rate is the share of verdicts that changed when the two answers were swapped."""
     assert measure.scores.flipped is not None
     flips = side_by_side(measure, measure.scores.flipped, cells)
-    kept = ~np.isnan(flips).all(axis=1)
-    if not kept.any():
-        return None
-    found = stats.interval(
-        np.nanmean(flips[kept], axis=1, dtype=np.float64),
-        measure.row_clusters[: len(kept)][kept],
-        level=measure.settings.level,
-        binary=True,
-        method=measure.settings.interval,
-        seed=measure.seed,
-    )
-    return figure(found)
+    shares, clusters = item_means(flips, ~np.isnan(flips)), measure.row_clusters[: len(flips)]
+    rate = estimate(replace(measure, scale=Scale(None, True, 0)), shares, clusters)
+    return {**_totals(judging, measure.rows, cells), "flip_rate": rate if rate["items"] else None}
+
+
+def item_means(values: NDArray[Any], where: NDArray[np.bool_]) -> Floats:
+    """The mean of each line's chosen values, or NaN if it has none."""
+    with np.errstate(invalid="ignore"):
+        means: Floats = values.sum(axis=1, where=where, dtype=np.float64) / where.sum(axis=1)
+    return means
 
 
 def side_by_side(measure: Measure, column: NDArray[Any], cells: Sequence[int]) -> NDArray[Any]:

@@ -1,6 +1,5 @@
 """A task as a report sees it: how much of it was wanted and done, and a section for each scorer."""
 
-from collections import Counter
 from functools import reduce
 from typing import Any
 
@@ -58,29 +57,16 @@ class TaskReport:
             "early_stop": self._stopping and {"level": self._stopping.level, **self._calls_saved()},
         }
 
-    @property
-    def lacking(self) -> Counter[str]:
-        """The rows wanted, and those that are pending or failed under every scorer."""
-        return self._lacking(self._best_status)
-
-    @property
-    def lacking_by_scorer(self) -> dict[str, Counter[str]]:
-        """Likewise for each scorer, of the rows that another one has a result for."""
-        elsewhere = self._best_status < Status.FAILED
+    def lacking(self) -> dict[str | None, dict[str, int]]:
+        """Rows by status. One that every scorer lacks counts as lacking only once, under None."""
+        statuses = {name: scores.status for name, scores in self.table.scores.items()}
+        best = reduce(np.minimum, statuses.values() or [self.table.answered])
+        elsewhere = best < Status.FAILED
+        own = {name: np.where(elsewhere, each, Status.SCORED) for name, each in statuses.items()}
+        cells = range(len(self.wanted))
         return {
-            name: self._lacking(np.where(elsewhere, scores.status, Status.SCORED))
-            for name, scores in self.table.scores.items()
+            name: counts(each, self._rows, cells) for name, each in [(None, best), *own.items()]
         }
-
-    @property
-    def _best_status(self) -> NDArray[Any]:
-        statuses = [each.status for each in self.table.scores.values()]
-        best: NDArray[Any] = reduce(np.minimum, statuses or [self.table.answered])
-        return best
-
-    def _lacking(self, statuses: NDArray[Any]) -> Counter[str]:
-        found = counts(statuses, self._rows, range(len(self.wanted)))
-        return Counter(wanted=sum(found.values()), pending=found["pending"], failed=found["failed"])
 
     def _rows(self, column: NDArray[Any], cell: int) -> NDArray[Any]:
         return column[cell, : self.wanted[cell]]

@@ -1,1 +1,1 @@
-"""Single rows: choosing them, reading them from the log, showing and exporting them."""
+"""Single rows: choosing them, reading them from the log, and exporting them."""

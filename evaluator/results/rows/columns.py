@@ -1,6 +1,6 @@
 """Rows as a flat table. A nested field's column is its path, as in `scores.accuracy.value`.
 
-The columns and their types are settled before the first row, so a table can be streamed. One whose
+The columns and their types are decided before the first row, so a table can be streamed. One whose
 values are of several types, or are lists or objects, holds text.
 """
 

@@ -7,7 +7,7 @@ from typing import IO, TYPE_CHECKING, Any, Unpack
 from evaluator.core import jsonio
 from evaluator.core.errors import InputError, listing
 from evaluator.results.destination import writing
-from evaluator.results.rows.columns import Column, columns_of, flatten
+from evaluator.results.rows.columns import columns_of, flatten
 from evaluator.results.rows.reading import rows_of
 from evaluator.results.rows.selection import RowFilter, Selection, select
 from evaluator.results.rows.spreadsheet import write_csv
@@ -32,11 +32,7 @@ def export(run: OpenRun, file: Path, **chosen: Unpack[RowFilter]) -> int:
 
 
 def to_pandas(run: OpenRun, **chosen: Unpack[RowFilter]) -> "pd.DataFrame":
-    import pyarrow as pa
-
-    selections = select(run, chosen)
-    columns = columns_of(selections)
-    return pa.Table.from_batches(_batches(run, selections, columns), _schema(columns)).to_pandas()
+    return _arrow(run, select(run, chosen)).read_pandas()
 
 
 def write_jsonl(run: OpenRun, selections: Sequence[Selection], stream: IO[bytes]) -> None:
@@ -52,11 +48,11 @@ def _write_csv(run: OpenRun, selections: Sequence[Selection], stream: IO[bytes])
 def _write_parquet(run: OpenRun, selections: Sequence[Selection], stream: IO[bytes]) -> None:
     from pyarrow import parquet
 
-    columns = columns_of(selections)
+    reader = _arrow(run, selections)
     # The footer is held until the end, and statistics would put whole replies into it.
-    numeric = [_utf8(column.name) for column in columns if column.type is not str]
-    with parquet.ParquetWriter(stream, _schema(columns), write_statistics=numeric) as writer:
-        for batch in _batches(run, selections, columns):
+    numeric = [field.name for field in reader.schema if field.type != "string"]
+    with parquet.ParquetWriter(stream, reader.schema, write_statistics=numeric) as writer:
+        for batch in reader:
             writer.write_batch(batch)
 
 
@@ -67,30 +63,7 @@ _WRITERS: dict[str, Callable[[OpenRun, Sequence[Selection], IO[bytes]], None]] =
 }
 
 
-def _schema(columns: Sequence[Column]) -> "pa.Schema":
-    import pyarrow as pa
-
-    types = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
-    return pa.schema([(_utf8(column.name), types[column.type]) for column in columns])
-
-
-def _batches(
-    run: OpenRun, selections: Sequence[Selection], columns: Sequence[Column]
-) -> Iterator["pa.RecordBatch"]:
-    schema = _schema(columns)
-    group: list[list[Any]] = []
-    characters = 0
-    for row in rows_of(run, selections):
-        group.append(flatten(row, columns))
-        characters += sum([len(cell) for cell in group[-1] if type(cell) is str])
-        if len(group) == _GROUP_ROWS or characters > _GROUP_CHARACTERS:
-            yield _batch(group, schema)
-            group, characters = [], 0
-    if group:
-        yield _batch(group, schema)
-
-
-def _batch(rows: list[list[Any]], schema: "pa.Schema") -> "pa.RecordBatch":
+def _arrow(run: OpenRun, selections: Sequence[Selection]) -> "pa.RecordBatchReader":
     import pyarrow as pa
 
     def array(cells: Sequence[Any], kind: "pa.DataType") -> "pa.Array":
@@ -99,8 +72,26 @@ def _batch(rows: list[list[Any]], schema: "pa.Schema") -> "pa.RecordBatch":
         except UnicodeError:
             return pa.array([cell and _utf8(cell) for cell in cells], kind)
 
-    arrays = map(array, zip(*rows, strict=True), schema.types)
-    return pa.RecordBatch.from_arrays(list(arrays), schema=schema)
+    columns = columns_of(selections)
+    types = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+    schema = pa.schema([(_utf8(column.name), types[column.type]) for column in columns])
+    batches = (
+        pa.record_batch(list(map(array, zip(*group, strict=True), schema.types)), schema=schema)
+        for group in _groups(flatten(row, columns) for row in rows_of(run, selections))
+    )
+    return pa.RecordBatchReader.from_batches(schema, batches)
+
+
+def _groups(rows: Iterator[list[Any]]) -> Iterator[list[list[Any]]]:
+    group, characters = [], 0
+    for row in rows:
+        group.append(row)
+        characters += sum([len(cell) for cell in row if type(cell) is str])
+        if len(group) == _GROUP_ROWS or characters > _GROUP_CHARACTERS:
+            yield group
+            group, characters = [], 0
+    if group:
+        yield group
 
 
 def _utf8(text: str) -> str:

@@ -16,8 +16,6 @@ from evaluator.trial.protocols import Scorer
 from evaluator.trial.replay import Replay
 from evaluator.trial.score import Score, Status
 
-__all__ = ["ResultRow", "RowFilter", "read_rows", "row_of", "rows_at", "rows_of"]
-
 ResultRow: TypeAlias = dict[str, Any]
 _Spender: TypeAlias = tuple[dict[str, Any], Sequence[int]]  # a dict to fill, and its calls' lines
 _ROWS_AT_ONCE = 128

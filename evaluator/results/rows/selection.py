@@ -4,16 +4,18 @@ A filter that names something which the run lacks is an error, never an empty re
 """
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypedDict
+from itertools import chain
+from typing import Any, TypeAlias, TypedDict, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evaluator.core.errors import InputError, listing, unknown
+from evaluator.results.contrasts import family
 from evaluator.results.early_stopping import wanted_ranks
-from evaluator.results.measure import Measure
+from evaluator.results.measure import Entry, Floats, Measure
 from evaluator.results.table import Table, score_table
 from evaluator.runs.cells import Cell
 from evaluator.runs.open_run import OpenRun
@@ -81,7 +83,7 @@ def select(run: OpenRun, chosen: RowFilter) -> list[Selection]:
     names = _known("task", chosen.get("task"), [task.name for task in run.tasks])
     tasks = [task for task in run.tasks if task.name in names]
     scorer_names = _known(
-        "scorer", chosen.get("scorer"), (g.name for t in tasks for g in t.scorers)
+        "scorer", chosen.get("scorer"), (s.name for t in tasks for s in t.scorers)
     )
     if chosen.get("scorer"):
         tasks = [task for task in tasks if any(each.name in scorer_names for each in task.scorers)]
@@ -92,9 +94,10 @@ def select(run: OpenRun, chosen: RowFilter) -> list[Selection]:
     selections = []
     for task, identified in zip(tasks, ranks, strict=True):
         ends = wanted_ranks(run, task)
-        wanted = np.array([ends[each.number] * (each in cells) for each in task.cells])
-        in_cells = (np.arange(len(task)) < wanted[:, None]) & identified
-        mask = np.repeat(in_cells[:, :, None], task.repeats, axis=2)
+        mask = np.zeros(task.shape, bool)
+        for number in (cell.number for cell in task.cells if cell in cells):
+            mask[number, identified] = True
+            mask[number, ends[number] :] = False
         own = [scorer for scorer in task.scorers if scorer.name in scorer_names]
         if chosen.get("status") or chosen.get("wrong") or chosen.get("disagree"):
             table, settings = score_table(run, task), run.sweep.report
@@ -119,6 +122,11 @@ def ranks_of(task: CompiledTask, ids: Iterable[str]) -> dict[str, int]:
     return ranks
 
 
+def disagree(scores: Floats) -> Mask:
+    """The items on which these sides' scores differ. A side without a score does not count."""
+    return np.greater(np.fmax.reduce(scores), np.fmin.reduce(scores))
+
+
 def spelled(value: Any) -> str:
     """A parameter or a var, as it is typed on the command line."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
@@ -140,30 +148,18 @@ def _known(kind: str, given: Names, known: Iterable[str]) -> list[str]:
 
 
 def _cells(cells: list[Cell], chosen: RowFilter) -> set[Cell]:
-    def prompt_names(cell: Cell) -> list[str]:
-        return [cell.variant.prompt.partition("/")[0], cell.variant.prompt]
-
+    named = {cell: [family(cell.variant.prompt), cell.variant.prompt] for cell in cells}
     models = _known("model", chosen.get("model"), (cell.model for cell in cells))
-    prompts = _known("prompt", chosen.get("prompt"), (n for c in cells for n in prompt_names(c)))
-    picked = {c for c in cells if c.model in models and set(prompt_names(c)) & set(prompts)}
-    picked &= _on_axes("grid parameter", cells, chosen.get("params"), lambda cell: cell.point)
-    return picked & _on_axes("var", cells, chosen.get("vars"), lambda cell: cell.variant.vars)
-
-
-def _on_axes(
-    kind: str,
-    cells: list[Cell],
-    values: Mapping[str, Any] | None,
-    point: Callable[[Cell], Mapping[str, Any]],
-) -> set[Cell]:
-    picked = set(cells)
-    for name, value in (values or {}).items():
-        _known(kind, name, (axis for cell in cells for axis in point(cell)))
-        own = {cell: point(cell)[name] for cell in cells if name in point(cell)}
-        matching = {cell for cell, each in own.items() if same_value(each, value)}
-        if not matching:
-            _known(f"value of {name}", spelled(value), map(spelled, own.values()))
-        picked &= matching
+    prompts = set(_known("prompt", chosen.get("prompt"), chain(*named.values())))
+    picked = {cell for cell in cells if cell.model in models and prompts.intersection(named[cell])}
+    for kind, noun in (("params", "grid parameter"), ("vars", "var")):
+        for name, value in (cast(Entry, chosen).get(kind) or {}).items():
+            _known(noun, name, (axis for cell in cells for axis in cell.label[kind]))
+            own = {cell: cell.label[kind][name] for cell in cells if name in cell.label[kind]}
+            matching = {cell for cell, each in own.items() if same_value(each, value)}
+            if not matching:
+                _known(f"value of {name}", spelled(value), map(spelled, own.values()))
+            picked &= matching
     return picked
 
 
@@ -176,9 +172,10 @@ def same_value(value: Any, given: Any) -> bool:
         return False
 
 
-def _ranks(tasks: list[CompiledTask], ids: list[str]) -> list[Mask]:
+def _ranks(tasks: list[CompiledTask], ids: list[str]) -> list[list[int] | slice]:
+    """The ranks of the items with these ids in each task, or with no id, all."""
     if not ids:
-        return [np.ones(len(task), bool) for task in tasks]
+        return [slice(None)] * len(tasks)
     found = [ranks_of(task, ids) for task in tasks]
     if lacking := [each for each in ids if not any(each in ranks for ranks in found)]:
         some = [task.item(rank).id for task in tasks[:1] for rank in range(min(len(task), 3))]
@@ -186,10 +183,7 @@ def _ranks(tasks: list[CompiledTask], ids: list[str]) -> list[Mask]:
             f'no item has the id "{lacking[0]}". Ids look like {listing(some)}; '
             "`evaluator export` lists them all."
         )
-    return [
-        np.isin(np.arange(len(task)), list(ranks.values()))
-        for task, ranks in zip(tasks, found, strict=True)
-    ]
+    return [list(ranks.values()) for ranks in found]
 
 
 def _by_scores(
@@ -207,6 +201,6 @@ def _by_scores(
             own &= ~measure.left_out(scores.status) & ~(scores.value >= high - _ROUNDING)
         if chosen.get("disagree"):
             values = np.array([measure.item_values([cell]) for cell in cells])
-            own &= (np.fmax.reduce(values) > np.fmin.reduce(values))[None, :, None]
+            own &= disagree(values)[None, :, None]
         passing |= own
     return passing
