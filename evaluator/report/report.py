@@ -22,7 +22,7 @@ _SUFFIXES = {".txt": "text", ".json": "json", ".md": "markdown", ".tex": "latex"
 
 
 class Report(Analysis):
-    """Print it, read its lists of entries, or save it."""
+    """A run's findings. Print it, read its lists of entries, or save it."""
 
     def to_text(self, width: int = WIDTH) -> str:
         return document.as_text(outline(self), width)

@@ -28,6 +28,8 @@ _NEXT_CHOICE = re.compile(r",(?=[^,=]+=)")  # a value may hold a comma
 
 @dataclass(frozen=True)
 class Side:
+    """The cells of a run that one argument picks."""
+
     name: str  # as it was given
     run: OpenRun
     selections: list[Selection]
@@ -104,9 +106,9 @@ def picked_arms(selection: Selection) -> list[Arm]:
 
 
 def meetings(first: Sequence[Arm], second: Sequence[Arm]) -> list[tuple[Arm, Arm]]:
-    """On an axis where the sides have values in common, like meets like.
+    """Pair the arms that are equal on every axis where the sides have values in common.
 
-    Where they have none, that is what is compared, and one side must have a single value.
+    An axis without any is what is being compared, and one side must have a single value on it.
     """
     at = {
         arm: {axis: spelled(value) for axis, value in coordinates(arm.label).items()}
@@ -164,6 +166,7 @@ def share_replies(a: Contender, b: Contender) -> bool:
 
 
 def _recording(side: Contender) -> tuple[str, list[str]]:
+    """The data and the templates that recorded replies come from."""
     solver = side.measure.task.cells[side.arm.cells[0]].solver
     return side.measure.task.items.name, [each.source for each in solver.templates]
 

@@ -20,6 +20,8 @@ _BANDS = 5
 
 @dataclass(frozen=True)
 class Rubric:
+    """The labels or numbers that fit one scorer."""
+
     labels: dict[str, float] | None  # None: people write a number
     low: float
     high: float

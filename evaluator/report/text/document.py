@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from itertools import compress, zip_longest
 from typing import TypeAlias
 
-from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
 from evaluator.core.layout import WIDTH, bullets, columns, wrapped
@@ -137,6 +136,8 @@ def as_markdown(blocks: Iterable[Block]) -> str:
 
 def as_html_fragment(blocks: Iterable[Block]) -> str:
     """For a notebook, which brings its own style."""
+    from markdown_it import MarkdownIt
+
     body = MarkdownIt("js-default").render(as_markdown(blocks))
     # The classes keep notebooks from typesetting what lies between two prices as a formula.
     return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'

@@ -71,8 +71,11 @@ def answer(section: Section) -> list[str]:
             compared, key=lambda e: (not is_tested(e), sorted(rank[identity(e[s])] for s in "ab"))
         )
         return [sentence(entry, units, axes) for entry in first]
-    said = [f"Highest: {name}, at {score}.{_ties(section, axes)}"]
-    for axis, own in _by_axis(compared).items():
+    said = [f"Highest: {name}, at {score}."]
+    if tied := [name_of(entry, axes) for entry in section.ranking[1:] if 0 in entry["groups"]]:
+        others = tied[0] if len(tied) == 1 else f"the next {len(tied)}"
+        said[0] += f" It cannot be told apart from {others}."
+    for axis, own in _by_axis(compared):
         rivals = [
             e for e in own if identity(leader) in map(identity, (e["a"], e["b"])) and e["pairs"]
         ]
@@ -82,15 +85,8 @@ def answer(section: Section) -> list[str]:
     return said
 
 
-def _ties(section: Section, axes: Sequence[str]) -> str:
-    tied = [name_of(entry, axes) for entry in section.ranking[1:] if 0 in entry["groups"]]
-    if len(tied) == 1:
-        return f" It cannot be told apart from {tied[0]}."
-    return f" It cannot be told apart from the next {len(tied)}." if tied else ""
-
-
-def _by_axis(compared: Sequence[Entry]) -> dict[str, list[Entry]]:
-    return {axis_name(axis): list(own) for axis, own in groupby(compared, lambda e: e["axis"])}
+def _by_axis(compared: Sequence[Entry]) -> list[tuple[str, list[Entry]]]:
+    return [(axis_name(axis), list(own)) for axis, own in groupby(compared, lambda e: e["axis"])]
 
 
 def _tally(compared: Sequence[Entry]) -> str:
@@ -175,7 +171,7 @@ def within(tables: Tables, column: str) -> Iterator[str]:
             yield f"{'Otherwise' if differing else 'Within these slices'}, {_tally(rest)}."
     elif len(parts) <= _MAX_NAMES:
         for part in parts:
-            for axis, own in _by_axis(part.comparisons).items():
+            for axis, own in _by_axis(part.comparisons):
                 yield f"On {slice_name(own[0]['slice'])}, by {axis}: {_tally(own)}."
     else:
         yield f"Within these slices, {_tally(compared)}."

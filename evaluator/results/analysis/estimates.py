@@ -52,11 +52,6 @@ def estimate(measure: Measure, values: Floats, clusters: Ranks | None) -> Entry:
 def result(measure: Measure, arm: Arm, values: Floats) -> Entry:
     table, scores, cells = measure.table, measure.scores, arm.cells
     found = estimate(measure, values, measure.clusters)
-    capped = sum(
-        int(np.count_nonzero(measure.rows(table.capped, cell) & read))
-        for cell in cells
-        for read in [measure.rows(scores.status, cell) == Status.SCORED]
-    )
     return {
         **measure.heading,
         **arm.label,
@@ -64,8 +59,7 @@ def result(measure: Measure, arm: Arm, values: Floats) -> Entry:
         **found,
         "counts": counts(scores.status, measure.rows, cells),
         "bounds": _bounds(measure, cells, found["estimate"]),
-        **usage(table, measure.rows, arm),
-        "capped": capped,
+        **usage(table, scores.status, measure.rows, arm),
         "judge": scores.judging and _judge(measure, scores.judging, cells),
     }
 
@@ -75,11 +69,15 @@ def counts(status: NDArray[np.uint8], rows: Rows, cells: Sequence[int]) -> dict[
     return {kind.label: sum(int(np.count_nonzero(s == kind.value)) for s in own) for kind in Status}
 
 
-def usage(table: Table, rows: Rows, arm: Arm) -> Entry:
-    replies = sum(int(np.count_nonzero(rows(table.answered, cell) == 0)) for cell in arm.cells)
-    if arm.is_free:  # these were paid for elsewhere
-        return {"tokens": {"input": None, "output": None}, "cost_usd": None, "replies": replies}
-    return {**_totals(table.spent, rows, arm.cells), "replies": replies}
+def usage(table: Table, status: NDArray[np.uint8], rows: Rows, arm: Arm) -> Entry:
+    """What the replies cost, their number, and how many were read although they hit the cap."""
+    unknown = {"tokens": {"input": None, "output": None}, "cost_usd": None}
+    capped = (rows(status, cell)[rows(table.capped, cell)] for cell in arm.cells)
+    return {
+        **(unknown if arm.is_free else _totals(table.spent, rows, arm.cells)),
+        "replies": counts(table.answered, rows, arm.cells)["scored"],
+        "capped": sum(int(np.count_nonzero(each == Status.SCORED)) for each in capped),
+    }
 
 
 def latency(table: Table, rows: Rows, arm: Arm) -> Entry:

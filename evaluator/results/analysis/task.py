@@ -80,8 +80,7 @@ class TaskReport:
             "warning": "The task has no scorer.",
             "counts": counts(self.table.answered, self._rows, cell.cells),
             "bounds": None,
-            **usage(self.table, self._rows, cell),
-            "capped": int(self._rows(self.table.capped, cell.cells[0]).sum()),
+            **usage(self.table, self.table.answered, self._rows, cell),
             "judge": None,
         }
 
