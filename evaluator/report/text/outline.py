@@ -14,6 +14,7 @@ from evaluator.report.text.phrases import (
     name_of,
     sentence,
     series,
+    sides_of,
     slice_name,
     turned,
 )
@@ -91,13 +92,9 @@ def _by_axis(compared: Sequence[Entry]) -> list[tuple[str, list[Entry]]]:
 
 def _tally(compared: Sequence[Entry]) -> str:
     """What many comparisons come to. If they repeat a few pairs of sides, those are named."""
-
-    def sides(entry: Entry) -> tuple[str, ...]:
-        return tuple(name_of(entry[side], [entry["axis"]]) for side in "ab")
-
     tested = [entry for entry in compared if is_tested(entry)]
-    wins = Counter(sides(turned(e) if e["verdict"] == "b" else e) for e in tested if differs(e))
-    settings = Counter(frozenset(sides(entry)) for entry in tested)
+    wins = Counter(sides_of(turned(e) if e["verdict"] == "b" else e) for e in tested if differs(e))
+    settings = Counter(frozenset(sides_of(entry)) for entry in tested)
     if not wins:
         said = [f"no detectable difference in {counted(len(tested), 'comparison')}"] * bool(tested)
     elif len(tested) > len(settings) and len(settings) <= _MAX_NAMES:

@@ -149,13 +149,16 @@ def is_tested(entry: Entry) -> bool:
     return entry["p"] is not None or entry["low"] is not None
 
 
+def sides_of(entry: Entry) -> tuple[str, str]:
+    return name_of(entry["a"], [entry["axis"]]), name_of(entry["b"], [entry["axis"]])
+
+
 def sentence(entry: Entry, units: Units, axes: Sequence[str]) -> str:
     """One of a report's comparisons in words. `axes` are those that vary in its task."""
     shared = name_of(entry["a"], [axis for axis in axes if axis != entry["axis"]])
     where = [f"with {shared}"] if shared else []
     where += [f"on {slice_name(entry['slice'])}"] if entry["slice"] else []
-    a, b = (name_of(entry[side], [entry["axis"]]) for side in "ab")
-    said = verdict_sentence(entry, units, a, b)
+    said = verdict_sentence(entry, units, *sides_of(entry))
     opening = ", ".join(where)
     return f"{opening[0].upper()}{opening[1:]}: {said}" if opening else said
 

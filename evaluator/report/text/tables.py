@@ -224,7 +224,7 @@ def class_figures(confusion: Entry) -> str:
 
 
 def _versus(compared: Entry) -> str:
-    return " vs ".join(name_of(compared[side], [compared["axis"]]) for side in "ab")
+    return " vs ".join(phrases.sides_of(compared))
 
 
 def unscored(results: Sequence[Entry], latency: Sequence[Entry]) -> Grid:

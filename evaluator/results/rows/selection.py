@@ -124,7 +124,8 @@ def ranks_of(task: CompiledTask, ids: Iterable[str]) -> dict[str, int]:
 
 def disagree(scores: Floats) -> Mask:
     """The items on which these sides' scores differ. A side without a score does not count."""
-    return np.greater(np.fmax.reduce(scores), np.fmin.reduce(scores))
+    differing: Mask = np.fmax.reduce(scores) > np.fmin.reduce(scores)
+    return differing
 
 
 def spelled(value: Any) -> str:
