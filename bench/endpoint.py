@@ -27,8 +27,8 @@ from evaluator.core.calls import Failure
 from evaluator.core.errors import InputError
 from evaluator.engine.backends.http import http_sender
 from evaluator.providers.endpoint import Endpoint, resolve_endpoint
+from evaluator.providers.formats import make_wire
 from evaluator.providers.settings import Api, ProviderSettings
-from evaluator.providers.wires import make_wire
 
 _PERCENTILES = (50, 90, 99)
 _NEARLY_ALL = 0.9  # of the best throughput

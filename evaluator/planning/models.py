@@ -15,10 +15,11 @@ from evaluator.core.errors import InputError, did_you_mean
 from evaluator.core.request import LOCAL, ModelConfig, Request
 from evaluator.data.dotenv import environment
 from evaluator.providers.endpoint import Endpoint, resolve_endpoint
+from evaluator.providers.formats import make_wire
 from evaluator.providers.lane_limits import LaneLimits
 from evaluator.providers.prices import Price, find_price
 from evaluator.providers.settings import ProviderSettings
-from evaluator.providers.wires import Wire, make_wire
+from evaluator.providers.wires import Wire
 from evaluator.runs.draft import weights_name
 from evaluator.runs.open_run import OpenRun
 from evaluator.store.index import Basis, Kind

@@ -1,21 +1,23 @@
 """The providers that need no declaration. All that sets one apart is data in this file."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from evaluator.providers.settings import Api
 
 
 @dataclass(frozen=True, slots=True)
 class Preset:
-    api: Api = "openai"
+    """A provider's address, variables and quirks."""
+
     base_url: str = ""
     """Empty where only the user can know it."""
-    key_envs: tuple[str, ...] = ()
-    """The first one that is set holds the key."""
     url_env: str | None = None
     """A variable that replaces `base_url`."""
+    key_envs: tuple[str, ...] = ()
+    """The first one that is set holds the key."""
+    api: Api = "openai"
     root_path: str = ""
     """Added to a URL that has no path."""
     key_header: str | None = None
@@ -37,13 +39,13 @@ class Preset:
     """Its headers about requests count a day, not a minute."""
     lacks: tuple[str, ...] = ()
     """Parameters that it cannot carry."""
-    may_ignore: tuple[tuple[str, str], ...] = ()
-    """Parameters that it takes without effect, and when."""
+    ignores_sampling: str = ""
+    """When it takes temperature and top_p without effect, as the end of a warning."""
 
     # Its dialect of Chat Completions.
     cap_field: str = "max_tokens"
     seed_field: str = "seed"
-    most_stops: int | None = None
+    max_stops: int | None = None
     has_developer_role: bool = False
     asks_for_stream_usage: bool = True
     reasoning_beside_output: bool = False
@@ -51,114 +53,82 @@ class Preset:
     """It picks a host for each call, and must be told to pick one that has the parameters."""
 
 
-def _sampling_ignored(when: str) -> tuple[tuple[str, str], ...]:
-    return (("temperature", when), ("top_p", when))
+def _hosted(prefix: str, base_url: str, **quirks: Any) -> Preset:
+    """Describe a provider whose variables are PREFIX_API_KEY and PREFIX_BASE_URL."""
+    return Preset(base_url, f"{prefix}_BASE_URL", (f"{prefix}_API_KEY",), **quirks)
 
 
-_OPENAI_DIALECT = Preset(
-    tokens_counted="reserved",
-    cap_field="max_completion_tokens",
-    most_stops=4,
-    has_developer_role=True,
-)
+_OPENAI_DIALECT: dict[str, Any] = {
+    "tokens_counted": "reserved",
+    "cap_field": "max_completion_tokens",
+    "max_stops": 4,
+    "has_developer_role": True,
+}
 
 # An endpoint that a sweep declares: nothing is known of it, so nothing is assumed.
 DECLARED = Preset(self_hosted=True, has_schemas=False, has_batches=None)
 
 PRESETS: Mapping[str, Preset] = {
-    "openai": replace(
-        _OPENAI_DIALECT,
-        base_url="https://api.openai.com/v1",
-        key_envs=("OPENAI_API_KEY",),
-        url_env="OPENAI_BASE_URL",
+    "openai": _hosted(
+        "OPENAI",
+        "https://api.openai.com/v1",
         has_batches=True,
         header_envs=(
             ("OpenAI-Organization", "OPENAI_ORG_ID"),
             ("OpenAI-Project", "OPENAI_PROJECT_ID"),
         ),
+        **_OPENAI_DIALECT,
     ),
-    "azure": replace(
-        _OPENAI_DIALECT,
-        key_envs=("AZURE_OPENAI_API_KEY",),
+    "azure": Preset(
         url_env="AZURE_OPENAI_ENDPOINT",
+        key_envs=("AZURE_OPENAI_API_KEY",),
         root_path="/openai/v1",
         key_header="api-key",
+        **_OPENAI_DIALECT,
     ),
-    "anthropic": Preset(
-        "anthropic",
-        "https://api.anthropic.com",
-        ("ANTHROPIC_API_KEY",),
-        "ANTHROPIC_BASE_URL",
-        has_batches=True,
+    "anthropic": _hosted(
+        "ANTHROPIC", "https://api.anthropic.com", api="anthropic", has_batches=True
     ),
     "google": Preset(
-        "gemini",
         "https://generativelanguage.googleapis.com",
-        ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
         "GOOGLE_GEMINI_BASE_URL",
+        ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+        api="gemini",
         has_batches=True,
         tokens_counted="input",
-        may_ignore=_sampling_ignored("from Gemini 3.6 Flash and 3.5 Flash-Lite on"),
+        ignores_sampling="from Gemini 3.6 Flash and 3.5 Flash-Lite on",
     ),
-    "deepseek": Preset(
-        "openai",
+    "deepseek": _hosted(
+        "DEEPSEEK",
         "https://api.deepseek.com",
-        ("DEEPSEEK_API_KEY",),
-        "DEEPSEEK_BASE_URL",
         has_schemas=False,
         lacks=("seed", "json_schema"),
-        may_ignore=_sampling_ignored("while the model thinks, which it does by default"),
-        most_stops=16,
+        ignores_sampling="while the model thinks, which it does by default",
+        max_stops=16,
     ),
-    "openrouter": Preset(
-        "openai",
-        "https://openrouter.ai/api/v1",
-        ("OPENROUTER_API_KEY",),
-        "OPENROUTER_BASE_URL",
-        has_schemas=False,
-        routes=True,
+    "openrouter": _hosted(
+        "OPENROUTER", "https://openrouter.ai/api/v1", has_schemas=False, routes=True
     ),
-    "groq": Preset(
-        "openai",
+    "groq": _hosted(
+        "GROQ",
         "https://api.groq.com/openai/v1",
-        ("GROQ_API_KEY",),
-        "GROQ_BASE_URL",
         root_path="/openai/v1",
         has_schemas=False,
         requests_per_day=True,
         cap_field="max_completion_tokens",
-        most_stops=4,
+        max_stops=4,
     ),
-    "together": Preset(
-        "openai",
-        "https://api.together.ai/v1",
-        ("TOGETHER_API_KEY",),
-        "TOGETHER_BASE_URL",
-        has_schemas=False,
-    ),
-    "mistral": Preset(
-        "openai",
+    "together": _hosted("TOGETHER", "https://api.together.ai/v1", has_schemas=False),
+    "mistral": _hosted(
+        "MISTRAL",
         "https://api.mistral.ai/v1",
-        ("MISTRAL_API_KEY",),
-        "MISTRAL_BASE_URL",
         seed_field="random_seed",
         asks_for_stream_usage=False,
     ),
-    "xai": Preset(
-        "openai",
-        "https://api.x.ai/v1",
-        ("XAI_API_KEY",),
-        "XAI_BASE_URL",
-        most_stops=4,
-        reasoning_beside_output=True,
-    ),
-    "vllm": Preset("openai", "http://127.0.0.1:8000/v1", (), "VLLM_BASE_URL", self_hosted=True),
-    "llamacpp": Preset(
-        "openai", "http://127.0.0.1:8080/v1", (), "LLAMACPP_BASE_URL", self_hosted=True
-    ),
-    "ollama": Preset(
-        "openai", "http://127.0.0.1:11434/v1", (), "OLLAMA_BASE_URL", self_hosted=True
-    ),
+    "xai": _hosted("XAI", "https://api.x.ai/v1", max_stops=4, reasoning_beside_output=True),
+    "vllm": Preset("http://127.0.0.1:8000/v1", "VLLM_BASE_URL", self_hosted=True),
+    "llamacpp": Preset("http://127.0.0.1:8080/v1", "LLAMACPP_BASE_URL", self_hosted=True),
+    "ollama": Preset("http://127.0.0.1:11434/v1", "OLLAMA_BASE_URL", self_hosted=True),
     # The embedded llama.cpp server. It has an address once it is started.
     "local": Preset(self_hosted=True),
 }

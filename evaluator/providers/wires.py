@@ -5,54 +5,92 @@ holds a secret.
 """
 
 import re
+from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any
+from functools import reduce
+from typing import Any, ClassVar
 
 from evaluator.core import jsonio
 from evaluator.core.calls import Cause, Failure, Message, Outcome, Params, Reply
-from evaluator.core.errors import InputError, unknown
+from evaluator.providers.documents import WRONG_SHAPE, Json, count, section
 from evaluator.providers.endpoint import Endpoint
 from evaluator.providers.events import EventParser
 from evaluator.providers.failures import classify
-from evaluator.providers.formats.anthropic import Anthropic
-from evaluator.providers.formats.base import Format, Json, count
-from evaluator.providers.formats.chat import Chat
-from evaluator.providers.formats.gemini import Gemini
-from evaluator.providers.formats.responses import Responses
-from evaluator.providers.settings import Api, Parameters
 
-_FORMATS: Mapping[Api, type[Format]] = {
-    "openai": Chat,
-    "responses": Responses,
-    "anthropic": Anthropic,
-    "gemini": Gemini,
-}
-
-# A reply this long takes minutes, and a connection that is silent for minutes gets dropped.
-_LONGEST_PLAIN_CAP = 16_384
-_LONG_EFFORTS = ("high", "xhigh", "max")
+_SYSTEM_ROLES = ("system", "developer")
 _LONGEST_MESSAGE = 400
-_WRONG_SHAPE = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 _GARBLED = Failure(Cause.MALFORMED, "the stream holds an event that cannot be read", 200)
 _CUT_OFF = Failure(Cause.CONNECTION, "the stream ended before the reply did", 200)
 
 
-class Wire:
-    """The calls to one model with one set of parameters. Build it with `make_wire`."""
+class Wire(ABC):
+    """The calls to one model with one set of parameters. Each API has a subclass in `formats`.
 
-    def __init__(self, endpoint: Endpoint, form: Format, *, streams: bool) -> None:
-        self.url = endpoint.url(form.path)
-        self.headers = {"content-type": "application/json", **form.headers, **endpoint.headers}
-        self.streams = streams
-        self.max_output = count(form.cap)
-        self.warnings = tuple(f'provider "{endpoint.name}" {text}.' for text in form.warnings)
-        self._form = form
-        self._redact = endpoint.redact
-        self._own_stops = [stop for stop in form.stops if stop not in form.stops_sent]
+    The fixed part of the body is built once. A subclass's readers may raise `WRONG_SHAPE`.
+    """
 
-    def body(self, messages: list[Message]) -> dict[str, Any]:
-        """Its nested values are shared between calls, so they must not be changed."""
-        return self._form.body(messages)
+    title: ClassVar[str]
+    lacks: ClassVar[tuple[str, ...]] = ()
+    api_headers: ClassVar[Mapping[str, str]] = {}
+    message_fields: ClassVar[tuple[str, ...]]
+    cap_paths: ClassVar[tuple[str, ...]]
+    """Where the body may hold the token cap, which `extra_body` can set too."""
+
+    def __init__(self, endpoint: Endpoint, model: str, params: Params, *, streams: bool) -> None:
+        self._endpoint, self.preset, self.streams = endpoint, endpoint.preset, streams
+        self.headers = {"content-type": "application/json", **self.api_headers, **endpoint.headers}
+        self.warnings: tuple[str, ...] = ()
+        self.fields: Json = {}
+        self.sent: dict[str, str] = {}  # a field's name -> our name for its parameter
+        stop = params.get("stop", ())
+        self.stops = self._own_stops = [stop] if isinstance(stop, str) else list(stop)
+        self.url = endpoint.url(self.put_parameters(model, params))
+
+        extra = params.get("extra_body", {})
+        self.fields = _merged(self.fields, extra)
+        self.sent |= dict.fromkeys(filter(str.isidentifier, extra), "extra_body")
+        caps = (count(_at(self.fields, path)) for path in self.cap_paths)
+        self.max_output = next((cap for cap in caps if cap is not None), None)
+
+    @abstractmethod
+    def put_parameters(self, model: str, params: Params) -> str:
+        """Fill `fields`, and return the route's path."""
+
+    @abstractmethod
+    def body(self, messages: list[Message]) -> Json:
+        """Build a call's body. Its nested values are shared between calls: do not change them."""
+
+    @abstractmethod
+    def read_reply(self, document: Json) -> Outcome | Json:
+        """Return the outcome, or the error object that the document holds in place of one."""
+
+    @abstractmethod
+    def add_event(self, stream: "StreamDecoder", event: Json) -> None:
+        """Keep in `stream` what `assemble` needs of an event."""
+
+    @abstractmethod
+    def assemble(self, stream: "StreamDecoder") -> Json | None:
+        """Build the document that a plain call would have returned, unless the stream broke off."""
+
+    def put(self, name: str, path: str, value: Any) -> None:
+        """Carry our parameter `name` at a dotted path of the body, if it has a value."""
+        if value is None:
+            return
+        *parents, field = path.split(".")
+        holder = self.fields
+        for parent in parents:
+            holder = holder.setdefault(parent, {})
+        holder[field] = value
+        self.sent |= {field: name, name: name}
+
+    def put_stops(self, path: str, stops: list[str]) -> None:
+        """Send these stop sequences. Replies are cut at the others on our side."""
+        self._own_stops = [stop for stop in self.stops if stop not in stops]
+        self.put("stop", path, stops or None)
+
+    def warn(self, text: str) -> None:
+        self.warnings += (f'provider "{self._endpoint.name}" {text}.',)
 
     def decode(self, status: int, headers: Mapping[str, str], body: bytes) -> Outcome:
         try:
@@ -60,29 +98,26 @@ class Wire:
         except ValueError:
             document = body.decode(errors="replace")
         if 200 <= status < 300:
-            return self._read(document, headers)
+            return self.read(document, headers)
         headers = {name.lower(): value for name, value in headers.items()}
         try:
-            outcome = classify(status, headers, document, self._form.sent)
+            outcome = classify(status, headers, document, self.sent)
         except RecursionError:
-            outcome = classify(status, headers, None, self._form.sent)
+            outcome = classify(status, headers, None, self.sent)
         return self._tidy(outcome)
-
-    def read(self, document: Any) -> Outcome:
-        """Decode the body of a 200 that is already parsed."""
-        return self._read(document, {})
 
     def stream(self) -> "StreamDecoder":
         """A decoder for the body of one 200."""
-        return StreamDecoder(self, self._form)
+        return StreamDecoder(self)
 
-    def _read(self, document: Any, headers: Mapping[str, str]) -> Outcome:
+    def read(self, document: Any, headers: Mapping[str, str] | None = None) -> Outcome:
+        """Decode the body of a 200 that is already parsed."""
         try:
-            outcome = document if _is_error(document) else self._form.read(document)
+            outcome = document if _is_error(document) else self.read_reply(document)
             if isinstance(outcome, dict):
-                outcome = classify(200, headers, outcome, self._form.sent)
-        except _WRONG_SHAPE:
-            message = f"the body is not a reply in the {self._form.title} format: "
+                outcome = classify(200, headers or {}, outcome, self.sent)
+        except WRONG_SHAPE:
+            message = f"the body is not a reply in the {self.title} format: "
             outcome = Failure(Cause.MALFORMED, message + _shown(document), 200)
         return self._tidy(outcome)
 
@@ -90,7 +125,7 @@ class Wire:
         if isinstance(outcome, Reply):
             return _cut(outcome, self._own_stops) if self._own_stops else outcome
         # Redacted first: the cut could leave a part of a secret that is too short to be found.
-        text = self._redact(outcome.message)
+        text = self._endpoint.redact(outcome.message)
         text = re.sub(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff]+", " ", text).strip()
         if len(text) > _LONGEST_MESSAGE:
             text = text[: _LONGEST_MESSAGE - 1] + "…"
@@ -100,12 +135,16 @@ class Wire:
 class StreamDecoder:
     """Gives the outcome that the same reply would have had unstreamed."""
 
-    def __init__(self, wire: Wire, form: Format) -> None:
+    def __init__(self, wire: Wire) -> None:
+        self.pieces: defaultdict[str, list[Any]] = defaultdict(list)
+        """What arrives piece by piece, such as the text."""
+        self.latest: Json = {}
+        """What a later event replaces, such as the token counts."""
+        self.done = False
+        """Whether the marker of the stream's end has come."""
         self._wire = wire
         self._parser = EventParser()
-        self._assembler = form.assembler()
         self._started = False
-        self._done = False
         self._failure: Outcome | None = None
 
     def feed(self, chunk: bytes) -> None:
@@ -121,8 +160,8 @@ class StreamDecoder:
         if self._failure is not None:
             return self._failure
         try:
-            document = self._assembler.document(done=self._done)
-        except _WRONG_SHAPE:
+            document = self._wire.assemble(self)
+        except WRONG_SHAPE:
             return _GARBLED
         if document is not None:
             return self._wire.read(document)
@@ -132,56 +171,19 @@ class StreamDecoder:
 
     def _add(self, data: bytes, *, if_unreadable: Failure) -> None:
         self._started = True
-        if self._failure is not None or self._done or not data.strip():
+        if self._failure is not None or self.done or not data.strip():
             return
         if data.strip() == b"[DONE]":
-            self._done = True
+            self.done = True
             return
         try:
             event = jsonio.loads(data)
             if _is_error(event):
                 self._failure = self._wire.read(event)
             else:
-                self._assembler.add(event)
-        except _WRONG_SHAPE:
+                self._wire.add_event(self, event)
+        except WRONG_SHAPE:
             self._failure = if_unreadable
-
-
-def make_wire(
-    endpoint: Endpoint, model: str, params: Params, *, stream: bool | None = None
-) -> Wire:
-    """Raises InputError for a parameter that cannot be carried. `stream` beats the settings."""
-    kind, preset = _FORMATS[endpoint.api], endpoint.preset
-    place = f'model "{endpoint.name}/{model}"'
-    params = {name: value for name, value in params.items() if value is not None}
-    for name in params:
-        if name not in Parameters.model_fields:
-            raise InputError(f"{place}: {unknown('parameter', name, Parameters.model_fields)}")
-        if name in kind.lacks or name in preset.lacks:
-            owner = f"the {kind.title} API" if name in kind.lacks else endpoint.name
-            raise InputError(f'{place}: {owner} has no "{name}" parameter. {how_to_unset(name)}')
-    extra = params.get("extra_body", {})
-    for field in ("stream", *kind.message_fields):
-        if field in extra:
-            where = "the provider's settings" if field == "stream" else "the prompt"
-            raise InputError(f'{place}: extra_body cannot set "{field}". Set it in {where}.')
-
-    if stream is None:
-        stream = endpoint.settings.stream
-    if stream is None:
-        stream = _may_run_long(params)
-    form = kind(preset, model, params, streams=stream)
-    if "" in form.stops:
-        raise InputError(f"{place}: a stop sequence is empty. Remove it from `stop`.")
-    form.fields = _merged(form.fields, extra)
-    form.sent |= dict.fromkeys(filter(str.isidentifier, extra), "extra_body")
-    form.warnings += [f"ignores {n} {when}" for n, when in preset.may_ignore if n in params]
-    if "json_schema" in params and preset.self_hosted and kind is not Chat:
-        form.warnings.append(
-            f"may ignore json_schema over the {kind.title} API, as llama.cpp does: "
-            "`api: openai` is safer"
-        )
-    return Wire(endpoint, form, streams=stream)
 
 
 def how_to_unset(parameter: str) -> str:
@@ -191,10 +193,26 @@ def how_to_unset(parameter: str) -> str:
     return f"Unset it on that model with `params: {{{parameter}: null}}`."
 
 
-def _may_run_long(params: Params) -> bool:
-    if "max_tokens" in params:
-        return bool(params["max_tokens"] > _LONGEST_PLAIN_CAP)
-    return params.get("reasoning_effort") in _LONG_EFFORTS
+def split_system(messages: list[Message]) -> tuple[str, list[Message]]:
+    """Separate the system prompt, for APIs that keep it outside the conversation."""
+    system = [message["content"] for message in messages if message["role"] in _SYSTEM_ROLES]
+    return "\n\n".join(system), [m for m in messages if m["role"] not in _SYSTEM_ROLES]
+
+
+def unless_only_tools(reply: Reply, calls_tools: bool) -> Outcome:
+    """Turn a reply that has tool calls and no text into a failure, so that it is not scored."""
+    if not calls_tools or reply.text.strip() or reply.finish == "refusal":
+        return reply
+    message = (
+        "the model called a tool and gave no text, and tools are not supported. "
+        "Remove any tools from extra_body, or ask for the answer as text"
+    )
+    return Failure(Cause.TOOL_CALL, message, 200, usage=reply.usage)
+
+
+def _at(fields: Json, path: str) -> Any:
+    *parents, field = path.split(".")
+    return reduce(section, parents, fields).get(field)
 
 
 def _merged(base: Json, extra: Json) -> Json:

@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 
 from evaluator.core import jsonio
 from evaluator.providers.endpoint import resolve_endpoint
+from evaluator.providers.formats import make_wire
 from evaluator.providers.presets import PRESETS
 from evaluator.providers.settings import ProviderSettings
-from evaluator.providers.wires import make_wire
 
 APIS = ("openai", "responses", "anthropic", "gemini")
 KEY = "sk-test-4fJq9ZxW2mLp7RtY8bNc"

@@ -199,7 +199,7 @@ def test_innocent_text_is_left_alone(guarded):
 
 def test_the_wires_load_neither_an_http_client_nor_the_price_list():
     code = (
-        "import sys, evaluator.providers.wires, evaluator.providers.prices as prices;"
+        "import sys, evaluator.providers.formats, evaluator.providers.prices as prices;"
         "prices.find_price('vllm', 'm');"
         "print({'aiohttp', 'genai_prices'} & set(sys.modules))"
     )

@@ -6,12 +6,11 @@ Whatever is safe to repeat is retried. Creating a batch is tried once, since it 
 import asyncio
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from typing import TypeVar
 
 import aiohttp
-import tenacity
 from yarl import URL
 
 from evaluator.core import jsonio
@@ -26,15 +25,15 @@ from evaluator.engine.batch.pending import PendingBatch
 from evaluator.planning.models import ResolvedModel
 from evaluator.providers.batches import BATCH_APIS
 from evaluator.providers.batches.base import HttpRequest, HttpResponse, Remote, Result
+from evaluator.providers.documents import WRONG_SHAPE
 
 T = TypeVar("T")
 
-BACKOFF = tenacity.wait_exponential(multiplier=0.25, max=20)
+MAX_BACKOFF = 20.0  # seconds
 _LONGEST_RETRY_AFTER = 600.0
 _CONNECT_SECONDS = 30
 _SLOWEST_UPLOAD = 50_000  # bytes a second
 _MAX_REDIRECTS = 5
-_WRONG_SHAPE = (LookupError, TypeError, AttributeError, ValueError)
 
 
 class BatchError(Exception):
@@ -66,43 +65,36 @@ class Client:
         self._endpoint, self._session, self._note = model.endpoint, session, note
 
     async def upload(self, pending: PendingBatch) -> HttpRequest:
-        """Returns the request that creates the batch."""
-
-        async def attempt() -> HttpRequest:
-            steps = self.api.submit(pending.name, pending.size)
-            try:
-                ask = next(steps)
-                while True:
-                    ask = steps.send(await self._ask(ask, pending))
-            except StopIteration as stop:
-                creation: HttpRequest = stop.value
-                return creation
-
-        return await self.retrying(attempt)
+        """Upload the calls, and return the request that creates the batch."""
+        send = partial(self._send, pending=pending)
+        return await self.retrying(partial(self.api.upload, pending.name, pending.size, send))
 
     async def create(self, creation: HttpRequest, pending: PendingBatch) -> Remote:
         with self._failures():
-            return self.api.read_batch((await self._ask(creation, pending)).document)
+            return self.api.read_batch((await self._send(creation, pending)).document)
 
     async def get(self, batch_id: str) -> Remote:
-        return await self._read(self.api.get(batch_id), self.api.read_batch)
+        url = self.api.batch_url(batch_id)
+        return await self.retrying(partial(self._read, url, self.api.read_batch))
 
     async def cancel(self, batch_id: str) -> None:
-        await self.retrying(lambda: self._ask(self.api.cancel(batch_id)))
+        url = self.api.batch_url(batch_id, self.api.cancel_suffix)
+        await self.retrying(partial(self._send, HttpRequest("POST", url)))
 
     async def page(self, cursor: str | None = None) -> tuple[list[Remote], str | None]:
-        return await self._read(self.api.page(cursor), self.api.read_page)
+        url = self.api.page_url(cursor)
+        return await self.retrying(partial(self._read, url, self.api.read_page))
 
     async def results(self, remote: Remote, take: Callable[[Result], object]) -> None:
         """A download that breaks starts over, so `take` may see a result more than once."""
-        for ask in remote.results:
-            await self.retrying(partial(self._download, ask, take))
+        for url in remote.result_urls:
+            await self.retrying(partial(self._download, URL(url), take))
 
     async def is_served(self) -> bool:
         """False only if the server has no such API. An outage must not double the price."""
         try:
             with self._failures():
-                self.api.read_page((await self._ask(self.api.page(None))).document)
+                await self._read(self.api.page_url(None), self.api.read_page)
         except BatchError as error:
             cause, _, status, *_ = error.failure
             return status != 501 and cause not in (Cause.NO_MODEL, Cause.REJECTED, Cause.MALFORMED)
@@ -111,37 +103,27 @@ class Client:
     async def retrying(
         self, attempt: Callable[[], Awaitable[T]], max_rate_limits: float = math.inf
     ) -> T:
-        async def guarded() -> T:
-            with self._failures():
-                return await attempt()
+        """Repeat an attempt while its failure is transient, up to the provider's `max_retries`."""
+        retries = 0
+        while True:
+            try:
+                with self._failures():
+                    return await attempt()
+            except BatchError as error:
+                cause, message, _, retry_after, *_ = error.failure
+                limit = max_rate_limits if cause is Cause.RATE_LIMIT else math.inf
+                limit = min(limit, self._endpoint.settings.max_retries)
+                if cause.action is not Action.RETRY or retries >= limit:
+                    raise
+            self._note(cause, message)
+            backoff = min(2**retries, 4 * MAX_BACKOFF) / 4
+            await asyncio.sleep(backoff + min(retry_after or 0, _LONGEST_RETRY_AFTER))
+            retries += 1
 
-        def is_worth_retrying(state: tenacity.RetryCallState) -> bool:
-            error = state.outcome and state.outcome.exception()
-            if not isinstance(error, BatchError) or error.failure.cause.action is not Action.RETRY:
-                return False
-            is_limited = error.failure.cause is Cause.RATE_LIMIT
-            return not is_limited or state.attempt_number <= max_rate_limits
+    async def _read(self, url: str, reader: Callable[..., T]) -> T:
+        return reader((await self._send(HttpRequest("GET", url))).document)
 
-        def wait(state: tenacity.RetryCallState) -> float:
-            error = state.outcome and state.outcome.exception()
-            assert isinstance(error, BatchError)
-            self._note(error.failure.cause, error.failure.message)
-            return BACKOFF(state) + min(error.failure.retry_after or 0, _LONGEST_RETRY_AFTER)
-
-        return await tenacity.AsyncRetrying(
-            retry=is_worth_retrying,
-            stop=tenacity.stop_after_attempt(self._endpoint.settings.max_retries + 1),
-            wait=wait,
-            reraise=True,
-        )(guarded)
-
-    async def _read(self, ask: HttpRequest, reader: Callable[..., T]) -> T:
-        async def attempt() -> T:
-            return reader((await self._ask(ask)).document)
-
-        return await self.retrying(attempt)
-
-    async def _ask(self, ask: HttpRequest, pending: PendingBatch | None = None) -> HttpResponse:
+    async def _send(self, ask: HttpRequest, pending: PendingBatch | None = None) -> HttpResponse:
         headers, seconds = {**self.api.wire.headers, **ask.headers}, self._endpoint.settings.timeout
         body: bytes | AsyncIterator[bytes] | None = ask.head or None
         if ask.carries_calls and pending is not None:
@@ -158,9 +140,9 @@ class Client:
         document = jsonio.loads(data) if data else None
         return HttpResponse(response.headers, document)
 
-    async def _download(self, ask: HttpRequest, take: Callable[[Result], object]) -> None:
+    async def _download(self, home: URL, take: Callable[[Result], object]) -> None:
         """Follows redirects, as to a storage host, but takes no header to another origin."""
-        url = home = URL(ask.url)
+        url = home
         for _ in range(_MAX_REDIRECTS):
             headers = self.api.wire.headers if url.origin() == home.origin() else {}
             async with self._session.get(url, headers=headers, allow_redirects=False) as response:
@@ -176,7 +158,7 @@ class Client:
     async def _take_lines(
         self, response: aiohttp.ClientResponse, take: Callable[[Result], object]
     ) -> None:
-        """A damaged line is skipped. A file without a good one, or a cut one, is a fault."""
+        """A damaged line is skipped. A file without a good one, or a cut one, is a failure."""
         rest, good, size = bytearray(), 0, 0
         async for chunk in response.content.iter_any():
             size += len(chunk)
@@ -192,12 +174,12 @@ class Client:
             raise ValueError("the results are incomplete")
 
     def _take_line(self, line: bytearray, take: Callable[[Result], object]) -> bool:
-        result = None
-        with suppress(*_WRONG_SHAPE):
+        try:
             result = self.api.read_result(jsonio.loads(bytes(line)))
-        if result is not None:
-            take(result)
-        return result is not None
+        except WRONG_SHAPE:
+            return False
+        take(result)
+        return True
 
     async def _body(self, response: aiohttp.ClientResponse) -> bytes:
         """Raises unless the answer is a success."""
@@ -218,7 +200,7 @@ class Client:
             yield
         except CONNECTION_ERRORS as error:
             failure = connection_failure(error, self._endpoint)
-        except _WRONG_SHAPE:
+        except WRONG_SHAPE:
             where = f"the batch API at {self._endpoint.public_url}"
             failure = Failure(Cause.MALFORMED, f"the answer of {where} cannot be read")
         else:

@@ -1,15 +1,17 @@
 """What the batch APIs share. Their readers may raise on a document of the wrong shape."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
+from urllib.parse import quote, urlencode
 
 from evaluator.core import jsonio
 from evaluator.core.calls import Failure, Outcome
+from evaluator.providers.documents import Json
 from evaluator.providers.endpoint import Endpoint
-from evaluator.providers.formats.base import Json
-from evaluator.providers.wires import Wire, make_wire
+from evaluator.providers.formats import make_wire
+from evaluator.providers.wires import Wire
 
 State: TypeAlias = Literal["running", "completed", "expired", "cancelled", "failed"]
 
@@ -29,6 +31,9 @@ class HttpRequest:
 class HttpResponse(NamedTuple):
     headers: Mapping[str, str]
     document: Any
+
+
+Send: TypeAlias = Callable[[HttpRequest], Awaitable[HttpResponse]]
 
 
 class Result(NamedTuple):
@@ -51,16 +56,21 @@ class Remote:
 
     id: str
     state: State
-    name: str | None = None  # ours, where the API has a place for one
+    name: str | None = None  # ours, where the API has a field for one
     calls: int | None = None
     done: int | None = None
-    results: tuple[HttpRequest, ...] = ()
+    result_urls: tuple[str, ...] = field(default=(), repr=False)
     error: Result | None = None  # why it failed as a whole
 
 
 class BatchApi(ABC):
-    """The batches of one model."""
+    """Builds the requests about one model's batches, and reads the responses."""
 
+    route: ClassVar[str]
+    """The path of the list of batches."""
+    cursor_field: ClassVar[str]
+    page_size_field: ClassVar[str] = "limit"
+    cancel_suffix: ClassVar[str] = "/cancel"
     max_calls: ClassVar[int]
     max_bytes: ClassVar[int]
     separator: ClassVar[bytes] = b"\n"
@@ -74,17 +84,16 @@ class BatchApi(ABC):
     def entry(self, custom_id: str, body: Json) -> Json: ...
 
     @abstractmethod
-    def submit(self, name: str, size: int) -> Generator[HttpRequest, HttpResponse, HttpRequest]:
-        """Yield the uploads, which are safe to repeat. Return the creation, which is not."""
+    async def upload(self, name: str, size: int, send: Send) -> HttpRequest:
+        """Send the uploads, which are safe to repeat. Return the creation, which is not."""
 
-    @abstractmethod
-    def get(self, batch_id: str) -> HttpRequest: ...
+    def batch_url(self, batch_id: str, suffix: str = "") -> str:
+        return self.endpoint.url(f"{self.route}/{quote(batch_id, '')}{suffix}")
 
-    @abstractmethod
-    def cancel(self, batch_id: str) -> HttpRequest: ...
-
-    @abstractmethod
-    def page(self, cursor: str | None) -> HttpRequest: ...
+    def page_url(self, cursor: str | None) -> str:
+        fields = {self.page_size_field: "100"} | ({self.cursor_field: cursor} if cursor else {})
+        query = urlencode(sorted(fields.items()), quote_via=quote)
+        return self.endpoint.url(f"{self.route}?{query}")
 
     @abstractmethod
     def read_batch(self, document: Json) -> Remote: ...

@@ -1,20 +1,19 @@
 """Gemini's Batch API. Calls always go up as a file, so that results come back as a stream."""
 
 import re
-from collections.abc import Generator
 from urllib.parse import quote, urlsplit
 
 from evaluator.core import jsonio
 from evaluator.providers.batches.base import (
     BatchApi,
     HttpRequest,
-    HttpResponse,
     Remote,
     Result,
+    Send,
     State,
     text,
 )
-from evaluator.providers.formats.base import Json, section
+from evaluator.providers.documents import Json, section
 
 # By the last word: the service says BATCH_STATE_ where its documentation says JOB_STATE_.
 _ENDINGS: dict[str, State] = {
@@ -23,19 +22,23 @@ _ENDINGS: dict[str, State] = {
     "CANCELLED": "cancelled",
     "FAILED": "failed",
 }
-# Errors inside a batch carry the codes of google.rpc.Code. Any other is the server's fault.
+# Errors inside a batch carry the codes of google.rpc.Code. Any other is a server error.
 _STATUSES = {3: 400, 5: 404, 7: 403, 8: 429, 9: 400, 11: 400, 16: 401}
 _MIME_TYPE = "application/jsonl"
 
 
 class GeminiBatches(BatchApi):
+    route = "/v1beta/batches"
+    cursor_field = "pageToken"
+    page_size_field = "pageSize"
+    cancel_suffix = ":cancel"
     max_calls = 100_000  # our own limit: the API has one only on bytes
     max_bytes = 2_000_000_000
 
     def entry(self, custom_id: str, body: Json) -> Json:
         return {"key": custom_id, "request": body}
 
-    def submit(self, name: str, size: int) -> Generator[HttpRequest, HttpResponse, HttpRequest]:
+    async def upload(self, name: str, size: int, send: Send) -> HttpRequest:
         url = self._media_url("upload", "files")
         file = {"displayName": name, "mimeType": _MIME_TYPE, "sizeBytes": size}
         start = {
@@ -44,15 +47,12 @@ class GeminiBatches(BatchApi):
             "x-goog-upload-header-content-length": str(size),
             "x-goog-upload-header-content-type": _MIME_TYPE,
         }
-        started = yield HttpRequest("POST", url, jsonio.dumps({"file": file}), headers=start)
+        started = await send(HttpRequest("POST", url, jsonio.dumps({"file": file}), headers=start))
         # Only the upload's id is taken from the answer, so the data and key stay on this host.
         session = urlsplit(started.headers["x-goog-upload-url"]).query
-        uploaded = yield HttpRequest(
-            "POST",
-            self._media_url("upload", f"files?{session}"),
-            carries_calls=True,
-            headers={"x-goog-upload-command": "upload, finalize", "x-goog-upload-offset": "0"},
-        )
+        url = self._media_url("upload", f"files?{session}")
+        finish = {"x-goog-upload-command": "upload, finalize", "x-goog-upload-offset": "0"}
+        uploaded = await send(HttpRequest("POST", url, carries_calls=True, headers=finish))
         source = {"fileName": text(uploaded.document["file"]["name"])}
         return HttpRequest(
             "POST",
@@ -60,15 +60,8 @@ class GeminiBatches(BatchApi):
             jsonio.dumps({"batch": {"displayName": name, "inputConfig": source}}),
         )
 
-    def get(self, batch_id: str) -> HttpRequest:
-        return HttpRequest("GET", self.endpoint.url(f"/v1beta/{quote(batch_id)}"))
-
-    def cancel(self, batch_id: str) -> HttpRequest:
-        return HttpRequest("POST", self.endpoint.url(f"/v1beta/{quote(batch_id)}:cancel"))
-
-    def page(self, cursor: str | None) -> HttpRequest:
-        token = f"&pageToken={quote(cursor, '')}" if cursor else ""
-        return HttpRequest("GET", self.endpoint.url(f"/v1beta/batches?pageSize=100{token}"))
+    def batch_url(self, batch_id: str, suffix: str = "") -> str:
+        return super().batch_url(batch_id.removeprefix("batches/"), suffix)
 
     def read_batch(self, document: Json) -> Remote:
         metadata = section(document, "metadata")
@@ -83,7 +76,7 @@ class GeminiBatches(BatchApi):
             state,
             name=metadata.get("displayName"),
             done=sum(int(counts.get(f"{k}RequestCount", 0)) for k in ("successful", "failed")),
-            results=(HttpRequest("GET", download),) if download else (),
+            result_urls=(download,) if download else (),
             error=_error("", section(document, "error")) if state == "failed" else None,
         )
 

@@ -1,41 +1,37 @@
 """OpenAI's Batch API, for Chat Completions and Responses."""
 
-from collections.abc import Generator
+from typing import get_args
 from urllib.parse import quote
 
 from evaluator.core import jsonio
 from evaluator.providers.batches.base import (
     BatchApi,
     HttpRequest,
-    HttpResponse,
     Remote,
     Result,
+    Send,
     State,
     text,
 )
-from evaluator.providers.formats.base import Json, count, section
+from evaluator.providers.documents import Json, count, section
 
-_ENDINGS: dict[str, State] = {
-    "completed": "completed",
-    "expired": "expired",
-    "cancelled": "cancelled",
-    "failed": "failed",
-}
 _QUEUE_FULL = ("token_limit_exceeded", "request_limit_exceeded")
 
 
 class OpenAIBatches(BatchApi):
+    route = "/batches"
+    cursor_field = "after"
     max_calls = 50_000
     max_bytes = 200_000_000
 
     @property
-    def _route(self) -> str:
+    def _call_route(self) -> str:
         return "/v1/responses" if self.endpoint.api == "responses" else "/v1/chat/completions"
 
     def entry(self, custom_id: str, body: Json) -> Json:
-        return {"custom_id": custom_id, "method": "POST", "url": self._route, "body": body}
+        return {"custom_id": custom_id, "method": "POST", "url": self._call_route, "body": body}
 
-    def submit(self, name: str, size: int) -> Generator[HttpRequest, HttpResponse, HttpRequest]:
+    async def upload(self, name: str, size: int, send: Send) -> HttpRequest:
         # A boundary counts only after a carriage return, which JSON lines never hold.
         part = f"--{name}\r\nContent-Disposition: form-data; name="
         head = (
@@ -43,7 +39,7 @@ class OpenAIBatches(BatchApi):
             f'{part}"file"; filename="{name}.jsonl"\r\n'
             "Content-Type: application/octet-stream\r\n\r\n"
         )
-        uploaded = yield HttpRequest(
+        upload = HttpRequest(
             "POST",
             self.endpoint.url("/files"),
             head.encode(),
@@ -52,28 +48,18 @@ class OpenAIBatches(BatchApi):
             headers={"content-type": f"multipart/form-data; boundary={name}"},
         )
         body = {
-            "input_file_id": text(uploaded.document["id"]),
-            "endpoint": self._route,
+            "input_file_id": text((await send(upload)).document["id"]),
+            "endpoint": self._call_route,
             "completion_window": "24h",
             "metadata": {"name": name},
         }
-        return HttpRequest("POST", self.endpoint.url("/batches"), jsonio.dumps(body))
-
-    def get(self, batch_id: str) -> HttpRequest:
-        return HttpRequest("GET", self.endpoint.url(f"/batches/{quote(batch_id, '')}"))
-
-    def cancel(self, batch_id: str) -> HttpRequest:
-        return HttpRequest("POST", self.endpoint.url(f"/batches/{quote(batch_id, '')}/cancel"))
-
-    def page(self, cursor: str | None) -> HttpRequest:
-        after = f"after={quote(cursor, '')}&" if cursor else ""
-        return HttpRequest("GET", self.endpoint.url(f"/batches?{after}limit=100"))
+        return HttpRequest("POST", self.endpoint.url(self.route), jsonio.dumps(body))
 
     def read_batch(self, document: Json) -> Remote:
         counts = section(document, "request_counts")
         completed, failed = (count(counts.get(each)) or 0 for each in ("completed", "failed"))
         output, errors = document.get("output_file_id"), document.get("error_file_id")
-        state = _ENDINGS.get(document["status"], "running")
+        state: State = document["status"] if document["status"] in get_args(State) else "running"
         if completed and not output and state != "failed":
             state = "running"  # its replies are paid for, and their file has yet to appear
         return Remote(
@@ -81,8 +67,8 @@ class OpenAIBatches(BatchApi):
             state,
             name=section(document, "metadata").get("name"),
             done=completed + failed,
-            results=tuple(
-                HttpRequest("GET", self.endpoint.url(f"/files/{quote(file, '')}/content"))
+            result_urls=tuple(
+                self.endpoint.url(f"/files/{quote(file, '')}/content")
                 for file in filter(None, (output, errors))
             ),
             error=_error(document) if state == "failed" else None,

@@ -1,1 +1,66 @@
-"""The four wire formats. Each spells our parameters, frames messages and reads replies."""
+"""The four wire formats. Each names our parameters, frames messages and reads replies."""
+
+from collections.abc import Mapping
+
+from evaluator.core.calls import Params
+from evaluator.core.errors import InputError, unknown
+from evaluator.providers.endpoint import Endpoint
+from evaluator.providers.formats.anthropic import Anthropic
+from evaluator.providers.formats.chat import Chat
+from evaluator.providers.formats.gemini import Gemini
+from evaluator.providers.formats.responses import Responses
+from evaluator.providers.settings import Api, Parameters
+from evaluator.providers.wires import Wire, how_to_unset
+
+_FORMATS: Mapping[Api, type[Wire]] = {
+    "openai": Chat,
+    "responses": Responses,
+    "anthropic": Anthropic,
+    "gemini": Gemini,
+}
+
+# A reply this long takes minutes, and a connection that is silent for minutes gets dropped.
+_LONGEST_PLAIN_CAP = 16_384
+_LONG_EFFORTS = ("high", "xhigh", "max")
+
+
+def make_wire(
+    endpoint: Endpoint, model: str, params: Params, *, stream: bool | None = None
+) -> Wire:
+    """Build a wire, or refuse a parameter that it cannot carry. `stream` beats the settings."""
+    kind, preset = _FORMATS[endpoint.api], endpoint.preset
+    place = f'model "{endpoint.name}/{model}"'
+    params = {name: value for name, value in params.items() if value is not None}
+    for name in params:
+        if name not in Parameters.model_fields:
+            raise InputError(f"{place}: {unknown('parameter', name, Parameters.model_fields)}")
+        if name in kind.lacks or name in preset.lacks:
+            owner = f"the {kind.title} API" if name in kind.lacks else endpoint.name
+            raise InputError(f'{place}: {owner} has no "{name}" parameter. {how_to_unset(name)}')
+    for field in ("stream", *kind.message_fields):
+        if field in params.get("extra_body", {}):
+            where = "the provider's settings" if field == "stream" else "the prompt"
+            raise InputError(f'{place}: extra_body cannot set "{field}". Set it in {where}.')
+
+    if stream is None:
+        stream = endpoint.settings.stream
+    if stream is None:
+        stream = _may_run_long(params)
+    wire = kind(endpoint, model, params, streams=stream)
+    if "" in wire.stops:
+        raise InputError(f"{place}: a stop sequence is empty. Remove it from `stop`.")
+    for name in ("temperature", "top_p"):
+        if name in params and preset.ignores_sampling:
+            wire.warn(f"ignores {name} {preset.ignores_sampling}")
+    if "json_schema" in params and preset.self_hosted and kind is not Chat:
+        wire.warn(
+            f"may ignore json_schema over the {kind.title} API, as llama.cpp does: "
+            "`api: openai` is safer"
+        )
+    return wire
+
+
+def _may_run_long(params: Params) -> bool:
+    if "max_tokens" in params:
+        return bool(params["max_tokens"] > _LONGEST_PLAIN_CAP)
+    return params.get("reasoning_effort") in _LONG_EFFORTS

@@ -1,19 +1,13 @@
 """Anthropic Messages."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from evaluator.core.calls import Cause, Failure, Finish, Message, Outcome, Params, Reply, Usage
-from evaluator.providers.formats.base import (
-    Format,
-    Json,
-    count,
-    optional_text,
-    section,
-    split_system,
-    unless_only_tools,
-)
+from evaluator.providers.documents import Json, count, optional_text, section
+from evaluator.providers.wires import StreamDecoder, Wire, split_system, unless_only_tools
 
+_DEFAULT_CAP = 8192  # the API demands one
 _FINISHES: dict[str | None, Finish] = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
@@ -21,17 +15,17 @@ _FINISHES: dict[str | None, Finish] = {
 }
 
 
-class Anthropic(Format):
+class Anthropic(Wire):
     title = "Messages"
     lacks = ("seed",)
     # The later version refuses temperature and top_p on every model.
-    headers: ClassVar[Mapping[str, str]] = {"anthropic-version": "2023-06-01"}
-    default_cap = 8192  # the API demands one
+    api_headers: ClassVar[Mapping[str, str]] = {"anthropic-version": "2023-06-01"}
     message_fields = ("messages", "system")
+    cap_paths = ("max_tokens",)
 
-    def spell(self, model: str, params: Params, *, streams: bool) -> str:
+    def put_parameters(self, model: str, params: Params) -> str:
         self.fields["model"] = model
-        self.put("max_tokens", "max_tokens", params.get("max_tokens", self.default_cap))
+        self.put("max_tokens", "max_tokens", params.get("max_tokens", _DEFAULT_CAP))
         for name in ("temperature", "top_p"):
             self.put(name, name, params.get(name))
         # The API refuses a stop sequence of whitespace alone.
@@ -45,12 +39,8 @@ class Anthropic(Format):
         if "json_schema" in params:
             schema = {"type": "json_schema", "schema": params["json_schema"]}
             self.put("json_schema", "output_config.format", schema)
-        self.put("stream", "stream", streams or None)
+        self.put("stream", "stream", self.streams or None)
         return "/v1/messages"
-
-    @property
-    def cap(self) -> Any:
-        return self.fields.get("max_tokens")
 
     def body(self, messages: list[Message]) -> Json:
         system, turns = split_system(messages)
@@ -59,7 +49,7 @@ class Anthropic(Format):
             body["system"] = system
         return body
 
-    def read(self, document: Json) -> Outcome:
+    def read_reply(self, document: Json) -> Outcome:
         blocks, reason = document["content"], document.get("stop_reason")
         text = "".join([block["text"] for block in blocks if block["type"] == "text"])
         if not (text or reason):
@@ -80,40 +70,21 @@ class Anthropic(Format):
         reply = Reply(text, _FINISHES.get(reason, "stop"), counts, "".join(thoughts), version)
         return unless_only_tools(reply, any(block["type"].endswith("tool_use") for block in blocks))
 
-    def assembler(self) -> "_Assembler":
-        return _Assembler()
-
-
-class _Assembler:
-    def __init__(self) -> None:
-        self._message: Json = {}
-        self._usage: Json = {}
-        self._pieces: dict[str, list[str]] = {"text": [], "thinking": []}
-        self._ended = False
-
-    def add(self, event: Json) -> None:
+    def add_event(self, stream: StreamDecoder, event: Json) -> None:
         match event.get("type"):
             case "content_block_start" | "content_block_delta":
                 piece = event.get("delta") or event["content_block"]
                 kind = piece["type"].removesuffix("_delta")
-                if kind in self._pieces:
-                    self._pieces[kind].append(piece.get(kind, ""))
-                elif kind.endswith("tool_use"):
-                    self._pieces[kind] = []
-            case "message_start":
-                self._note(event["message"], section(event["message"], "usage"))
-            case "message_delta":
-                self._note(event["delta"], section(event, "usage"))
+                if kind in ("text", "thinking") or kind.endswith("tool_use"):
+                    stream.pieces[kind].append(piece.get(kind, ""))
+            case "message_start" | "message_delta":
+                message = event.get("message") or {**event["delta"], "usage": event.get("usage")}
+                # The counts are running totals, and null stands for "as before".
+                counts = {k: n for k, n in section(message, "usage").items() if n is not None}
+                stream.latest |= {**message, "usage": section(stream.latest, "usage") | counts}
             case "message_stop":
-                self._ended = True
+                stream.latest["ended"] = True
 
-    def _note(self, fields: Json, usage: Json) -> None:
-        self._message |= fields
-        # The counts are running totals, and null stands for "as before".
-        self._usage |= {name: value for name, value in usage.items() if value is not None}
-
-    def document(self, *, done: bool) -> Json | None:
-        if not self._ended:
-            return None
-        content = [{"type": kind, kind: "".join(pieces)} for kind, pieces in self._pieces.items()]
-        return {**self._message, "content": content, "usage": self._usage}
+    def assemble(self, stream: StreamDecoder) -> Json | None:
+        content = [{"type": kind, kind: "".join(pieces)} for kind, pieces in stream.pieces.items()]
+        return {**stream.latest, "content": content} if "ended" in stream.latest else None

@@ -3,14 +3,8 @@
 from typing import Any
 
 from evaluator.core.calls import Cause, Failure, Finish, Message, Outcome, Params, Reply, Usage
-from evaluator.providers.formats.base import (
-    Format,
-    Json,
-    count,
-    optional_text,
-    section,
-    unless_only_tools,
-)
+from evaluator.providers.documents import Json, count, optional_text, section
+from evaluator.providers.wires import StreamDecoder, Wire, unless_only_tools
 
 _FINISHES: dict[str | None, Finish] = {
     "length": "length",
@@ -21,34 +15,31 @@ _TOOL_CALLS = ("tool_calls", "function_call")  # both as fields and as finish re
 _BROKEN_OFF = ("error", "insufficient_system_resource", "abort")
 
 
-class Chat(Format):
+class Chat(Wire):
     title = "Chat Completions"
     message_fields = ("messages",)
+    cap_paths = ("max_completion_tokens", "max_tokens")
 
-    def spell(self, model: str, params: Params, *, streams: bool) -> str:
+    def put_parameters(self, model: str, params: Params) -> str:
         preset = self.preset
         self.fields["model"] = model
         self.put("max_tokens", preset.cap_field, params.get("max_tokens"))
         self.put("seed", preset.seed_field, params.get("seed"))
         for name in ("temperature", "top_p", "reasoning_effort"):
             self.put(name, name, params.get(name))
-        self.put_stops("stop", self.stops[: preset.most_stops])
+        self.put_stops("stop", self.stops[: preset.max_stops])
         if "json_schema" in params:
-            schema = self.named_schema(params["json_schema"])
+            schema = named_schema(self, params["json_schema"])
             self.put(
                 "json_schema", "response_format", {"type": "json_schema", "json_schema": schema}
             )
         if preset.routes and self.sent:
             self.fields["provider"] = {"require_parameters": True}
-        if streams:
+        if self.streams:
             self.put("stream", "stream", True)
             if preset.asks_for_stream_usage:
                 self.put("stream", "stream_options", {"include_usage": True})
         return "/chat/completions"
-
-    @property
-    def cap(self) -> Any:
-        return self.fields.get("max_completion_tokens", self.fields.get("max_tokens"))
 
     def body(self, messages: list[Message]) -> Json:
         if not self.preset.has_developer_role:
@@ -58,7 +49,7 @@ class Chat(Format):
             ]
         return {**self.fields, "messages": messages}
 
-    def read(self, document: Json) -> Outcome | Json:
+    def read_reply(self, document: Json) -> Outcome | Json:
         choice = document["choices"][0]
         if choice.get("error"):
             return {"error": choice["error"]}
@@ -93,8 +84,28 @@ class Chat(Format):
             float(cost) if isinstance(cost, int | float) and 0 <= cost < 1e9 else None,
         )
 
-    def assembler(self) -> "_Assembler":
-        return _Assembler()
+    def add_event(self, stream: StreamDecoder, event: Json) -> None:
+        latest = {
+            "model": event.get("model"),
+            "usage": event.get("usage") or section(event, "x_groq").get("usage"),
+        }
+        for choice in event.get("choices") or ():
+            if choice.get("index"):
+                continue
+            delta = section(choice, "delta")
+            stream.pieces["texts"].append((*_texts(delta), optional_text(delta.get("refusal"))))
+            latest |= {field: choice.get(field) for field in ("finish_reason", "error")}
+            latest["tool_calls"] = delta.get("tool_calls")  # one piece shows that there are some
+        stream.latest |= {field: value for field, value in latest.items() if value}
+
+    def assemble(self, stream: StreamDecoder) -> Json | None:
+        latest = stream.latest
+        # Some servers leave out [DONE]. With the reason and the counts in, nothing is lost.
+        if not (stream.done or latest.keys() >= {"finish_reason", "usage"} or "error" in latest):
+            return None
+        texts = map("".join, zip(*stream.pieces["texts"], strict=True))
+        message = dict(zip(("content", "reasoning", "refusal"), texts, strict=False))
+        return {**latest, "choices": [{**latest, "message": latest | message}]}
 
 
 def _texts(message: Json) -> tuple[str, str]:
@@ -113,33 +124,28 @@ def _texts(message: Json) -> tuple[str, str]:
     )
 
 
-class _Assembler:
-    def __init__(self) -> None:
-        self._pieces: list[tuple[str, str, str]] = []
-        self._choice: Json = {}
-        self._top: Json = {}
-        self._tool_calls: Any = None  # one piece is enough to show that there are some
+def named_schema(wire: Wire, schema: Json) -> Json:
+    """Wrap a schema as OpenAI's APIs take it: strict, unless strict mode would refuse it."""
+    strict = _is_closed(schema)
+    if not strict and not wire.preset.self_hosted:
+        wire.warn(
+            "may not enforce json_schema: for that, each object in it must require all its "
+            "properties and set additionalProperties to false"
+        )
+    return {"name": "reply", "schema": schema, "strict": strict}
 
-    def add(self, event: Json) -> None:
-        if model := event.get("model"):
-            self._top["model"] = model
-        if usage := event.get("usage") or section(event, "x_groq").get("usage"):
-            self._top["usage"] = usage
-        for choice in event.get("choices") or ():
-            if choice.get("index"):
-                continue
-            delta = section(choice, "delta")
-            self._pieces.append((*_texts(delta), optional_text(delta.get("refusal"))))
-            self._tool_calls = self._tool_calls or delta.get("tool_calls")
-            for field in ("finish_reason", "error"):
-                if choice.get(field):
-                    self._choice[field] = choice[field]
 
-    def document(self, *, done: bool) -> Json | None:
-        # Some servers leave out [DONE]. With the reason and the counts in, nothing is lost.
-        if not (done or (self._choice and "usage" in self._top) or "error" in self._choice):
-            return None
-        texts = map("".join, zip(*self._pieces, strict=True))
-        message = dict(zip(("content", "reasoning", "refusal"), texts, strict=False))
-        message["tool_calls"] = self._tool_calls
-        return {**self._top, "choices": [{**self._choice, "message": message}]}
+def _is_closed(node: Any) -> bool:
+    if isinstance(node, list):
+        return all(map(_is_closed, node))
+    if not isinstance(node, dict):
+        return True
+    kind, properties = node.get("type"), node.get("properties")
+    if kind == "object" or (isinstance(kind, list) and "object" in kind):
+        required = node.get("required")
+        if node.get("additionalProperties") is not False or (
+            isinstance(properties, dict)
+            and not all(isinstance(required, list) and name in required for name in properties)
+        ):
+            return False
+    return all(map(_is_closed, node.values()))

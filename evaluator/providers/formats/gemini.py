@@ -1,18 +1,10 @@
 """Gemini's generateContent."""
 
-from typing import Any
 from urllib.parse import quote
 
 from evaluator.core.calls import Cause, Failure, Finish, Message, Outcome, Params, Reply, Usage
-from evaluator.providers.formats.base import (
-    Format,
-    Json,
-    count,
-    optional_text,
-    section,
-    split_system,
-    unless_only_tools,
-)
+from evaluator.providers.documents import Json, count, optional_text, section
+from evaluator.providers.wires import StreamDecoder, Wire, split_system, unless_only_tools
 
 _FILTERS = ("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")
 _FINISHES: dict[str | None, Finish] = {
@@ -22,7 +14,7 @@ _FINISHES: dict[str | None, Finish] = {
 }
 _TOOL_PARTS = {"functionCall", "toolCall", "executableCode"}
 _TOOL_FINISHES = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS")
-_SPELLINGS = {
+_FIELDS = {
     "max_tokens": "maxOutputTokens",
     "temperature": "temperature",
     "top_p": "topP",
@@ -31,12 +23,13 @@ _SPELLINGS = {
 }
 
 
-class Gemini(Format):
+class Gemini(Wire):
     title = "Gemini"
     message_fields = ("contents", "systemInstruction")
+    cap_paths = ("generationConfig.maxOutputTokens",)
 
-    def spell(self, model: str, params: Params, *, streams: bool) -> str:
-        for name, field in _SPELLINGS.items():
+    def put_parameters(self, model: str, params: Params) -> str:
+        for name, field in _FIELDS.items():
             self.put(name, f"generationConfig.{field}", params.get(name))
         if "json_schema" in params:
             self.put("json_schema", "generationConfig.responseMimeType", "application/json")
@@ -49,12 +42,8 @@ class Gemini(Format):
             else:
                 self.put("reasoning_effort", f"{thinking}.thinkingLevel", effort.upper())
         resource = model if model.startswith(("models/", "tunedModels/")) else f"models/{model}"
-        method = "streamGenerateContent?alt=sse" if streams else "generateContent"
+        method = "streamGenerateContent?alt=sse" if self.streams else "generateContent"
         return f"/v1beta/{quote(resource)}:{method}"
-
-    @property
-    def cap(self) -> Any:
-        return section(self.fields, "generationConfig").get("maxOutputTokens")
 
     def body(self, messages: list[Message]) -> Json:
         system, turns = split_system(messages)
@@ -67,7 +56,7 @@ class Gemini(Format):
             body["systemInstruction"] = {"parts": [{"text": system}]}
         return body
 
-    def read(self, document: Json) -> Outcome:
+    def read_reply(self, document: Json) -> Outcome:
         usage = _usage(section(document, "usageMetadata"))
         version = optional_text(document.get("modelVersion")) or None
         if _is_blocked(document):
@@ -84,8 +73,20 @@ class Gemini(Format):
         reply = Reply(text, _FINISHES.get(reason, "stop"), usage, reasoning, version)
         return unless_only_tools(reply, calls_tools)
 
-    def assembler(self) -> "_Assembler":
-        return _Assembler()
+    def add_event(self, stream: StreamDecoder, event: Json) -> None:
+        stream.latest |= event
+        for candidate in event.get("candidates") or ():
+            if not candidate.get("index"):
+                stream.pieces["parts"] += _parts(candidate)
+                if reason := candidate.get("finishReason"):
+                    stream.latest["finishReason"] = reason
+
+    def assemble(self, stream: StreamDecoder) -> Json | None:
+        reason = stream.latest.get("finishReason")
+        if not (reason or _is_blocked(stream.latest)):
+            return None
+        candidate = {"content": {"parts": stream.pieces["parts"]}, "finishReason": reason}
+        return {**stream.latest, "candidates": [candidate]}
 
 
 def _is_blocked(document: Json) -> bool:
@@ -104,23 +105,3 @@ def _usage(usage: Json) -> Usage:
     thoughts = count(usage.get("thoughtsTokenCount")) or 0
     output = (count(usage.get("candidatesTokenCount")) or 0) + thoughts
     return Usage(prompt, output, count(usage.get("cachedContentTokenCount")) or 0, 0, thoughts)
-
-
-class _Assembler:
-    def __init__(self) -> None:
-        self._top: Json = {}
-        self._parts: list[Json] = []
-        self._reason: str | None = None
-
-    def add(self, event: Json) -> None:
-        self._top |= event
-        for candidate in event.get("candidates") or ():
-            if not candidate.get("index"):
-                self._parts += _parts(candidate)
-                self._reason = candidate.get("finishReason") or self._reason
-
-    def document(self, *, done: bool) -> Json | None:
-        if not (self._reason or _is_blocked(self._top)):
-            return None
-        candidate = {"content": {"parts": self._parts}, "finishReason": self._reason}
-        return {**self._top, "candidates": [candidate]}

@@ -1,27 +1,21 @@
 """OpenAI Responses. It has no stop sequences, so replies are cut at them on our side."""
 
-from typing import Any
-
 from evaluator.core.calls import Cause, Failure, Finish, Message, Outcome, Params, Reply, Usage
-from evaluator.providers.formats.base import (
-    Format,
-    Json,
-    count,
-    optional_text,
-    section,
-    unless_only_tools,
-)
+from evaluator.providers.documents import Json, count, optional_text, section
+from evaluator.providers.formats.chat import named_schema
+from evaluator.providers.wires import StreamDecoder, Wire, unless_only_tools
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 _TOOL_CALLS = ("_call", "_approval_request")  # how the types of such items end
 
 
-class Responses(Format):
+class Responses(Wire):
     title = "Responses"
     lacks = ("seed",)
     message_fields = ("input",)
+    cap_paths = ("max_output_tokens",)
 
-    def spell(self, model: str, params: Params, *, streams: bool) -> str:
+    def put_parameters(self, model: str, params: Params) -> str:
         # Unlike the other APIs, this one keeps every call unless it is told not to.
         self.fields |= {"model": model, "store": False}
         self.put("max_tokens", "max_output_tokens", params.get("max_tokens"))
@@ -29,19 +23,15 @@ class Responses(Format):
             self.put(name, name, params.get(name))
         self.put("reasoning_effort", "reasoning.effort", params.get("reasoning_effort"))
         if "json_schema" in params:
-            schema = self.named_schema(params["json_schema"])
+            schema = named_schema(self, params["json_schema"])
             self.put("json_schema", "text.format", {"type": "json_schema", **schema})
-        self.put("stream", "stream", streams or None)
+        self.put("stream", "stream", self.streams or None)
         return "/responses"
-
-    @property
-    def cap(self) -> Any:
-        return self.fields.get("max_output_tokens")
 
     def body(self, messages: list[Message]) -> Json:
         return {**self.fields, "input": messages}
 
-    def read(self, document: Json) -> Outcome:
+    def read_reply(self, document: Json) -> Outcome:
         status = document.get("status", "completed")
         if status not in ("completed", "incomplete"):
             return Failure(Cause.SERVER, f'the reply has the status "{status}"', 200)
@@ -71,26 +61,21 @@ class Responses(Format):
             count(details.get("cache_write_tokens")) or 0,
             count(section(usage, "output_tokens_details").get("reasoning_tokens")) or 0,
         )
-        if finish == "stop" and self.preset.self_hosted and counts.output == (self.cap or -1):
+        if (
+            finish == "stop"
+            and self.preset.self_hosted
+            and counts.output == (self.max_output or -1)
+        ):
             finish = "length"  # llama.cpp calls a reply completed even when the cap has cut it
         version = optional_text(document.get("model")) or None
         reply = Reply("".join(texts), finish, counts, "\n\n".join(thoughts), version)
         calls_tools = any(item["type"].endswith(_TOOL_CALLS) for item in document["output"])
         return unless_only_tools(reply, calls_tools)
 
-    def assembler(self) -> "_Assembler":
-        return _Assembler()
-
-
-class _Assembler:
-    """The last event repeats the whole reply, so the pieces before it can go unread."""
-
-    def __init__(self) -> None:
-        self._response: Json | None = None
-
-    def add(self, event: Json) -> None:
+    def add_event(self, stream: StreamDecoder, event: Json) -> None:
+        # The last event repeats the whole reply, so the pieces before it can go unread.
         if event.get("type") in _LAST_EVENTS:
-            self._response = event["response"]
+            stream.latest["response"] = event["response"]
 
-    def document(self, *, done: bool) -> Json | None:
-        return self._response
+    def assemble(self, stream: StreamDecoder) -> Json | None:
+        return stream.latest.get("response")

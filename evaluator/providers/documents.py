@@ -1,0 +1,25 @@
+"""Reads optional fields of a provider's JSON. A garbled one must not cost us the reply."""
+
+from typing import Any, TypeAlias
+
+Json: TypeAlias = dict[str, Any]
+
+# What reading a required field raises when a document has another shape.
+WRONG_SHAPE = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
+
+
+def count(value: Any) -> int | None:
+    """A token count, or None for anything that cannot be one."""
+    if type(value) is float and value.is_integer():
+        value = int(value)
+    return value if type(value) is int and 0 <= value < 2**31 else None
+
+
+def section(parent: Json, field: str) -> Json:
+    """An optional object, or an empty one."""
+    value = parent.get(field)
+    return value if type(value) is dict else {}
+
+
+def optional_text(value: Any) -> str:
+    return value if type(value) is str else ""
