@@ -1,6 +1,7 @@
 """Sends an answer or a fault over the connection."""
 
 import asyncio
+import math
 import socket
 import struct
 import zlib
@@ -10,7 +11,7 @@ from functools import lru_cache
 from aiohttp import web
 
 from evaluator.core import jsonio
-from evaluator.fake.apis.base import Dialect
+from evaluator.fake.apis import DIALECTS
 from evaluator.fake.script import Answer, Fault, Request
 
 _JSON = {"content-type": "application/json"}
@@ -18,53 +19,50 @@ _EVENTS = {"content-type": "text/event-stream"}
 _UNFINISHED = Answer("This reply never arrives in full.")
 
 
-def error_response(dialect: Dialect, fault: Fault, headers: dict[str, str]) -> web.Response:
-    wait = {} if fault.retry_after is None else dialect.wait_headers(fault.retry_after)
-    return web.Response(
-        status=fault.status,
-        body=jsonio.dumps(dialect.error(fault)),
-        headers={**_JSON, **headers, **wait, **fault.headers},
-    )
-
-
 async def deliver(
-    http: web.Request,
-    dialect: Dialect,
-    request: Request,
-    result: Answer | Fault,
-    headers: dict[str, str],
+    http: web.Request, request: Request, result: Answer | Fault, headers: dict[str, str]
 ) -> web.StreamResponse:
-    usual = headers | (_EVENTS if request.stream else _JSON)
+    dialect, usual = DIALECTS[request.api], headers | (_EVENTS if request.stream else _JSON)
     if isinstance(result, Answer):
-        chunks = _chunks(dialect, request, result)
+        chunks = _chunks(request, result)
         if not request.stream:
             return web.Response(body=chunks[0], headers=usual)
         return await _send(http, usual, chunks)
 
     match result.manner:
         case "error":
-            return error_response(dialect, result, headers)
+            if (seconds := result.retry_after) is not None:
+                for name in dialect.wait_headers:
+                    headers[name] = str(math.ceil(seconds * (1000 if name.endswith("ms") else 1)))
+            body, headers = jsonio.dumps(dialect.error(result)), _JSON | headers
+            return web.Response(
+                status=result.status, body=body, headers={**headers, **result.headers}
+            )
         case "raw":
             return web.Response(status=result.status, body=result.body, headers=result.headers)
         case "inside_200":
             error = dialect.error_inside_200(request, result)
             if not request.stream:
                 return web.Response(body=jsonio.dumps(error), headers=usual)
-            opening = _chunks(dialect, request, _UNFINISHED)[0]
+            opening = _chunks(request, _UNFINISHED)[0]
             return await _send(http, usual, [opening, dialect.frame(error)])
         case "bomb":
             body = await asyncio.to_thread(_bomb, int(result.amount))
             return web.Response(body=body, headers=usual | {"content-encoding": "gzip"})
         case "cut":
-            return await send_half(http, usual, b"".join(_chunks(dialect, request, _UNFINISHED)))
+            return await send_half(http, usual, b"".join(_chunks(request, _UNFINISHED)))
         case "drip":
             response = await _send(http, usual, [])
             with suppress(ConnectionError):
                 while True:
                     await response.write(b"\n")
                     await asyncio.sleep(result.amount)
-        case "reset":
-            _reset(http)
+        case "reset" if http.transport:
+            # Lingering for no time makes the close a reset instead of an orderly end.
+            with suppress(OSError):
+                connection = http.transport.get_extra_info("socket")
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            http.transport.abort()
     # The handler is cancelled once either side has hung up.
     never: asyncio.Future[web.Response] = asyncio.Future()
     return await never
@@ -77,7 +75,8 @@ async def send_half(http: web.Request, headers: dict[str, str], body: bytes) -> 
     return response
 
 
-def _chunks(dialect: Dialect, request: Request, answer: Answer) -> list[bytes]:
+def _chunks(request: Request, answer: Answer) -> list[bytes]:
+    dialect = DIALECTS[request.api]
     if not request.stream:
         return [jsonio.dumps(dialect.reply(request, answer))]
     return [*map(dialect.frame, dialect.events(request, answer)), dialect.last_event]
@@ -92,16 +91,6 @@ async def _send(
         for chunk in filter(None, chunks):
             await response.write(chunk)
     return response
-
-
-def _reset(http: web.Request) -> None:
-    if http.transport is None:
-        return
-    # Lingering for no time makes the close a reset instead of an orderly end.
-    with suppress(OSError):
-        connection = http.transport.get_extra_info("socket")
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-    http.transport.abort()
 
 
 @lru_cache(maxsize=4)

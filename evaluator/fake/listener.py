@@ -1,9 +1,9 @@
 """An aiohttp application on a thread of its own, so that any kind of caller can reach it."""
 
 import asyncio
+import socket
 import sys
 import threading
-from concurrent.futures import Future
 from ssl import SSLContext
 
 from aiohttp import web
@@ -23,15 +23,15 @@ class Listener:
     def __init__(self, app: web.Application, port: int, ssl: SSLContext | None) -> None:
         self._loop = new_event_loop()
         self._closing = asyncio.Event()
-        listening: Future[int] = Future()
+        listening = socket.create_server((HOST, port), backlog=_BACKLOG)
+        self.port: int = listening.getsockname()[1]
 
         def run() -> None:
             with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-                runner.run(self._serve(app, port, ssl, listening))
+                runner.run(self._serve(app, listening, ssl))
 
         self._thread = threading.Thread(target=run, name="fake-provider", daemon=True)
         self._thread.start()
-        self.port = listening.result()
 
     def close(self) -> None:
         """Drop every connection, as a crash would."""
@@ -40,19 +40,13 @@ class Listener:
             self._thread.join()
 
     async def _serve(
-        self, app: web.Application, port: int, ssl: SSLContext | None, listening: Future[int]
+        self, app: web.Application, listening: socket.socket, ssl: SSLContext | None
     ) -> None:
         runner = web.AppRunner(
             app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1
         )
-        try:
-            await runner.setup()
-            site = web.TCPSite(runner, HOST, port, ssl_context=ssl, backlog=_BACKLOG)
-            await site.start()
-        except Exception as error:
-            listening.set_exception(error)
-            return
-        listening.set_result(runner.addresses[0][1])
+        await runner.setup()
+        await web.SockSite(runner, listening, ssl_context=ssl, backlog=_BACKLOG).start()
         await self._closing.wait()
         for connection in runner.server.connections if runner.server else ():
             if connection.transport:

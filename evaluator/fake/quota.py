@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from evaluator.core.errors import InputError, unknown
 
@@ -15,6 +15,8 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True, slots=True)
 class Quota:
+    """The options of `FakeProvider` that limit its rate."""
+
     rpm: float | None = None
     tpm: float | None = None
     enforce: Enforcement = "bucket"
@@ -27,8 +29,8 @@ class Quota:
     retry_after: bool = True
 
     def __post_init__(self) -> None:
-        if self.enforce not in _METERS:
-            raise InputError(unknown("way to enforce a quota", self.enforce, _METERS))
+        if self.enforce not in get_args(Enforcement):
+            raise InputError(unknown("way to enforce a quota", self.enforce, get_args(Enforcement)))
         for name in ("rpm", "tpm", "window", "burst"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise InputError(f"the fake provider's {name} must be above 0, not {value}.")
@@ -37,6 +39,7 @@ class Quota:
 class LimitStatus(NamedTuple):
     """What the headers say about one limit."""
 
+    kind: str  # requests or tokens
     limit: int
     left: int
     full_in: float  # seconds
@@ -49,21 +52,9 @@ class Refusal(NamedTuple):
     wait: float  # infinite if the request exceeds the whole quota
 
 
-class _Meter(Protocol):
-    """Tracks use of one limit. While unused it admits any amount, even above its capacity."""
-
-    capacity: float
-
-    def __init__(self, capacity: float, seconds: float) -> None: ...
-
-    def used(self, now: float) -> float: ...
-
-    def wait(self, amount: float, now: float) -> float: ...
-
-    def take(self, amount: float, now: float) -> None: ...
-
-
 class _Bucket:
+    """Refills evenly. While unused it admits any amount, even above its capacity."""
+
     def __init__(self, capacity: float, seconds: float) -> None:
         self.capacity = capacity
         self._rate = capacity / seconds
@@ -79,10 +70,12 @@ class _Bucket:
         self._full_at = max(self._full_at, now) + amount / self._rate
 
 
-class _SlidingWindow:
-    def __init__(self, capacity: float, seconds: float) -> None:
+class _Window:
+    """Frees each amount `seconds` later or, if it is fixed, at the next multiple of `seconds`."""
+
+    def __init__(self, capacity: float, seconds: float, is_fixed: bool) -> None:
         self.capacity = capacity
-        self._seconds = seconds
+        self._seconds, self._is_fixed = seconds, is_fixed
         self._taken: deque[tuple[float, float]] = deque()  # until when, and how much
         self._total = 0.0
 
@@ -101,32 +94,22 @@ class _SlidingWindow:
         return free_at - now
 
     def take(self, amount: float, now: float) -> None:
-        self._taken.append((self._expiry(now), amount))
+        start = now // self._seconds * self._seconds if self._is_fixed else now
+        self._taken.append((start + self._seconds, amount))
         self._total += amount
-
-    def _expiry(self, now: float) -> float:
-        return now + self._seconds
-
-
-class _FixedWindow(_SlidingWindow):
-    def _expiry(self, now: float) -> float:
-        return (now // self._seconds + 1) * self._seconds
-
-
-_METERS: dict[str, type[_Meter]] = {
-    "bucket": _Bucket,
-    "sliding": _SlidingWindow,
-    "fixed": _FixedWindow,
-}
 
 
 class _Limit:
+    """One limit, as it is enforced and as the headers show it."""
+
     def __init__(self, per_minute: float, quota: Quota, burst: float | None = None) -> None:
         self.per_minute = per_minute
         # A window is stretched until it holds a whole number, which keeps the rate exact.
         capacity = math.ceil(burst or per_minute * quota.window / 60)
         seconds = capacity * 60 / per_minute
-        self.enforced = _METERS[quota.enforce](capacity, seconds)
+        self.enforced: _Bucket | _Window = _Bucket(capacity, seconds)
+        if quota.enforce != "bucket":
+            self.enforced = _Window(capacity, seconds, quota.enforce == "fixed")
         # Headers speak of a minute, even where the limit is enforced by the second.
         self._shown = self.enforced if seconds >= 60 else _Bucket(per_minute, 60)
 
@@ -135,9 +118,10 @@ class _Limit:
         if self._shown is not self.enforced:
             self._shown.take(amount, now)
 
-    def status(self, now: float) -> LimitStatus:
+    def status(self, kind: str, now: float) -> LimitStatus:
         left = max(0, int(round(self.per_minute - self._shown.used(now), 3)))
-        return LimitStatus(int(self.per_minute), left, self._shown.wait(self._shown.capacity, now))
+        full_in = self._shown.wait(self._shown.capacity, now)
+        return LimitStatus(kind, int(self.per_minute), left, full_in)
 
 
 class QuotaEnforcer:
@@ -171,4 +155,4 @@ class QuotaEnforcer:
     def statuses(self, now: float) -> dict[str, LimitStatus]:
         if not self.quota.limit_headers:
             return {}
-        return {kind: limit.status(now) for kind, limit in self._limits.items()}
+        return {kind: limit.status(kind, now) for kind, limit in self._limits.items()}

@@ -3,7 +3,7 @@
 import base64
 import time
 from collections import Counter
-from collections.abc import Mapping
+from dataclasses import replace
 from inspect import isawaitable
 from typing import Any
 
@@ -11,19 +11,9 @@ from aiohttp import web
 
 from evaluator.core import jsonio
 from evaluator.core.calls import Usage
-from evaluator.fake.apis.anthropic import Anthropic
-from evaluator.fake.apis.base import Dialect
-from evaluator.fake.apis.gemini import Gemini
-from evaluator.fake.apis.openai import Chat, Responses
+from evaluator.fake.apis import DIALECTS
 from evaluator.fake.script import Answer, Fault, Request, Script
 from evaluator.providers.settings import Api
-
-DIALECTS: Mapping[Api, Dialect] = {
-    "openai": Chat(),
-    "responses": Responses(),
-    "anthropic": Anthropic(),
-    "gemini": Gemini(),
-}
 
 _KEY_HEADERS = ("x-api-key", "api-key", "x-goog-api-key")
 
@@ -45,25 +35,20 @@ class Responder:
 
     def receive(self, api: Api, body: Any, model: str | None = None, **known: Any) -> Request:
         """Read a request's body and count it. Raises ValueError if the API would refuse it."""
-        dialect = DIALECTS[api]
         try:
             model = model or body["model"]
-            messages, max_tokens = dialect.messages(body), dialect.max_tokens(body)
+            messages, max_tokens = DIALECTS[api].read(body)
         except (LookupError, TypeError, AttributeError) as error:
             raise ValueError(f"A field is missing or has the wrong type: {error}") from None
         if not isinstance(max_tokens, int | None):
             raise ValueError("The token cap must be an integer.")
-        attempt = 0
-        if self._record:
-            identity = hash((model, jsonio.dumps(body, sort_keys=True)))
-            attempt = self._seen[identity]
-            self._seen[identity] += 1
         known.setdefault("stream", bool(body.get("stream")))
-        request = Request(
-            api, model, messages, body, max_tokens, attempt=attempt, time=time.monotonic(), **known
-        )
+        request = Request(api, model, messages, body, max_tokens, time=time.monotonic(), **known)
         self.calls += 1
         if self._record:
+            identity = hash((model, jsonio.dumps(body, sort_keys=True)))
+            request = replace(request, attempt=self._seen[identity])
+            self._seen[identity] += 1
             self.requests.append(request)
         return request
 
@@ -86,11 +71,8 @@ class Responder:
         self.tokens += (usage.input or 0) + (usage.output or 0)
 
     def check_key(self, api: Api, http: web.Request) -> Fault | None:
-        """A wrong key is echoed in full, as careless servers do."""
-        if self.key is None:
-            return None
-        given = _keys_given(http)
-        if self.key in given:
+        """Return the error for a wrong key. It echoes the key in full, as careless servers do."""
+        if self.key is None or self.key in (given := _keys_given(http)):
             return None
         message = f"Incorrect API key provided: {', '.join(filter(None, given)) or 'none'}."
         if api == "gemini":

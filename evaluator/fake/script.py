@@ -16,6 +16,8 @@ def count_tokens(text: str) -> int:
 
 @dataclass(frozen=True, slots=True)
 class Request:
+    """One call to the fake provider, as its script sees it."""
+
     api: Api
     model: str
     messages: list[Message]
@@ -43,6 +45,8 @@ class Request:
 
 @dataclass(frozen=True, slots=True)
 class Answer:
+    """A reply for the fake provider to send, in the format of the API that was called."""
+
     text: str = ""
     _: KW_ONLY
     finish: Finish = "stop"
@@ -53,7 +57,7 @@ class Answer:
     """Includes reasoning. By default counted from the texts. Never above the request's cap."""
     cached: int = 0
     cost_usd: float | None = None
-    """Only Chat Completions has a place for it."""
+    """Only Chat Completions has a field for it."""
     version: str | None = None
     """By default the model that was asked for."""
     delay: float = 0

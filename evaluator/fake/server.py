@@ -12,14 +12,15 @@ from typing import Any, Self
 from aiohttp import web
 
 from evaluator.core import jsonio
+from evaluator.fake.apis import DIALECTS
 from evaluator.fake.batches.anthropic import AnthropicRoutes
 from evaluator.fake.batches.gemini import GeminiRoutes
 from evaluator.fake.batches.openai import OpenAIRoutes
 from evaluator.fake.batches.state import Batches
-from evaluator.fake.delivery import deliver, error_response
+from evaluator.fake.delivery import deliver
 from evaluator.fake.listener import HOST, Listener
 from evaluator.fake.quota import Counting, Enforcement, Quota, QuotaEnforcer, Refusal
-from evaluator.fake.responder import DIALECTS, Responder
+from evaluator.fake.responder import Responder
 from evaluator.fake.script import Answer, Fault, Request, Script
 from evaluator.providers.settings import Api
 
@@ -83,12 +84,8 @@ class FakeProvider(Responder):
         for kind in (OpenAIRoutes, AnthropicRoutes, GeminiRoutes):
             app.add_routes(kind(self, self.batches).routes())
         for api, dialect in DIALECTS.items():
-            app.router.add_post(dialect.root + dialect.route, partial(self._handle, api))
-        # Any other prefix works too, such as Azure's or a gateway's.
-        for api, dialect in DIALECTS.items():
-            app.router.add_post(
-                "/{prefix:(?:.*/)?}" + dialect.route[1:], partial(self._handle, api)
-            )
+            # Any prefix works, such as Azure's or a gateway's.
+            app.router.add_post("/{prefix:(?:.*/)?}" + dialect.route, partial(self._handle, api))
         if self._parallel:
             self._slots = asyncio.Semaphore(self._parallel)
         self._listener = Listener(app, self.port, self._ssl)
@@ -109,7 +106,7 @@ class FakeProvider(Responder):
         self._enforcer = QuotaEnforcer(replace(self._enforcer.quota, **changes))
 
     async def _handle(self, api: Api, http: web.Request) -> web.StreamResponse:
-        dialect, route = DIALECTS[api], http.match_info
+        route = http.match_info
         known: dict[str, Any] = {"headers": http.headers, "path": http.path_qs}
         if "method" in route:
             known["stream"] = route["method"].startswith("stream")
@@ -117,16 +114,20 @@ class FakeProvider(Responder):
             body = jsonio.loads(await http.read())
             request = self.receive(api, body, route.get("model"), **known)
         except ValueError as error:
-            return error_response(dialect, Fault(400, str(error)), {})
+            return await deliver(http, Request(api, "", [], {}), Fault(400, str(error)), {})
         if fault := self.check_key(api, http):
-            return error_response(dialect, fault, {})
+            return await deliver(http, request, fault, {})
 
         enforcer = self._enforcer
         refusal = enforcer.admit(request.input_tokens, request.max_tokens, request.time)
-        headers = dialect.limit_headers(enforcer.statuses(request.time))
+        headers: dict[str, str] = {}
+        for status in enforcer.statuses(request.time).values():
+            headers |= DIALECTS[api].limit_headers(status)
         if refusal:
             self.refused += 1
-            return error_response(dialect, _too_many(request, refusal, enforcer.quota), headers)
+            return await deliver(
+                http, request, _too_many(request, refusal, enforcer.quota), headers
+            )
 
         self.active += 1
         self.peak = max(self.peak, self.active)
@@ -139,7 +140,7 @@ class FakeProvider(Responder):
                     usage = result.usage(request)
                     enforcer.count_output(usage.output or 0, time.monotonic())
                     self.count_answer(usage)
-                return await deliver(http, dialect, request, result, headers)
+                return await deliver(http, request, result, headers)
         finally:
             self.active -= 1
 

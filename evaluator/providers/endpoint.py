@@ -26,6 +26,8 @@ _ROUTE = re.compile(r"/(chat/completions|responses|v1/messages)$")
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
+    """A provider's address, credentials and quirks, from its preset, settings and variables."""
+
     name: str
     api: Api
     public_url: str
@@ -173,10 +175,10 @@ class _Resolver:
         return url._replace(path=path, query="&".join(fields)).geturl()
 
     def proxy(self, settings: ProviderSettings, url: SplitResult) -> str | None:
-        text, place = settings.proxy, f"providers.{self._name}.proxy"
+        text, source = settings.proxy, f"providers.{self._name}.proxy"
         if text is None and not _is_loopback(url.hostname or "localhost"):
-            place = f"{url.scheme.upper()}_PROXY"
-            text = self._read(place.lower()) or self._read(place)
+            source = f"{url.scheme.upper()}_PROXY"
+            text = self._read(source.lower()) or self._read(source)
             # urllib knows ".example.com", but not the common "*.example.com".
             exempt = (self._read("no_proxy") or self._read("NO_PROXY")).replace("*.", ".")
             if proxy_bypass_environment(url.netloc, {"no": exempt}):
@@ -184,12 +186,12 @@ class _Resolver:
         if not text:
             return None
         has_scheme = "://" in text or _VARIABLE.match(text)
-        proxy = self._parse(text if has_scheme else f"http://{text}", place)
+        proxy = self._parse(text if has_scheme else f"http://{text}", source)
         self.basic_credentials(proxy)
         return proxy.geturl() or None
 
-    def _parse(self, text: str, place: str) -> SplitResult:
-        text = self._expand(text.strip(), place, is_url=True)
+    def _parse(self, text: str, source: str) -> SplitResult:
+        text = self._expand(text.strip(), source, is_url=True)
         if not all(map(_SECRET_NAME.search, _VARIABLE.findall(text))) or _VARIABLE.match(text):
             return urlsplit("")  # a part of the address itself is unset
         with suppress(ValueError):
@@ -200,8 +202,10 @@ class _Resolver:
                 url.hostname.encode("idna")
                 return url
         # The text is not quoted: where it cannot be parsed, its secrets cannot be found.
-        fault = "is not a valid URL" if re.match("https?://", text) else "lacks http:// or https://"
-        raise InputError(f"{place} {fault}. Write it like http://127.0.0.1:8000/v1.")
+        reason = (
+            "is not a valid URL" if re.match("https?://", text) else "lacks http:// or https://"
+        )
+        raise InputError(f"{source} {reason}. Write it like http://127.0.0.1:8000/v1.")
 
     def _expand(self, text: str, purpose: str, *, is_url: bool = False) -> str:
         """Put in each variable that is set."""

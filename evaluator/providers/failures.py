@@ -56,7 +56,7 @@ _RULES = (
         "|model not (exist|found)|unknown[ _]model",
         Cause.NO_MODEL,
     ),
-    # A fault of what the model wrote, although the message may name the schema or the cap.
+    # An error in what the model wrote, although the message may name the schema or the cap.
     _Rule((400,), "json_validate_failed", Cause.REJECTED),
     _Rule((400,), "tool_use_failed", Cause.TOOL_CALL),  # Groq could not parse the model's call
 )
@@ -100,7 +100,7 @@ _IMPLIED_STATUS = {
 def classify(
     status: int, headers: Mapping[str, str], document: Any, sent: Mapping[str, str]
 ) -> Outcome:
-    """Judge an error, given as parsed JSON or as text. The message is not redacted yet.
+    """Classify an error, given as parsed JSON or as text. The message is not redacted yet.
 
     `sent` maps the fields of the request to our names for the parameters.
     """
@@ -118,11 +118,15 @@ def classify(
     )
     if isinstance(meaning, Reply):
         return meaning
-    if meaning is None and meant in _BAD_REQUEST and (name := _blamed(error, message, sent)):
+    if (
+        meaning is None
+        and meant in _BAD_REQUEST
+        and (name := _named_parameter(error, message, sent))
+    ):
         return Failure(Cause.PARAMETER, message, status, parameter=name)
     if meaning is None:
-        for_good = meant in _ANY_4XX and headers.get("x-should-retry") != "true"
-        meaning = _BY_STATUS.get(meant, Cause.REJECTED if for_good else Cause.SERVER)
+        is_permanent = meant in _ANY_4XX and headers.get("x-should-retry") != "true"
+        meaning = _BY_STATUS.get(meant, Cause.REJECTED if is_permanent else Cause.SERVER)
     wait = read_retry_after(headers)
     return Failure(meaning, message, status, _stated_wait(evidence) if wait is None else wait)
 
@@ -143,8 +147,8 @@ def _message(error: dict[str, Any]) -> str:
     if isinstance(message, dict):
         message = message.get("detail", message)
     if isinstance(message, list):  # from a validator, which also echoes the input
-        faults = (fault for fault in message if isinstance(fault, dict))
-        message = "; ".join(f"{fault.get('loc')}: {fault.get('msg')}" for fault in faults)
+        entries = (entry for entry in message if isinstance(entry, dict))
+        message = "; ".join(f"{entry.get('loc')}: {entry.get('msg')}" for entry in entries)
     text = str(message or error.get("code") or error.get("type") or "")
     metadata = error.get("metadata")
     if isinstance(metadata, dict) and isinstance(metadata.get("raw"), str):
@@ -172,7 +176,7 @@ def _implied_status(error: dict[str, Any]) -> int:
     return _IMPLIED_STATUS.get(code) or _IMPLIED_STATUS.get(kind, 500)
 
 
-def _blamed(error: dict[str, Any], message: str, sent: Mapping[str, str]) -> str | None:
+def _named_parameter(error: dict[str, Any], message: str, sent: Mapping[str, str]) -> str | None:
     """The parameter that the error names first, of those that were sent."""
     if not sent:
         return None

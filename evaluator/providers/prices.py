@@ -55,9 +55,9 @@ class Price:
 
     def worst(self, input_tokens: int, output_tokens: int) -> float:
         """The most that a call can cost if it uses no more than these tokens."""
-        dearest_input = max(self.input, self.cached or 0, self.cache_written or 0)
-        dearest_output = max(self.output, self.reasoning or 0)
-        total = input_tokens * dearest_input + output_tokens * dearest_output
+        input_rate = max(self.input, self.cached or 0, self.cache_written or 0)
+        output_rate = max(self.output, self.reasoning or 0)
+        total = input_tokens * input_rate + output_tokens * output_rate
         worst = total / _MILLION + self.per_call
         if self.long is not None and input_tokens > self.long_above:
             return max(worst, self.long.worst(input_tokens, output_tokens))
@@ -65,7 +65,7 @@ class Price:
 
 
 def find_price(provider: str, model: str, *, batch: bool = False) -> Price | None:
-    """Today's list price, or None. Where it varies by the hour, that of the dearest hour."""
+    """Today's list price, or None. Where it varies by the hour, that of the costliest hour."""
     if provider == "local":
         return Price(0.0, 0.0)
     if provider not in PRESETS or PRESETS[provider].self_hosted:

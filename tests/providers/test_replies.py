@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from evaluator.core import jsonio
 from evaluator.core.calls import Cause, Failure, Reply, Usage
 from evaluator.fake import Answer, Request
-from evaluator.fake.server import DIALECTS
+from evaluator.fake.apis import DIALECTS
 from evaluator.providers.events import EventParser
 from tests.providers.helpers import APIS, lab, streamed, user, wire_for
 

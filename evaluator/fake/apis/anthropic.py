@@ -1,7 +1,7 @@
 """Anthropic Messages."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -23,15 +23,12 @@ _ERROR_TYPES = {
 
 
 class Anthropic(Dialect):
-    root = ""
-    route = "/v1/messages"
+    route = "v1/messages"
     names_events = True
+    wait_headers = ("retry-after",)
 
-    def messages(self, body: Json) -> list[Message]:
-        return turns(body["messages"], body.get("system"))
-
-    def max_tokens(self, body: Json) -> Any:
-        return body["max_tokens"]
+    def read(self, body: Json) -> tuple[list[Message], Any]:
+        return turns(body["messages"], body.get("system")), body["max_tokens"]
 
     def reply(self, request: Request, answer: Answer) -> Json:
         blocks = [
@@ -87,15 +84,12 @@ class Anthropic(Dialect):
             error["details"] = {"error_code": fault.code}
         return {"type": "error", "error": error, "request_id": "req_fake"}
 
-    def limit_headers(self, statuses: Mapping[str, LimitStatus]) -> dict[str, str]:
-        headers = {}
-        for kind, (limit, left, full_in) in statuses.items():
-            full_at = datetime.now(UTC) + timedelta(seconds=math.ceil(full_in))
-            shown = left if kind == "requests" else min(limit, round(left, -3))
-            headers[f"anthropic-ratelimit-{kind}-limit"] = str(limit)
-            headers[f"anthropic-ratelimit-{kind}-remaining"] = str(shown)
-            headers[f"anthropic-ratelimit-{kind}-reset"] = f"{full_at:%Y-%m-%dT%H:%M:%SZ}"
-        return headers
-
-    def wait_headers(self, seconds: float) -> dict[str, str]:
-        return {"retry-after": str(math.ceil(seconds))}
+    def limit_headers(self, status: LimitStatus) -> dict[str, str]:
+        kind, limit, left, full_in = status
+        full_at = datetime.now(UTC) + timedelta(seconds=math.ceil(full_in))
+        shown = left if kind == "requests" else min(limit, round(left, -3))
+        return {
+            f"anthropic-ratelimit-{kind}-limit": str(limit),
+            f"anthropic-ratelimit-{kind}-remaining": str(shown),
+            f"anthropic-ratelimit-{kind}-reset": f"{full_at:%Y-%m-%dT%H:%M:%SZ}",
+        }

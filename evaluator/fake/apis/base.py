@@ -1,7 +1,7 @@
 """What the fake provider needs to know of an API."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from http import HTTPStatus
 from typing import Any, ClassVar, TypeAlias
 
@@ -20,18 +20,17 @@ _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 class Dialect(ABC):
     """Reads one API's requests, and writes its replies, events, errors and headers."""
 
-    root: ClassVar[str]
+    root: ClassVar[str] = ""
     """What the API's SDK expects at the end of a base URL."""
     route: ClassVar[str]
     names_events: ClassVar[bool] = False
     last_event: ClassVar[bytes] = b""
+    wait_headers: ClassVar[tuple[str, ...]] = ()
+    """The headers that say how long to wait."""
 
     @abstractmethod
-    def messages(self, body: Json) -> list[Message]:
-        """Raises LookupError, TypeError or AttributeError for a body that the API would refuse."""
-
-    @abstractmethod
-    def max_tokens(self, body: Json) -> Any: ...
+    def read(self, body: Json) -> tuple[list[Message], Any]:
+        """Return the messages and the token cap. Raises for a body that the API would refuse."""
 
     @abstractmethod
     def reply(self, request: Request, answer: Answer) -> Json: ...
@@ -45,10 +44,7 @@ class Dialect(ABC):
     def error_inside_200(self, request: Request, fault: Fault) -> Json:
         return self.error(fault)
 
-    def limit_headers(self, statuses: Mapping[str, LimitStatus]) -> dict[str, str]:
-        return {}
-
-    def wait_headers(self, seconds: float) -> dict[str, str]:
+    def limit_headers(self, status: LimitStatus) -> dict[str, str]:
         return {}
 
     def frame(self, event: Json) -> bytes:

@@ -23,18 +23,15 @@ _RPC = "type.googleapis.com/google.rpc"
 
 
 class Gemini(Dialect):
-    root = ""
-    route = "/{version}/models/{model:.+}:{method:(?:streamG|g)enerateContent}"
+    route = "{version}/models/{model:.+}:{method:(?:streamG|g)enerateContent}"
 
-    def messages(self, body: Json) -> list[Message]:
+    def read(self, body: Json) -> tuple[list[Message], Any]:
         contents = [
             {"role": _ROLES[content.get("role", "user")], "content": content["parts"]}
             for content in body["contents"]
         ]
-        return turns(contents, body.get("systemInstruction", {}).get("parts"))
-
-    def max_tokens(self, body: Json) -> Any:
-        return body.get("generationConfig", {}).get("maxOutputTokens")
+        messages = turns(contents, body.get("systemInstruction", {}).get("parts"))
+        return messages, body.get("generationConfig", {}).get("maxOutputTokens")
 
     def reply(self, request: Request, answer: Answer) -> Json:
         parts: list[Json] = [{"text": answer.reasoning, "thought": True}, {"text": answer.text}]

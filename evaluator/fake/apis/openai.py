@@ -1,7 +1,6 @@
 """Chat Completions and Responses, which share their errors and headers."""
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from evaluator.core.calls import Message
@@ -16,6 +15,7 @@ _INCOMPLETE = {"length": "max_output_tokens", "refusal": "content_filter"}
 
 class _OpenAI(Dialect):
     root = "/v1"
+    wait_headers = ("retry-after", "retry-after-ms")
 
     def error(self, fault: Fault) -> Json:
         usual = "invalid_request_error" if fault.status < 500 else "server_error"
@@ -28,37 +28,20 @@ class _OpenAI(Dialect):
             }
         }
 
-    def limit_headers(self, statuses: Mapping[str, LimitStatus]) -> dict[str, str]:
-        headers = {}
-        for kind, (limit, left, full_in) in statuses.items():
-            headers[f"x-ratelimit-limit-{kind}"] = str(limit)
-            headers[f"x-ratelimit-remaining-{kind}"] = str(left)
-            headers[f"x-ratelimit-reset-{kind}"] = _duration(full_in)
-        return headers
-
-    def wait_headers(self, seconds: float) -> dict[str, str]:
+    def limit_headers(self, status: LimitStatus) -> dict[str, str]:
         return {
-            "retry-after": str(math.ceil(seconds)),
-            "retry-after-ms": str(math.ceil(seconds * 1000)),
+            f"x-ratelimit-limit-{status.kind}": str(status.limit),
+            f"x-ratelimit-remaining-{status.kind}": str(status.left),
+            f"x-ratelimit-reset-{status.kind}": f"{round(status.full_in, 3):g}s",
         }
 
 
-def _duration(seconds: float) -> str:
-    if seconds < 1:
-        return f"{math.ceil(seconds * 1000)}ms"
-    minutes, rest = divmod(seconds, 60)
-    return f"{minutes:.0f}m{round(rest, 3):g}s".removeprefix("0m")
-
-
 class Chat(_OpenAI):
-    route = "/chat/completions"
+    route = "chat/completions"
     last_event = b"data: [DONE]\n\n"
 
-    def messages(self, body: Json) -> list[Message]:
-        return turns(body["messages"])
-
-    def max_tokens(self, body: Json) -> Any:
-        return body.get("max_completion_tokens", body.get("max_tokens"))
+    def read(self, body: Json) -> tuple[list[Message], Any]:
+        return turns(body["messages"]), body.get("max_completion_tokens", body.get("max_tokens"))
 
     def reply(self, request: Request, answer: Answer) -> Json:
         content = answer.text or ("" if answer.finish == "stop" else None)
@@ -106,16 +89,13 @@ class Chat(_OpenAI):
 
 
 class Responses(_OpenAI):
-    route = "/responses"
+    route = "responses"
     names_events = True
 
-    def messages(self, body: Json) -> list[Message]:
+    def read(self, body: Json) -> tuple[list[Message], Any]:
         given = body["input"]
         messages = [{"role": "user", "content": given}] if isinstance(given, str) else given
-        return turns(messages, body.get("instructions"))
-
-    def max_tokens(self, body: Json) -> Any:
-        return body.get("max_output_tokens")
+        return turns(messages, body.get("instructions")), body.get("max_output_tokens")
 
     def reply(self, request: Request, answer: Answer) -> Json:
         status = "completed" if answer.finish == "stop" else "incomplete"
@@ -152,12 +132,12 @@ class Responses(_OpenAI):
             opened = {**item, "content": []}
             yield {"type": "output_item.added", "output_index": index, "item": opened}
             for part in item.get("content", ()):
-                place = {"item_id": item["id"], "output_index": index, "content_index": 0}
-                yield {"type": "content_part.added", **place, "part": {**part, "text": ""}}
+                position = {"item_id": item["id"], "output_index": index, "content_index": 0}
+                yield {"type": "content_part.added", **position, "part": {**part, "text": ""}}
                 for piece in pieces(part["text"]):
-                    yield {"type": "output_text.delta", **place, "delta": piece, "logprobs": []}
-                yield {"type": "output_text.done", **place, "text": part["text"], "logprobs": []}
-                yield {"type": "content_part.done", **place, "part": part}
+                    yield {"type": "output_text.delta", **position, "delta": piece, "logprobs": []}
+                yield {"type": "output_text.done", **position, "text": part["text"], "logprobs": []}
+                yield {"type": "content_part.done", **position, "part": part}
             yield {"type": "output_item.done", "output_index": index, "item": item}
         yield {"type": whole["status"], "response": whole}
 

@@ -3,7 +3,7 @@
 from aiohttp import web
 
 from evaluator.fake.apis.base import Json, message_of
-from evaluator.fake.batches.base import BatchRoutes, count_of, lines_of
+from evaluator.fake.batches.base import BatchRoutes
 from evaluator.fake.batches.state import Batch
 from evaluator.fake.script import Answer, Fault
 
@@ -16,15 +16,15 @@ _DOWNLOAD = "/v1beta/files/batch-{id}:download"
 class GeminiRoutes(BatchRoutes):
     apis = ("gemini",)
     id_prefix = "b"
+    path = "/v1beta/batches"
+    page_fields = ("pageToken", "pageSize")
+    cancel_suffix = ":cancel"
 
-    def routes(self) -> list[web.RouteDef]:
+    def own_routes(self) -> list[web.RouteDef]:
         create = "/v1beta/models/{model:.+}:batchGenerateContent"
         return [
             self.route("POST", "/upload/v1beta/files", "upload", self._upload),
             self.route("POST", create, "create", self._create),
-            self.route("GET", "/v1beta/batches", "list", self._list),
-            self.route("GET", "/v1beta/batches/{id}", "get", self.get),
-            self.route("POST", "/v1beta/batches/{id}:cancel", "cancel", self.cancel),
             self.route("GET", _DOWNLOAD, "results", self.download),
             self.route("GET", f"/download{_DOWNLOAD}", "results", self.download),
         ]
@@ -33,14 +33,14 @@ class GeminiRoutes(BatchRoutes):
         state = _STATES.get(batch.state) or str(batch.state).upper()
         counts = {
             "requestCount": str(len(batch.requests)),
-            "successfulRequestCount": str(count_of(batch, Answer)),
-            "failedRequestCount": str(count_of(batch, Fault)),
+            "successfulRequestCount": str(batch.count(Answer)),
+            "failedRequestCount": str(batch.count(Fault)),
         }
         metadata = {**batch.fields, "state": f"BATCH_STATE_{state}", "batchStats": counts}
         operation: Json = {"name": f"batches/{batch.id}", "metadata": metadata}
         if batch.state and batch.error:
             operation["error"] = _status(batch.error)
-        elif batch.state == "completed" or count_of(batch, Answer):
+        elif batch.state == "completed" or batch.count(Answer):
             operation["response"] = metadata["output"] = {
                 "responsesFile": f"files/batch-{batch.id}"
             }
@@ -48,7 +48,7 @@ class GeminiRoutes(BatchRoutes):
 
     def line(self, batch: Batch, custom_id: str, result: Answer | Fault | None) -> Json:
         if isinstance(result, Answer):
-            return {"key": custom_id, "response": self.document(batch, custom_id, result)}
+            return {"key": custom_id, "response": batch.document(custom_id, result)}
         return {"key": custom_id, "error": _status(result or Fault(500, "It was not executed."))}
 
     async def _upload(self, http: web.Request) -> web.Response:
@@ -71,16 +71,13 @@ class GeminiRoutes(BatchRoutes):
 
     async def _create(self, http: web.Request) -> web.Response:
         fields = (await http.json())["batch"]
-        lines = lines_of(self.batches.files[fields["inputConfig"]["fileName"]])
-        self.require_room(len(lines))
-        calls = ((line["key"], line["request"]) for line in lines)
-        batch = self.create("gemini", calls, fields, http.match_info["model"])
-        return web.json_response(self.describe(batch, http))
+        lines = self.lines_of(fields["inputConfig"]["fileName"])
+        calls = [(line["key"], line["request"]) for line in lines]
+        return await self.create(http, "gemini", calls, fields)
 
-    async def _list(self, http: web.Request) -> web.Response:
-        data, last = await self.page(http, http.query.get("pageToken"), http.query.get("pageSize"))
-        fields = {"operations": data, "nextPageToken": last}
-        return web.json_response({name: value for name, value in fields.items() if value})
+    def page(self, batches: list[Json], cursor: str | None) -> Json:
+        fields = {"operations": batches, "nextPageToken": cursor}
+        return {name: value for name, value in fields.items() if value}
 
 
 def _status(fault: Fault) -> Json:

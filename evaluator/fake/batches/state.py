@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+from evaluator.fake.apis import DIALECTS
 from evaluator.fake.apis.base import Json
 from evaluator.fake.script import Answer, Fault, Request
 from evaluator.providers.settings import Api
@@ -15,6 +16,8 @@ Hook: TypeAlias = Callable[[Step], Fault | None]
 
 @dataclass(eq=False)
 class Batch:
+    """One batch, with its calls and, once it has ended, their results."""
+
     id: str
     api: Api
     requests: dict[str, Request]
@@ -38,6 +41,15 @@ class Batch:
     @property
     def state(self) -> Ending | None:
         return None if self.results is None else self.ending
+
+    def count(self, kind: type) -> int:
+        return sum(isinstance(result, kind) for _, result in self.results or ())
+
+    def document(self, custom_id: str, result: Answer | Fault) -> Json:
+        """Return the body that a live call would have been answered with."""
+        if isinstance(result, Fault):
+            return DIALECTS[self.api].error(result)
+        return DIALECTS[self.api].reply(self.requests[custom_id], result)
 
 
 @dataclass

@@ -29,18 +29,18 @@ def make_wire(
 ) -> Wire:
     """Build a wire, or refuse a parameter that it cannot carry. `stream` beats the settings."""
     kind, preset = _FORMATS[endpoint.api], endpoint.preset
-    place = f'model "{endpoint.name}/{model}"'
+    label = f'model "{endpoint.name}/{model}"'
     params = {name: value for name, value in params.items() if value is not None}
     for name in params:
         if name not in Parameters.model_fields:
-            raise InputError(f"{place}: {unknown('parameter', name, Parameters.model_fields)}")
+            raise InputError(f"{label}: {unknown('parameter', name, Parameters.model_fields)}")
         if name in kind.lacks or name in preset.lacks:
             owner = f"the {kind.title} API" if name in kind.lacks else endpoint.name
-            raise InputError(f'{place}: {owner} has no "{name}" parameter. {how_to_unset(name)}')
+            raise InputError(f'{label}: {owner} has no "{name}" parameter. {how_to_unset(name)}')
     for field in ("stream", *kind.message_fields):
         if field in params.get("extra_body", {}):
             where = "the provider's settings" if field == "stream" else "the prompt"
-            raise InputError(f'{place}: extra_body cannot set "{field}". Set it in {where}.')
+            raise InputError(f'{label}: extra_body cannot set "{field}". Set it in {where}.')
 
     if stream is None:
         stream = endpoint.settings.stream
@@ -48,7 +48,7 @@ def make_wire(
         stream = _may_run_long(params)
     wire = kind(endpoint, model, params, streams=stream)
     if "" in wire.stops:
-        raise InputError(f"{place}: a stop sequence is empty. Remove it from `stop`.")
+        raise InputError(f"{label}: a stop sequence is empty. Remove it from `stop`.")
     for name in ("temperature", "top_p"):
         if name in params and preset.ignores_sampling:
             wire.warn(f"ignores {name} {preset.ignores_sampling}")

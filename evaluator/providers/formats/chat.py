@@ -105,7 +105,9 @@ class Chat(Wire):
             return None
         texts = map("".join, zip(*stream.pieces["texts"], strict=True))
         message = dict(zip(("content", "reasoning", "refusal"), texts, strict=False))
-        return {**latest, "choices": [{**latest, "message": latest | message}]}
+        message["tool_calls"] = latest.get("tool_calls", "")
+        choice = {"message": message, "finish_reason": latest.get("finish_reason")}
+        return {**latest, "choices": [choice]}
 
 
 def _texts(message: Json) -> tuple[str, str]:
