@@ -13,8 +13,8 @@ from evaluator.core import jsonio
 from evaluator.core.errors import StorageError
 
 
-def place(kind: str, name: str) -> Path:
-    """Where the cache keeps its `kind` of thing for `name`, which may be any text."""
+def path_for(kind: str, name: str) -> Path:
+    """Return where the cache keeps its `kind` of thing for `name`, which may be any text."""
     root = os.environ.get("EVALUATOR_CACHE") or platformdirs.user_cache_dir("evaluator")
     digest = hashlib.sha256(os.fsencode(name)).hexdigest()
     return Path(root).expanduser() / kind / digest[:32]
@@ -36,13 +36,13 @@ def storing(path: Path) -> Iterator[None]:
 def recall(name: str) -> dict[str, Any]:
     """The note about `name`. One that is missing or damaged is empty."""
     try:
-        note = jsonio.loads(place("notes", name).read_bytes())
+        note = jsonio.loads(path_for("notes", name).read_bytes())
     except (OSError, ValueError):
         return {}
     return note if isinstance(note, dict) else {}
 
 
 def remember(name: str, note: dict[str, Any]) -> None:
-    path = place("notes", name)
+    path = path_for("notes", name)
     with storing(path):
         path.write_bytes(jsonio.dumps(note))

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from evaluator.core import jsonio
 from evaluator.core.errors import InputError
-from evaluator.local import extra
 
 # On a CPU more slots are no faster, and make a reply depend on which calls ran beside it.
 _SLOTS = 1
@@ -22,14 +21,13 @@ _BRIEF_SPINNING = {"OMP_WAIT_POLICY": "PASSIVE", "GOMP_SPINCOUNT": "2000"}
 _CHILD = Path(__file__).with_name("child.py")
 
 # The terminal's Ctrl-C must not reach the server: it still has our calls in flight to answer.
-if sys.platform == "win32":
-    _OWN_GROUP = subprocess.CREATE_NEW_PROCESS_GROUP
-else:
-    _OWN_GROUP = 0
+_OWN_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)  # only Windows has it
 
 
 @dataclass(frozen=True)
 class Server:
+    """A running server."""
+
     url: str
     """The base URL of its OpenAI API."""
     key: str = field(repr=False)
@@ -40,7 +38,6 @@ class Server:
 @contextmanager
 def serve(gguf: Path, log: Path) -> Iterator[Server]:
     """Block until the model is loaded. The server's output is appended to `log`."""
-    extra.require("xllamacpp")
     key = secrets.token_urlsafe(24)
     settings = {"model": str(gguf), "key": key, "slots": _SLOTS, "context": _CONTEXT_TOKENS}
     log.parent.mkdir(parents=True, exist_ok=True)

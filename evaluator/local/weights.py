@@ -7,12 +7,14 @@ import hashlib
 import os
 import re
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 from filelock import FileLock
 
-from evaluator.core.errors import InputError
-from evaluator.local import cache, extra, hub
+from evaluator.core.errors import InputError, missing_extra
+from evaluator.core.files import replacing
+from evaluator.local import cache, hub
 
 
 def identify(name: str) -> str:
@@ -23,16 +25,17 @@ def identify(name: str) -> str:
 
 def fetch(name: str, identity: str) -> Path:
     """The GGUF file with that identity, downloaded and converted if the cache lacks it."""
+    if not all(map(find_spec, ("xllamacpp", "gguf"))):
+        raise missing_extra("local", "A local model")
     file = _as_file(name)
     if file is not None:
         _refuse_change(name, identity, _identify_file(file))
         return file
-    target = cache.place("models", identity).with_suffix(".gguf")
+    target = cache.path_for("models", identity).with_suffix(".gguf")
     if target.exists():
         return target
     snapshot = hub.recall(f"{name}@{identity}") or hub.look_up(name)
     _refuse_change(name, identity, snapshot.identity)
-    extra.require("xllamacpp")
     if snapshot.gguf is not None:
         file = hub.download(snapshot, snapshot.gguf)
         _refuse_other_format(file)
@@ -51,9 +54,9 @@ def _as_file(name: str) -> Path | None:
         return path.resolve()
     repository = re.fullmatch(r"\w[\w.-]*/(\w[\w.-]*)(/.+)?", name)
     if repository is None or (repository[2] is None and hub.is_gguf_name(name)):
-        fault = "is a folder" if path.is_dir() else "is no file"
+        problem = "is a folder" if path.is_dir() else "is no file"
         raise InputError(
-            f'"{name}" {fault}. After local/, give the path of a GGUF file '
+            f'"{name}" {problem}. After local/, give the path of a GGUF file '
             "or a Hugging Face repository as org/name."
         )
     return None
@@ -94,19 +97,12 @@ def _refuse_change(name: str, wanted: str, found: str) -> None:
 
 
 def _convert(snapshot: hub.Snapshot, target: Path) -> None:
-    extra.require("gguf")
-    from evaluator.local import convert
+    from evaluator.local.convert import Converter
 
     print(f"Downloading {snapshot.repository} and converting it (first use only)", file=sys.stderr)
     tensors = [path for path in snapshot.files if path.endswith(".safetensors")]
     # The small files show whether the large ones are worth downloading.
     small = [hub.download(snapshot, path) for path in snapshot.files if path not in tensors]
-    model = convert.describe(snapshot.repository, small[0].parent)
-    draft = target.with_suffix(".draft")
-    try:
-        convert.write_gguf(model, [hub.download(snapshot, path) for path in tensors], draft)
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    converter = Converter(snapshot.repository, small[0].parent)
+    with replacing(target) as draft:
+        converter.write([hub.download(snapshot, path) for path in tensors], Path(draft.name))

@@ -17,14 +17,14 @@ def file(tmp_path, cache):
     return path
 
 
-def test_a_file_is_identified_by_its_content(file):
+def test_a_file_is_identified_by_its_content(file, local_extra):
     identity = identify(str(file))
     assert identity == f"sha256:{hashlib.sha256(b'GGUF one').hexdigest()}"
     moved = file.rename(file.with_name("moved.bin"))
     assert fetch(str(moved), identity) == moved
 
 
-def test_a_file_is_hashed_again_only_when_its_size_or_time_changes(file):
+def test_a_file_is_hashed_again_only_when_its_size_or_time_changes(file, local_extra):
     first, status = identify(str(file)), file.stat()
     file.write_bytes(b"GGUF two")
     os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
