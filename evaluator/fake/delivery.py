@@ -22,6 +22,7 @@ _UNFINISHED = Answer("This reply never arrives in full.")
 async def deliver(
     http: web.Request, request: Request, result: Answer | Fault, headers: dict[str, str]
 ) -> web.StreamResponse:
+    """Send a result in the format of the request's API, with `headers` about the quota."""
     dialect, usual = DIALECTS[request.api], headers | (_EVENTS if request.stream else _JSON)
     if isinstance(result, Answer):
         chunks = _chunks(request, result)

@@ -13,9 +13,9 @@ Counting: TypeAlias = Literal["used", "reserved", "input"]
 _ROUNDING = 1e-9
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Quota:
-    """The options of `FakeProvider` that limit its rate."""
+    """The options of `FakeProvider` that limit its rate. `set_quota` changes them."""
 
     rpm: float | None = None
     tpm: float | None = None

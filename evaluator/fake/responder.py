@@ -3,7 +3,7 @@
 import base64
 import time
 from collections import Counter
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from inspect import isawaitable
 from typing import Any
 
@@ -18,18 +18,21 @@ from evaluator.providers.settings import Api
 _KEY_HEADERS = ("x-api-key", "api-key", "x-goog-api-key")
 
 
+@dataclass(eq=False, repr=False)
 class Responder:
     """Reads and counts requests, and gets their answers from the script."""
 
-    def __init__(self, script: Script | None, key: str | None, record: bool) -> None:
-        self.script: Script = script or (lambda request: request.prompt)
-        self.key = key
+    script: Script | None = None
+    _: KW_ONLY
+    key: str | None = None
+    record: bool = True
+
+    def __post_init__(self) -> None:
         self.requests: list[Request] = []
         self.calls = 0
         """Every well-formed request, whatever became of it."""
         self.answered = 0
         self.tokens = 0
-        self._record = record
         self._seen: Counter[int] = Counter()
         self._script_error: Exception | None = None
 
@@ -45,7 +48,7 @@ class Responder:
         known.setdefault("stream", bool(body.get("stream")))
         request = Request(api, model, messages, body, max_tokens, time=time.monotonic(), **known)
         self.calls += 1
-        if self._record:
+        if self.record:
             identity = hash((model, jsonio.dumps(body, sort_keys=True)))
             request = replace(request, attempt=self._seen[identity])
             self._seen[identity] += 1
@@ -55,7 +58,7 @@ class Responder:
     async def consult(self, request: Request) -> Answer | Fault:
         """Run the script. If it raises, the caller gets a 500 and the `with` block the error."""
         try:
-            returned = self.script(request)
+            returned = self.script(request) if self.script else request.prompt
             result: object = await returned if isawaitable(returned) else returned
             if isinstance(result, str):
                 return Answer(result)

@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import partial
 from ssl import SSLContext
 from typing import Any, Self
@@ -19,51 +19,34 @@ from evaluator.fake.batches.openai import OpenAIRoutes
 from evaluator.fake.batches.state import Batches
 from evaluator.fake.delivery import deliver
 from evaluator.fake.listener import HOST, Listener
-from evaluator.fake.quota import Counting, Enforcement, Quota, QuotaEnforcer, Refusal
+from evaluator.fake.quota import Quota, QuotaEnforcer, Refusal
 from evaluator.fake.responder import Responder
-from evaluator.fake.script import Answer, Fault, Request, Script
+from evaluator.fake.script import Answer, Fault, Request
 from evaluator.providers.settings import Api
 
 _LARGEST_REQUEST = 256 * 2**20
 
 
-class FakeProvider(Responder):
+@dataclass(kw_only=True, eq=False, repr=False)
+class FakeProvider(Responder, Quota):
     """Serves inside a `with` block. `script`, `latency` and `key` can be changed meanwhile."""
 
-    def __init__(
-        self,
-        script: Script | None = None,
-        *,
-        latency: float = 0,
-        rpm: float | None = None,
-        tpm: float | None = None,
-        enforce: Enforcement = "bucket",
-        window: float = 1,
-        burst: float | None = None,
-        tokens_counted: Counting = "used",
-        limit_headers: bool = True,
-        retry_after: bool = True,
-        key: str | None = None,
-        parallel: int | None = None,
-        port: int = 0,
-        ssl: SSLContext | None = None,
-        record: bool = True,
-    ) -> None:
-        super().__init__(script, key, record)
-        self.latency = latency
-        self.port = port
+    latency: float = 0
+    parallel: int | None = None
+    port: int = 0
+    ssl: SSLContext | None = None
+
+    def __post_init__(self) -> None:
+        Responder.__post_init__(self)
+        Quota.__post_init__(self)
         self.routes = [web.get("/stats", self._stats)]
         """Served before the four APIs. Add to it before starting."""
         self.batches = Batches()
         self.refused = 0
         self.active = 0
         self.peak = 0
-        self._enforcer = QuotaEnforcer(
-            Quota(rpm, tpm, enforce, window, burst, tokens_counted, limit_headers, retry_after)
-        )
-        self._parallel = parallel
+        self._enforcer = QuotaEnforcer(self)
         self._slots: AbstractAsyncContextManager[None] = nullcontext()
-        self._ssl = ssl
         self._listener: Listener | None = None
 
     def __enter__(self) -> Self:
@@ -86,9 +69,9 @@ class FakeProvider(Responder):
         for api, dialect in DIALECTS.items():
             # Any prefix works, such as Azure's or a gateway's.
             app.router.add_post("/{prefix:(?:.*/)?}" + dialect.route, partial(self._handle, api))
-        if self._parallel:
-            self._slots = asyncio.Semaphore(self._parallel)
-        self._listener = Listener(app, self.port, self._ssl)
+        if self.parallel:
+            self._slots = asyncio.Semaphore(self.parallel)
+        self._listener = Listener(app, self.port, self.ssl)
         self.port = self._listener.port
 
     def stop(self) -> None:
@@ -99,11 +82,13 @@ class FakeProvider(Responder):
 
     def url(self, api: Api = "openai") -> str:
         """The base URL, in the form that the API's own SDK takes."""
-        return f"{'https' if self._ssl else 'http'}://{HOST}:{self.port}{DIALECTS[api].root}"
+        return f"{'https' if self.ssl else 'http'}://{HOST}:{self.port}{DIALECTS[api].root}"
 
     def set_quota(self, **changes: Any) -> None:
         """Change any of the constructor's quota options. The new quota starts unused."""
-        self._enforcer = QuotaEnforcer(replace(self._enforcer.quota, **changes))
+        Quota(**changes)  # raises for a wrong name or value
+        vars(self).update(changes)
+        self._enforcer = QuotaEnforcer(self)
 
     async def _handle(self, api: Api, http: web.Request) -> web.StreamResponse:
         route = http.match_info

@@ -48,7 +48,7 @@ def refuse_shard(path: str) -> None:
 
 
 def look_up(name: str) -> Snapshot:
-    """What `org/repo[/file.gguf]` holds now or, if the Hub is out of reach, held last time."""
+    """Find what `org/repo[/file.gguf]` holds now, or held last time if the Hub is unreachable."""
     from huggingface_hub import HfApi, errors
     from huggingface_hub.hf_api import RepoFile
 
@@ -80,7 +80,7 @@ def look_up(name: str) -> Snapshot:
 
 
 def download(snapshot: Snapshot, path: str) -> Path:
-    """A file in the Hub's own cache. One that is already there needs no connection."""
+    """Download a file to the Hub's own cache. One that is already there needs no connection."""
     from huggingface_hub import hf_hub_download
 
     try:
@@ -93,7 +93,7 @@ def download(snapshot: Snapshot, path: str) -> Path:
 
 
 def recall(name: str) -> Snapshot | None:
-    """The snapshot last seen for a model's name, or for `name@identity`."""
+    """Return the snapshot last seen for a model's name, or for `name@identity`."""
     try:
         return Snapshot(**cache.recall(name))
     except TypeError:

@@ -18,13 +18,13 @@ from evaluator.local import cache, hub
 
 
 def identify(name: str) -> str:
-    """The identity of the weights that `name` has now. Downloads none of them."""
+    """Return the identity of the weights that `name` has now. Downloads none of them."""
     file = _as_file(name)
     return hub.look_up(name).identity if file is None else _identify_file(file)
 
 
 def fetch(name: str, identity: str) -> Path:
-    """The GGUF file with that identity, downloaded and converted if the cache lacks it."""
+    """Return the GGUF file with that identity, downloaded and converted if the cache lacks it."""
     if not all(map(find_spec, ("xllamacpp", "gguf"))):
         raise missing_extra("local", "A local model")
     file = _as_file(name)
@@ -48,7 +48,7 @@ def fetch(name: str, identity: str) -> Path:
 
 
 def _as_file(name: str) -> Path | None:
-    """The file that `name` means, or None if it means a repository."""
+    """Return the file that `name` means, or None if it means a repository."""
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's raises for an unknown user)
     if path.is_file():
         return path.resolve()

@@ -15,42 +15,26 @@ _PART = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,12})?)(ms|s|m|h)")
 
 
 class Limits(NamedTuple):
-    """The quota for a minute, and what is left of it now."""
+    """The quota for a minute."""
 
     rpm: float | None = None
     tpm: float | None = None  # of input alone, where `output_tpm` is given
     output_tpm: float | None = None
-    requests_left: float | None = None
-    tokens_left: float | None = None
 
 
 def read_limits(headers: Mapping[str, str], preset: Preset) -> Limits | None:
-    """`headers` must find lower-case names, as those of an HTTP library do."""
+    """Read the quota. `headers` must find lower-case names, as those of an HTTP library do."""
     get = headers.get
     requests, tokens = get("x-ratelimit-limit-requests"), get("x-ratelimit-limit-tokens")
     output = None
-    if requests or tokens:
-        requests_left = get("x-ratelimit-remaining-requests")
-        tokens_left = get("x-ratelimit-remaining-tokens")
-        if preset.requests_per_day:
-            requests = requests_left = None
-    else:
+    if not (requests or tokens):
         requests = get("anthropic-ratelimit-requests-limit")
-        # The plain "tokens" pair shows whichever limit is nearest, so it is only a fallback.
-        kind = "input-tokens" if "anthropic-ratelimit-input-tokens-limit" in headers else "tokens"
-        tokens = get(f"anthropic-ratelimit-{kind}-limit")
-        if not (requests or tokens):
-            return None
+        # The plain "tokens" header shows whichever limit is nearest, so it is only a fallback.
+        plain = get("anthropic-ratelimit-tokens-limit")
+        tokens = get("anthropic-ratelimit-input-tokens-limit", plain)
         output = get("anthropic-ratelimit-output-tokens-limit")
-        requests_left = get("anthropic-ratelimit-requests-remaining")
-        tokens_left = get(f"anthropic-ratelimit-{kind}-remaining")
-    limits = Limits(
-        _amount(requests) or None,
-        _amount(tokens) or None,
-        _amount(output) or None,
-        _amount(requests_left),
-        _amount(tokens_left),
-    )
+    rpm = None if preset.requests_per_day else _amount(requests)
+    limits = Limits(rpm or None, _amount(tokens) or None, _amount(output) or None)
     return limits if limits.rpm or limits.tpm else None
 
 

@@ -93,6 +93,7 @@ class Wire(ABC):
         self.warnings += (f'provider "{self._endpoint.name}" {text}.',)
 
     def decode(self, status: int, headers: Mapping[str, str], body: bytes) -> Outcome:
+        """Turn a whole HTTP response into a reply or a failure."""
         try:
             document = jsonio.loads(body)
         except ValueError:

@@ -141,7 +141,8 @@ def test_the_headers_are_those_of_the_api(api, told):
     ):
         limits = read_limits(response.headers, DECLARED)
     if told and api != "gemini":
-        assert (limits.rpm, limits.tpm, limits.requests_left) == (300, 9000, 299)
+        assert (limits.rpm, limits.tpm) == (300, 9000)
+        assert "299" in [value for name, value in response.headers.items() if "remaining" in name]
     else:
         assert limits is None
 

@@ -27,9 +27,9 @@ ANTHROPIC = {
 @pytest.mark.parametrize(
     ("provider", "headers", "limits"),
     [
-        ("openai", OPENAI, Limits(500, 30000, None, 0, 29000)),
-        ("anthropic", ANTHROPIC, Limits(50, 40000, 8000, 49, 39000)),
-        ("groq", OPENAI, Limits(tpm=30000, tokens_left=29000)),  # its requests are a day's
+        ("openai", OPENAI, Limits(500, 30000)),
+        ("anthropic", ANTHROPIC, Limits(50, 40000, 8000)),
+        ("groq", OPENAI, Limits(tpm=30000)),  # its requests are a day's
         ("azure", dict.fromkeys(OPENAI, "-1"), None),
         ("google", {"content-type": "application/json"}, None),
     ],

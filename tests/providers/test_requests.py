@@ -49,7 +49,6 @@ def test_a_parameter_that_cannot_be_carried_is_refused_with_the_fix(provider, se
 @pytest.mark.parametrize(
     ("params", "said"),
     [
-        ({"temprature": 1}, 'Did you mean "temperature"'),
         ({"stop": [""]}, "is empty"),
         ({"extra_body": {"stream": True}}, "provider's settings"),
         ({"extra_body": {"messages": []}}, "the prompt"),

@@ -29,7 +29,7 @@ from evaluator.providers.documents import WRONG_SHAPE
 
 T = TypeVar("T")
 
-MAX_BACKOFF = 20.0  # seconds
+_FIRST_BACKOFF, MAX_BACKOFF = 0.25, 20.0  # seconds
 _LONGEST_RETRY_AFTER = 600.0
 _CONNECT_SECONDS = 30
 _SLOWEST_UPLOAD = 50_000  # bytes a second
@@ -104,7 +104,7 @@ class Client:
         self, attempt: Callable[[], Awaitable[T]], max_rate_limits: float = math.inf
     ) -> T:
         """Repeat an attempt while its failure is transient, up to the provider's `max_retries`."""
-        retries = 0
+        retries, backoff = 0, _FIRST_BACKOFF
         while True:
             try:
                 with self._failures():
@@ -116,9 +116,9 @@ class Client:
                 if cause.action is not Action.RETRY or retries >= limit:
                     raise
             self._note(cause, message)
-            backoff = min(2**retries, 4 * MAX_BACKOFF) / 4
-            await asyncio.sleep(backoff + min(retry_after or 0, _LONGEST_RETRY_AFTER))
-            retries += 1
+            stated = min(retry_after or 0, _LONGEST_RETRY_AFTER)
+            await asyncio.sleep(min(backoff, MAX_BACKOFF) + stated)
+            retries, backoff = retries + 1, backoff * 2
 
     async def _read(self, url: str, reader: Callable[..., T]) -> T:
         return reader((await self._send(HttpRequest("GET", url))).document)

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 
 from evaluator.core.calls import Params
-from evaluator.core.errors import InputError, unknown
+from evaluator.core.errors import InputError
 from evaluator.providers.endpoint import Endpoint
 from evaluator.providers.formats.anthropic import Anthropic
 from evaluator.providers.formats.chat import Chat
 from evaluator.providers.formats.gemini import Gemini
 from evaluator.providers.formats.responses import Responses
-from evaluator.providers.settings import Api, Parameters
+from evaluator.providers.settings import Api
 from evaluator.providers.wires import Wire, how_to_unset
 
 _FORMATS: Mapping[Api, type[Wire]] = {
@@ -32,8 +32,6 @@ def make_wire(
     label = f'model "{endpoint.name}/{model}"'
     params = {name: value for name, value in params.items() if value is not None}
     for name in params:
-        if name not in Parameters.model_fields:
-            raise InputError(f"{label}: {unknown('parameter', name, Parameters.model_fields)}")
         if name in kind.lacks or name in preset.lacks:
             owner = f"the {kind.title} API" if name in kind.lacks else endpoint.name
             raise InputError(f'{label}: {owner} has no "{name}" parameter. {how_to_unset(name)}')
