@@ -85,18 +85,20 @@ class Chat(Wire):
         )
 
     def add_event(self, stream: StreamDecoder, event: Json) -> None:
-        latest = {
-            "model": event.get("model"),
-            "usage": event.get("usage") or section(event, "x_groq").get("usage"),
-        }
+        if model := event.get("model"):
+            stream.latest["model"] = model
+        if usage := event.get("usage") or section(event, "x_groq").get("usage"):
+            stream.latest["usage"] = usage
         for choice in event.get("choices") or ():
             if choice.get("index"):
                 continue
             delta = section(choice, "delta")
             stream.pieces["texts"].append((*_texts(delta), optional_text(delta.get("refusal"))))
-            latest |= {field: choice.get(field) for field in ("finish_reason", "error")}
-            latest["tool_calls"] = delta.get("tool_calls")  # one piece shows that there are some
-        stream.latest |= {field: value for field, value in latest.items() if value}
+            if delta.get("tool_calls"):
+                stream.latest["tool_calls"] = delta["tool_calls"]
+            for field in ("finish_reason", "error"):
+                if choice.get(field):
+                    stream.latest[field] = choice[field]
 
     def assemble(self, stream: StreamDecoder) -> Json | None:
         latest = stream.latest
