@@ -34,6 +34,7 @@ class Responder:
         self.answered = 0
         self.tokens = 0
         self._seen: Counter[int] = Counter()
+        self.script = self.script or (lambda request: request.prompt)
         self._script_error: Exception | None = None
 
     def receive(self, api: Api, body: Any, model: str | None = None, **known: Any) -> Request:
@@ -58,7 +59,7 @@ class Responder:
     async def consult(self, request: Request) -> Answer | Fault:
         """Run the script. If it raises, the caller gets a 500 and the `with` block the error."""
         try:
-            returned = self.script(request) if self.script else request.prompt
+            returned = self.script(request)  # type: ignore[misc]
             result: object = await returned if isawaitable(returned) else returned
             if isinstance(result, str):
                 return Answer(result)

@@ -18,6 +18,7 @@ from evaluator.results.contrasts import Arm, arms_of, contrasts_of
 from evaluator.results.early_stopping import EarlyStopping
 from evaluator.results.measure import Entry, Floats, Measure
 
+_AS_TESTED = ("wrong", "skip", "mean")  # the rules under which early stopping reads scores
 _STOPPED = (
     "This task stopped early, and this interval does not allow for that: it may be too narrow."
 )
@@ -45,9 +46,7 @@ class Section:
         values = self._values(measure)
         self.overall = self._findings(measure, values)
         settings = measure.settings
-        as_tested = (settings.unanswered, settings.failed) == ("wrong", "skip") and not (
-            settings.majority or measure.pass_at
-        )
+        as_tested = (settings.unanswered, settings.failed, measure.metric) == _AS_TESTED
         if stopping and stopping.scorer.name == measure.scorer and as_tested:
             for entry, test in zip(self.overall.comparisons, stopping.tests, strict=True):
                 entry.update(from_sequence(test, measure))

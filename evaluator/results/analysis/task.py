@@ -96,12 +96,11 @@ class TaskReport:
 
 
 def _scorer(measure: Measure) -> Entry:
-    over_repeats = "majority" if measure.settings.majority else "mean"
     return {
         "scorer": measure.scorer,
         "range": measure.scale.range and list(measure.scale.range),
         "binary": measure.scale.binary,
         "aggregate": "all" if measure.whole else "mean",
-        "over_repeats": f"pass@{measure.pass_at}" if measure.pass_at else over_repeats,
+        "over_repeats": measure.metric,
         "failures": dict(measure.scores.notes),
     }
