@@ -1,8 +1,8 @@
 """Sweep, task and prompt files as plain values that remember their lines.
 
-ruamel loads a file as a tree of nodes. The limits are checked on that tree before an alias is
-expanded, and no tag can construct an object. The keys of stored calls depend on how scalars are
-read, so those rules are stated here and do not follow the library's.
+ruamel loads them. The limits are checked before an alias is expanded, and no tag can construct an
+object. The keys of stored calls depend on how scalars are read, so those rules are stated here and
+do not follow the library's.
 """
 
 import json
@@ -17,9 +17,9 @@ from ruamel.yaml.composer import Composer, MaxDepthExceededError
 from ruamel.yaml.error import YAMLError
 
 from evaluator.core.errors import InputError
-from evaluator.data.files import shown
+from evaluator.data.files import error_at
 from evaluator.data.text import read_text
-from evaluator.data.yaml_faults import Fault, check_keys, check_unquoted, explained, line_of
+from evaluator.data.yaml_errors import YamlMistake, check_keys, check_unquoted, explained, line_of
 
 MAX_LEVELS = 50
 MAX_EXPANDED_CHARACTERS = 8_000_000
@@ -31,11 +31,16 @@ _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]*)(_[0-9]{3})*(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _LONGEST_NUMBER = 100
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\"}
-_STANDARD_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)")
+_TAG = "tag:yaml.org,2002:"
+_TYPES = {str: "str", int: "int", float: "float", bool: "bool", type(None): "null"}
+_TAGS = {kind: _TAG + name for kind, name in _TYPES.items()}
+_STANDARD_TAG = re.compile(_TAG + "(str|int|float|bool|null|map|seq)")
 
 
 @dataclass(frozen=True)
 class Document:
+    """The value of a file, and the line of each of its parts."""
+
     value: Any
     """Dicts, lists and scalars. None for an empty file."""
     _root: Node | None
@@ -52,15 +57,20 @@ class Document:
     def _find(self, path: Sequence[str | int]) -> tuple[int, Node | None]:
         line, node = line_of(self._root) if self._root else 1, self._root
         for step in path:
-            line, node = _children(node).get(step, (line, None))
+            parts: dict[str | int, tuple[int, Node]] = {}
+            if isinstance(node, SequenceNode):
+                parts = {index: (line_of(part), part) for index, part in enumerate(node.value)}
+            elif isinstance(node, MappingNode):  # the constructor has merged `<<` into it
+                parts = {key.value: (line_of(key), part) for key, part in node.value}
+            line, node = parts.get(step, (line, None))
         return line, node
 
 
 def read_document(path: str | Path) -> Document:
     try:
         return _load(read_text(path))
-    except Fault as fault:
-        raise InputError(f"{shown(path)}:{fault.line}: {fault.message}") from None
+    except YamlMistake as mistake:
+        raise error_at(path, mistake.line, mistake.message) from None
 
 
 def parse_value(text: str) -> Any:
@@ -69,7 +79,7 @@ def parse_value(text: str) -> Any:
         return _plain_scalar(text, escapes=True)
     try:
         return _load(text, escapes=True).value
-    except Fault:
+    except YamlMistake:
         raise InputError(
             f"{text!r} is not a complete list, object or quoted text. "
             "Write it as JSON, inside single quotes for the shell."
@@ -77,37 +87,60 @@ def parse_value(text: str) -> Any:
 
 
 class _Composer(Composer):
-    """Refuses custom tags, and treats `!!str` as quotes."""
+    """Gives each scalar the tag that our rules choose, for ruamel's constructor to act on."""
+
+    escapes = False
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         self.warn_double_anchors = False  # YAML allows an anchor's name to be used again
         event = self.parser.peek_event()
-        tag = getattr(event, "tag", None)
-        if tag and not _STANDARD_TAG.fullmatch(tag):
+        if (tag := getattr(event, "tag", None)) and not _STANDARD_TAG.fullmatch(tag):
             message = 'tags are not supported. Put text that starts with "!" in quotes.'
-            raise Fault(line_of(event), message)
-        node = super().compose_node(parent, index)
-        if tag and tag.endswith(":str") and isinstance(node, ScalarNode):
-            node.style = node.style or "'"
+            raise YamlMistake(line_of(event), message)
+        return super().compose_node(parent, index)
+
+    def compose_scalar_node(self, anchor: Any) -> Any:
+        is_text = self.parser.peek_event().tag == _TAGS[str]
+        node = super().compose_scalar_node(anchor)
+        check_unquoted(node)
+        # This joins the halves of a pair such as \ud83d\ude00.
+        text = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+        value = text if is_text or node.style else _plain_scalar(text, self.escapes)
+        node.tag, node.value = _TAGS[type(value)], value if isinstance(value, str) else text
+        return node
+
+    def compose_mapping_node(self, anchor: Any) -> Any:
+        node = super().compose_mapping_node(anchor)
+        check_keys(node)
+        pairs, merged = [], []
+        for key, value in node.value:
+            if key.value == "<<" and not key.style:
+                merged += value.value if isinstance(value, SequenceNode) else [value]
+            else:
+                pairs.append((ScalarNode(_TAGS[str], key.value, key.start_mark, None), value))
+        # As one list, since ruamel refuses a second `<<`.
+        merge = ScalarNode(_TAG + "merge", "<<", None, None), SequenceNode(_TAG + "seq", merged)
+        node.value = [*pairs, merge] if merged else pairs
         return node
 
 
 def _load(text: str, *, escapes: bool = False) -> Document:
     yaml = YAML(typ="safe", pure=True)
     yaml.Composer, yaml.max_depth = _Composer, MAX_LEVELS + 1
+    yaml.composer.escapes = escapes
+    document = Document(None, None)
     try:
-        roots = list(yaml.compose_all(_json_as_yaml(text)))
+        for root in yaml.compose_all(_json_as_yaml(text)):
+            _check_limits(root)
+            if (value := yaml.constructor.construct_document(root)) is None:
+                continue
+            if document.value is not None:
+                raise YamlMistake(line_of(root), 'a second document starts here. Remove the "---".')
+            document = Document(value, root)
     except MaxDepthExceededError as error:
-        raise Fault(error.problem_mark.line + 1, _TOO_DEEP) from None
+        raise YamlMistake(error.problem_mark.line + 1, _TOO_DEEP) from None
     except (YAMLError, ValueError, OverflowError) as error:
         raise explained(error, text) from None
-    document = Document(None, None)
-    for root in roots:
-        _check_limits(root)
-        if (value := _value(root, escapes)) is not None:
-            if document.value is not None:
-                raise Fault(line_of(root), 'a second document starts here. Remove the "---" above.')
-            document = Document(value, root)
     return document
 
 
@@ -134,47 +167,13 @@ def _check_limits(root: Node) -> None:
         else:
             size += len(node.value)
         if depth > MAX_LEVELS:
-            raise Fault(line_of(node), _TOO_DEEP)
+            raise YamlMistake(line_of(node), _TOO_DEEP)
         if size + _VALUE_CHARACTERS * len(waiting) > MAX_EXPANDED_CHARACTERS:
-            raise Fault(
+            raise YamlMistake(
                 line_of(node),
                 "with its aliases expanded, the file is over the limit of "
                 f"{MAX_EXPANDED_CHARACTERS:,} characters. Use fewer aliases.",
             )
-
-
-def _children(node: Node | None) -> dict[str | int, tuple[int, Node]]:
-    """The line and node of each entry of a list or a mapping, with `<<` merged in."""
-    if isinstance(node, SequenceNode):
-        return {index: (line_of(part), part) for index, part in enumerate(node.value)}
-    if not isinstance(node, MappingNode):
-        return {}
-    check_keys(node)
-    own: dict[str | int, tuple[int, Node]] = {}
-    merged: dict[str | int, tuple[int, Node]] = {}
-    for key, part in node.value:
-        if key.value != "<<" or key.style:
-            own[_text(key)] = line_of(key), part
-            continue
-        for source in part.value if isinstance(part, SequenceNode) else [part]:
-            if not isinstance(source, MappingNode):
-                raise Fault(line_of(key), "<< merges mappings only, as in `<<: *defaults`.")
-            merged = _children(source) | merged
-    return merged | own
-
-
-def _value(node: Node, escapes: bool) -> Any:
-    if isinstance(node, SequenceNode):
-        return [_value(part, escapes) for part in node.value]
-    if not isinstance(node, ScalarNode):
-        return {name: _value(part, escapes) for name, (_, part) in _children(node).items()}
-    check_unquoted(node)
-    return _text(node) if node.style else _plain_scalar(node.value, escapes)
-
-
-def _text(node: Node) -> str:
-    """Join the halves of a pair such as \\ud83d\\ude00."""
-    return str(node.value).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
 
 def _plain_scalar(text: str, escapes: bool) -> Any:

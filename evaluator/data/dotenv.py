@@ -5,10 +5,9 @@ import os
 import re
 from pathlib import Path
 
-from dotenv import dotenv_values
+from dotenv.main import DotEnv
 
-from evaluator.core.errors import InputError
-from evaluator.data.files import shown
+from evaluator.data.files import error_at
 from evaluator.data.text import read_text
 
 
@@ -27,6 +26,7 @@ def _variables(path: Path) -> dict[str, str]:
     # The library would keep curly quotes as a part of the key.
     if curly := re.search(r"^[\w \t]+=[ \t]*[“”„‘’]", text, re.MULTILINE):
         line = text.count("\n", 0, curly.start()) + 1
-        raise InputError(f"{shown(path)}:{line}: curly quotes do not quote. Use straight ones.")
-    values = dotenv_values(stream=io.StringIO(text))
+        raise error_at(path, line, "curly quotes do not quote. Use straight ones.")
+    # As `dotenv_values`, except that ${NAME} prefers the process's variable to the file's.
+    values = DotEnv(None, io.StringIO(text), override=False).dict()
     return {name: value for name, value in values.items() if value is not None}

@@ -28,6 +28,10 @@ def shown(path: str | Path) -> str:
     return str(path)
 
 
+def error_at(path: str | Path, line: int, problem: str) -> InputError:
+    return InputError(f"{shown(path)}:{line}: {problem}")
+
+
 @cache
 def warn_once(path: str | Path, guess: str) -> None:
     """Tell the user what was guessed about a file, once however often it is read."""

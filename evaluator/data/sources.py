@@ -9,7 +9,7 @@ from evaluator.core.rows import Row
 from evaluator.data import hub
 from evaluator.data.delimited import delimited_rows
 from evaluator.data.files import opened, shown
-from evaluator.data.json_rows import json_rows, jsonl_rows
+from evaluator.data.json_rows import json_records, jsonl_rows
 from evaluator.data.settings import FileData, Format, HubData
 from evaluator.data.text import pieces
 from evaluator.data.values import BadRow, plain_row
@@ -44,7 +44,7 @@ def place(source: FileData | HubData | object, number: int) -> str:
     """Where a row is, for a message: `capitals.csv:12` or `capitals.parquet, row 12`."""
     if not isinstance(source, FileData):
         return f"{source.hub if isinstance(source, HubData) else 'data'}, row {number}"
-    has_lines = "encoding" in _SETTINGS[_format(source)]
+    has_lines = _format(source) in ("jsonl", "csv", "tsv")
     return f"{shown(source.file)}{':' if has_lines else ', row '}{number}"
 
 
@@ -57,7 +57,7 @@ def _file_rows(source: FileData) -> Iterator[tuple[int, Row]]:
         case "jsonl":
             return jsonl_rows(source)
         case "json":
-            return json_rows(source)
+            return _numbered(json_records(source), source)
         case "csv" | "tsv":
             return delimited_rows(source, "," if kind == "csv" else "\t")
         case "xlsx":

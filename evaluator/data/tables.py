@@ -52,7 +52,10 @@ def header_index(sample: Sequence[Record], source: FileData) -> int:
 
 def _heads_values(cells: list[str], below: list[str]) -> bool:
     """Say whether a lone cell is a header, as in `question,,` above rows with unnamed notes."""
-    return bool(_NAME.fullmatch(cells[0]) and _VALUE.fullmatch(below[0].strip()[-200:]))
+    name, value = cells[0], below[0].strip()[-200:]
+    # A short phrase could also name a column, but a title starts with a capital.
+    is_value = _VALUE.fullmatch(value) or (name.islower() and " " in value)
+    return bool(_NAME.fullmatch(name) and is_value)
 
 
 def is_set_off(sample: Sequence[Record], index: int) -> bool:

@@ -5,12 +5,13 @@ What comes out has no byte-order mark, and ends its lines with a line feed alone
 
 import codecs
 import io
+import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 
 from evaluator.core.errors import InputError
-from evaluator.data.files import blocks, shown, warn_once
+from evaluator.data.files import blocks, error_at, shown, warn_once
 from evaluator.data.values import MAX_ROW_CHARACTERS, TOO_LARGE
 
 MAX_TEXT_CHARACTERS = 4_000_000
@@ -21,13 +22,14 @@ _ENCODINGS = (
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
     *("cp932", "cp949", "cp950", "gb18030"),
 )
+_ASCII_LINE = re.compile(rb"(?<=\n)[^\0\n\x80-\xff]*\n")
 _FIX = "Save the file as UTF-8 or, if it is a data file, name its encoding with `encoding`."
 
 
-def read_text(path: str | Path, encoding: str | None = None, *, secret: bool = False) -> str:
-    """Read a sweep, prompt or .env file. No message quotes the file, `secret` or not."""
+def read_text(path: str | Path) -> str:
+    """Read a sweep, prompt or .env file. No message quotes the file."""
     text = ""
-    for piece in pieces(path, encoding):
+    for piece in pieces(path, None):
         text += piece
         if len(text) > MAX_TEXT_CHARACTERS:
             raise InputError(
@@ -39,38 +41,30 @@ def read_text(path: str | Path, encoding: str | None = None, *, secret: bool = F
 
 def pieces(path: str | Path, encoding: str | None) -> Iterator[str]:
     """Yield the text of a file of any size, cut at arbitrary places."""
-    decoder = codecs.getincrementaldecoder(encoding or "ascii")()
-    newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    line, rest = 1, chain(blocks(path), [b""])
-    for index, block in enumerate(rest):
-        is_last = not block
-        # Plain ASCII tells chardet nothing, so it is shown the first block with anything else.
-        if not encoding and (not block.isascii() or (index == 0 and b"\0" in block)):
-            following = next(rest)  # in case the block ends inside its only telling character
-            block, is_last = block + following, not following
-            encoding = _detected(block, path)
-            decoder = codecs.getincrementaldecoder(encoding)()
+    encoding = encoding or _detected(path)
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+    line = 1
+    for index, block in enumerate(chain(blocks(path), [b""])):
         try:
-            text = newlines.decode(decoder.decode(block, is_last), is_last)
+            text = decoder.decode(block, final=not block)
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):
-                before = error.object[: error.start]
-                line += before.decode(encoding or "ascii", "replace").count("\n")
-            raise InputError(
-                f"{shown(path)}:{line}: this line is not valid {encoding}, so the file is damaged "
-                f"or in another encoding. {_FIX}"
-            ) from None
+                line += error.object[: error.start].decode(encoding, "replace").count("\n")
+            problem = f"this line is not valid {encoding}: it is damaged or in another encoding."
+            raise error_at(path, line, f"{problem} {_FIX}") from None
         if index == 0 and "\0" in text:
             line += text.count("\n", 0, text.index("\0"))
-            raise InputError(
-                f"{shown(path)}:{line}: this line has a NUL character, so the file is damaged or "
-                "is not text. Remove the character, or save the file as UTF-8 text."
-            )
+            raise error_at(path, line, f"this line has a NUL character, which is not text. {_FIX}")
         line += text.count("\n")
         yield text if index else text.lstrip("\ufeff")
 
 
-def _detected(sample: bytes, path: str | Path) -> str:
+def _detected(path: str | Path) -> str:
+    # Lines of plain ASCII only make every file look English, so chardet is shown the others,
+    # after the first line: without any English, it misjudges a few Western words.
+    telling = dropwhile(lambda block: block.isascii() and b"\0" not in block, blocks(path))
+    if not (sample := _ASCII_LINE.sub(b"", b"".join(islice(telling, 2)))):
+        return "utf-8"
     import chardet  # slow to import, and most sweep files do not need it
 
     found = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)
@@ -88,7 +82,7 @@ def whole_lines(text: Iterable[str], path: str | Path) -> Iterator[str]:
         whole, newline, rest = piece.rpartition("\n")
         length += piece.find("\n") if newline else len(piece)
         if length > MAX_ROW_CHARACTERS:
-            raise InputError(f"{shown(path)}:{line}: {TOO_LARGE}")
+            raise error_at(path, line, TOO_LARGE)
         if newline:
             yield "".join([*held, whole])
             line, length, held = line + piece.count("\n"), len(rest), []

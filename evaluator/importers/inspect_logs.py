@@ -11,15 +11,13 @@ from typing import IO, Any
 
 from evaluator.core import jsonio
 from evaluator.core.calls import Cause, Failure, Finish, Message, Outcome, Reply, Usage
-from evaluator.core.errors import InputError
 from evaluator.data.files import check_expansion, opened
-from evaluator.data.json_rows import json_field, json_rows
-from evaluator.data.settings import FileData
+from evaluator.data.json_rows import json_object
 from evaluator.data.values import plain_row
 from evaluator.importers.result import ImportedSample, finite, row_of, text_of
 
 # As Inspect's own metrics read them: correct, partial, incorrect, no answer.
-_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
+_LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _FINISHES: dict[str, Finish] = {
     "max_tokens": "length",
@@ -41,15 +39,10 @@ def results(path: Path) -> Iterator[ImportedSample]:
     if path.suffix == ".eval":
         yield from _archived_results(path)
         return
-    source = FileData(file=str(path))
-    spec = json_field(source, "eval")
-    task, model = spec["task"], spec["model"]
-    try:
-        for _, sample in json_rows(source.model_copy(update={"field": "samples"})):
-            yield _result(task, model, sample)
-    except InputError:
-        if json_field(source, "samples"):  # a run that failed at its start has none
-            raise
+    log = json_object(path) if ".json" in path.suffixes else {}
+    task, model = log["eval"]["task"], log["eval"]["model"]
+    for sample in log.get("samples") or ():  # a run that failed at its start has none
+        yield _result(task, model, sample)
 
 
 def _archived_results(path: Path) -> Iterator[ImportedSample]:
@@ -168,4 +161,4 @@ def _number(value: object) -> float | None:
         return finite(value)
     with suppress(ValueError):
         return finite(float(value))
-    return _GRADES.get(value, _WORDS.get(value.lower()))
+    return _LETTERS.get(value, _WORDS.get(value.lower()))

@@ -1,14 +1,13 @@
 """What lm-eval writes with --log_samples: a line for each item and filter, and a results file."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from evaluator.core import jsonio
 from evaluator.core.calls import Message, Reply
-from evaluator.data.json_rows import json_field, jsonl_rows
+from evaluator.data.json_rows import json_object, jsonl_rows
 from evaluator.data.settings import FileData
 from evaluator.importers.result import ImportedSample, finite, row_of, text_of
 
@@ -34,65 +33,61 @@ def samples_beside(path: Path) -> list[Path]:
 def results(path: Path) -> Iterator[ImportedSample]:
     named = _SAMPLES.fullmatch(path.name)
     task = named["task"] if named else path.stem.removeprefix("samples_")
-    summary = next(path.parent.glob(f"*_{named['stamp']}.json"), None) if named else None
-    stated = json_field(FileData(file=str(summary)), "model_name") if summary else None
-    model = stated or path.resolve().parent.name.replace("__", "/")
+    beside = next(path.parent.glob(f"*_{named['stamp']}.json"), None) if named else None
+    summary = json_object(beside) if beside else {}
+    model = summary.get("model_name") or path.resolve().parent.name.replace("__", "/")
     source = FileData(file=str(path))
 
-    # The filters follow one another through the file, so the scores are gathered first.
-    scores: dict[int, dict[str, float | None]] = {}
-    extracted: dict[int, dict[str, str]] = {}
-    lines = Counter(sample["doc_id"] for _, sample in jsonl_rows(source))
-    filters = _filter_names(summary, task, max(lines.values(), default=0))
-    lines.clear()
+    # The filters follow one another through the file, so what each gave is gathered first.
+    filtered: dict[int, list[tuple[str | None, str | None, dict[str, float | None]]]] = {}
     for _, sample in jsonl_rows(source):
-        item, answer = sample["doc_id"], _answer(sample, sample["filtered_resps"])
-        name = sample.get("filter", filters[lines[item]])
-        lines[item] += 1
-        suffix = "" if name == "none" else f"/{name}"
-        for metric in _metrics(sample):
-            scores.setdefault(item, {})[metric + suffix] = finite(sample[metric])
-            if answer is not None and metric not in _RANKED_OTHERWISE:
-                extracted.setdefault(item, {})[metric + suffix] = answer
+        line = sample.get("filter"), _answer(sample, sample["filtered_resps"]), _metrics(sample)
+        filtered.setdefault(sample["doc_id"], []).append(line)
+    filters = _filter_names(summary, task, max(map(len, filtered.values()), default=0))
 
-    seen = set()
     for _, sample in jsonl_rows(source):
-        if (item := sample["doc_id"]) in seen:
+        if sample["doc_id"] not in filtered:
             continue
-        seen.add(item)
+        scores, extracted = {}, {}
+        for turn, (logged, answer, metrics) in enumerate(filtered.pop(sample["doc_id"])):
+            name = logged or filters[turn]
+            suffix = "" if name == "none" else f"/{name}"
+            for metric, value in metrics.items():
+                scores[metric + suffix] = value
+                if answer is not None and metric not in _RANKED_OTHERWISE:
+                    extracted[metric + suffix] = answer
         yield ImportedSample(
             task=task,
             model=model,
-            id=str(item),
+            id=str(sample["doc_id"]),
             repeat=0,
             row=row_of({"target": sample["target"]}, sample["doc"]),
             messages=_messages(_requests(sample)[0][0]),
             outcome=Reply(_answer(sample, [replies[0] for replies in sample["resps"]]) or ""),
             latency=None,
-            scores=scores.get(item, {}),
-            extracted=extracted.get(item, {}),
+            scores=scores,
+            extracted=extracted,
         )
 
 
-def _filter_names(summary: Path | None, task: str, count: int) -> list[str]:
-    """Names for an item's lines in turn, since older releases do not log each line's filter."""
+def _filter_names(summary: dict[str, Any], task: str, count: int) -> list[str]:
+    """Name an item's lines in turn, since older releases do not log each line's filter."""
     if count == 1:
         return ["none"]
-    totals = json_field(FileData(file=str(summary)), "results") if summary else None
-    keys = (totals or {}).get(task, ())  # such as "exact_match,strict-match"
+    keys = (summary.get("results") or {}).get(task, ())  # such as "exact_match,strict-match"
     names = list(dict.fromkeys(key.partition(",")[2] for key in keys if "," in key))
     return names if len(names) == count else [f"filter-{n + 1}" for n in range(count)]
 
 
-def _metrics(sample: dict[str, Any]) -> list[str]:
-    """Those with a number for the item: BLEU and its like log texts, to be scored all at once."""
+def _metrics(sample: dict[str, Any]) -> dict[str, float | None]:
+    """Return the item's scores. BLEU and its like have none: they log texts, to score together."""
     # Older releases do not list them, and put them after the hashes.
     names = sample.get("metrics") or list(sample)[list(sample).index("target_hash") + 1 :]
-    return [
-        name
+    return {
+        name: finite(sample[name])
         for name in names
         if name not in _NOT_MEANS and isinstance(sample[name], int | float | None)
-    ]
+    }
 
 
 def _requests(sample: dict[str, Any]) -> list[list[Any]]:

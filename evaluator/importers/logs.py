@@ -11,8 +11,6 @@ from evaluator.data.files import opened, shown
 from evaluator.importers import inspect_logs, lm_eval_logs
 from evaluator.importers.result import ImportedSample
 
-__all__ = ["ImportedSample", "read_logs"]
-
 _DAMAGE = (AttributeError, LookupError, TypeError, ValueError, zipfile.BadZipFile, zlib.error)
 _WHAT_TO_GIVE = (
     "Give an Inspect log (.eval or .json), the samples_*.jsonl that lm-eval writes with "
@@ -20,8 +18,8 @@ _WHAT_TO_GIVE = (
 )
 
 
-def read_logs(path: str | Path, *, warn: bool = True) -> Iterator[ImportedSample]:
-    """One result for each task, model, item and repeat in a log, or in a folder of logs."""
+def read_logs(path: str | Path) -> Iterator[ImportedSample]:
+    """Yield one sample for each task, model, item and repeat in a log, or in a folder of logs."""
     homes: dict[tuple[str, str], Path] = {}
     logs = _logs(Path(path))
     for log in logs:
@@ -35,9 +33,8 @@ def read_logs(path: str | Path, *, warn: bool = True) -> Iterator[ImportedSample
             yield result
     if not homes:
         raise InputError(f"{shown(path)}: holds no logged samples. {_WHAT_TO_GIVE}")
-    if warn:
-        for log in sorted(set(logs) - set(homes.values())):
-            logging.getLogger("evaluator").warning(f"{shown(log)} has no samples, and is left out.")
+    for log in sorted(set(logs) - set(homes.values())):
+        logging.getLogger("evaluator").warning(f"{shown(log)} has no samples, and is left out.")
 
 
 def _logs(path: Path) -> list[Path]:

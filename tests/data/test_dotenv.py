@@ -16,6 +16,12 @@ def test_the_process_wins_then_the_earlier_folder(saved, tmp_path, monkeypatch):
     assert "QUIZ_B" not in os.environ
 
 
+def test_a_reference_prefers_the_variable_of_the_process(saved, monkeypatch):
+    monkeypatch.setenv("QUIZ_A", "process")
+    path = saved(".env", "QUIZ_A=file\nQUIZ_B=file\nQUIZ_C=${QUIZ_A}/${QUIZ_B}\n")
+    assert environment(path.parent)["QUIZ_C"] == "process/file"
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_file_from_windows_loads(saved, encoding):
     path = saved(".env", 'QUIZ_A = a\r\n# clé\r\nexport QUIZ_B="b c" # why\r\n'.encode(encoding))

@@ -20,6 +20,7 @@ LAYOUTS = {
     "UTF-16": LINES.encode("utf-16"),
     "gzip": gzip.compress(LINES.encode(), mtime=0),
     "list": json.dumps(ROWS),
+    "comma after the last row": json.dumps(ROWS)[:-1] + ",]",
     "indented list": json.dumps(ROWS, indent=2),
     "indented objects": "\n".join(json.dumps(row, indent=2) for row in ROWS),
     "commas after lines": LINES.replace("\n", ",\n"),
@@ -52,9 +53,13 @@ def test_an_object_may_hold_the_rows(rows_of):
         rows_of("a.json", two)
 
 
-def test_rows_are_placed_by_line(saved):
-    source = FileData(file=str(saved("a.json", '[\n{"a":\n1},\n\n{"a": 2}]')))
-    assert [place(source, number) for number, _ in read_rows(source)] == ["a.json:2", "a.json:5"]
+@pytest.mark.parametrize(
+    ("name", "places"),
+    [("a.jsonl", ["a.jsonl:2", "a.jsonl:5"]), ("a.json", ["a.json, row 1", "a.json, row 2"])],
+)
+def test_rows_are_placed_by_line_or_by_number(saved, name, places):
+    source = FileData(file=str(saved(name, '[\n{"a":\n1},\n\n{"a": 2}]')))
+    assert [place(source, number) for number, _ in read_rows(source)] == places
 
 
 @pytest.mark.parametrize(
@@ -64,12 +69,14 @@ def test_rows_are_placed_by_line(saved):
         ("a.jsonl", '{"a": 1}\n{"a": "cut', "a.jsonl:2: not valid JSON: unterminated string"),
         ("a.jsonl", '{"a": 1}\n"text"\n', "a.jsonl:2: a row must be an object"),
         ("a.jsonl", "{'a': 1}", "a.jsonl:1: not valid JSON.*double quotes"),
-        ("a.json", '[{"a": 1},\n{"a": 2}', 'a.json:2: not valid JSON: a comma or "]" is missing'),
+        ("a.json", '[{"a": 1},\n{"a": 2}', "a.json:2: not valid JSON: .* at the end"),
+        ("a.json", '{"rows": [\n{"a": 1},\n{"a" 2}]}', r"a.json:1: not valid JSON: .*\(line 3\)"),
+        ("a.json", '[\n[{"a": 1}, {"a": 2}]]', "a.json:2: a bracket is out of place"),
         ("a.json", '{"a": 1}', "a.json: this object holds no list of rows"),
         ("a.jsonl.gz", gzip.compress(LINES.encode(), mtime=0)[:-9], "damaged or cut short"),
     ],
 )
-def test_a_fault_is_named_by_its_line(rows_of, name, text, message):
+def test_an_error_is_named_by_its_line(rows_of, name, text, message):
     with pytest.raises(InputError, match=message):
         rows_of(name, text)
 
@@ -81,7 +88,7 @@ def test_deep_nesting_is_refused(rows_of, name, levels):
         return '{"a": 1}\n{"a": ' + "[" * levels + "]" * levels + "}"
 
     assert len(rows_of(name, nested(MAX_NESTING - 1))) == 2
-    with pytest.raises(InputError, match=":2: the row is nested deeper"):
+    with pytest.raises(InputError, match="2: the row is nested deeper"):
         rows_of(name, nested(levels))
 
 
@@ -89,7 +96,7 @@ def test_deep_nesting_is_refused(rows_of, name, levels):
 def test_an_endless_row_is_refused(rows_of, name):
     filler = gzip.compress(b"x" * (MAX_ROW_CHARACTERS // 10))
     with pytest.raises(InputError, match=":1: the row is longer than the limit"):
-        rows_of(name, gzip.compress(b'{"a": "') + filler * 1000)
+        rows_of(name, gzip.compress(b'[{"a": "') + filler * 15)
 
 
 def test_a_gzip_bomb_is_refused(rows_of):

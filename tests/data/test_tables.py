@@ -72,7 +72,9 @@ def test_a_title_that_could_be_a_header_is_put_to_the_user(rows_of):
     assert rows_of("a.csv", text, header_row=2) == [{"red": "tan", "blue": "grey"}]
 
 
-@pytest.mark.parametrize("cell", ["Why?", "Name the capital of France", "Add them.", "2+2"])
+@pytest.mark.parametrize(
+    "cell", ["Why?", "Name the capital of France", "Red apple", "Add them.", "2+2"]
+)
 @pytest.mark.parametrize("rest", [",,", ",a note,", ",a note,another"])
 def test_one_name_before_unnamed_columns_is_a_header(rows_of, cell, rest):
     assert rows_of("a.csv", "question,,\n" + f"{cell}{rest}\n" * 2) == [{"question": cell}] * 2

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from evaluator.core.errors import InputError
 from evaluator.data import files
-from evaluator.data.text import MAX_TEXT_CHARACTERS, read_text, whole_lines
+from evaluator.data.text import MAX_TEXT_CHARACTERS, pieces, read_text, whole_lines
 
 
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
@@ -36,9 +36,14 @@ def test_a_windows_code_page_is_recognised(saved, page, text):
     assert read_text(saved("a.txt", text.encode(page))) == text
 
 
+def test_english_rows_do_not_hide_the_code_page_of_the_others(rows_of):
+    text = "q,a\nHol van Győr?,Egy idős nő\n" + "What is the capital of France?,Paris\n" * 20
+    assert rows_of("a.csv", text.encode("cp1250"))[0] == {"q": "Hol van Győr?", "a": "Egy idős nő"}
+
+
 def test_a_guessed_encoding_is_named_once_and_the_file_is_not_quoted(saved, caplog):
     path = saved(".env", "KEY=hunter2 # the key for the café\n".encode("cp1252"))
-    assert read_text(path, secret=True) == read_text(path, secret=True)
+    assert read_text(path) == read_text(path)
     [warning] = caplog.messages
     assert warning.startswith(".env: read as cp1252") and "`encoding`" in warning
     assert "hunter" not in warning
@@ -53,7 +58,7 @@ def test_utf8_is_read_in_silence_whatever_it_resembles(saved, caplog, text):
 
 
 def test_a_stated_encoding_is_used_in_silence(saved, caplog):
-    assert read_text(saved("a.txt", "да".encode("cp1251")), "cp1251") == "да"
+    assert "".join(pieces(saved("a.txt", "да".encode("cp1251")), "cp1251")) == "да"
     assert not caplog.messages
 
 
@@ -66,7 +71,7 @@ def test_the_encoding_may_first_show_late_in_a_file(saved, encoding, start):
 
 def test_a_byte_that_the_encoding_lacks_is_named_by_its_line(saved):
     with pytest.raises(InputError, match=r"a\.txt:2: this line is not valid utf-8.*`encoding`"):
-        read_text(saved("a.txt", "déjà été\n".encode() + b"caf\xe9\n"), "utf-8")
+        list(pieces(saved("a.txt", "déjà été\n".encode() + b"caf\xe9\n"), "utf-8"))
 
 
 def test_a_missing_file_suggests_a_near_name(saved):
@@ -82,6 +87,6 @@ def test_a_huge_or_binary_file_is_refused(saved):
 
 
 @given(st.lists(st.text("ab\n", max_size=5)))
-def test_lines_do_not_depend_on_where_the_text_was_cut(pieces):
-    lines = [line for chunk in whole_lines(pieces, "a") for line in chunk.split("\n")]
-    assert lines == "".join(pieces).splitlines()
+def test_lines_do_not_depend_on_where_the_text_was_cut(parts):
+    lines = [line for chunk in whole_lines(parts, "a") for line in chunk.split("\n")]
+    assert lines == "".join(parts).splitlines()
