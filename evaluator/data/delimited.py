@@ -8,7 +8,7 @@ from itertools import islice
 
 from evaluator.core.errors import InputError
 from evaluator.core.rows import Row
-from evaluator.data.files import shown, warn_once
+from evaluator.data.files import error_at, warn_once
 from evaluator.data.settings import FileData
 from evaluator.data.tables import SAMPLE_ROWS, Record, filled, header_index, is_set_off, table_rows
 from evaluator.data.text import pieces, whole_lines
@@ -20,6 +20,10 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
 _SAMPLE_CHARACTERS = 1_000_000
 _SNIFFED_CHARACTERS = 10_000  # the sniffer's time can grow with the square of this
 _PROSE = re.compile(r"^\s|[.?!。？！]\s*$")
+_OPEN_QUOTE = (
+    "a quote in this row is not closed where its cell ends. Close it, and write a quote inside a "
+    'quoted cell as "". If quotes are ordinary text in this file, set `quotes: false`.'
+)
 
 
 def delimited_rows(source: FileData, usual: str) -> Iterator[tuple[int, Row]]:
@@ -33,7 +37,7 @@ def delimited_rows(source: FileData, usual: str) -> Iterator[tuple[int, Row]]:
         if size > _SAMPLE_CHARACTERS and len(head) > SAMPLE_ROWS // 10:
             break
     if head and head[0].startswith("```"):
-        raise InputError(f"{shown(source.file)}:1: remove the ``` lines around the table.")
+        raise error_at(source.file, 1, "remove the ``` lines around the table.")
     hint = _EXCEL_HINT.fullmatch(head[0]) if head else None
     skipped = max(bool(hint), (source.header_row or 1) - 1)
     head[:skipped] = ["\n" for _ in head[:skipped]]  # emptied, so that line numbers stay
@@ -87,10 +91,9 @@ def _header(sample: list[Record], source: FileData) -> tuple[bool, int, float] |
         if misfits > 0.2 or any(map(_PROSE.search, header)):
             return None
         if start == 1 and sample[0][1][0].isidentifier():
-            raise InputError(
-                f"{shown(source.file)}:{line - 1}: this is either a title or the header of a "
-                f"single column. Set `header_row: {line}` if it is a title, or `delimiter: none`."
-            )
+            problem = "this is either a title or the header of a single column."
+            fix = f"Set `header_row: {line}` if it is a title, or `delimiter: none`."
+            raise error_at(source.file, line - 1, f"{problem} {fix}")
     return misfits > 0.5, line, misfits
 
 
@@ -136,7 +139,7 @@ def _records(
         for line in islice(lines, skipped, None):
             size += len(line)
             if size > MAX_ROW_CHARACTERS:
-                raise InputError(f"{shown(source.file)}:{start}: {TOO_LARGE} Is a quote open?")
+                raise error_at(source.file, start, f"{TOO_LARGE} Is a quote open?")
             yield line
 
     reader = csv.reader(measured(), dialect)
@@ -145,8 +148,4 @@ def _records(
             yield start, cells
             start, size = skipped + reader.line_num + 1, 0
     except csv.Error:
-        raise InputError(
-            f"{shown(source.file)}:{start}: a quote in this row is not closed where its cell ends. "
-            'Close it, and write a quote inside a quoted cell as "". If quotes are ordinary text '
-            "in this file, set `quotes: false`."
-        ) from None
+        raise error_at(source.file, start, _OPEN_QUOTE) from None

@@ -112,7 +112,7 @@ class _Composer(Composer):
     def compose_mapping_node(self, anchor: Any) -> Any:
         node = super().compose_mapping_node(anchor)
         check_keys(node)
-        pairs, merged = [], []
+        pairs, merged = [], list[Node]()
         for key, value in node.value:
             if key.value == "<<" and not key.style:
                 merged += value.value if isinstance(value, SequenceNode) else [value]

@@ -22,7 +22,7 @@ _log = logging.getLogger("evaluator")
 
 
 def shown(path: str | Path) -> str:
-    """A path for messages: relative, if it lies under the working directory."""
+    """Write a path for a message: relative, if it lies under the working directory."""
     with suppress(ValueError, OSError):
         return str(Path(path).relative_to(Path.cwd()))
     return str(path)
@@ -52,7 +52,7 @@ def opened(path: str | Path) -> Iterator[io.BufferedReader]:
 
 
 def blocks(path: str | Path) -> Iterator[bytes]:
-    """The file's bytes, unpacked if it is gzipped."""
+    """Yield the file's bytes, unpacked if it is gzipped."""
     with opened(path) as file:
         if not file.peek(2).startswith(b"\x1f\x8b"):
             yield from iter(lambda: file.read(_BLOCK), b"")

@@ -26,7 +26,7 @@ def hub_records(source: HubData) -> Iterator[object]:
 
 
 def folder_records(source: FileData) -> Iterator[object]:
-    """A folder that `save_to_disk` wrote, or a copy of a dataset's repository."""
+    """Read a folder that `save_to_disk` wrote, or a copy of a dataset's repository."""
     import datasets
 
     folder = Path(source.file)
@@ -43,7 +43,7 @@ def folder_records(source: FileData) -> Iterator[object]:
 
 
 def dataset_records(dataset: Any) -> Iterator[object]:
-    """Through Arrow, so that an image arrives as bytes and needs no library to decode it."""
+    """Read through Arrow, so that an image arrives as bytes and needs no library to decode it."""
     for table in dataset.with_format("arrow").iter(batch_size=256):
         yield from table.to_pylist()
 

@@ -33,6 +33,7 @@ _LONG_NUMBER = b"0" * 19
 _DECODER = json.JSONDecoder(strict=False)  # a raw tab or line break in a string has one meaning
 _BETWEEN_ROWS = re.compile(r"[\s\ufeff,\[\]]*")
 _LONGEST_TOKEN = 20  # an error this near the end of a piece may only mean that the piece ends
+_PART = 100_000  # characters, under half of a usual piece
 
 
 class _Value(NamedTuple):
@@ -98,14 +99,14 @@ def json_object(path: Path) -> Any:
     return next((each.value for each in _values(path, pieces(path, None))), {})
 
 
-def _held_rows(source: FileData, document: dict[str, Any]) -> Any:
+def _held_rows(source: FileData, document: dict[str, Any]) -> list[object]:
     holders = [
         name
         for name, value in document.items()
         if isinstance(value, list) and value and isinstance(value[0], dict)
     ]
     if source.field in holders or (source.field is None and len(holders) == 1):
-        return document[source.field or holders[0]]
+        return list(document[source.field or holders[0]])
     if not holders:
         problem = 'this object holds no list of rows. Write [{"question": "..."}, ...].'
     elif source.field is None:
@@ -118,6 +119,7 @@ def _held_rows(source: FileData, document: dict[str, Any]) -> Any:
 def _values(path: str | Path, text: Iterator[str], line: int = 1) -> Iterator[_Value]:
     """Decode one value after another. A list is not built: its members come one at a time."""
     held, at, open_lists = "", 0, 0
+    text = filter(None, text)
     while True:
         gap = _BETWEEN_ROWS.match(held, at)[0]  # type: ignore[index]  # it matches everywhere
         at, line = at + len(gap), line + gap.count("\n")
@@ -131,7 +133,7 @@ def _values(path: str | Path, text: Iterator[str], line: int = 1) -> Iterator[_V
             if may_be_cut and open_lists and len(held) - at > MAX_ROW_CHARACTERS:
                 raise error_at(path, line, TOO_LARGE) from None
             # What is held grows severalfold, so that a long value is decoded only a few times.
-            if may_be_cut and (more := "".join(islice(text, 1 + (len(held) - at) // 100_000))):
+            if may_be_cut and (more := "".join(islice(text, 1 + (len(held) - at) // _PART))):
                 held, at = held[at:] + more, 0
                 continue
             if at == len(held) and not open_lists:

@@ -30,7 +30,7 @@ _SETTINGS = {
 
 
 def read_rows(source: FileData | HubData | object) -> Iterator[tuple[int, Row]]:
-    """Each row with its line, its row in the sheet, or its position from 1.
+    """Yield each row with its line, its row in the sheet, or its position from 1.
 
     Besides the settings, `source` can be an iterable of dicts, a DataFrame or a Dataset.
     """

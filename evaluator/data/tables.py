@@ -21,13 +21,13 @@ _VALUE = re.compile(r".*\w{4}[.?!]|.*[?。？！]|\S+(\s+\S+){4,}|\d[\d\W]*", re
 
 
 def filled(records: Iterable[Record], source: FileData) -> Iterator[Record]:
-    """The records that hold something, from the stated header on."""
+    """Yield the records that hold something, from the stated header on."""
     first = source.header_row or 1
     return (record for record in records if record[0] >= first and any(map(str.strip, record[1])))
 
 
 def header_index(sample: Sequence[Record], source: FileData) -> int:
-    """How many records are titles: narrower than the table, and one cell or set off by a gap."""
+    """Count the titles: records narrower than the table, and of one cell or set off by a gap."""
     if source.header_row or source.columns:
         return 0
     widths = Counter(_width(cells) for _, cells in sample)
@@ -59,7 +59,7 @@ def _heads_values(cells: list[str], below: list[str]) -> bool:
 
 
 def is_set_off(sample: Sequence[Record], index: int) -> bool:
-    """Whether an empty row or a comment comes before that record."""
+    """Say whether an empty row or a comment comes before that record."""
     number, cells = sample[index - 1]
     return cells[0].startswith("# ") or sample[index][0] > number + 1 + "".join(cells).count("\n")
 
@@ -67,7 +67,7 @@ def is_set_off(sample: Sequence[Record], index: int) -> bool:
 def table_rows(
     records: Iterable[Record], source: FileData, *, ragged: bool = False
 ) -> Iterator[tuple[int, Row]]:
-    """A `ragged` grid, as a sheet is, may leave out the empty cells that end a row."""
+    """Yield the rows under the header. A `ragged` grid, as a sheet is, may end rows early."""
     records = filled(records, source)
     sample = list(islice(records, SAMPLE_ROWS))
     if not sample:

@@ -21,11 +21,11 @@ TOO_DEEP = f"the row is nested deeper than the limit of {MAX_NESTING} levels. Fl
 
 
 class BadRow(ValueError):
-    """A fault in one row. Whoever knows the row's place reports it."""
+    """An error in one row. The caller, who knows its line or number, reports it."""
 
 
 def plain_row(record: object) -> Row:
-    """A record of any Python values as a row of JSON values."""
+    """Turn a record of any Python values into a row of JSON values."""
     if not isinstance(record, Mapping):
         kind = "null" if record is None else f"of type {type(record).__name__}"
         raise BadRow(f'a row must be an object such as {{"question": "..."}}, but this is {kind}.')

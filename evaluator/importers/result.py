@@ -7,6 +7,8 @@ from evaluator.core.calls import Message, Outcome
 
 
 class ImportedSample(NamedTuple):
+    """One model's reply to one item in one repeat, with its scores."""
+
     task: str
     model: str
     id: str
@@ -24,7 +26,7 @@ def finite(value: object) -> float | None:
 
 
 def row_of(stated: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:
-    """What the tool states and the item's data. A column of both is kept as `data_NAME`."""
+    """Join what the tool states to the item's data. A column in both is kept as `data_NAME`."""
     row = dict(stated)
     for name, value in data.items():
         row[name if stated.get(name, value) == value else f"data_{name}"] = value

@@ -1,4 +1,4 @@
-"""All that a sweep can name without declaring it."""
+"""Lists all that a sweep can name without declaring it."""
 
 from typing import Any, get_args
 

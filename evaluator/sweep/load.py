@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from math import prod
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from evaluator.core.errors import InputError, did_you_mean, listing, unknown
+from evaluator.core.schema import Section
 from evaluator.core.wording import counted
 from evaluator.data.settings import FileData
 from evaluator.providers.settings import Parameters
@@ -20,7 +21,7 @@ from evaluator.sweep.options import RunOptions
 from evaluator.sweep.origin import SourceLocation
 from evaluator.sweep.prompts import inline
 from evaluator.sweep.scorers import Judge, Python
-from evaluator.sweep.settings import Model, Prompt, Sweep, Task, check_model_name, given
+from evaluator.sweep.settings import Examples, Model, Prompt, Sweep, Task, check_model_name, given
 from evaluator.usercode.functions import anchored
 
 SweepLike: TypeAlias = str | PathLike[str] | Mapping[str, Any] | Sweep
@@ -38,7 +39,7 @@ class ResolvedSweep:
 
 
 def default_folder(source: SweepLike) -> Path:
-    """Under the working folder. Starting from another one must not buy a stored run again."""
+    """Return runs/NAME, unless that would pay again for a run that lies beside the sweep."""
     file = Path(source if isinstance(source, str | PathLike) else "sweep")
     here = Path("runs") / file.stem
     beside = file.parent / here
@@ -52,7 +53,8 @@ def default_folder(source: SweepLike) -> Path:
 
 def load_sweep(source: SweepLike, options: RunOptions, kept: Mapping[str, Task]) -> ResolvedSweep:
     """`kept` holds the run folder's copies of built-in tasks, which win over the current ones."""
-    origin, sweep = _read(source)
+    origin, written = _read(source)
+    sweep = origin.validate(Sweep, written)
     builtins: dict[str, Task] = {}
     tasks = []
     for number, task in enumerate(sweep.tasks):
@@ -74,31 +76,26 @@ def load_sweep(source: SweepLike, options: RunOptions, kept: Mapping[str, Task])
     return ResolvedSweep(sweep, origin, builtins)
 
 
-def _read(source: SweepLike) -> tuple[SourceLocation, Sweep]:
+def _read(source: SweepLike) -> tuple[SourceLocation, Any]:
+    """Return the sweep as it was written. A task alone stands for a sweep of that task."""
     if not isinstance(source, str | PathLike):
-        origin = SourceLocation("sweep", Path())
-        return origin, origin.validate(
-            Sweep, dict(source) if isinstance(source, Mapping) else source
-        )
+        value: Any = dict(source) if isinstance(source, Mapping) else source
+        return SourceLocation("sweep", Path()), value
     file = Path(source)
-    if not file.is_file():
-        tasks = task_files()
-        if str(source) in tasks:
-            return SourceLocation(str(source), Path()), Sweep.model_validate(
-                {"tasks": [str(source)]}
-            )
+    if file.is_file():
+        origin, value = SourceLocation.of_file(file)
+        if not isinstance(value, dict):
+            raise origin.error("this is not a sweep. It needs `models:` and `tasks:`.")
+        if "tasks" in value or "models" in value or "prompts" not in value:
+            return origin, value
+    elif str(source) not in (tasks := task_files()):
         nearby = [str(each) for each in file.parent.glob("*.y*ml")]
         raise InputError(
             f'"{source}" is neither a sweep file nor a built-in task.'
             f"{did_you_mean(str(source), [*nearby, *tasks])} Built-in tasks: {listing(tasks)}. "
             "To start a sweep file, run: evaluator init"
         )
-    origin, value = SourceLocation.of_file(file)
-    if not isinstance(value, dict):
-        raise origin.error("this is not a sweep. It needs `models:` and `tasks:`.")
-    if "tasks" not in value and "prompts" in value and "models" not in value:
-        return SourceLocation(str(file), Path()), Sweep.model_validate({"tasks": [str(file)]})
-    return origin, origin.validate(Sweep, value)
+    return SourceLocation(str(file), Path()), {"tasks": [str(file)]}
 
 
 def _used(
@@ -121,44 +118,38 @@ def _task_file(file: Path) -> Task:
     task = origin.validate(Task, value)
     if task.use is not None:
         raise origin.at("use").error("a task file cannot use another. Copy its fields in.")
-    return _standalone(task, origin)
+    return cast(Task, _standalone(task, origin))
 
 
-def _standalone(task: Task, at: SourceLocation) -> Task:
-    prompts = {name: inline(each, at.at("prompts", name)) for name, each in task.prompts.items()}
-    resolved = {
-        "prompts": prompts,
-        "scorers": {
-            name: _standalone_scorer(each, at.at("scorers", name))
-            for name, each in task.scorers.items()
-        },
-        "prepare": task.prepare and _function(task.prepare, at.at("prepare")),
-        "data": _anchored_data(task.data, at.folder),
-        "join": _anchored_data(task.join, at.folder),
-        "examples": task.examples
-        and task.examples.model_copy(
-            update={"data": _anchored_data(task.examples.data, at.folder)}
-        ),
-    }
-    return task.model_copy(
-        update={name: value for name, value in resolved.items() if name in task.model_fields_set}
-    )
+def _standalone(value: Any, at: SourceLocation) -> Any:
+    """Return a section with the prompt files in it read in, and its paths anchored."""
+    match value:
+        case Prompt():
+            return inline(value, at)
+        case FileData():
+            return value.model_copy(update={"file": str(at.folder / Path(value.file).expanduser())})
+        case Judge():
+            return _standalone_judge(value, at)
+        case dict():
+            return {name: _standalone(part, at.at(name)) for name, part in value.items()}
+        case Task() | Examples() | Python():
+            written = {name: part for name, part in value if name in value.model_fields_set}
+            for name in written.keys() & {"prepare", "function"}:
+                written[name] = written[name] and _function(written[name], at.at(name))
+            return value.model_copy(update=_standalone(written, at))
+    return value
 
 
-def _standalone_scorer(scorer: Any, at: SourceLocation) -> Any:
-    if isinstance(scorer, Python):
-        return scorer.model_copy(update={"function": _function(scorer.function, at.at("function"))})
-    if not isinstance(scorer, Judge):
-        return scorer
-    for model in scorer.models:
+def _standalone_judge(judge: Judge, at: SourceLocation) -> Judge:
+    for model in judge.models:
         try:
             check_model_name(model)
         except ValueError as error:
             raise at.at("model").error(f"{error}.") from None
-    written = {"text": scorer.prompt} if isinstance(scorer.prompt, str) else scorer.prompt
+    written = {"text": judge.prompt} if isinstance(judge.prompt, str) else judge.prompt
     prompt = inline(at.at("prompt").validate(Prompt, written), at.at("prompt"))
-    params = given(at.at("params").validate(Parameters, scorer.params))
-    return scorer.model_copy(
+    params = given(at.at("params").validate(Parameters, judge.params))
+    return judge.model_copy(
         update={"prompt": prompt.model_dump(exclude_none=True), "params": params}
     )
 
@@ -170,22 +161,13 @@ def _function(reference: Any, at: SourceLocation) -> Any:
         raise at.error(str(error)) from None
 
 
-def _anchored_data(source: Any, folder: Path) -> Any:
-    if not isinstance(source, FileData):
-        return source
-    return source.model_copy(update={"file": str(folder / Path(source.file).expanduser())})
-
-
 def _overridden(sweep: Sweep, options: RunOptions) -> Sweep:
-    early_stop, data = options.get("early_stop"), options.get("data")
-    written = {
-        "repeats": options.get("repeats"),
-        "budget_usd": options.get("budget_usd"),
-        "early_stop": None if early_stop and sweep.early_stop else early_stop,
-    }
-    written = {name: value for name, value in written.items() if value is not None}
-    checked = _OPTIONS.validate(Sweep, {"tasks": ["any"], **written})
-    update = {name: getattr(checked, name) for name in written}
+    """Return the sweep with the options in place of its own settings."""
+    update = _checked_options(
+        Sweep, options, ["repeats", "budget_usd", "early_stop"], tasks=["any"]
+    )
+    if options.get("early_stop") and sweep.early_stop:
+        del update["early_stop"]  # the sweep's margin stays
 
     # A name that the sweep knows picks that entry, with its own parameters and revision.
     known = {model.label: model for model in sweep.models}
@@ -196,22 +178,18 @@ def _overridden(sweep: Sweep, options: RunOptions) -> Sweep:
     if (revision := options.get("revision")) is not None:
         models = [model.model_copy(update={"revision": revision}) for model in models]
 
-    if data is not None and len(sweep.tasks) > 1:
+    if options.get("data") is not None and len(sweep.tasks) > 1:
         raise InputError(
             f"--data replaces the data of one task, and this sweep has {len(sweep.tasks)}. "
             "Set each in the sweep file: {use: NAME, data: FILE}."
         )
-    for_tasks = {"limit": options.get("limit"), "data": data}
-    for_tasks = {name: value for name, value in for_tasks.items() if value is not None}
+    for_tasks = _checked_options(Task, options, ["limit", "data"])
     for_tasks |= {"models": None} if names else {}
-    checked_task = _OPTIONS.validate(Task, for_tasks)
-    params = given(
-        SourceLocation("--param", Path()).validate(Parameters, dict(options.get("params") or {}))
-    )
+    written = dict(options.get("params") or {})
+    params = given(SourceLocation("--param", Path()).validate(Parameters, written))
     tasks = [
         task.model_copy(
-            update={name: getattr(checked_task, name) for name in for_tasks}
-            | {"params": Parameters.model_validate(given(task.params) | params)}
+            update=for_tasks | {"params": Parameters.model_validate(given(task.params) | params)}
         )
         for task in sweep.tasks
     ]
@@ -219,8 +197,17 @@ def _overridden(sweep: Sweep, options: RunOptions) -> Sweep:
     return sweep.model_copy(update=update | {"models": models, "tasks": tasks, "grid": grid})
 
 
+def _checked_options(
+    section: type[Section], options: Mapping[str, Any], names: list[str], **required: Any
+) -> dict[str, Any]:
+    """Return those of the named options that were given, validated as fields of `section`."""
+    written = {name: options[name] for name in names if options.get(name) is not None}
+    checked = _OPTIONS.validate(section, written | required)
+    return {name: getattr(checked, name) for name in written}
+
+
 def _check(sweep: Sweep, origin: SourceLocation) -> None:
-    """The rules that span several fields."""
+    """Check the rules that span several fields."""
     if not sweep.models:
         raise origin.error("no model is named. Add `models: [provider/model]`, or pass --model.")
     for section, names in (

@@ -1,4 +1,4 @@
-"""Where a setting was written, so that any later complaint can name the file and the line."""
+"""Where a setting was written, so that any later error can name the file and the line."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +16,7 @@ S = TypeVar("S", bound=BaseModel)
 
 @dataclass(frozen=True)
 class SourceLocation:
-    """A place in a file, or in a sweep that was given from Python or the command line."""
+    """Where a setting is in a file, or in a sweep given from Python or the command line."""
 
     name: str
     folder: Path  # that relative paths start from

@@ -49,7 +49,7 @@ def _starter(source: Path) -> dict[str, bytes]:
 
 
 def _task(source: Path) -> dict[str, bytes]:
-    """The task's file with its comments, and beside it the prompts and data that it names."""
+    """Copy the task's file with its comments, and the prompts and data that it names."""
     text, files = source.read_text(encoding="utf-8"), {}
     for name, prompt in prompt_files().items():
         copy = f"prompts/{prompt.relative_to(PROMPTS).as_posix()}"
