@@ -97,15 +97,16 @@ class _Composer(Composer):
         if (tag := getattr(event, "tag", None)) and not _STANDARD_TAG.fullmatch(tag):
             message = 'tags are not supported. Put text that starts with "!" in quotes.'
             raise YamlMistake(line_of(event), message)
+        is_key = isinstance(parent, MappingNode) and index is None
+        self._is_text = is_key or tag == _TAGS[str]
         return super().compose_node(parent, index)
 
     def compose_scalar_node(self, anchor: Any) -> Any:
-        is_text = self.parser.peek_event().tag == _TAGS[str]
         node = super().compose_scalar_node(anchor)
         check_unquoted(node)
         # This joins the halves of a pair such as \ud83d\ude00.
         text = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
-        value = text if is_text or node.style else _plain_scalar(text, self.escapes)
+        value = text if self._is_text or node.style else _plain_scalar(text, self.escapes)
         node.tag, node.value = _TAGS[type(value)], value if isinstance(value, str) else text
         return node
 
@@ -116,7 +117,7 @@ class _Composer(Composer):
         for key, value in node.value:
             if key.value == "<<" and not key.style:
                 merged += value.value if isinstance(value, SequenceNode) else [value]
-            else:
+            else:  # a new node, since the key may be an alias of a number
                 pairs.append((ScalarNode(_TAGS[str], key.value, key.start_mark, None), value))
         # As one list, since ruamel refuses a second `<<`.
         merge = ScalarNode(_TAG + "merge", "<<", None, None), SequenceNode(_TAG + "seq", merged)

@@ -54,7 +54,9 @@ def pieces(path: str | Path, encoding: str | None) -> Iterator[str]:
             raise error_at(path, line, f"{problem} {_FIX}") from None
         if index == 0 and "\0" in text:
             line += text.count("\n", 0, text.index("\0"))
-            raise error_at(path, line, f"this line has a NUL character, which is not text. {_FIX}")
+            raise error_at(
+                path, line, "this line has a NUL character. Remove it, or save as UTF-8."
+            )
         line += text.count("\n")
         yield text if index else text.lstrip("\ufeff")
 

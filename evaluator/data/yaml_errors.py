@@ -54,7 +54,8 @@ def check_keys(mapping: MappingNode) -> None:
         line, name = line_of(key), key.value
         if not isinstance(key, ScalarNode):
             raise YamlMistake(line, UNQUOTED_TEMPLATE)
-        if not key.style and re.search(r":\S", name) and value.value == "" and not value.style:
+        is_alone = mapping.flow_style and value.value == "" and not (key.style or value.style)
+        if is_alone and re.search(r":\S", name):
             raise YamlMistake(line, f'"{name}" needs a space after its colon.')
         if name in lines and name != "<<":
             raise YamlMistake(line, f'"{name}" is already set on line {lines[name]}. Keep one.')

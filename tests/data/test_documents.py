@@ -131,6 +131,7 @@ def test_any_text_gives_json_values_or_an_input_error(saved, text):
         ("###", "###"),
         ('"5"', "5"),
         (r'[\n\n, "\n", END]', ["\n\n", "\n", "END"]),
+        (r"{a\n: b\n}", {"a\\n": "b\n"}),
         ('{"a":{b: true}}', {"a": {"b": True}}),
     ],
 )
