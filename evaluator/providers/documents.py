@@ -1,4 +1,4 @@
-"""Reads optional fields of a provider's JSON. A garbled one must not cost us the reply."""
+"""Reads the fields of a provider's JSON. A garbled optional one must not cost us the reply."""
 
 from typing import Any, TypeAlias
 
@@ -23,3 +23,9 @@ def section(parent: Json, field: str) -> Json:
 
 def optional_text(value: Any) -> str:
     return value if type(value) is str else ""
+
+
+def required_id(value: Any) -> str:
+    if not optional_text(value):
+        raise TypeError("an id must be text")
+    return str(value)

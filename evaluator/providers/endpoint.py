@@ -1,4 +1,4 @@
-"""Where a provider is and how to be let in. Resolving needs no key, and no repr shows one."""
+"""Resolves a provider's address and credentials. No key is needed yet, and no repr shows one."""
 
 import base64
 import re
@@ -102,7 +102,7 @@ def resolve_endpoint(name: str, settings: ProviderSettings, environ: Mapping[str
 
 
 class _Resolver:
-    """Reads settings against the environment, noting each secret and each gap on the way."""
+    """Reads settings against the environment, and notes each secret and each unset variable."""
 
     def __init__(self, name: str, environ: Mapping[str, str]) -> None:
         self._name = name
@@ -208,7 +208,7 @@ class _Resolver:
         raise InputError(f"{source} {reason}. Write it like http://127.0.0.1:8000/v1.")
 
     def _expand(self, text: str, purpose: str, *, is_url: bool = False) -> str:
-        """Put in each variable that is set."""
+        """Replace each ${NAME} whose variable is set."""
 
         def value_of(variable: re.Match[str]) -> str:
             value = self._read(variable[1])

@@ -59,24 +59,16 @@ _RULES = (
     # An error in what the model wrote, although the message may name the schema or the cap.
     _Rule((400,), "json_validate_failed", Cause.REJECTED),
     _Rule((400,), "tool_use_failed", Cause.TOOL_CALL),  # Groq could not parse the model's call
+    # An empty pattern matches any message, so the status alone decides.
+    _Rule((401, 403, 407), "", Cause.AUTH),
+    _Rule((402,), "", Cause.BILLING),
+    _Rule((404, 405, 410), "", Cause.NO_MODEL),
+    _Rule((408,), "", Cause.TIMEOUT),
+    _Rule((413,), "", Cause.TOO_LONG),
+    _Rule((429,), "", Cause.RATE_LIMIT),
+    # 498: Groq is out of capacity. 499: Gemini cancelled the call.
+    _Rule((409, 425, 498, 499), "", Cause.SERVER),
 )
-
-_BY_STATUS = {
-    401: Cause.AUTH,
-    402: Cause.BILLING,
-    403: Cause.AUTH,
-    404: Cause.NO_MODEL,
-    405: Cause.NO_MODEL,
-    407: Cause.AUTH,
-    408: Cause.TIMEOUT,
-    409: Cause.SERVER,
-    410: Cause.NO_MODEL,
-    413: Cause.TOO_LONG,
-    425: Cause.SERVER,
-    429: Cause.RATE_LIMIT,
-    498: Cause.SERVER,  # Groq is out of capacity
-    499: Cause.SERVER,  # Gemini cancelled the call
-}
 
 # The status that an error inside a 200 stands for, where it gives no number.
 _IMPLIED_STATUS = {
@@ -118,15 +110,11 @@ def classify(
     )
     if isinstance(meaning, Reply):
         return meaning
-    if (
-        meaning is None
-        and meant in _BAD_REQUEST
-        and (name := _named_parameter(error, message, sent))
-    ):
-        return Failure(Cause.PARAMETER, message, status, parameter=name)
     if meaning is None:
+        if meant in _BAD_REQUEST and (name := _named_parameter(error, message, sent)):
+            return Failure(Cause.PARAMETER, message, status, parameter=name)
         is_permanent = meant in _ANY_4XX and headers.get("x-should-retry") != "true"
-        meaning = _BY_STATUS.get(meant, Cause.REJECTED if is_permanent else Cause.SERVER)
+        meaning = Cause.REJECTED if is_permanent else Cause.SERVER
     wait = read_retry_after(headers)
     return Failure(meaning, message, status, _stated_wait(evidence) if wait is None else wait)
 

@@ -9,6 +9,8 @@ DEFAULT_CONCURRENCY = 1024
 
 
 class LaneLimits(NamedTuple):
+    """What is known of one lane's quota and concurrency before its first call."""
+
     provider: ProviderSettings  # its quota is shared by all the provider's models
     own: Quota
     tokens_counted: str = "used"
@@ -23,7 +25,7 @@ class LaneLimits(NamedTuple):
 
     @property
     def concurrency(self) -> int | None:
-        """The lowest that is configured."""
+        """The lower of the provider's and the model's concurrency, if either is set."""
         return min(filter(None, [self.provider.concurrency, self.own.concurrency]), default=None)
 
     @property

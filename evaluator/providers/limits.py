@@ -42,9 +42,7 @@ def read_retry_after(headers: Mapping[str, str], now: float | None = None) -> fl
     """The seconds that the headers ask us to wait. `now` is a Unix time."""
     if (milliseconds := _amount(headers.get("retry-after-ms"))) is not None:
         return milliseconds / 1000
-    text = headers.get("retry-after")
-    if not text:
-        return None
+    text = headers.get("retry-after", "")
     if (seconds := read_duration(text)) is not None:
         return seconds
     if (then := _unix_time(text)) is None:

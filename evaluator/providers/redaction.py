@@ -34,7 +34,7 @@ def redact(text: str, secrets: tuple[str, ...]) -> str:
 
 @lru_cache
 def _patterns(secrets: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """One for whole secrets, and one for what is left of a secret that was cut short."""
+    """Build a pattern for whole secrets, and one for secrets that were cut short."""
     # Longest first, so that a secret which holds another goes as a whole.
     forms = sorted({form for secret in secrets for form in _forms(secret)}, key=len, reverse=True)
     whole = [

@@ -188,7 +188,7 @@ class StreamDecoder:
 
 
 def how_to_unset(parameter: str) -> str:
-    """The line of the sweep that stops a refused parameter from being sent."""
+    """Say which line of the sweep stops a refused parameter from being sent."""
     if parameter == "stream":
         return "Turn it off in that provider's settings with `stream: false`."
     return f"Unset it on that model with `params: {{{parameter}: null}}`."

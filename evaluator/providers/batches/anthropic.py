@@ -1,15 +1,7 @@
 """Anthropic's Message Batches. A batch has no field for a name, and needs no upload."""
 
-from evaluator.providers.batches.base import (
-    BatchApi,
-    HttpRequest,
-    Remote,
-    Result,
-    Send,
-    State,
-    text,
-)
-from evaluator.providers.documents import Json, count, section
+from evaluator.providers.batches.base import BatchApi, HttpRequest, Remote, Result, Send, State
+from evaluator.providers.documents import Json, count, required_id, section
 
 _HEAD, _TAIL = b'{"requests":[', b"]}"
 
@@ -30,7 +22,7 @@ class AnthropicBatches(BatchApi):
         return HttpRequest("POST", url, _HEAD, carries_calls=True, tail=_TAIL)
 
     def read_batch(self, document: Json) -> Remote:
-        batch_id, counts = text(document["id"]), section(document, "request_counts")
+        batch_id, counts = required_id(document["id"]), section(document, "request_counts")
         state: State = "completed"
         if document["processing_status"] != "ended":
             state = "running"
@@ -52,4 +44,4 @@ class AnthropicBatches(BatchApi):
                 document = {"error": result["error"]}
             case ending:
                 document = {"error": {"message": f"the call was never made ({ending})"}}
-        return Result(text(line["custom_id"]), 200, document)
+        return Result(required_id(line["custom_id"]), 200, document)

@@ -105,9 +105,3 @@ class BatchApi(ABC):
 
     @abstractmethod
     def read_result(self, line: Json) -> Result: ...
-
-
-def text(value: Any) -> str:
-    if not isinstance(value, str) or not value:
-        raise TypeError("an id must be text")
-    return value

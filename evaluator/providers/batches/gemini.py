@@ -4,16 +4,8 @@ import re
 from urllib.parse import quote, urlsplit
 
 from evaluator.core import jsonio
-from evaluator.providers.batches.base import (
-    BatchApi,
-    HttpRequest,
-    Remote,
-    Result,
-    Send,
-    State,
-    text,
-)
-from evaluator.providers.documents import Json, section
+from evaluator.providers.batches.base import BatchApi, HttpRequest, Remote, Result, Send, State
+from evaluator.providers.documents import Json, required_id, section
 
 # By the last word: the service says BATCH_STATE_ where its documentation says JOB_STATE_.
 _ENDINGS: dict[str, State] = {
@@ -53,7 +45,7 @@ class GeminiBatches(BatchApi):
         url = self._media_url("upload", f"files?{session}")
         finish = {"x-goog-upload-command": "upload, finalize", "x-goog-upload-offset": "0"}
         uploaded = await send(HttpRequest("POST", url, carries_calls=True, headers=finish))
-        source = {"fileName": text(uploaded.document["file"]["name"])}
+        source = {"fileName": required_id(uploaded.document["file"]["name"])}
         return HttpRequest(
             "POST",
             self.wire.url.replace(":generateContent", ":batchGenerateContent"),
@@ -72,7 +64,7 @@ class GeminiBatches(BatchApi):
             state = "running"  # its replies are paid for, and their file has yet to appear
         download = file and self._media_url("download", f"{quote(file)}:download?alt=media")
         return Remote(
-            text(document["name"]),
+            required_id(document["name"]),
             state,
             name=metadata.get("displayName"),
             done=sum(int(counts.get(f"{k}RequestCount", 0)) for k in ("successful", "failed")),
@@ -88,8 +80,8 @@ class GeminiBatches(BatchApi):
 
     def read_result(self, line: Json) -> Result:
         if "response" in line:
-            return Result(text(line["key"]), 200, line["response"])
-        return _error(text(line["key"]), section(line, "error") or section(line, "status"))
+            return Result(required_id(line["key"]), 200, line["response"])
+        return _error(required_id(line["key"]), section(line, "error") or section(line, "status"))
 
     def _media_url(self, direction: str, path: str) -> str:
         """Files travel by routes that have a word before the version."""

@@ -4,16 +4,8 @@ from typing import get_args
 from urllib.parse import quote
 
 from evaluator.core import jsonio
-from evaluator.providers.batches.base import (
-    BatchApi,
-    HttpRequest,
-    Remote,
-    Result,
-    Send,
-    State,
-    text,
-)
-from evaluator.providers.documents import Json, count, section
+from evaluator.providers.batches.base import BatchApi, HttpRequest, Remote, Result, Send, State
+from evaluator.providers.documents import Json, count, required_id, section
 
 _QUEUE_FULL = ("token_limit_exceeded", "request_limit_exceeded")
 
@@ -48,7 +40,7 @@ class OpenAIBatches(BatchApi):
             headers={"content-type": f"multipart/form-data; boundary={name}"},
         )
         body = {
-            "input_file_id": text((await send(upload)).document["id"]),
+            "input_file_id": required_id((await send(upload)).document["id"]),
             "endpoint": self._call_route,
             "completion_window": "24h",
             "metadata": {"name": name},
@@ -63,7 +55,7 @@ class OpenAIBatches(BatchApi):
         if completed and not output and state != "failed":
             state = "running"  # its replies are paid for, and their file has yet to appear
         return Remote(
-            text(document["id"]),
+            required_id(document["id"]),
             state,
             name=section(document, "metadata").get("name"),
             done=completed + failed,
@@ -75,9 +67,12 @@ class OpenAIBatches(BatchApi):
         )
 
     def read_result(self, line: Json) -> Result:
+        custom_id = required_id(line["custom_id"])
         if response := line.get("response"):
-            return Result(text(line["custom_id"]), int(response["status_code"]), response["body"])
-        return Result(text(line["custom_id"]), 200, {"error": line["error"]})
+            return Result(
+                required_id(line["custom_id"]), int(response["status_code"]), response["body"]
+            )
+        return Result(custom_id, 200, {"error": line["error"]})
 
 
 def _error(document: Json) -> Result:
