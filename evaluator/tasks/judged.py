@@ -10,7 +10,7 @@ from evaluator.tasks.columns import Prepared, digest
 def judged_rows(
     source: str, question: str, candidates: dict[str, str], *, full: str, reduced: str
 ) -> Prepared:
-    """A row for each of `candidates`, which maps the right verdict to the answer that earns it."""
+    """Make a row for each of `candidates`, which maps a verdict to an answer that earns it."""
     for verdict, reply in candidates.items():
         yield {
             # People who relabel the rows see the id, so it must not give the verdict away.

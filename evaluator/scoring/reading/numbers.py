@@ -36,7 +36,7 @@ _ORDINAL = re.compile(r"(?:st|nd|rd|th)\b")
 _BECAUSE = re.compile(r" (?:because|since) ")
 _LAST_DIGIT = re.compile(r".*\d", re.DOTALL)
 _BOLD = re.compile(r"\*\*([^*\n]{1,80})\*\*(?!:)")
-_ASIDE = re.compile(r"(?<=\S) \([^()]{0,200}\)")
+_ASIDE = re.compile(r"(?<=\S) \((?!or )[^()]{0,200}\)")
 _REASON = re.compile(r";|,(?! ?[-\d]| or | so )| (?:because|since|as|which) | - (?!\d)|—")
 _LEAD_IN = re.compile(
     r"(?:[\s\"'(\[:~≈#+€£¥₹_]|[a-z] ?=|about|approximately|around|roughly|exactly|therefore|thus"
@@ -102,7 +102,7 @@ def parse_number(text: str) -> Quantity | None:
 def number_given(text: str) -> Quantity | None:
     """The number in a text that is known to be the answer: `18 eggs a day for 7 days` is 18."""
     text = text[:_LAST_WORDS]
-    line = _ASIDE.sub(_unless_alternative, _digits(_emphasised(text) or text))
+    line = _ASIDE.sub("", _digits(_emphasised(text) or text))
     for side in reversed(re.split("[=≈]| equals |, so ", _clause(line))):
         numbers = _affirmed(side)
         if numbers:
@@ -125,10 +125,6 @@ def spelling(value: Fraction | int) -> str:
 
 def _digits(text: str) -> str:
     return with_digits(with_units_applied(plain(text))).strip()
-
-
-def _unless_alternative(aside: re.Match[str]) -> str:
-    return aside[0] if aside[0].startswith(" (or ") else ""
 
 
 def _clause(line: str) -> str:
@@ -163,7 +159,7 @@ def _last_number(text: str) -> Quantity | None:
         if bold := _emphasised(last_line):
             return number_given(bold)
     text = with_units_applied(plain(text)) if through else _digits(text)
-    outside = _ASIDE.sub(_unless_alternative, text)
+    outside = _ASIDE.sub("", text)
     if _NUMBER.search(outside.rstrip().rpartition("\n")[2]):
         text = outside
     numbers = _affirmed(text)

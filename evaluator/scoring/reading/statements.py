@@ -3,7 +3,9 @@
 import re
 from collections import deque
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import regex
 
 from evaluator.core.text import SENTENCE_END
 from evaluator.scoring.reading.extract import json_field
@@ -26,8 +28,12 @@ _REJECTED = re.compile(
     r"|(?:n't|not) (?:think|believe) (?:that )?the (?:correct )?$|\bif [^.\n]*, (?:then )?the $"
 )
 _HEADING = re.compile(r"(?:^|\n)[#* ]{0,9}(?:final )?$")
+# What is stated after a marker is the first group of one of these.
 _FIRST_LINE = re.compile(r"(?:[*_]{1,3}(?=\s))?(?:\s|\\\[|\$\$|```[a-z]*\n)*([^\n]*)")
-_BRACE = re.compile("[{}]")
+_ENCLOSED: dict[str | None, Any] = {
+    "box": regex.compile(r"(?s)((?P<balanced>(?:[^{}]++|\{(?&balanced)\})*+)(?=\})|.*)"),
+    "tag": re.compile(r"(?is)(.*?)(?=</answer>|\Z)"),
+}
 _NEXT_QUESTION = re.compile(r"\n(?:Q|Question|Problem|问题)(?: \d{1,3})?[:：]")
 
 
@@ -51,27 +57,9 @@ def statements(text: str) -> Iterator[Statement]:
         if _REJECTED.search(before) or (unmarked and not _HEADING.search(before)):
             continue
         ahead = text[marker.end() : marker.end() + _LONGEST_STATEMENT]
-        if marker["box"] is not None:
-            end = _closing_brace(ahead)
-            stated = ahead[:end]
-        elif marker["tag"] is not None:
-            stated = re.split("(?i)</answer>", ahead)[0]
-            end = len(stated)
-        else:
-            line = _FIRST_LINE.match(ahead)
-            assert line is not None
-            stated, end = line[1], line.end()
+        stated = _ENCLOSED.get(marker.lastgroup, _FIRST_LINE).match(ahead)
         firm = not marker["verb"] or bool(marker["colon"]) or before.endswith("final ")
-        yield Statement(stated.strip(), firm, text[marker.end() + end :])
-
-
-def _closing_brace(text: str) -> int:
-    depth = 1
-    for brace in _BRACE.finditer(text):
-        depth += 1 if brace[0] == "{" else -1
-        if depth == 0:
-            return brace.start()
-    return len(text)
+        yield Statement(stated[1].strip(), firm, text[marker.end() + stated.end() :])
 
 
 def before_next_question(text: str) -> str | None:
