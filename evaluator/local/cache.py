@@ -34,12 +34,11 @@ def storing(path: Path) -> Iterator[None]:
 
 
 def recall(name: str) -> dict[str, Any]:
-    """The note about `name`. One that is missing or damaged is empty."""
+    """Read the note about `name`. One that is missing or damaged is empty."""
     try:
-        note = jsonio.loads(path_for("notes", name).read_bytes())
-    except (OSError, ValueError):
+        return dict(jsonio.loads(path_for("notes", name).read_bytes()))
+    except (OSError, TypeError, ValueError):
         return {}
-    return note if isinstance(note, dict) else {}
 
 
 def remember(name: str, note: dict[str, Any]) -> None:

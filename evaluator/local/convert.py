@@ -60,8 +60,6 @@ class Converter:
             writer.write_header_to_file()
             writer.write_kv_data_to_file()
             writer.write_tensors_to_file()
-        except InputError:
-            raise
         except (LookupError, ValueError) as error:
             reason = f"its files are damaged or unusual ({type(error).__name__}: {error})"
             raise self._refusal(reason) from None
@@ -120,7 +118,7 @@ class Converter:
                 continue
             renamed = names.get_name(name, try_suffixes=(".weight",))
             if renamed is None:
-                raise self._refusal(f'it has a tensor "{name}" that Llama has not')
+                raise ValueError(f'Llama has no tensor "{name}"')
             stored_as = gguf.GGMLQuantizationType[tensor.dtype]
             values = gguf.dequantize(np.array(tensor.mmap_bytes()), stored_as).reshape(tensor.shape)
             if name.endswith("q_proj.weight"):

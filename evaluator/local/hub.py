@@ -10,7 +10,7 @@ from evaluator.core.errors import InputError, listing, unknown
 from evaluator.local import cache
 
 _METADATA_TIMEOUT = 10  # seconds
-_PREFERRED_QUANTISATIONS = ("q8_0", "q4_k_m")
+_PREFERRED_QUANTISATIONS = ("", "q8_0", "q4_k_m")  # the empty one finds an only file
 _DESCRIPTIONS = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
 # Part of a converted model's identity: raise it if conversion comes to give other weights.
 _CONVERSION = "q8_0-1"
@@ -123,8 +123,6 @@ def _model_files(repository: str, wanted: str, paths: list[str]) -> list[str]:
 
 
 def _default_gguf(repository: str, ggufs: list[str]) -> str:
-    if len(ggufs) == 1:
-        return ggufs[0]
     for quantisation in _PREFERRED_QUANTISATIONS:
         matches = [path for path in ggufs if quantisation in path.lower()]
         if len(matches) == 1:

@@ -1,20 +1,15 @@
 """llama.cpp's server in a child process, on loopback and behind a key. It never outlives us."""
 
 import os
-import secrets
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evaluator.core import jsonio
 from evaluator.core.errors import InputError
 
-# On a CPU more slots are no faster, and make a reply depend on which calls ran beside it.
-_SLOTS = 1
-_CONTEXT_TOKENS = 8192
 # By default OpenMP's threads wait for each other by spinning. When another program holds one of
 # the cores, that makes a call several times slower.
 _BRIEF_SPINNING = {"OMP_WAIT_POLICY": "PASSIVE", "GOMP_SPINCOUNT": "2000"}
@@ -26,27 +21,23 @@ _OWN_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)  # only Windows 
 
 @dataclass(frozen=True)
 class Server:
-    """A running server."""
+    """A running server, which works on one call at a time."""
 
     url: str
     """The base URL of its OpenAI API."""
     key: str = field(repr=False)
-    slots: int
-    """How many calls it works on at once."""
 
 
 @contextmanager
 def serve(gguf: Path, log: Path) -> Iterator[Server]:
     """Block until the model is loaded. The server's output is appended to `log`."""
-    key = secrets.token_urlsafe(24)
-    settings = {"model": str(gguf), "key": key, "slots": _SLOTS, "context": _CONTEXT_TOKENS}
     log.parent.mkdir(parents=True, exist_ok=True)
     with (
         log.open("ab") as output,
         subprocess.Popen(
-            [sys.executable, "-P", _CHILD],
+            [sys.executable, "-P", _CHILD, gguf],
             env={**_BRIEF_SPINNING, **os.environ},
-            bufsize=0,
+            text=True,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=output,
@@ -54,17 +45,15 @@ def serve(gguf: Path, log: Path) -> Iterator[Server]:
             creationflags=_OWN_GROUP,
         ) as child,
     ):
-        assert child.stdin is not None and child.stdout is not None
+        assert child.stdout is not None
         try:
-            # The key goes through the pipe, since other users can read a command line.
-            with suppress(BrokenPipeError):
-                child.stdin.write(jsonio.dumps(settings) + b"\n")
-            address = child.stdout.readline().decode().strip()
+            # The key comes through the pipe, since other users can read a command line.
+            address, _, key = child.stdout.readline().strip().partition(" ")
             if not address:
                 raise InputError(
                     f"llama.cpp could not load {gguf}. The file may be incomplete, too large for "
                     f"this machine's memory, or of a newer architecture: {log} says which."
                 )
-            yield Server(f"{address}/v1", key, _SLOTS)
+            yield Server(f"{address}/v1", key)
         finally:
             child.kill()

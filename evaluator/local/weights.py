@@ -65,17 +65,16 @@ def _as_file(name: str) -> Path | None:
 def _identify_file(path: Path) -> str:
     hub.refuse_shard(str(path))
     status = path.stat()
-    stamp = [status.st_size, status.st_mtime_ns]
-    note = cache.recall(str(path))
-    if note.get("stamp") == stamp and "identity" in note:
-        return str(note["identity"])
+    version = f"{path} {status.st_size} {status.st_mtime_ns}"
+    if known := cache.recall(version).get("identity"):
+        return str(known)
     try:
         _refuse_other_format(path)
         with path.open("rb") as file:
             identity = f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}.") from None
-    cache.remember(str(path), {"stamp": stamp, "identity": identity})
+    cache.remember(version, {"identity": identity})
     return identity
 
 

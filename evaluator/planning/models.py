@@ -153,8 +153,8 @@ def start_local(run: OpenRun, model: ResolvedModel, servers: ExitStack) -> Resol
     gguf = fetch(weights_name(model.name, run.origin), run.manifest.weights[model.name])
     server = servers.enter_context(serve(gguf, run.folder.path / "local-server.log"))
     settings = _settings(run, LOCAL)
-    # One call more than it has slots keeps it busy, and a kill then wastes next to nothing.
-    own = {"base_url": server.url, "api_key_env": _LOCAL_KEY, "concurrency": server.slots + 1}
+    # One call waiting keeps the server busy, and a kill then wastes next to nothing.
+    own = {"base_url": server.url, "api_key_env": _LOCAL_KEY, "concurrency": 2}
     endpoint = resolve_endpoint(LOCAL, settings.model_copy(update=own), {_LOCAL_KEY: server.key})
     return ResolvedModel(model.name, endpoint, run)
 
