@@ -1,10 +1,10 @@
 """Sends an answer or a fault over the connection."""
 
 import asyncio
+import gzip
 import math
 import socket
 import struct
-import zlib
 from contextlib import suppress
 from functools import lru_cache
 
@@ -96,6 +96,4 @@ async def _send(
 
 @lru_cache(maxsize=4)
 def _bomb(size: int) -> bytes:
-    packer, block = zlib.compressobj(wbits=31), b" " * 2**20
-    packed = [packer.compress(block[: size - done]) for done in range(0, size, len(block))]
-    return b"".join(packed) + packer.flush()
+    return gzip.compress(bytes(size))

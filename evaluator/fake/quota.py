@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from evaluator.core.errors import InputError, unknown
+from evaluator.fake.script import Fault
 
 Enforcement: TypeAlias = Literal["bucket", "sliding", "fixed"]
 Counting: TypeAlias = Literal["used", "reserved", "input"]
@@ -43,13 +44,6 @@ class LimitStatus(NamedTuple):
     limit: int
     left: int
     full_in: float  # seconds
-
-
-class Refusal(NamedTuple):
-    kind: str  # requests or tokens
-    limit: float
-    amount: float
-    wait: float  # infinite if the request exceeds the whole quota
 
 
 class _Bucket:
@@ -136,17 +130,24 @@ class QuotaEnforcer:
         if quota.tpm:
             self._limits["tokens"] = _Limit(quota.tpm, quota)
 
-    def admit(self, input_tokens: int, max_tokens: int | None, now: float) -> Refusal | None:
+    def admit(self, input_tokens: int, max_tokens: int | None, now: float) -> Fault | None:
+        """Count a request against the quota, or return its 429."""
         reserved = (max_tokens or 0) if self.quota.tokens_counted == "reserved" else 0
         amounts = {"requests": 1, "tokens": input_tokens + reserved}
         if self.quota.tpm and amounts["tokens"] > self.quota.tpm:
-            return Refusal("tokens", self.quota.tpm, amounts["tokens"], math.inf)
+            return self._refusal("Request too large", "tokens", amounts["tokens"], None)
         for kind, limit in self._limits.items():
             if (wait := limit.enforced.wait(amounts[kind], now)) > _ROUNDING:
-                return Refusal(kind, limit.per_minute, amounts[kind], wait)
+                return self._refusal("Rate limit reached", kind, amounts[kind], wait)
         for kind, limit in self._limits.items():
             limit.take(amounts[kind], now)
         return None
+
+    def _refusal(self, reason: str, kind: str, amount: int, wait: float | None) -> Fault:
+        message = f"{reason} for this model on {kind} per min"
+        if self.quota.limit_headers:
+            message += f": Limit {self._limits[kind].per_minute:g}, Requested {amount:g}"
+        return Fault(429, f"{message}.", retry_after=wait if self.quota.retry_after else None)
 
     def count_output(self, output_tokens: int, now: float) -> None:
         if self.quota.tokens_counted == "used" and "tokens" in self._limits:

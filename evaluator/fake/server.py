@@ -1,7 +1,6 @@
 """The fake provider: checks a request's key and quota, asks the script, and keeps count."""
 
 import asyncio
-import math
 import time
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
@@ -19,7 +18,7 @@ from evaluator.fake.batches.openai import OpenAIRoutes
 from evaluator.fake.batches.state import Batches
 from evaluator.fake.delivery import deliver
 from evaluator.fake.listener import HOST, Listener
-from evaluator.fake.quota import Quota, QuotaEnforcer, Refusal
+from evaluator.fake.quota import Quota, QuotaEnforcer
 from evaluator.fake.responder import Responder
 from evaluator.fake.script import Answer, Fault, Request
 from evaluator.providers.settings import Api
@@ -110,9 +109,7 @@ class FakeProvider(Responder, Quota):
             headers |= DIALECTS[api].limit_headers(status)
         if refusal:
             self.refused += 1
-            return await deliver(
-                http, request, _too_many(request, refusal, enforcer.quota), headers
-            )
+            return await deliver(http, request, refusal, headers)
 
         self.active += 1
         self.peak = max(self.peak, self.active)
@@ -132,13 +129,3 @@ class FakeProvider(Responder, Quota):
     async def _stats(self, _: web.Request) -> web.Response:
         names = ("calls", "refused", "answered", "tokens", "active", "peak")
         return web.json_response({name: getattr(self, name) for name in names})
-
-
-def _too_many(request: Request, refusal: Refusal, quota: Quota) -> Fault:
-    too_large = math.isinf(refusal.wait)
-    message = f"{'Request too large' if too_large else 'Rate limit reached'} for {request.model}"
-    message += f" on {refusal.kind} per min"
-    if quota.limit_headers:
-        message += f": Limit {refusal.limit:g}, Requested {refusal.amount:g}"
-    wait = refusal.wait if quota.retry_after and not too_large else None
-    return Fault(429, f"{message}.", retry_after=wait)

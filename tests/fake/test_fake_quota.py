@@ -28,7 +28,7 @@ def test_an_evenly_paced_client_is_never_refused(enforce):
 def test_the_stated_wait_is_exactly_enough(enforce, wait):
     enforcer = QuotaEnforcer(Quota(rpm=2, enforce=enforce, window=60))
     assert admitted(enforcer, [50, 50]) == [50, 50]
-    assert enforcer.admit(0, None, 50).wait == pytest.approx(wait)
+    assert enforcer.admit(0, None, 50).retry_after == pytest.approx(wait)
     assert admitted(enforcer, [49.9 + wait, 50 + wait]) == [50 + wait]
 
 

@@ -24,7 +24,6 @@ _ERROR_TYPES = {
 
 class Anthropic(Dialect):
     route = "v1/messages"
-    names_events = True
     wait_headers = ("retry-after",)
 
     def read(self, body: Json) -> tuple[list[Message], Any]:

@@ -23,7 +23,6 @@ class Dialect(ABC):
     root: ClassVar[str] = ""
     """What the API's SDK expects at the end of a base URL."""
     route: ClassVar[str]
-    names_events: ClassVar[bool] = False
     last_event: ClassVar[bytes] = b""
     wait_headers: ClassVar[tuple[str, ...]] = ()
     """The headers that say how long to wait."""
@@ -48,7 +47,7 @@ class Dialect(ABC):
         return {}
 
     def frame(self, event: Json) -> bytes:
-        name = f"event: {event['type']}\n".encode() if self.names_events else b""
+        name = f"event: {event['type']}\n".encode() if "type" in event else b""
         return b"%bdata: %b\n\n" % (name, jsonio.dumps(event))
 
 

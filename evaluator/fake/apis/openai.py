@@ -90,7 +90,6 @@ class Chat(_OpenAI):
 
 class Responses(_OpenAI):
     route = "responses"
-    names_events = True
 
     def read(self, body: Json) -> tuple[list[Message], Any]:
         given = body["input"]

@@ -70,7 +70,8 @@ class BatchRoutes(ABC):
             fault = self.responder.check_key(api, http) or self.batches.before(step)
             try:
                 if fault is None:
-                    response = await handler(http)
+                    # Shielded, or a client that hangs up would have the script run twice.
+                    response = await asyncio.shield(handler(http))
                     if (fault := self.batches.after(step)) is None:
                         return response
                     if fault.manner == "cut" and isinstance(body := response.body, bytes):
@@ -143,10 +144,7 @@ class BatchRoutes(ABC):
         return {"object": "list", "data": batches, "has_more": cursor is not None, **ends}
 
     async def _advance(self, batch: Batch) -> None:
-        # Shielded, or a client that hangs up would have the script run twice.
-        await asyncio.shield(self._finish(batch))
-
-    async def _finish(self, batch: Batch) -> None:
+        """Run the script over a batch that is due to end."""
         async with self._ending:
             if batch.state is not None or (batch.ending is None and self.batches.held):
                 return

@@ -10,7 +10,6 @@ from evaluator.fake.script import Answer, Fault
 _STATES = {None: "RUNNING", "completed": "SUCCEEDED"}
 _RPC_CODES = {400: 3, 401: 16, 403: 7, 404: 5, 429: 8, 503: 14}
 _INTERNAL = 13
-_DOWNLOAD = "/v1beta/files/batch-{id}:download"
 
 
 class GeminiRoutes(BatchRoutes):
@@ -22,11 +21,11 @@ class GeminiRoutes(BatchRoutes):
 
     def own_routes(self) -> list[web.RouteDef]:
         create = "/v1beta/models/{model:.+}:batchGenerateContent"
+        download = "/{prefix:(?:download/)?}v1beta/files/batch-{id}:download"
         return [
             self.route("POST", "/upload/v1beta/files", "upload", self._upload),
             self.route("POST", create, "create", self._create),
-            self.route("GET", _DOWNLOAD, "results", self.download),
-            self.route("GET", f"/download{_DOWNLOAD}", "results", self.download),
+            self.route("GET", download, "results", self.download),
         ]
 
     def describe(self, batch: Batch, http: web.Request) -> Json:

@@ -87,8 +87,7 @@ class Provider:
         headers = headers if rules.rpm or rules.tpm else None
         if refusal := self._gate.admit(prompt, wire.max_output, now() + self._epoch):
             self.refused.append(now())
-            wait = refusal.wait if rules.retry_after else None
-            return Failure(Cause.RATE_LIMIT, "slow down", 429, wait), headers
+            return Failure(Cause.RATE_LIMIT, "slow down", 429, refusal.retry_after), headers
         result = self.script(message["row"]) if self.script else None
         if isinstance(result, Failure):
             return result, headers
