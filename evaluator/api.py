@@ -53,9 +53,9 @@ class Run:
 
     def report(self, **options: Unpack[ReportOptions]) -> Report:
         """Estimates and comparisons. The options replace the sweep's `report` settings."""
-        from evaluator.report.report import make_report
+        from evaluator.report.report import Report
 
-        return make_report(self._run, **options)
+        return Report(self._run, options)
 
     def rows(self, **chosen: Unpack[RowFilter]) -> Iterator[dict[str, Any]]:
         """One dict a reply, as in a JSONL export, read from the log as they are taken."""

@@ -4,18 +4,17 @@ import shutil
 import sys
 from os import PathLike
 from pathlib import Path
-from typing import Literal, Unpack
+from typing import Literal
 
 from evaluator.core import jsonio
 from evaluator.core.errors import InputError, unknown
 from evaluator.core.layout import WIDTH
 from evaluator.report.text import document
 from evaluator.report.text.outline import outline
-from evaluator.results.analysis.whole import Analysis, ReportOptions, settings_with
+from evaluator.results.analysis.whole import Analysis, ReportOptions
 from evaluator.results.destination import writing
-from evaluator.runs.open_run import OpenRun
 
-__all__ = ["Report", "ReportOptions", "make_report"]
+__all__ = ["Report", "ReportOptions"]
 
 _WIDEST = 120
 _SUFFIXES = {".txt": "text", ".json": "json", ".md": "markdown", ".tex": "latex", ".html": "html"}
@@ -77,8 +76,3 @@ class Report(Analysis):
 
     def _repr_html_(self) -> str:
         return document.as_html_fragment(outline(self))
-
-
-def make_report(run: OpenRun, **options: Unpack[ReportOptions]) -> Report:
-    """The options replace the sweep's `report` settings."""
-    return Report(run, settings_with(run.sweep.report, options))

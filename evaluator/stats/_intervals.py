@@ -40,7 +40,7 @@ def interval(
     """
     check_choice("interval method", method, ("auto", "wilson", "clopper-pearson", "bootstrap"))
     settings = Settings(level, seed)
-    sample = Arms.of({"scores": scores}, clusters, range, binary).sample()
+    sample = Arms({"scores": scores}, clusters, range, binary).sample()
     if method == "bootstrap":
         return resampled(sample, settings)
     if method != "auto" and not sample.binary:
@@ -65,7 +65,7 @@ def bootstrap(
     Where the bootstrap would give zero width, the result is the closed form for the range.
     """
     settings = Settings(level, seed, resamples, method)
-    return resampled(Arms.of({"scores": scores}, clusters, range, binary=False).sample(), settings)
+    return resampled(Arms({"scores": scores}, clusters, range).sample(), settings)
 
 
 def ratio(
@@ -84,7 +84,7 @@ def ratio(
     """
     check_choice("bootstrap method", method, ("auto", *METHODS))
     settings = Settings(level, seed, resamples, "bca" if method == "auto" else method)
-    arms = Arms.of({"a": a, "b": b}, clusters, range=None, binary=False)
+    arms = Arms({"a": a, "b": b}, clusters)
     above, below = arms.scores
     if below.min() < 0 or not below.any():
         raise InputError("b is what the ratio divides by, so it must be positive or 0, not all 0.")

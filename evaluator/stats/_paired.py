@@ -58,7 +58,7 @@ def paired(
     check_choice("test", test, ("auto", "mcnemar", "permutation", "sign", "bootstrap"))
     check_choice("interval method", method, ("auto", "bootstrap"))
     settings = Settings(level, seed)
-    arms = Arms.of({"a": a, "b": b}, clusters, range, binary)
+    arms = Arms({"a": a, "b": b}, clusters, range, binary)
     sample = arms.differences(*arms.scores)
     if test == "mcnemar" and not sample.plain:
         raise InputError(
@@ -116,7 +116,7 @@ def bootstrap_pairs(
     if table.shape[1] < 2:
         raise InputError("scores has one column, so there is no pair. Pass one column an arm.")
     columns = {f"scores[:, {i}]": np.ascontiguousarray(arm) for i, arm in enumerate(table.T)}
-    arms = Arms.of(columns, clusters, range, binary=False)
+    arms = Arms(columns, clusters, range)
     if arms.codes is None:
         means = Table.of(table).resample(settings) / len(table)
     else:

@@ -114,30 +114,22 @@ class Sample:
         return Estimate(value, None, None, "undefined", self.items, self.clusters, None, reason)
 
 
-@dataclass(frozen=True)
 class Arms:
-    """The checked scores of one or more arms, on the same items."""
+    """The checked scores of one or more arms, on the same items: one score an item for each."""
 
-    scores: list[Floats]
-    """One score an item, for each arm."""
-    codes: Integers | None
-    range: Range | None
-    binary: bool
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         named: Mapping[str, ArrayLike],
         clusters: Labels | None,
-        range: Range | None,
-        binary: bool,
-    ) -> "Arms":
+        range: Range | None = None,
+        binary: bool = False,
+    ) -> None:
         rows = {name: inputs.numbers(name, values, (1, 2)) for name, values in named.items()}
         inputs.same_length(**{name: len(values) for name, values in rows.items()})
-        range, binary = inputs.scale_of(rows, range, binary)
+        self.range, self.binary = inputs.scale_of(rows, range, binary)
         # The repeats or wordings in a row are not independent of each other, so they count once.
-        scores = [each.mean(axis=1) if each.ndim == 2 else each for each in rows.values()]
-        return cls(scores, inputs.cluster_codes(clusters, len(scores[0])), range, binary)
+        self.scores = [each.mean(axis=1) if each.ndim == 2 else each for each in rows.values()]
+        self.codes = inputs.cluster_codes(clusters, len(self.scores[0]))
 
     def sample(self) -> Sample:
         return Sample.of(self.scores[0], self.codes, self.range, self.binary)

@@ -1,6 +1,6 @@
 """A preview for the terminal: the prompts first, and the figures last, where the eye lands."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -92,18 +92,9 @@ def _design(task: dict[str, Any]) -> str:
 def _table(models: list[dict[str, Any]]) -> str:
     rows = [["model", "new", "stored", "tokens in", "tokens out", "cost"]]
     for each in models:
-        low, high = each["tokens"]["output"]
-        output = _short(low) if low == high else f"{_short(low)}+"
-        rows.append(
-            [
-                each["model"],
-                f"{each['calls']:,}",
-                f"{each['stored']:,}",
-                _short(each["tokens"]["input"]),
-                output if high in (None, low) else f"{_short(low)} to {_short(high)}",
-                _cost(*each["cost_usd"]),
-            ]
-        )
+        calls, tokens = [f"{each[name]:,}" for name in ("calls", "stored")], each["tokens"]
+        amounts = [_short(tokens["input"]), _range(_short, tokens["output"], more="+")]
+        rows.append([each["model"], *calls, *amounts, _range(money, each["cost_usd"])])
     return columns(rows)
 
 
@@ -114,10 +105,12 @@ def _short(tokens: float) -> str:
     return f"{tokens:.0f}"
 
 
-def _cost(low: float | None, high: float | None) -> str:
-    if low is None or money(low) == money(high):
-        return money(low)
-    return f"{money(low)} or more" if high is None else f"{money(low)} to {money(high)}"
+def _range(write: Callable[[Any], str], ends: list[float | None], more: str = " or more") -> str:
+    """Write a forecast's low and high end. The high one may be unknown."""
+    low, high = ends
+    if low is not None and high is None:
+        return write(low) + more
+    return " to ".join(dict.fromkeys([write(low), write(high)]))
 
 
 def _totals(fields: dict[str, Any]) -> Iterator[str]:
@@ -127,7 +120,7 @@ def _totals(fields: dict[str, Any]) -> Iterator[str]:
     )
     if not fields["calls"]:
         return
-    yield f"Cost: {_cost(*fields['cost_usd'])}."
+    yield f"Cost: {_range(money, fields['cost_usd'])}."
     if fields["budget_usd"] is not None:
         left = max(fields["budget_usd"] - fields["spent_usd"], 0)
         low, high = fields["cost_usd"]

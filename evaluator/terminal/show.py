@@ -3,14 +3,16 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby, islice
+from textwrap import indent
 from typing import IO, Any
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from evaluator.core.layout import wrapped
+from evaluator.core.layout import shortened, wrapped
 from evaluator.core.wording import counted, money, printable
-from evaluator.results.rows.reading import ResultRow, rows_of
+from evaluator.results.rows.reading import ResultRow, judgements, rows_of, working
 from evaluator.results.rows.selection import RowFilter, Selection, select, spelled
 from evaluator.results.table import score_table
 from evaluator.runs.open_run import OpenRun
@@ -19,7 +21,7 @@ from evaluator.trial.score import Status
 _GUTTER = 13
 _WIDEST = 120
 _FIRST_LINES, _LAST_LINES = 3, 5  # of a long text: the question, and the answer, tend to come last
-_MAX_CHARACTERS = 2000  # from either end of it, so that a huge reply is not wrapped in vain
+_MAX_CHARACTERS = 4000  # of it, so that a huge reply is not wrapped in vain
 
 
 def show(run: OpenRun, chosen: RowFilter, stream: IO[str], *, limit: int | None, full: bool) -> str:
@@ -33,25 +35,21 @@ def show(run: OpenRun, chosen: RowFilter, stream: IO[str], *, limit: int | None,
     rows = islice(rows_of(run, selections), limit)
     for _, of_item in groupby(rows, lambda row: (row["task"], row["id"])):
         page.item(of_item)
-    return _remarks(count, limit, matching - count, page.shortened)
+    if limit is not None and count > limit:
+        remarks = [f"{limit:,} of {count:,} rows. See {count - limit:,} more with -n or --all."]
+    else:
+        remarks = [f"{counted(count, 'row')}." if count else "No row matches."]
+    if pending := matching - count:
+        remarks.append(f"Not asked yet: {counted(pending, 'row')}. See them with --status pending.")
+    if page.shortened:
+        remarks.append("Long texts are shortened. See them whole with --full.")
+    return "\n".join(remarks)
 
 
 def _asked(run: OpenRun, selection: Selection) -> Selection:
     """Early in a run nearly all rows are pending, and would hide those with something to show."""
     asked = score_table(run, selection.task).answered != Status.PENDING
     return replace(selection, mask=selection.mask & asked)
-
-
-def _remarks(count: int, limit: int | None, pending: int, shortened: bool) -> str:
-    if limit is not None and count > limit:
-        remarks = [f"{limit:,} of {count:,} rows. See {count - limit:,} more with -n or --all."]
-    else:
-        remarks = [f"{counted(count, 'row')}." if count else "No row matches."]
-    if pending:
-        remarks.append(f"Not asked yet: {counted(pending, 'row')}. See them with --status pending.")
-    if shortened:
-        remarks.append("Long texts are shortened. See them whole with --full.")
-    return "\n".join(remarks)
 
 
 class _Page:
@@ -78,7 +76,7 @@ class _Page:
             self._fields(_reply(row))
             for name, score in ({} if row["error"] else row["scores"]).items():
                 self._field(name, _verdict(score), "" if score["status"] == "scored" else "yellow")
-                self._fields(("judge", _judgement(each)) for each in score.get("judges", []))
+                self._fields(judgements(score))
             self._field("spent", _spent(row), "dim")
         self._console.line()
 
@@ -92,25 +90,18 @@ class _Page:
     def _field(self, name: str, text: str, style: str = "") -> None:
         if not text:
             return
-        label = Text(f"  {_one_line(name)}", "dim")
-        if label.cell_len >= _GUTTER:
-            self._console.print(label, width=self._width)
-            label = Text()
-        for line in self._lines(text.strip()):
-            label.pad_right(_GUTTER - label.cell_len if line else 0)
-            self._console.print(Text.assemble(label, (line, style)), soft_wrap=True)
-            label = Text()
+        label, margin = f"  {_one_line(name)}", " " * _GUTTER
+        gap = margin[cell_len(label) :] or f"\n{margin}"  # a long name gets a line to itself
+        body = indent("\n".join(self._lines(text.strip())), margin).removeprefix(margin)
+        self._console.print(Text.assemble((label, "dim"), gap, (body, style)), soft_wrap=True)
 
     def _lines(self, text: str) -> list[str]:
-        size, width = len(text), self._width - _GUTTER
-        is_huge = not self._full and size > 2 * _MAX_CHARACTERS
-        if is_huge:
-            text = f"{text[:_MAX_CHARACTERS]}\n{text[-_MAX_CHARACTERS:]}"
-        lines = wrapped(text, width=width).split("\n")
-        if self._full or (len(lines) <= _FIRST_LINES + _LAST_LINES + 1 and not is_huge):
+        kept = text if self._full else shortened(text, _MAX_CHARACTERS)
+        lines = wrapped(kept, width=self._width - _GUTTER).split("\n")
+        if self._full or (len(lines) <= _FIRST_LINES + _LAST_LINES + 1 and kept == text):
             return lines
         self.shortened = True
-        gap = f"[… {size:,} characters in all …]"
+        gap = f"[… {len(text):,} characters in all …]"
         return [*lines[:_FIRST_LINES], gap, *lines[_FIRST_LINES:][-_LAST_LINES:]]
 
 
@@ -125,10 +116,7 @@ def _cell(row: ResultRow) -> str:
 
 
 def _reply(row: ResultRow) -> Iterator[tuple[str, str]]:
-    for step, reply in enumerate(row["earlier_replies"], 1):
-        yield f"step {step}", reply
-    if row["reasoning"]:
-        yield "reasoning", row["reasoning"]
+    yield from working(row)
     if row["reply"] is not None:
         yield "reply", row["reply"]
     if row["finish"] not in (None, "stop"):
@@ -145,10 +133,6 @@ def _verdict(score: dict[str, Any]) -> str:
     if score.get("flipped"):
         parts.append("changed with the order")
     return " · ".join(parts)
-
-
-def _judgement(judge: dict[str, Any]) -> str:
-    return f"{judge['model']}: {'(no reply)' if judge['reply'] is None else judge['reply']}"
 
 
 def _spent(row: ResultRow) -> str:

@@ -12,7 +12,7 @@ from evaluator.store.status import LaneStatus, RunStatus
 from evaluator.terminal.progress import lane_fields, spending
 
 _STALE_AFTER = 30  # seconds; a live run writes its status twice a second
-_BY_EXIT_CODE = {0: "complete", 3: "incomplete", 4: "failed"}
+_BY_EXIT_CODE = {None: "killed", 0: "complete", 3: "incomplete", 4: "failed"}
 _STATES = {
     "running": "is running",
     "busy": "is running, but has not reported lately: it is reading data, scoring or suspended",
@@ -43,8 +43,6 @@ def read_status(path: Path) -> tuple[str, RunStatus]:
         lane.in_flight = 0
     if status.ending != "finished":
         return status.ending or "killed", status
-    if status.completion is None:
-        return "killed", status
     return _BY_EXIT_CODE[status.completion], status
 
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import matplotlib
@@ -43,12 +44,12 @@ def test_scores_and_differences_are_written_with_their_intervals(saved, study):
 
 def test_accuracy_against_tokens_has_a_point_for_each_judge_and_family(saved, study):
     tokens, cost = plots.scatters(study.report().sections[0])
-    points = {(each.model, each.variant): (each.spent, each.mark.value) for each in tokens.points}
+    points = {(e["model"], e["variant"]): (e["spent"], e["estimate"]) for e in tokens.points}
     assert len(points) == 12
     assert points["medium", "atomic"] == (400, 21 / 32)
     assert points["medium", "holistic"] == (150, 24 / 32)
     assert set(MODELS + FAMILIES) < set(saved["tokens.svg"])
-    assert sorted({round(each.spent, 6) for each in cost.points}) == [0.2, 0.7]
+    assert sorted({round(each["spent"], 6) for each in cost.points}) == [0.2, 0.7]
     assert "Not shown: 3 of unknown cost." in saved["cost.svg"]
 
 
@@ -111,4 +112,5 @@ def test_without_a_score_there_is_no_figure(lab):
     ],
 )
 def test_an_axis_has_round_ticks_within_the_scorers_range(values, units, span, ticks):
-    assert list(plots.Axis.around(values, units, span).ticks.values()) == ticks.split()
+    axis = plots.Axis.around([{"estimate": each} for each in values], replace(units, range=span))
+    assert list(axis.ticks.values()) == ticks.split()

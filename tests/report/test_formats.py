@@ -14,6 +14,9 @@ from evaluator.report.report import ReportOptions
 from evaluator.report.text.phrases import PERCENT
 from evaluator.sweep.settings import ReportSettings
 from tests.report.runs import invoke, marks, recorded, words
+from tests.report.samples import study
+
+__all__ = ["study"]
 
 AWKWARD = r"<b>a|b</b> *c* _d_ [e](f) `g` $h$ 5% #1 &amp; \input{x} ~^"
 
@@ -135,3 +138,8 @@ def test_a_win_whose_interval_includes_zero_is_called_close(lab):
     report = lab.run().report()
     assert report.comparisons[0]["low"] < 0 < report.comparisons[0]["p"] < 0.05
     assert "It is a close call" in " ".join(str(report).split())
+
+
+def test_a_few_slices_stand_side_by_side_unless_detail_is_asked_for(study):
+    assert "Model Prompt gold=supported gold=unsupported" in words(str(study.report()))
+    assert "gold=supported:" in str(study.report(detail=True)).splitlines()

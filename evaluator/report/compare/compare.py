@@ -19,11 +19,10 @@ from evaluator.report.compare.sides import (
 )
 from evaluator.report.text import notes
 from evaluator.report.text.document import Block, Grid, Heading, as_text
-from evaluator.report.text.phrases import Units, level_text, name_of, series, verdict_sentence
+from evaluator.report.text.phrases import Units, interval_name, name_of, series, verdict_sentence
 from evaluator.results.analysis.comparisons import decide, difference
 from evaluator.results.analysis.estimates import counts, estimate
 from evaluator.results.analysis.whole import ReportOptions, settings_with
-from evaluator.results.contrasts import coordinates
 from evaluator.results.measure import Entry, Floats, Measure
 from evaluator.results.rows.selection import Selection
 from evaluator.results.table import score_table
@@ -43,14 +42,7 @@ class Comparison:
     settings: ReportSettings
 
     def to_json(self) -> Entry:
-        return {
-            "format": 1,
-            "a": self.a,
-            "b": self.b,
-            "comparisons": self.comparisons,
-            "unmatched": self.unmatched,
-            "settings": self.settings.model_dump(exclude={"detail"}),
-        }
+        return {"format": 1, **vars(self), "settings": self.settings.model_dump(exclude={"detail"})}
 
     def __repr__(self) -> str:
         def verdict(entry: Entry, units: Units) -> str:
@@ -102,7 +94,7 @@ class Pairing:
         arms = [picked_arms(each) for each in (first, second)]
         scorers = [{scorer.name: scorer for scorer in each.scorers} for each in (first, second)]
         met, pairs = meetings(*arms), namesakes("scorer", *scorers)
-        named = [{name_of(a.label, coordinates(a.label)): a for a in own} for own in arms]
+        named = [{name_of(a.label): a for a in own} for own in arms]
         self._note_unmatched(f"{first.task.name}: cell", named, met)
         self._note_unmatched(f"{first.task.name}: scorer", scorers, pairs)
         ours, theirs = self.a.run, self.b.run
@@ -183,11 +175,11 @@ def outline(
         scores = entry["scores"].values()
         units, rows, unpaired = Units.of(entry["range"], scores), [], []
         for name, side, score in zip(names, "ab", scores, strict=True):
-            label = f"{name.removeprefix('the ')}: {name_of(entry[side], coordinates(entry[side]))}"
+            label = f"{name.removeprefix('the ')}: {name_of(entry[side])}"
             lacking = [
                 f"{n:,}" if n else "" for n in map(score["counts"].get, ("failed", "pending"))
             ]
-            rows.append([label, units.score(score["estimate"]), units.interval(score), *lacking])
+            rows.append([label, *units.columns(score), *lacking])
             if score["unpaired"]:
                 unpaired.append(f"{score['unpaired']:,} only in {name}")
         if entry["pairs_lost"]:
@@ -197,9 +189,7 @@ def outline(
             extent += f" in {counted(entry['clusters'], 'cluster')}"
         yield Heading(f"{entry['task']}: {entry['scorer']} ({extent})")
         yield verdict(entry, units)
-        yield Grid(
-            ["", "Score", f"{level_text(level)} interval", "Failed", "Pending"], rows, together=2
-        )
+        yield Grid(["", "Score", interval_name(level), "Failed", "Pending"], rows, together=2)
         remarks = [f"Not paired: {series(unpaired)}."] if unpaired else []
         yield [*remarks, *entry["notes"], *notes.warnings([entry])]
     for name, own in zip(names, found.unmatched.values(), strict=True):

@@ -42,7 +42,7 @@ class GateResult:
     @property
     def outcome(self) -> Outcome:
         """All must pass, so the chance of a false pass needs no correction for their number."""
-        found = {self._outcome(entry) for entry in self.comparison.comparisons}
+        found = {entry["outcome"] for entry in self.comparisons}
         if "worse" in found:
             return "worse"
         return "undecided" if "undecided" in found or self.comparison.unmatched["b"] else "pass"

@@ -57,14 +57,16 @@ _STYLE = {
     "ytick.major.size": 0,
     "legend.frameon": False,
 }
-_TITLE: dict[str, Any] = {"size": 11, "weight": "bold", "va": "bottom"}
-_CAPTION: dict[str, Any] = {"size": 8.5, "color": _MUTED, "va": "top"}
+_BESIDE_AXES = {"xycoords": "axes fraction", "textcoords": "offset points"}
+_TITLE: dict[str, Any] = _BESIDE_AXES | {"size": 11, "weight": "bold", "va": "bottom"}
+_CAPTION: dict[str, Any] = _BESIDE_AXES | {"size": 8.5, "color": _MUTED, "va": "top"}
 _CHARACTERS_AN_INCH = 15
 _LOG_SCALE_RATIO = 20
 _MAX_IN_SMALL_PLOT = 24
 
 
-def draw(plot: Plot, format: Format, title: str = "", caption: str = "") -> bytes:
+def draw(plot: Plot, format: Format, title: str = "") -> bytes:
+    """With a title, the plot stands alone, so its caption is drawn too."""
     installed = set(font_manager.get_font_names())
     fonts = {"font.family": [*(name for name in _FONTS if name in installed), "sans-serif"]}
     with style.context(["default", _STYLE, fonts]), warnings.catch_warnings(record=True) as caught:
@@ -77,7 +79,7 @@ def draw(plot: Plot, format: Format, title: str = "", caption: str = "") -> byte
             _matrix(figure, axes, plot)
         else:
             _scatter(figure, axes, plot)
-        _frame(axes, title, caption)
+        _frame(axes, title, plot.caption)
         undated = {"Date": None, "Creator": None, "Type": None, "Format": None}
         metadata = undated if format == "svg" else {}
         figure.savefig(stream, format=format, dpi=200, bbox_inches="tight", metadata=metadata)
@@ -87,20 +89,13 @@ def draw(plot: Plot, format: Format, title: str = "", caption: str = "") -> byte
 
 
 def _frame(axes: Axes, title: str, caption: str) -> None:
-    """Above and below all else, from its left edge."""
-    if not (title or caption) or (box := axes.get_tightbbox()) is None:
+    """Write the title above the plot and its labels, and the caption below them."""
+    if not title or (box := axes.get_tightbbox()) is None:
         return
     width = max(64, int(box.width / axes.figure.dpi * _CHARACTERS_AN_INCH))
     box = box.transformed(axes.transAxes.inverted())
-    for text, y, gap, look in (
-        (title, box.y1, 10, _TITLE),
-        (caption, box.y0, -10, _CAPTION),
-    ):
-        options: dict[str, Any] = {
-            "xycoords": "axes fraction",
-            "textcoords": "offset points",
-        } | look
-        axes.annotate(_label(text, width, 1000), (box.x0, y), (0, gap), **options)
+    axes.annotate(_label(title, width, 1000), (box.x0, box.y1), (0, 10), **_TITLE)
+    axes.annotate(_label(caption, width, 1000), (box.x0, box.y0), (0, -10), **_CAPTION)
 
 
 def _label(text: str, width: int = 44, longest: int = 84) -> str:
@@ -114,18 +109,16 @@ def _intervals(figure: Figure, axes: Axes, plot: Intervals) -> None:
     rows, start, axis = plot.rows[:MAX_LINES], plot.labels, Axis.of(plot)
     names = [_label(" + ".join(row[:start])) for row in rows]
     if plot.ranked:
-        ranks = ["-" if mark.value is None else n for n, mark in enumerate(plot.marks, 1)]
-        names = [f"{name}  ({rank})" for name, rank in zip(names, ranks, strict=False)]
+        names = [f"{name}  ({plot.marks[n]['rank'] or '-'})" for n, name in enumerate(names)]
     edges = [0, *accumulate(0.27 + 0.16 * name.count("\n") for name in names)]  # in inches
     middles = [(top + bottom) / 2 for top, bottom in pairwise(edges)]
     figure.set_size_inches(3.6, edges[-1] + 0.05)
     for y, row, mark in zip(middles, rows, plot.marks, strict=False):
-        colour = _BETTER if mark.strong else _FAINT
-        if mark.low is not None and mark.high is not None:
-            axes.plot([mark.low, mark.high], [y, y], color=colour, linewidth=2, clip_on=False)
-        if mark.value is not None:
-            fill = "white" if mark.low is None else colour
-            axes.plot(mark.value, y, "o", color=colour, markerfacecolor=fill, clip_on=False)
+        colour = _FAINT if mark.get("faint") else _BETTER
+        fill = "white" if mark["low"] is None else colour
+        # Matplotlib draws nothing for None.
+        axes.plot([mark["low"], mark["high"]], [y, y], color=colour, linewidth=2, clip_on=False)
+        axes.plot([mark["estimate"]], [y], "o", color=colour, markerfacecolor=fill, clip_on=False)
         figures = f"{row[start]}  ({row[start + 1]})" if row[start + 1] else row[start]
         axes.text(1.05, y, figures, transform=axes.get_yaxis_transform(), va="center")
     axes.set_xticks(list(axis.ticks), list(axis.ticks.values()))
@@ -164,28 +157,25 @@ def _matrix(figure: Figure, axes: Axes, plot: Matrix) -> None:
 def _scatter(figure: Figure, axes: Axes, plot: Scatter) -> None:
     """Colour is the model and shape the rest of the name. With too many, points are numbered."""
     figure.set_size_inches((3.9, 2.9) if len(plot.points) <= _MAX_IN_SMALL_PLOT else (7.5, 4.5))
-    colours = _keys([point.model for point in plot.points], _COLOURS)
-    markers = _keys([point.variant for point in plot.points], _MARKERS)
-    looks = {(colours.get(point.model), markers.get(point.variant)) for point in plot.points}
+    colours = _keys([point["model"] for point in plot.points], _COLOURS)
+    markers = _keys([point["variant"] for point in plot.points], _MARKERS)
+    looks = {(colours.get(point["model"]), markers.get(point["variant"])) for point in plot.points}
     numbered = len(looks) < len(plot.points)
-    for x, (y, low, high, _), rank, model, variant in plot.points:
-        assert y is not None
-        colour, marker = colours.get(model, _BETTER), markers.get(variant, "o")
-        if low is not None and high is not None:
-            axes.plot([x, x], [low, high], color=colour, linewidth=1.2, alpha=0.55)
+    for point in plot.points:
+        x, y, low = point["spent"], point["estimate"], point["low"]
+        colour, marker = colours.get(point["model"], _BETTER), markers.get(point["variant"], "o")
+        axes.plot([x, x], [low, point["high"]], color=colour, linewidth=1.2, alpha=0.55)
         fill, edge = ("white", colour) if low is None else (colour, "white")
         axes.plot(x, y, marker, mfc=fill, mec=edge, mew=0.7, ms=7, zorder=3, clip_on=False)
         if numbered:
-            axes.annotate(str(rank), (x, y), (4, 2), textcoords="offset points", size=7)
-    spent = [point.spent for point in plot.points]
+            axes.annotate(str(point["rank"]), (x, y), (4, 2), textcoords="offset points", size=7)
+    spent = [point["spent"] for point in plot.points]
     if min(spent) > 0 and max(spent) > _LOG_SCALE_RATIO * min(spent):
         axes.set_xscale("log")
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
         axes.xaxis.set_minor_locator(NullLocator())
     else:
-        # Enough room that a trifling difference looks it.
-        margin = max(0.08 * (max(spent) - min(spent)), 0.06 * max(spent))
-        axes.set_xlim(max(min(spent) - margin, 0), max(spent) + margin)
+        axes.set_xlim(0, 1.08 * max(spent))  # from 0, so that a small difference looks small
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
     axes.set_yticks(list(plot.axis.ticks), list(plot.axis.ticks.values()))
     axes.set(xlabel=plot.spent, ylabel=_label(plot.score, 50), ylim=plot.axis.ends)

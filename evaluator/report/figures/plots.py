@@ -3,15 +3,15 @@
 Every score in a plot comes with its interval, or with the word that it has none.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from math import comb
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from matplotlib.ticker import MaxNLocator
 
-from evaluator.report.text.phrases import Units, level_text, name_of, sentence, turned
-from evaluator.report.text.tables import Intervals, Mark, Tables, identity
+from evaluator.report.text.phrases import Units, name_of, sentence, turned
+from evaluator.report.text.tables import Intervals, Tables
 from evaluator.results.analysis.section import Section
 from evaluator.results.measure import Entry
 
@@ -22,22 +22,30 @@ RANKING_KEY = (
     "Blue marks the leader, and any that a paired test cannot tell apart from it. "
     "Two scores can differ detectably although their intervals overlap."
 )
+_SPENDING: dict[str, tuple[str, Callable[[Entry], list[Any]]]] = {  # a title, and what to add up
+    "tokens": ("Tokens a reply, in and out", lambda e: list(e["tokens"].values())),
+    "cost": ("Cost of 1,000 replies (USD)", lambda e: [e["cost_usd"] and e["cost_usd"] * 1000]),
+}
 
 
 @dataclass(frozen=True)
 class Axis:
+    """The scale along which scores or differences are drawn."""
+
     ticks: dict[float, str]  # the first and the last are its ends
 
     @classmethod
     def of(cls, plot: Intervals) -> "Axis":
-        values = [value for mark in plot.marks[: len(plot.rows)] for value in mark[:3]]
-        return cls.around(values + [0.0] * plot.from_zero, plot.units, plot.span)
+        marks = plot.marks[: len(plot.rows)]
+        if plot.from_zero:
+            return cls.around([*marks, {"estimate": 0.0}], replace(plot.units, range=None))
+        return cls.around(marks, plot.units)
 
     @classmethod
-    def around(
-        cls, values: Sequence[float | None], units: Units, span: Sequence[float] | None = None
-    ) -> "Axis":
-        """Round ticks that enclose the values, and stay within the scorer's range."""
+    def around(cls, entries: Sequence[Entry], units: Units) -> "Axis":
+        """Round ticks that enclose the entries' intervals, and stay within the scorer's range."""
+        span = units.range
+        values = [each.get(name) for each in entries for name in ("estimate", "low", "high")]
         known = [value for value in values if value is not None] or [*(span or (0, 1))]
         low, high = min(known), max(known)
         if low == high:
@@ -64,25 +72,21 @@ class Square(NamedTuple):
 
 
 class Matrix(NamedTuple):
+    """The differences between every two arms."""
+
     names: list[str]  # best first
     squares: dict[tuple[int, int], Square]  # only for the pairs that were tested
     has_figures: bool
     caption: str
 
 
-class Point(NamedTuple):
-    spent: float
-    mark: Mark
-    rank: int
-    model: str
-    variant: str  # the rest of its name
-
-
 class Scatter(NamedTuple):
+    """Scores against what they took, in tokens or money."""
+
     kind: str
     spent: str
     score: str
-    points: list[Point]
+    points: list[Entry]  # of the ranking, with `spent` and `variant`, the name without the model
     axis: Axis
     caption: str
 
@@ -91,22 +95,16 @@ def scored(section: Section) -> list[Entry]:
     return [entry for entry in section.ranking if entry["estimate"] is not None]
 
 
-def score_title(section: Section) -> str:
-    unit, level = " (%)" * Tables(section).units.percent, section.measure.settings.level
-    return f"{section.measure.scorer}{unit}, with {level_text(level)} interval"
+def score_title(tables: Tables) -> str:
+    return f"{tables.section.measure.scorer}{' (%)' * tables.units.percent}, with {tables.interval}"
 
 
 def matrix(section: Section, size: int = MAX_COMPARED) -> Matrix | None:
     """Each line minus each column, among the best `size`. None if none of them was compared."""
     tables, entries = Tables(section), scored(section)[:size]
     units, axes = tables.units, tables.axes
-    ranks = {identity(entry): rank for rank, entry in enumerate(entries)}
-    tested = {
-        (ranks[a], ranks[b]): entry
-        for entry in section.overall.comparisons
-        if (a := identity(entry["a"])) in ranks and (b := identity(entry["b"])) in ranks
-        if entry["difference"] is not None
-    }
+    known = {at: e for at, e in section.by_ranks.items() if e["difference"] is not None}
+    tested = {at: entry for at, entry in known.items() if max(at) < len(entries)}
     if not tested:
         return None
     widest = max(abs(entry["difference"]) for entry in tested.values()) or 1
@@ -120,8 +118,8 @@ def matrix(section: Section, size: int = MAX_COMPARED) -> Matrix | None:
             squares[at] = Square(sign, weight, figures if has_figures else None, said)
     caption = "Blue: the row is better. Orange: it is worse. Grey: no detectable difference."
     if has_figures:
-        unit, level = ", in points" * units.percent, level_text(section.measure.settings.level)
-        caption = f"Row minus column{unit}, with {level} interval. {caption}"
+        unit = ", in points" * units.percent
+        caption = f"Row minus column{unit}, with {tables.interval}. {caption}"
     if len(tested) < comb(len(entries), 2):
         caption += " Blank: not tested, since they differ in several ways or share no item."
     return Matrix([name_of(entry, axes) for entry in entries], squares, has_figures, caption)
@@ -132,30 +130,16 @@ def scatters(section: Section) -> list[Scatter]:
     tables, entries = Tables(section), scored(section)[:MAX_LINES]
     others = [axis for axis in tables.axes if axis != "model"]
     found = []
-    for kind, title, amount in (
-        ("tokens", "Tokens a reply, in and out", _tokens),
-        ("cost", "Cost of 1,000 replies (USD)", _cost),
-    ):
+    for kind, (title, amounts) in _SPENDING.items():
         points = [
-            Point(spent / e["replies"], Mark.of(e), e["rank"], e["model"], name_of(e, others))
-            for e in entries
-            if e["replies"] and (spent := amount(e)) is not None
+            entry | {"spent": sum(own) / entry["replies"], "variant": name_of(entry, others)}
+            for entry in entries
+            if entry["replies"] and None not in (own := amounts(entry))
         ]
-        if len(points) > 1 and any(point.spent for point in points):
-            values = [value for point in points for value in point.mark[:3]]
-            axis = Axis.around(values, tables.units, section.measure.scale.range)
-            unknown = len(entries) - len(points)
+        if len(points) > 1 and any(point["spent"] for point in points):
+            axis, unknown = Axis.around(points, tables.units), len(entries) - len(points)
             caption = f"Not shown: {unknown} of unknown {kind}. " if unknown else ""
-            if any(point.mark.low is None for point in points):
+            if any(point["low"] is None for point in points):
                 caption += "A hollow point's interval is undefined."
-            found.append(Scatter(kind, title, score_title(section), points, axis, caption))
+            found.append(Scatter(kind, title, score_title(tables), points, axis, caption))
     return found
-
-
-def _tokens(entry: Entry) -> float | None:
-    counts = entry["tokens"].values()
-    return None if None in counts else float(sum(counts))
-
-
-def _cost(entry: Entry) -> float | None:
-    return None if entry["cost_usd"] is None else float(entry["cost_usd"]) * 1000

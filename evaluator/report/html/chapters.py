@@ -7,12 +7,9 @@ from evaluator.report.figures import plots
 from evaluator.report.text import notes
 from evaluator.report.text.document import Grid
 from evaluator.report.text.outline import answer, with_unscored_rows, within
-from evaluator.report.text.phrases import name_of
-from evaluator.report.text.tables import Tables, class_figures, unscored
-from evaluator.results.analysis.confusion import confusion
+from evaluator.report.text.tables import Tables, unscored
 from evaluator.results.analysis.section import Section
 from evaluator.results.analysis.task import TaskReport
-from evaluator.results.measure import Entry
 
 _LINES_IN_ALL, _LEAST_LINES, _MAX_LINES = 3000, 24, 800  # of each kind of table
 _SQUARES_IN_ALL = 10_000
@@ -47,18 +44,14 @@ class Chapter:
         self.slices = {column: self._slices(tables, column) for column in part.task.slices}
         self.confusions = self._confusions(tables)
 
-    def _cut(self, grid: Grid | None) -> Grid | None:
-        if grid is None:
-            return None
+    def _cut(self, grid: Grid) -> Grid:
         if (more := len(grid.rows) - self._lines) > 0:
             what = grid.caption or "Ranking"
             self.left_out.append(f'the last {more:,} of {len(grid.rows):,} lines of "{what}"')
         self.grids.append(replace(grid, rows=grid.rows[: self._lines]))
         return self.grids[-1]
 
-    def _slices(
-        self, tables: Tables, column: str
-    ) -> tuple[list[str], Grid | None, Grid | None] | None:
+    def _slices(self, tables: Tables, column: str) -> tuple[list[str], Grid, Grid] | None:
         """The findings, the scores and the comparisons within a column's slices."""
         count = len(self.task.slices[column][0])
         tests = count * (len(self.task.cells) + len(tables.section.contrasts))
@@ -68,13 +61,9 @@ class Chapter:
         scores, compared = tables.slices(column), tables.slice_comparisons(column)
         return list(within(tables, column)), self._cut(scores), self._cut(compared)
 
-    def _confusions(self, tables: Tables) -> list[Entry]:
+    def _confusions(self, tables: Tables) -> list[Grid]:
         section, most = tables.section, min(_MAX_CONFUSIONS, self._lines // 8)
-        found = [
-            table | {"name": name_of(table, tables.axes), "figures": class_figures(table)}
-            for number in section.order[:most]
-            if (table := confusion(section.measure, section.arms[number]))
-        ]
+        found = [grid for n in section.order[:most] if (grid := tables.confusion(section.arms[n]))]
         if found and len(section.order) > most:
             self.left_out.append(f"the confusion tables beyond the best {most}")
         return found

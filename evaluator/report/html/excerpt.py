@@ -21,7 +21,7 @@ from evaluator.results.analysis.task import TaskReport
 from evaluator.results.analysis.whole import Analysis
 from evaluator.results.contrasts import Arm, arms_of
 from evaluator.results.measure import Entry, Floats
-from evaluator.results.rows.reading import ResultRow, rows_at
+from evaluator.results.rows.reading import ResultRow, judgements, rows_at, working
 from evaluator.results.rows.selection import disagree, spelled
 from evaluator.runs.open_run import OpenRun
 from evaluator.runs.task import TrialRef
@@ -140,57 +140,51 @@ class _Excerpt:
         rows = list(rows_at(self._run, trials, task.scorers))
         by_cell: dict[int, list[Entry]] = {cell: [] for cell in self._cells}
         for trial, row in zip(trials, rows, strict=True):
-            by_cell[trial.cell.number].append(self._row(row))
+            by_cell[trial.cell.number].append(_shown(row))
         item, replies = task.item(rank), {row["reply"] for row in rows}
         fields = [(name, spelled(value)) for name, value in item.row.items()]
         # A recorded reply is a column too, but a short column that equals one may be the target.
         fields = [each for each in fields if len(each[1]) < _SHORT_TEXT or each[1] not in replies]
-        found = {
-            "id": self._text(item.id),
+        texts = {"id": item.id, "data": fields[:_MAX_FIELDS], "cells": list(by_cell.values())}
+        found: Entry = self._packed(texts) | {
             "row": int(task.positions[rank]),
-            "data": self._labelled(fields[:_MAX_FIELDS]),
             "scores": [each[:, rank].tolist() for each in self._scores],  # NaN is written as null
-            "cells": list(by_cell.values()),
         }
         self.bytes += _size(found)
         self.rows += len(rows)
         return found
 
-    def _row(self, row: ResultRow) -> Entry:
-        working = [(f"step {n}", reply) for n, reply in enumerate(row["earlier_replies"], 1)]
-        working += [("reasoning", row["reasoning"])]
-        return _present(
-            asked=self._labelled([(each["role"], each["content"]) for each in row["messages"]]),
-            working=self._labelled(working),
-            reply=self._text(row["reply"]),
-            error=self._text(row["error"]),
-            capped=row["finish"] == "length" or None,
-            scores=[self._score(score) for score in row["scores"].values()],
-        )
-
-    def _score(self, score: Entry) -> Entry:
-        judges = [(f"judge {each['model']}", each["reply"]) for each in score.get("judges", [])]
-        return _present(
-            value=score["value"],
-            status=None if score["status"] == "scored" else score["status"],
-            judges=self._labelled(judges),
-            **{name: self._text(score[name]) for name in ("extracted", "target", "note")},
-        )
-
-    def _labelled(self, texts: Sequence[tuple[str, str | None]]) -> list[list[int | None]]:
-        """Of a long conversation, the end."""
-        kept = [pair for pair in texts if pair[1] is not None][-_MAX_FIELDS:]
-        return [[self._text(label), self._text(text)] for label, text in kept]
-
-    def _text(self, text: str | None) -> int | None:
-        """Store a text, and give its number."""
-        if text is None:
-            return None
-        text = printable(shortened(text, _LONGEST_TEXT))
+    def _packed(self, value: Any) -> Any:
+        """Replace each text by its number among the stored ones, and drop the empty fields."""
+        if isinstance(value, dict):
+            return {name: self._packed(v) for name, v in value.items() if v not in (None, [])}
+        if isinstance(value, list | tuple):
+            return list(map(self._packed, value))
+        if not isinstance(value, str):
+            return value
+        text = printable(shortened(value, _LONGEST_TEXT))
         if text not in self._texts:
             self._texts[text] = len(self._texts)
             self.bytes += _size(text)
         return self._texts[text]
+
+
+def _shown(row: ResultRow) -> Entry:
+    """What the page shows of a row. Of a long conversation, it is the end."""
+    scores = [
+        {name: score[name] for name in ("value", "extracted", "target", "note")}
+        | {"status": None if score["status"] == "scored" else score["status"]}
+        | {"judges": judgements(score)[-_MAX_FIELDS:]}
+        for score in row["scores"].values()
+    ]
+    return {
+        "asked": [(each["role"], each["content"]) for each in row["messages"][-_MAX_FIELDS:]],
+        "working": working(row)[-_MAX_FIELDS:],
+        "reply": row["reply"],
+        "error": row["error"],
+        "capped": row["finish"] == "length" or None,
+        "scores": scores,
+    }
 
 
 def _sides(part: TaskReport) -> Iterator[tuple[str, Arm]]:
@@ -202,10 +196,6 @@ def _sides(part: TaskReport) -> Iterator[tuple[str, Arm]]:
         yield str(number), arm
         for cell in arm.cells if len(arm.cells) > 1 else ():
             yield f"{number}/{cell}", Arm(task.cells[cell].label, [cell], arm.is_free)
-
-
-def _present(**fields: Any) -> Entry:
-    return {name: value for name, value in fields.items() if value not in (None, [])}
 
 
 def _size(value: Any) -> int:

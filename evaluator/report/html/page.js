@@ -28,8 +28,9 @@ const rowsShown = (item) => view.sides.flatMap((side) => rowsOf(item, side));
 const scoreOf = (item, side) => item.scores[view.scorer]?.[side] ?? NaN;
 const higher = (item, a, b) => scoreOf(item, a) > scoreOf(item, b);
 const wins = (a, b) => view.task.scorers[view.scorer].higher[a][b];
+const statusOf = (score) => view.task.texts[score?.status];
 const unread = (row) =>
-  "error" in row || (row.scores?.[view.scorer].status ?? "pending") !== "pending";
+  "error" in row || (statusOf(row.scores?.[view.scorer]) ?? "pending") !== "pending";
 
 const FILTERS = {
   disagree: {
@@ -180,7 +181,7 @@ function drawRow(row, title, asked) {
       "p",
       "verdict",
       title && make("strong", "", title),
-      score && badge(score.value, score.status),
+      score && badge(score.value, statusOf(score)),
       ...["extracted", "target"].map(part),
       score?.note !== row.error && part("note"),
       !score && !("reply" in row) && badge(null, "error" in row ? "failed" : "pending"),

@@ -12,9 +12,16 @@ from evaluator import stats
 from evaluator.core.errors import InputError
 from evaluator.core.wording import counted
 from evaluator.report.labels.label_file import Label, LabelFile, Where
-from evaluator.report.labels.sample import ScoredRows, scored_rows
+from evaluator.report.labels.sample import ScoredRows
 from evaluator.report.text.document import Block, Grid, Heading, as_text
-from evaluator.report.text.phrases import PERCENT, PLAIN, Units, level_text, name_of, varying_axes
+from evaluator.report.text.phrases import (
+    PERCENT,
+    PLAIN,
+    Units,
+    interval_name,
+    name_of,
+    varying_axes,
+)
 from evaluator.runs.cells import Cell
 from evaluator.runs.open_run import open_run
 
@@ -62,9 +69,10 @@ class AgreementReport:
 
     def _outline(self) -> Iterator[Block]:
         labels = counted(self.agreement.items, "label")
-        yield Heading(f"{self.task}: {self.scorer} ({labels}, {level_text(self.level)} intervals)")
-        kappa = _figure(self.kappa, PLAIN) + ", as all have one label" * (not self.kappa)
-        yield [f"Agreement: {_figure(self.agreement, PERCENT)}", f"Kappa: {kappa}"]
+        yield Heading(f"{self.task}: {self.scorer} ({labels}, {interval_name(self.level)}s)")
+        found = self.to_json()
+        kappa = PLAIN.with_interval(found["kappa"], "undefined, as all have one label")
+        yield [f"Agreement: {PERCENT.with_interval(found['agreement'])}", f"Kappa: {kappa}"]
         if self.blank:
             yield (
                 f"{counted(self.blank, 'line')} had no label. Stopping early is fine, but skipping "
@@ -74,16 +82,12 @@ class AgreementReport:
             yield f"Left out, as the scorer has no verdict: {counted(self.left_out, 'label')}."
         rows = [[name, *map(str, row)] for name, row in zip(self.classes, self.table, strict=True)]
         yield Grid(["People \\ scorer", *self.classes], rows)
-        units = Units.of(self.range, [asdict(each.scored) for each in self.cells])
-        axes = varying_axes(each.cell for each in self.cells)
+        cells = found["cells"]
+        axes, units = varying_axes(cells), Units.of(self.range, [cell["scored"] for cell in cells])
         rows = [
-            [
-                name_of(c.cell, axes),
-                str(c.labels),
-                _figure(c.scored, units),
-                _figure(c.corrected, units),
-            ]
-            for c in self.cells
+            [name_of(cell, axes), str(cell["labels"])]
+            + [units.with_interval(cell[name]) for name in ("scored", "corrected")]
+            for cell in cells
         ]
         yield Grid(["Cell", "Labels", "As scored", "Corrected"], rows, together=3)
         yield (
@@ -106,8 +110,8 @@ def agreement(
         # Labels outlast the scorer that they were drawn for.
         known = {s.name for each in run.tasks if task in (None, each.name) for s in each.scorers}
         scorer = file.stated("scorer") if file.stated("scorer") in known else None
-    scored = scored_rows(run, {"task": task, "scorer": scorer})
-    matched = file.match(run, scored)
+    scored = ScoredRows(run, {"task": task, "scorer": scorer})
+    matched = file.match(scored)
     given = {where: label for where, label in sorted(matched.items()) if scored.counted[where]}
     if not given:
         raise InputError(f'"{scored.scorer.name}" has scored none of these rows. Finish the run.')
@@ -159,7 +163,3 @@ def _corrected(
     return CorrectedCell(
         cell.label, len(own), stats.interval(values, clusters, **options), corrected
     )
-
-
-def _figure(found: stats.Estimate | None, units: Units) -> str:
-    return units.with_interval(asdict(found) if found else None)

@@ -15,7 +15,6 @@ from evaluator.report.labels.sample import CODE_DIGITS, ScoredRows, code_of
 from evaluator.results.contrasts import coordinates
 from evaluator.results.rows.reading import row_of
 from evaluator.results.rows.selection import ranks_of, same_value
-from evaluator.runs.open_run import OpenRun
 from evaluator.runs.task import CompiledTask
 
 Where: TypeAlias = tuple[int, int, int]  # cell, rank, repeat
@@ -55,7 +54,7 @@ class LabelFile:
         """The task or the scorer that the sample was drawn for."""
         return next(filter(None, (_text(row, column) for _, row in self._rows)), None)
 
-    def match(self, run: OpenRun, scored: ScoredRows) -> dict[Where, Label]:
+    def match(self, scored: ScoredRows) -> dict[Where, Label]:
         task, ids = scored.task, [_text(row, "id") for _, row in self._rows]
         coded, ranks = _coded(scored, ids), ranks_of(task, ids)
         if not coded and not ranks:
@@ -70,7 +69,7 @@ class LabelFile:
         for id, (line, row) in zip(ids, self._rows, strict=True):
             try:
                 where = coded.get(id) or _by_columns(task, ranks.get(id), row)
-                found = row_of(run, scored.trial(*where))
+                found = row_of(scored.run, scored.trial(*where))
                 if id in coded and code_of(_number(id), found["reply"]) != id.lower():
                     raise InputError(
                         f'the id "{id}" is that of another reply than this run has. If the prompt '

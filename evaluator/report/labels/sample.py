@@ -4,7 +4,6 @@ A row goes by a code, which no spreadsheet takes for a number. The code holds th
 the reply, and not the scorer: labels outlast a new rubric or model, and never fit another reply.
 """
 
-from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,14 +17,12 @@ from evaluator.core.key import fingerprint
 from evaluator.core.layout import shortened
 from evaluator.report.labels.rubric import Rubric
 from evaluator.results.destination import writing
-from evaluator.results.measure import Floats
 from evaluator.results.rows.reading import row_of
-from evaluator.results.rows.selection import Mask, Names, RowFilter, select
+from evaluator.results.rows.selection import Names, RowFilter, select
 from evaluator.results.rows.spreadsheet import write_csv
 from evaluator.results.table import score_table
 from evaluator.runs.open_run import OpenRun, open_run
-from evaluator.runs.task import CompiledTask, TrialRef
-from evaluator.trial.protocols import Scorer
+from evaluator.runs.task import TrialRef
 from evaluator.trial.reasoning import without_reasoning
 from evaluator.trial.score import Status
 
@@ -34,15 +31,25 @@ _LONGEST_CELL = 32_000  # characters; Excel spills a longer cell into the next r
 _EXCEL_MARK = b"\xef\xbb\xbf"  # without it, Excel does not take a file for UTF-8
 
 
-@dataclass(frozen=True)
 class ScoredRows:
     """The rows of one task that count in one scorer's estimates."""
 
-    task: CompiledTask
-    scorer: Scorer
-    values: Floats  # a row without an answer has the lowest score
-    counted: Mask
-    rubric: Rubric
+    def __init__(self, run: OpenRun, chosen: RowFilter) -> None:
+        """Without a scorer named, the judge is taken if there is one."""
+        found = [(each, scorer) for each in select(run, chosen) for scorer in each.scorers]
+        found = [pair for pair in found if pair[1].asks_models] or found
+        if not found:
+            raise InputError("There is no scorer to check. Add one to the sweep, and run it again.")
+        if len(found) > 1:
+            options = listing(f"--task {each.task.name} --scorer {s.name}" for each, s in found)
+            raise InputError(f"Labels are for one scorer of one task. Choose from: {options}.")
+        [(selection, self.scorer)] = found
+        self.run, self.task = run, selection.task
+        scores = score_table(run, self.task).scores[self.scorer.name]
+        self.rubric = Rubric.of(self.scorer, scores)
+        # A row without an answer has the lowest score.
+        self.values = np.nan_to_num(scores.value, nan=self.rubric.low)
+        self.counted = selection.mask & (scores.status < Status.FAILED)
 
     def numbers(self) -> NDArray[np.uint64]:
         """Every row's code as a number, by cell, rank and repeat."""
@@ -58,25 +65,6 @@ class ScoredRows:
 
     def trial(self, cell: int, rank: int, repeat: int) -> TrialRef:
         return TrialRef(self.task, self.task.cells[cell], rank, repeat)
-
-
-def scored_rows(run: OpenRun, chosen: RowFilter) -> ScoredRows:
-    """Without a scorer named, the judge if there is one."""
-    found = [(each, scorer) for each in select(run, chosen) for scorer in each.scorers]
-    found = [pair for pair in found if pair[1].asks_models] or found
-    if not found:
-        raise InputError("There is no scorer to check. Add one to the sweep, and run it again.")
-    if len(found) > 1:
-        options = (f"--task {each.task.name} --scorer {scorer.name}" for each, scorer in found)
-        raise InputError(f"Labels are for one scorer of one task. Choose from: {listing(options)}.")
-    [(selection, scorer)] = found
-    task = selection.task
-    scores = score_table(run, task).scores[scorer.name]
-    rubric = Rubric.of(scorer, scores)
-    values = np.nan_to_num(scores.value, nan=rubric.low)
-    return ScoredRows(
-        task, scorer, values, selection.mask & (scores.status < Status.FAILED), rubric
-    )
 
 
 def code_of(number: int, reply: str | None) -> str:
@@ -106,12 +94,12 @@ def draw_labels(
     if size < 1 or (seed or 0) < 0:
         raise InputError("The size must be at least 1, and the seed at least 0.")
     run = open_run(Path(folder))
-    scored = scored_rows(run, {"task": task, "scorer": scorer, "model": model, "prompt": prompt})
+    scored = ScoredRows(run, {"task": task, "scorer": scorer, "model": model, "prompt": prompt})
     drawn = _draw(scored, run.sweep.seed if seed is None else seed)[:size]
     if not len(drawn):
         raise InputError(f'"{scored.scorer.name}" has scored no row yet. Run the sweep first.')
     numbers = scored.numbers()
-    records = [_record(run, scored, scored.trial(*at), int(numbers[*at])) for at in drawn.tolist()]
+    records = [_record(scored, scored.trial(*at), int(numbers[*at])) for at in drawn.tolist()]
     header = list(dict.fromkeys(name for record in records for name in record))
     with writing(file, run) as stream:
         stream.write(_EXCEL_MARK)
@@ -131,9 +119,9 @@ def _draw(scored: ScoredRows, seed: int) -> NDArray[np.intp]:
     return rows[np.lexsort([random.random(len(rows)), rounds])]
 
 
-def _record(run: OpenRun, scored: ScoredRows, trial: TrialRef, number: int) -> dict[str, Any]:
+def _record(scored: ScoredRows, trial: TrialRef, number: int) -> dict[str, Any]:
     """A line of the file: what the scorer had before it, and room for a label."""
-    row = row_of(run, trial)
+    row = row_of(scored.run, trial)
     messages, record = row["messages"], {"id": code_of(number, row["reply"])}
     if len(messages) == 1:
         record["asked"] = messages[0]["content"]

@@ -26,7 +26,7 @@ class Heading:
 
 @dataclass(frozen=True)
 class Grid:
-    """A table. Columns that are empty throughout are not shown."""
+    """A table. One without rows is not shown, and neither is a column that is empty."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -35,6 +35,9 @@ class Grid:
     together: int = 1  # columns after the labels that a narrow terminal must not part
     minor: Sequence[str] = ()  # columns that are not worth a further table
     groups: Sequence[str] = ()  # each row's heading, which it shares with its neighbours
+
+    def __bool__(self) -> bool:
+        return bool(self.rows)
 
     def cells(self) -> list[list[str]]:
         """The header and the rows."""

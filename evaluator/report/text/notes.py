@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from evaluator.core.errors import listing
 from evaluator.core.wording import counted, duration, money, shown
-from evaluator.report.text.phrases import level_text, name_of, series, slice_name, varying_axes
+from evaluator.report.text.phrases import interval_name, name_of, series, slice_name, varying_axes
 from evaluator.results.analysis.section import Section
 from evaluator.results.analysis.whole import Analysis
 from evaluator.results.measure import Entry
@@ -145,7 +145,7 @@ def methods(
 
     text = ""
     if intervals := named("method", [*estimates, *compared]):
-        text = f"{level_text(level)} intervals: {intervals}."
+        text = f"{interval_name(level)}s: {intervals}."
     if tests := named("test", compared):
         corrected = f", {_CORRECTIONS[correction]}" if len(compared) > 1 else ""
         text += f" Paired tests: {tests}{corrected}."

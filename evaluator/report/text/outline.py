@@ -18,7 +18,7 @@ from evaluator.report.text.phrases import (
     slice_name,
     turned,
 )
-from evaluator.report.text.tables import Tables, identity, model_means, unscored
+from evaluator.report.text.tables import Tables, model_means, unscored
 from evaluator.results.analysis.section import Section
 from evaluator.results.analysis.task import TaskReport
 from evaluator.results.analysis.whole import Analysis
@@ -59,7 +59,7 @@ def outline(report: Analysis) -> list[Block]:
 
 def answer(section: Section) -> list[str]:
     """Up to a few comparisons, the leader's first. Otherwise its nearest rivals and a tally."""
-    tables, compared = Tables(section), section.overall.comparisons
+    tables, compared, by_ranks = Tables(section), section.overall.comparisons, section.by_ranks
     units, axes, leader = tables.units, tables.axes, section.ranking[0]
     if leader["estimate"] is None:
         return ["No row has a score."]
@@ -67,20 +67,15 @@ def answer(section: Section) -> list[str]:
     if not compared:
         return [f"{name} scores {score}."]
     if len(compared) <= _MAX_SENTENCES:
-        rank = {identity(entry): n for n, entry in enumerate(section.ranking)}
-        first = sorted(
-            compared, key=lambda e: (not is_tested(e), sorted(rank[identity(e[s])] for s in "ab"))
-        )
-        return [sentence(entry, units, axes) for entry in first]
+        first = sorted(by_ranks, key=lambda at: (not is_tested(by_ranks[at]), sorted(at)))
+        return [sentence(by_ranks[at], units, axes) for at in first]
     said = [f"Highest: {name}, at {score}."]
     if tied := [name_of(entry, axes) for entry in section.ranking[1:] if 0 in entry["groups"]]:
         others = tied[0] if len(tied) == 1 else f"the next {len(tied)}"
         said[0] += f" It cannot be told apart from {others}."
+    with_leader = [entry for at, entry in by_ranks.items() if 0 in at and entry["pairs"]]
     for axis, own in _by_axis(compared):
-        rivals = [
-            e for e in own if identity(leader) in map(identity, (e["a"], e["b"])) and e["pairs"]
-        ]
-        if rivals:
+        if rivals := [entry for entry in with_leader if entry["axis"] == own[0]["axis"]]:
             said.append(sentence(min(rivals, key=lambda e: abs(e["difference"])), units, axes))
         said.append(f"By {axis}: {_tally(own)}.")
     return said
@@ -145,14 +140,14 @@ def _section(section: Section, latency: Sequence[Entry]) -> Iterator[Block]:
     hidden += ["every row count"] * (len(shown) < len(lacking))
     for column, (values, _) in section.measure.task.slices.items():
         if detail or len(values) * len(found.arms) <= _MAX_SLICE_ENTRIES:
-            yield tables.slices(column)
+            yield tables.slices(column, compact=not detail)
             yield list(within(tables, column))
         else:
             hidden.append(f"the {len(values)} slices by {column}")
     if detail:
         yield tables.comparisons()
         yield from map(tables.slice_comparisons, section.measure.task.slices)
-        yield from tables.confusions()
+        yield from map(tables.confusion, section.arms)
     elif hidden:
         yield f"For {series(hidden)}: evaluator report --detail."
 
@@ -189,6 +184,6 @@ def with_unscored_rows(section: Section) -> list[Entry]:
 
 
 def legend(blocks: Sequence[Block]) -> str:
-    grids = [block for block in blocks if isinstance(block, Grid)]
+    grids = [block for block in blocks if isinstance(block, Grid) and block]
     shown = {name for grid in grids for name in grid.cells()[0][grid.labels :]}
     return " ".join(text for name, text in _LEGEND.items() if name in shown)

@@ -3,7 +3,6 @@
 All of it is plain text that may hold the user's own words: each format escapes it.
 """
 
-import json
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from typing import Any
 from evaluator.core.wording import counted
 from evaluator.results.contrasts import coordinates
 from evaluator.results.measure import Entry
+from evaluator.results.rows.selection import spelled
 
 UNDEFINED = "undefined"
 _MAX_DECIMALS = 6
@@ -25,14 +25,15 @@ class Units:
 
     percent: bool
     decimals: int = 1
+    range: Sequence[float] | None = None  # of the scores
 
     @classmethod
     def of(cls, span: Sequence[float] | None, entries: Iterable[Entry] = ()) -> "Units":
         """A large run gets a further decimal. Without a range, the estimates set the precision."""
         if span and tuple(span) == (0, 1):
-            return cls(True, 1 + any(e.get("clusters", 0) >= _MANY_CLUSTERS for e in entries))
+            return cls(True, 1 + any(e.get("clusters", 0) >= _MANY_CLUSTERS for e in entries), span)
         sizes = [span[1] - span[0]] if span else [abs(e.get("estimate") or 0) for e in entries]
-        return cls(False, max(0, 2 - math.floor(math.log10(max(sizes, default=0) or 1))))
+        return cls(False, max(0, 2 - math.floor(math.log10(max(sizes, default=0) or 1))), span)
 
     def number(self, value: float, sign: str = "") -> str:
         value *= 100 if self.percent else 1
@@ -55,13 +56,18 @@ class Units:
     def interval(self, entry: Entry) -> str:
         return self.span(entry["low"], entry["high"])
 
-    def with_interval(self, entry: Entry | None) -> str:
+    def columns(self, entry: Entry) -> list[str]:
+        """A score and its interval, for a table."""
+        known = entry["estimate"] is not None
+        return [self.score(entry["estimate"]), self.interval(entry) if known else ""]
+
+    def with_interval(self, entry: Entry | None, unknown: str = UNDEFINED) -> str:
         if entry is None or entry["estimate"] is None:
-            return UNDEFINED
+            return unknown
         return f"{self.score(entry['estimate'])} ({self.interval(entry)})"
 
 
-PERCENT, PLAIN = Units(True), Units(False, 2)
+PERCENT, PLAIN = Units(True, range=(0, 1)), Units(False, 2)
 
 
 def varying_axes(labels: Iterable[Entry]) -> list[str]:
@@ -78,15 +84,15 @@ def axis_name(axis: str) -> str:
 
 
 def value_text(value: Any) -> str:
-    return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
+    return spelled(value) or '""'
 
 
-def name_of(label: Entry, axes: Iterable[str]) -> str:
-    """As in `lab/llama + terse + temperature=0.5`."""
+def name_of(label: Entry, axes: Iterable[str] | None = None) -> str:
+    """As in `lab/llama + terse + temperature=0.5`. By default, with every axis."""
     at = coordinates(label)
     return " + ".join(
         f"{axis_name(axis)}={value_text(at[axis])}" if "." in axis else at[axis]
-        for axis in axes
+        for axis in (at if axes is None else axes)
         if axis in at
     )
 
@@ -102,8 +108,8 @@ def group_letters(groups: Sequence[int]) -> str:
     return "".join(letters) if len(letters) <= 3 else f"{letters[0]}-{letters[-1]}"
 
 
-def level_text(level: float) -> str:
-    return f"{level * 100:g}%"
+def interval_name(level: float) -> str:
+    return f"{level * 100:g}% interval"
 
 
 def p_text(p: float) -> str:
@@ -153,10 +159,15 @@ def sides_of(entry: Entry) -> tuple[str, str]:
     return name_of(entry["a"], [entry["axis"]]), name_of(entry["b"], [entry["axis"]])
 
 
+def setting_of(entry: Entry, axes: Sequence[str]) -> list[str]:
+    """What the two sides of a comparison have in common: one phrase, or none."""
+    shared = name_of(entry["a"], [axis for axis in axes if axis != entry["axis"]])
+    return [f"with {shared}"] if shared else []
+
+
 def sentence(entry: Entry, units: Units, axes: Sequence[str]) -> str:
     """One of a report's comparisons in words. `axes` are those that vary in its task."""
-    shared = name_of(entry["a"], [axis for axis in axes if axis != entry["axis"]])
-    where = [f"with {shared}"] if shared else []
+    where = setting_of(entry, axes)
     where += [f"on {slice_name(entry['slice'])}"] if entry["slice"] else []
     said = verdict_sentence(entry, units, *sides_of(entry))
     opening = ", ".join(where)

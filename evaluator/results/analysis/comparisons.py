@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from evaluator import stats
 from evaluator.core.errors import InputError
-from evaluator.results.analysis.estimates import figure, item_means, side_by_side
+from evaluator.results.analysis.estimates import figure, interval_options, item_means, side_by_side
 from evaluator.results.contrasts import Arm, Contrast
 from evaluator.results.early_stopping import SequentialTest
 from evaluator.results.measure import Entry, Floats, Measure
@@ -22,56 +23,33 @@ _NO_MCNEMAR = (
     "McNemar's test needs independent scores of 0 or 1, so the permutation test stands in."
 )
 _NO_PAIRS: Entry = {
-    "difference": None,
-    "low": None,
-    "high": None,
-    "p": None,
+    **dict.fromkeys(field.name for field in fields(stats.Difference)),
+    **dict.fromkeys(["pairs", "pairs_lost", "clusters"], 0),
+    **dict.fromkeys(["test", "method"], "undefined"),
     "p_adjusted": None,
-    "test": "undefined",
-    "pairs": 0,
-    "pairs_lost": 0,
     "verdict": None,
-    "method": "undefined",
-    "clusters": 0,
-    "wins": None,
-    "losses": None,
-    "ties": None,
-    "detectable": None,
     "warning": "No item has a score on both sides.",
 }
 
 
 def difference(measure: Measure, a: Floats, b: Floats, clusters: NDArray[Any] | None) -> Entry:
-    """`a` and `b` hold the wanted items in one order, with NaN for those that have no score."""
+    """Test A minus B. Both hold the wanted items in one order, with NaN for a missing score."""
     kept = ~(np.isnan(a) | np.isnan(b))
     lost = {"pairs_lost": len(kept) - int(np.count_nonzero(kept))}
     if not kept.any():
         return _NO_PAIRS | lost
     if not kept.all():
         a, b, clusters = a[kept], b[kept], None if clusters is None else clusters[kept]
-    settings, scale = measure.settings, measure.scale
-
-    def tested(test: str) -> Entry:
-        found = stats.paired(
-            a,
-            b,
-            clusters,
-            level=settings.level,
-            range=scale.range,
-            binary=scale.binary,
-            test=test,
-            method=settings.interval,
-            seed=measure.seed,
-        )
-        return {name: getattr(found, name, None) for name in _NO_PAIRS} | lost
-
+    test, options = measure.settings.test, interval_options(measure)
     try:
-        return tested(settings.test)
+        found = asdict(stats.paired(a, b, clusters, test=test, **options))
     except InputError:
-        if settings.test != "mcnemar":
+        if test != "mcnemar":
             raise
         # One clustered task must not cost a sweep its whole report.
-        return tested("permutation") | {"warning": _NO_MCNEMAR}
+        found = asdict(stats.paired(a, b, clusters, test="permutation", **options))
+        found["warning"] = _NO_MCNEMAR
+    return _NO_PAIRS | found | lost
 
 
 def comparison(measure: Measure, contrast: Contrast, a: Floats, b: Floats) -> Entry:
@@ -88,14 +66,14 @@ def comparison(measure: Measure, contrast: Contrast, a: Floats, b: Floats) -> En
 
 
 def between(measure: Measure, first: Arm, second: Arm, a: Floats, b: Floats) -> Entry:
-    """Items beyond either arm's early stop were never wanted, so they are no lost pairs."""
+    """Compare two arms on the items before either one's early stop. The rest are not lost pairs."""
     end = min(measure.items_wanted(arm.cells[0]) for arm in (first, second))
     clusters = None if measure.clusters is None else measure.clusters[:end]
     return difference(measure, a[:end], b[:end], clusters)
 
 
 def from_sequence(test: SequentialTest, measure: Measure) -> Entry:
-    """What replaces a fixed test's figures when looking at the results decided their number."""
+    """The figures of an early stop's sequential test, which replace those of a fixed test."""
     sequence = test.sequence
     if not sequence.items:
         return dict(_NO_PAIRS)

@@ -33,20 +33,23 @@ def figure(found: stats.Estimate) -> Entry:
     return {name: getattr(found, name) for name in NO_ESTIMATE}
 
 
+def interval_options(measure: Measure) -> dict[str, Any]:
+    """The arguments that `stats.interval` and `stats.paired` share."""
+    return {
+        "level": measure.settings.level,
+        "range": measure.scale.range,
+        "binary": measure.scale.binary,
+        "method": measure.settings.interval,
+        "seed": measure.seed,
+    }
+
+
 def estimate(measure: Measure, values: Floats, clusters: Ranks | None) -> Entry:
     kept = ~np.isnan(values)
     if not kept.any():
         return dict(NO_ESTIMATE)
-    found = stats.interval(
-        values if kept.all() else values[kept],
-        None if clusters is None else clusters[kept],
-        level=measure.settings.level,
-        range=measure.scale.range,
-        binary=measure.scale.binary,
-        method=measure.settings.interval,
-        seed=measure.seed,
-    )
-    return figure(found)
+    clusters = None if clusters is None else clusters[kept]
+    return figure(stats.interval(values[kept], clusters, **interval_options(measure)))
 
 
 def result(measure: Measure, arm: Arm, values: Floats) -> Entry:
@@ -57,7 +60,6 @@ def result(measure: Measure, arm: Arm, values: Floats) -> Entry:
         **arm.label,
         **({"slice": measure.slice} if measure.slice else {}),
         **found,
-        "counts": counts(scores.status, measure.rows, cells),
         "bounds": _bounds(measure, cells, found["estimate"]),
         **usage(table, scores.status, measure.rows, arm),
         "judge": scores.judging and _judge(measure, scores.judging, cells),
@@ -70,10 +72,11 @@ def counts(status: NDArray[np.uint8], rows: Rows, cells: Sequence[int]) -> dict[
 
 
 def usage(table: Table, status: NDArray[np.uint8], rows: Rows, arm: Arm) -> Entry:
-    """What the replies cost, their number, and how many were read although they hit the cap."""
+    """The rows by status, what their replies cost, and how many were read despite the cap."""
     unknown = {"tokens": {"input": None, "output": None}, "cost_usd": None}
     capped = (rows(status, cell)[rows(table.capped, cell)] for cell in arm.cells)
     return {
+        "counts": counts(status, rows, arm.cells),
         **(unknown if arm.is_free else _totals(table.spent, rows, arm.cells)),
         "replies": counts(table.answered, rows, arm.cells)["scored"],
         "capped": sum(int(np.count_nonzero(each == Status.SCORED)) for each in capped),

@@ -5,13 +5,11 @@ report that ends a run does not print them.
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 from math import comb, inf
 from statistics import stdev
 from typing import NamedTuple
 
 from evaluator.results.analysis.comparisons import between, comparison, decide, from_sequence
-from evaluator.results.analysis.confusion import confusion
 from evaluator.results.analysis.estimates import result
 from evaluator.results.analysis.ranking import groups
 from evaluator.results.contrasts import Arm, arms_of, contrasts_of
@@ -25,6 +23,8 @@ _STOPPED = (
 
 
 class Findings(NamedTuple):
+    """The estimates and comparisons over all items, or within one slice."""
+
     cells: list[Entry]
     arms: list[Entry]  # a family's entry has "wordings"; a lone prompt's is its cell's
     comparisons: list[Entry]
@@ -43,8 +43,7 @@ class Section:
         self.contrasts = contrasts_of(self.arms)
         self.stopped = min(measure.wanted) < len(measure.task)
         self._sliced: dict[str, list[Findings]] = {}
-        values = self._values(measure)
-        self.overall = self._findings(measure, values)
+        self.overall, values = self._findings(measure)
         settings = measure.settings
         as_tested = (settings.unanswered, settings.failed, measure.metric) == _AS_TESTED
         if stopping and stopping.scorer.name == measure.scorer and as_tested:
@@ -57,11 +56,15 @@ class Section:
             key=lambda n: inf if estimates[n] is None else -round(estimates[n], 12),
         )
         """The numbers of the arms, best first. Those without a score come last."""
+        rank = {self.arms[number]: at for at, number in enumerate(self.order)}
+        pairs = [(rank[a], rank[b]) for _, a, b in self.contrasts]
+        self.by_ranks = dict(zip(pairs, self.overall.comparisons, strict=True))
+        """The overall comparisons, by the positions of their two sides in `order`."""
         self.ranking = self._ranking(values)
 
     def sliced(self, column: str) -> list[Findings]:
         if column not in self._sliced:
-            parts = [self._findings(m, self._values(m)) for m in self.measure.sliced(column)]
+            parts = [self._findings(each)[0] for each in self.measure.sliced(column)]
             decide((each for part in parts for each in part.comparisons), self.measure.settings)
             self._sliced[column] = parts
         return self._sliced[column]
@@ -70,16 +73,9 @@ class Section:
     def slices(self) -> list[Findings]:
         return [part for column in self.measure.task.slices for part in self.sliced(column)]
 
-    @cached_property
-    def confusions(self) -> list[Entry]:
-        if not self.measure.settings.detail:
-            return []
-        return [table for arm in self.arms if (table := confusion(self.measure, arm))]
-
-    def _values(self, measure: Measure) -> dict[Arm, Floats]:
-        return {arm: measure.values(arm.cells) for arm in self.arms}
-
-    def _findings(self, measure: Measure, values: dict[Arm, Floats]) -> Findings:
+    def _findings(self, measure: Measure) -> tuple[Findings, dict[Arm, Floats]]:
+        """Estimate and compare the arms. Each arm's item scores are returned too."""
+        values = {arm: measure.values(arm.cells) for arm in self.arms}
         cells: dict[int, Entry] = {}
         arms = []
         for arm in self.arms:
@@ -96,19 +92,17 @@ class Section:
         comparisons = [comparison(measure, c, values[c.a], values[c.b]) for c in self.contrasts]
         for entry in [*cells.values(), *arms, *comparisons] if self.stopped else ():
             entry["warning"] = entry["warning"] or _STOPPED
-        return Findings([cells[number] for number in sorted(cells)], arms, comparisons)
+        return Findings([cells[number] for number in sorted(cells)], arms, comparisons), values
 
     def _ranking(self, values: dict[Arm, Floats]) -> list[Entry]:
         entries = [self.overall.arms[number] for number in self.order]
         ranked = [self.arms[n] for n in self.order if self.overall.arms[n]["estimate"] is not None]
-        rank = {arm: number for number, arm in enumerate(ranked)}
+        size = len(ranked)
         verdicts = {
-            (min(rank[a], rank[b]), max(rank[a], rank[b])): entry["verdict"]
-            for (_, a, b), entry in zip(self.contrasts, self.overall.comparisons, strict=True)
-            if a in rank and b in rank
+            (min(at), max(at)): e["verdict"] for at, e in self.by_ranks.items() if max(at) < size
         }
         settings = self.measure.settings
-        others = 1 if settings.correction == "none" else comb(len(ranked), 2) - len(verdicts)
+        others = 1 if settings.correction == "none" else comb(size, 2) - len(verdicts)
 
         def apart(i: int, j: int) -> bool:
             """Arms that differ on several axes. The ranking picks the pairs, hence Bonferroni."""
@@ -119,10 +113,10 @@ class Section:
             return p is not None and p * others <= 1 - settings.level
 
         known = {pair for pair, verdict in verdicts.items() if verdict in ("a", "b")}
-        stretches = groups(len(ranked), known, apart)
+        stretches = groups(size, known, apart)
         return [
             entry
-            | {"rank": at + 1 if at < len(ranked) else None}
+            | {"rank": at + 1 if at < size else None}
             | {"groups": [n for n, each in enumerate(stretches) if at in each]}
             for at, entry in enumerate(entries)
         ]

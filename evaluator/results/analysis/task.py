@@ -78,7 +78,6 @@ class TaskReport:
             **cell.label,
             **NO_ESTIMATE,
             "warning": "The task has no scorer.",
-            "counts": counts(self.table.answered, self._rows, cell.cells),
             "bounds": None,
             **usage(self.table, self.table.answered, self._rows, cell),
             "judge": None,

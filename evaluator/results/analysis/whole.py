@@ -4,6 +4,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, TypedDict
 
+from evaluator.results.analysis.confusion import confusion
 from evaluator.results.analysis.summary import model_means
 from evaluator.results.analysis.task import TaskReport
 from evaluator.results.completion import Completion, completion
@@ -40,7 +41,9 @@ def settings_with(base: ReportSettings, options: ReportOptions) -> ReportSetting
 class Analysis:
     """The findings of a whole run, under one choice of report settings."""
 
-    def __init__(self, run: OpenRun, settings: ReportSettings) -> None:
+    def __init__(self, run: OpenRun, options: ReportOptions) -> None:
+        """The options replace the sweep's `report` settings."""
+        settings = settings_with(run.sweep.report, options)
         self._run, self.settings, self.seed = run, settings, run.sweep.seed
         self.parts = [TaskReport(run, task, settings) for task in run.tasks]
         self.sections = [section for part in self.parts for section in part.sections]
@@ -91,7 +94,8 @@ class Analysis:
     @property
     def confusions(self) -> list[Entry]:
         """Of `choice` scorers with few classes. Only with `detail`."""
-        return [entry for section in self.sections for entry in section.confusions]
+        found = (confusion(each.measure, arm) for each in self.sections for arm in each.arms)
+        return list(filter(None, found)) if self.settings.detail else []
 
     @cached_property
     def models(self) -> list[Entry]:

@@ -6,7 +6,7 @@ values are of several types, or are lists or objects, holds text.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -21,39 +21,24 @@ _ITEM = {"task": str, "id": str, "row": int, "cluster": str, "model": str, "prom
 _TEXTS = dict.fromkeys(["version", "reasoning", "earlier_replies", "messages"], str)
 _EXACT_AS_FLOAT, _LARGEST_INT = 2**53, 2**63 - 1
 
-
-class Column(NamedTuple):
-    path: tuple[str, ...]
-    type: type
-
-    @property
-    def name(self) -> str:
-        return ".".join(self.path)
+Columns: TypeAlias = dict[tuple[str, ...], type]  # each column's type, by its path
 
 
-def columns_of(selections: Sequence[Selection]) -> list[Column]:
+def columns_of(selections: Sequence[Selection]) -> Columns:
     cells = [cell for each in selections for cell in each.task.cells]
-    scores = [
-        column
-        for each in selections
-        for scorer in each.scorers
-        for fields in ([_SCORE, _JUDGED] if scorer.asks_models else [_SCORE])
-        for column in _fixed(fields, "scores", scorer.name)
-    ]
-    return [
-        *_fixed(_ITEM),
-        *_found("params", (cell.point for cell in cells)),
-        *_found("vars", (cell.variant.vars for cell in cells)),
-        *_fixed({"repeat": int, "reply": str}),
-        *dict.fromkeys(scores),
-        *_fixed({"finish": str, "error": str, **_SPENDING, **_TEXTS}),
-        *_found("data", _data(selections)),
-    ]
+    columns = _fixed(_ITEM)
+    columns |= _found("params", (cell.point for cell in cells))
+    columns |= _found("vars", (cell.variant.vars for cell in cells))
+    columns |= _fixed({"repeat": int, "reply": str})
+    for scorer in (scorer for each in selections for scorer in each.scorers):
+        columns |= _fixed(_SCORE | _JUDGED if scorer.asks_models else _SCORE, "scores", scorer.name)
+    columns |= _fixed({"finish": str, "error": str, **_SPENDING, **_TEXTS})
+    return columns | _found("data", _data(selections))
 
 
-def flatten(row: ResultRow, columns: Sequence[Column]) -> list[Any]:
+def flatten(row: ResultRow, columns: Columns) -> list[Any]:
     cells = []
-    for path, kind in columns:
+    for path, kind in columns.items():
         value: Any = row
         for field in path:
             value = value.get(field)
@@ -66,8 +51,8 @@ def flatten(row: ResultRow, columns: Sequence[Column]) -> list[Any]:
     return cells
 
 
-def _fixed(types: Mapping[str, type], *parents: str) -> list[Column]:
-    return [Column((*parents, *name.split(".")), kind) for name, kind in types.items()]
+def _fixed(types: Mapping[str, type], *parents: str) -> Columns:
+    return {(*parents, *name.split(".")): kind for name, kind in types.items()}
 
 
 def _data(selections: Sequence[Selection]) -> Iterator[Mapping[str, Any]]:
@@ -76,7 +61,7 @@ def _data(selections: Sequence[Selection]) -> Iterator[Mapping[str, Any]]:
             yield each.task.items[position].row
 
 
-def _found(parent: str, records: Iterable[Mapping[str, Any]]) -> list[Column]:
+def _found(parent: str, records: Iterable[Mapping[str, Any]]) -> Columns:
     types: dict[str, set[type]] = defaultdict(set)
     largest: dict[str, int] = defaultdict(int)
     for record in records:
@@ -84,13 +69,11 @@ def _found(parent: str, records: Iterable[Mapping[str, Any]]) -> list[Column]:
             types[name].add(type(value))
             if type(value) is int and abs(value) > largest[name]:
                 largest[name] = abs(value)
-    return [
-        Column((parent, name), _common(seen - {type(None)}, largest[name]))
-        for name, seen in types.items()
-    ]
+    return {(parent, name): _common(seen, largest[name]) for name, seen in types.items()}
 
 
 def _common(types: set[type], largest_int: int) -> type:
+    types = types - {type(None)}
     if types == {bool} or (types == {int} and largest_int <= _LARGEST_INT):
         return types.pop()
     if types in ({float}, {int, float}) and largest_int <= _EXACT_AS_FLOAT:

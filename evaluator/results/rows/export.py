@@ -42,7 +42,7 @@ def write_jsonl(run: OpenRun, selections: Sequence[Selection], stream: IO[bytes]
 def _write_csv(run: OpenRun, selections: Sequence[Selection], stream: IO[bytes]) -> None:
     columns = columns_of(selections)
     rows = (flatten(row, columns) for row in rows_of(run, selections))
-    write_csv(stream, [column.name for column in columns], rows)
+    write_csv(stream, [".".join(path) for path in columns], rows)
 
 
 def _write_parquet(run: OpenRun, selections: Sequence[Selection], stream: IO[bytes]) -> None:
@@ -74,7 +74,7 @@ def _arrow(run: OpenRun, selections: Sequence[Selection]) -> "pa.RecordBatchRead
 
     columns = columns_of(selections)
     types = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
-    schema = pa.schema([(_utf8(column.name), types[column.type]) for column in columns])
+    schema = pa.schema([(_utf8(".".join(path)), types[kind]) for path, kind in columns.items()])
     batches = (
         pa.record_batch(list(map(array, zip(*group, strict=True), schema.types)), schema=schema)
         for group in _groups(flatten(row, columns) for row in rows_of(run, selections))

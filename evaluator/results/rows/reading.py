@@ -46,6 +46,18 @@ def rows_at(
         yield from rows
 
 
+def working(row: ResultRow) -> list[tuple[str, str]]:
+    """The texts that came before a row's reply, each with its name."""
+    steps = [(f"step {n}", reply) for n, reply in enumerate(row["earlier_replies"], 1)]
+    return steps + [("reasoning", row["reasoning"])] * bool(row["reasoning"])
+
+
+def judgements(score: dict[str, Any]) -> list[tuple[str, str]]:
+    """The replies of a score's judges, each with its name."""
+    judges = score.get("judges", [])
+    return [("judge", f"{each['model']}: {each['reply'] or '(no reply)'}") for each in judges]
+
+
 def _row(
     run: OpenRun, trial: TrialRef, scorers: Sequence[Scorer], spenders: list[_Spender]
 ) -> ResultRow:

@@ -121,8 +121,11 @@ def test_the_matrix_gives_row_minus_column(page):
 def test_wordings_slices_and_confusion_tables_need_no_option(page):
     assert "large + atomic atomic/a 90.6% 75.8 to 96.8" in page.text
     assert "By gold" in page.text and "gold=unsupported" in page.text
-    [table] = [each for each in page.all("confusion") if each[0].text == "medium + atomic"]
-    assert lines(table.find(".//table")) == [["supported", "30", "18"], ["unsupported", "15", "33"]]
+    [table] = [each for each in page.all("confusion") if "medium + atomic." in each[0].text]
+    assert lines(table.find(".//table")) == [
+        ["supported", "30", "18", "0"],
+        ["unsupported", "15", "33", "0"],
+    ]
 
 
 def test_unknown_cost_is_not_plotted_as_nothing(page, odd):
