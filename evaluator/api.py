@@ -81,7 +81,7 @@ def run(sweep: SweepLike, *, progress: bool = True, **options: Unpack[RunOptions
 
     `sweep` is a file, a built-in task's name, a dict or a `Sweep`. This also works inside a
     running event loop, such as a notebook's. Bad input raises `InputError` before any call. A
-    provider's trouble raises nothing: see `Run.complete`.
+    provider's failure raises nothing: see `Run.complete`.
     """
     return run_watched(sweep, options, lambda folder, status: None, progress=progress)
 

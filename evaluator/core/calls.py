@@ -57,7 +57,7 @@ class Action(Enum):
     """What a lane does about a failure."""
 
     RETRY = auto()
-    FAIL = auto()  # this call, for good
+    FAIL = auto()  # this call, permanently
     PARK_MODEL = auto()
     PARK_PROVIDER = auto()
 
@@ -74,7 +74,7 @@ class Cause(StrEnum):
     TOO_LONG = "too_long"  # the request exceeds the context window or the whole token quota
     OVERSIZED = "oversized"  # the reply exceeds our size limit
     TOOL_CALL = "tool_call"  # the reply holds tool calls and no text
-    REJECTED = "rejected"  # any other fault of this one request
+    REJECTED = "rejected"  # any other failure of this one request
     SCORER = "scorer"  # a Python scorer raised
     PARAMETER = "parameter"  # the model refuses a parameter
     NO_MODEL = "no_model"  # unknown model, deployment or path

@@ -1,8 +1,7 @@
-"""The errors that a user can mend. Each says where, what, and what to do next."""
+"""The errors that a user can fix. Each says where, what, and what to do next."""
 
 import difflib
 from collections.abc import Iterable
-from pathlib import Path
 
 _MAX_NAMES_LISTED = 20
 
@@ -43,21 +42,6 @@ def unknown(kind: str, word: str, known: Iterable[str]) -> str:
 def missing_extra(extra: str, purpose: str) -> InputError:
     """The error for an extra that is not installed, with the command that installs it."""
     return InputError(
-        f'{purpose} needs the "{extra}" extra. Install it with: '
-        f'pip install "batch-evaluator[{extra}] @ {_installed_from()}"'
+        f'{purpose} needs the "{extra}" extra. In a clone, run: pip install ".[{extra}]". '
+        f'Without one: pip install "batch-evaluator[{extra}] @ git+URL", with the project\'s URL.'
     )
-
-
-def _installed_from() -> str:
-    """The URL this copy was installed from: the project is not on PyPI, so a name is no use."""
-    import json
-    from importlib import metadata
-
-    try:
-        record = metadata.distribution("batch-evaluator").read_text("direct_url.json")
-    except metadata.PackageNotFoundError:
-        record = None
-    if record is None:
-        return Path(__file__).parent.parent.as_uri()
-    origin = json.loads(record)
-    return f"git+{origin['url']}" if "vcs_info" in origin else str(origin["url"])

@@ -1,14 +1,22 @@
 """The base of every section of a sweep file."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationInfo, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationInfo, WrapSerializer, model_validator
 from pydantic_core import PydanticCustomError
 
 from evaluator.core.errors import unknown
 
 STORED = "stored"
-"""The validation context of a sweep that is read from a run folder."""
+"""The pydantic context of a sweep that is written to a run folder, or read from one."""
+
+
+def stored_as(stand_in: Callable[[Any], Any]) -> WrapSerializer:
+    """Mark a field whose value a run folder holds as `stand_in(value)`."""
+    return WrapSerializer(
+        lambda value, dump, info: dump(stand_in(value) if info.context == STORED else value)
+    )
 
 
 class Section(BaseModel):

@@ -6,7 +6,7 @@ The same row always renders the same text, since a call is known by its text.
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from functools import cache
-from typing import Any, NoReturn
+from typing import Any
 
 import jinja2
 from jinja2 import meta, nodes
@@ -26,12 +26,7 @@ _CELLS_ARE_TEXT = (
     "A table's cells are text: to calculate, write `| int` or `| float` after the column, as in "
     "{{ n | int * 2 }}. To join texts, write ~."
 )
-_RANDOM = (
-    "uses `random`, so it would differ each time and no stored reply would ever fit it. "
-    "Draw once, with a seed, in the task's `prepare`, and keep the result as a column."
-)
 _ADDRESS = re.compile(r" at (0x[0-9a-fA-F]+)>")
-_SPACED_NAME = re.compile(r"\{\{-?\s*(\w+(?: +\w+)+)\s*(?:\||-?\}\})")
 _NOT_PROSE = re.compile(r"\{%-? *raw\b.*?endraw *-?%\}|\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}", re.DOTALL)
 # After a letter or a brace it is LaTeX, as in \boxed{answer}.
 _SINGLE_BRACES = re.compile(r"(?<![\w}^])\{ *(\w[\w ]*?) *\}")
@@ -58,10 +53,6 @@ def _text(value: object) -> str:
 
 def _is_numeral(value: object) -> bool:
     return isinstance(value, str) and _NUMERAL.fullmatch(value) is not None
-
-
-def _refuse_random(*_: object) -> NoReturn:
-    raise TemplateError(_RANDOM)
 
 
 def _spend(context: Context, steps: int) -> None:
@@ -126,7 +117,7 @@ _SANDBOX = _Sandbox(
 )
 _SANDBOX.filters[_STEPS] = _counted
 _SANDBOX.filters["delimit"] = delimit
-_SANDBOX.filters["random"] = _refuse_random  # `map("random")` reaches it by name
+del _SANDBOX.filters["random"]  # or `map("random")` would reach it by name
 # A column named like one of Jinja's helpers (`range`, `dict`) must win over it.
 _HELPERS = {name: _SANDBOX.globals[name] for name in ("range", "dict", "namespace")}
 _HELPERS |= {"zip": zip}
@@ -141,6 +132,11 @@ class Template:
         self.source = source
         try:
             tree = _SANDBOX.parse(source)
+            if any(node.name == "random" for node in tree.find_all(nodes.Filter)):
+                raise TemplateError(
+                    "uses `random`, so no stored reply would ever fit it. Draw once, with a seed, "
+                    "in the task's `prepare`, and keep the result as a column."
+                )
             self.names = frozenset(meta.find_undeclared_variables(tree))
             for loop in list(tree.find_all(nodes.For)):
                 loop.iter = nodes.Filter(loop.iter, _STEPS, [], [], None, None, lineno=loop.lineno)
@@ -152,14 +148,15 @@ class Template:
         except jinja2.TemplateSyntaxError as error:
             raise TemplateError(
                 f"is not a valid template at its line {error.lineno}: "
-                f"{str(error.message).rstrip('.')}. {_syntax_hint(source)}"
+                f"{str(error.message).rstrip('.')}. Put literal braces between "
+                '{% raw %} and {% endraw %}, and write a name with a space as {{ row["My Name"] }}.'
             ) from None
-        if any(node.name == "random" for node in tree.find_all(nodes.Filter)):
-            _refuse_random()
-        parts = _output_parts(tree)
-        self._plain = _plain_format(parts)
+        outputs = [node for node in tree.body if isinstance(node, nodes.Output)]
+        has_statements = len(outputs) < len(tree.body)
+        parts = [part for node in outputs for part in node.nodes]  # texts and expressions
+        self._plain = None if has_statements else _plain_format(parts)
         self._column = self._plain[1][0] if self._plain and self._plain[0] == "%s" else None
-        self._expression = _lone_expression(parts)
+        self._expression = None if has_statements else _lone_expression(parts)
 
     def render(self, row: Row, names: Mapping[str, Any] = _NO_NAMES) -> str:
         # Most prompts only fill in columns, which is ten times cheaper without Jinja.
@@ -222,25 +219,8 @@ def placeholder(column: str) -> str:
     return f"{{{{ {column} }}}}" if column.isidentifier() else f'{{{{ row["{column}"] }}}}'
 
 
-def _syntax_hint(source: str) -> str:
-    for name in _SPACED_NAME.findall(source):
-        try:
-            _SANDBOX.parse(f"{{{{ {name} }}}}")
-        except jinja2.TemplateSyntaxError:
-            return f"For a column with a space in its name, write {placeholder(name)}."
-    return "Put literal braces between {% raw %} and {% endraw %}."
-
-
-def _output_parts(tree: nodes.Template) -> list[nodes.Expr] | None:
-    """The template's texts and expressions, or None if it has statements."""
-    if not all(isinstance(node, nodes.Output) for node in tree.body):
-        return None
-    return [part for node in tree.body if isinstance(node, nodes.Output) for part in node.nodes]
-
-
-def _plain_format(parts: list[nodes.Expr] | None) -> tuple[str, list[str]] | None:
-    if parts is None:
-        return None
+def _plain_format(parts: list[nodes.Expr]) -> tuple[str, list[str]] | None:
+    """Return a %-format and its columns, if the template does nothing but fill in names."""
     pattern, columns = "", []
     for part in parts:
         if isinstance(part, nodes.TemplateData):
@@ -253,22 +233,14 @@ def _plain_format(parts: list[nodes.Expr] | None) -> tuple[str, list[str]] | Non
     return pattern, columns
 
 
-def _lone_expression(parts: list[nodes.Expr] | None) -> Callable[[dict[str, Any]], Any] | None:
+def _lone_expression(parts: list[nodes.Expr]) -> Callable[[dict[str, Any]], Any] | None:
     # YAML's block styles add a newline, which must not turn a list into its text.
-    filled = [
-        part
-        for part in parts or []
-        if not isinstance(part, nodes.TemplateData) or part.data.strip()
-    ]
+    filled = [p for p in parts if not isinstance(p, nodes.TemplateData) or p.data.strip()]
     if len(filled) != 1 or isinstance(filled[0], nodes.TemplateData):
         return None
     assignment = nodes.Assign(nodes.Name("result", "store"), filled[0], lineno=1)
     compiled = _SANDBOX.from_string(nodes.Template([assignment], lineno=1))
-
-    def evaluate(scope: dict[str, Any]) -> Any:
-        return _evaluated(vars(compiled.make_module(scope))["result"])
-
-    return evaluate
+    return lambda scope: _evaluated(vars(compiled.make_module(scope))["result"])
 
 
 def _evaluated(value: Any) -> Any:

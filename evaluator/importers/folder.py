@@ -193,7 +193,7 @@ def _write(
         for (name, task), own in zip(tasks.items(), items, strict=True)
     }
     origin = SourceLocation(str(folder.manifest), folder.path)
-    run = OpenRun.compile(folder, Manifest(sweep=sweep, tasks=records), items, cache, origin)
+    run = OpenRun(folder, Manifest(sweep=sweep, tasks=records), items, cache, origin)
     for task in run.tasks:
         score_table(run, task)  # saved with the run, so that no reader has to make it
     save_run(run)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from evaluator.core.errors import InputError
-from evaluator.planning.forecast import max_total_cost
+from evaluator.planning.forecast import Forecast, max_total_cost
 from evaluator.planning.models import ResolvedModel, pin_endpoints, resolve_models
 from evaluator.planning.pending import PendingWork
 from evaluator.runs.draft import draft_run
@@ -42,7 +42,10 @@ def check_run(source: SweepLike, options: RunOptions) -> CheckedRun:
     pin_endpoints(run, models, same_endpoint=options.get("same_endpoint", False))
     batches = _open_batches(run.folder, models, options)
     pending = PendingWork(run, retry_failed=options.get("retry_failed", False))
-    max_cost = 0 if run.sweep.budget_usd is None else max_total_cost(run, pending, models)
+    max_cost = 0.0
+    if run.sweep.budget_usd is not None:
+        forecasts = [Forecast(need, models) for need in pending.needs]
+        max_cost = max_total_cost(forecasts, run.origin.at("budget_usd"))
     return CheckedRun(run, functions, pending, models, max_cost, batches)
 
 
@@ -51,9 +54,7 @@ def _open_batches(
 ) -> list[OpenBatch]:
     if not options.get("wait", True) and not options.get("batch"):
         raise InputError("--no-wait is for batches, and these calls would be live. Add --batch.")
-    journal, forgotten = Journal(folder), options.get("forget_batches", ())
-    journal.require(forgotten)
-    batches = journal.batches(but=forgotten)
+    batches = Journal(folder).batches(forgotten=options.get("forget_batches", ()))
     if options.get("cancel_batches") and not batches:
         raise InputError(f"{folder.path} has no open batch to cancel.")
     for batch in (batch for batch in batches if batch.model in models):

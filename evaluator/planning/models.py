@@ -4,7 +4,7 @@ All that can be wrong with them is found here, before anything is sent.
 """
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from functools import cached_property
 
@@ -55,14 +55,12 @@ class ResolvedModel:
     @cached_property
     def _max_stated_cost(self) -> float:
         codes = [config.code for config in self._run.configs() if config.model == self.name]
-        max_cost = 0.0
-        for entries in self._run.logs.calls.all_entries():
-            own = (entries["basis"] == Basis.STATED) & np.isin(entries["model"], codes)
-            max_cost = float(entries["cost"].max(where=own, initial=max_cost))
-        return max_cost
+        entries = self._run.logs.calls.index.entries
+        own = (entries["basis"] == Basis.STATED) & np.isin(entries["model"], codes)
+        return float(entries["cost"].max(where=own, initial=0))
 
     def max_cost(self, config: ModelConfig, input_tokens: int) -> float | None:
-        """None where no bound is known: there is no price, or no token cap."""
+        """Bound the cost of one call. Without a price or a token cap, return None."""
         price, cap = self.price, self.wire(config).max_output
         if price is None or (cap is None and price.worst(0, 1) > price.worst(0, 0)):
             return None
@@ -81,7 +79,7 @@ class ResolvedModel:
 
 
 def serves_batches(endpoint: Endpoint) -> bool | None:
-    """None if only the server can tell."""
+    """Say whether an endpoint has a batch API, or None if only the server can tell."""
     stated = endpoint.settings.batch
     return endpoint.preset.has_batches if stated is None else stated
 
@@ -91,7 +89,7 @@ def live_notice(model: str) -> str:
 
 
 def resolve_models(run: OpenRun, *, batch: bool = False) -> dict[str, ResolvedModel]:
-    """Needs no key and starts no server."""
+    """Find each model's endpoint and check its parameters, with no key and no server."""
     sweep, environ = run.sweep, environment(run.origin.folder, ".")
     models = {}
     for name in sweep.called_models():
@@ -109,9 +107,8 @@ def resolve_models(run: OpenRun, *, batch: bool = False) -> dict[str, ResolvedMo
             warnings += models[config.model].wire(config).warnings
         except InputError as error:
             raise _location(run, config.model).error(str(error)) from None
-    for warning in dict.fromkeys(warnings):
+    for warning in dict.fromkeys([*warnings, *_misspelt_names(run)]):
         _log.warning(warning)
-    _warn_of_idle_settings(run, models)
     return models
 
 
@@ -119,15 +116,11 @@ def pin_endpoints(
     run: OpenRun, models: Mapping[str, ResolvedModel], *, same_endpoint: bool
 ) -> None:
     """Record each model's URL, and refuse a new one for a model that has stored replies."""
-    replied = set()
-    for entries in run.logs.calls.all_entries():
-        replied |= set(entries["model"][entries["kind"] == Kind.REPLY].tolist())
-    endpoints = run.manifest.endpoints
+    entries, endpoints = run.logs.calls.index.entries, run.manifest.endpoints
+    replied = set(np.unique(entries["model"][entries["kind"] == Kind.REPLY]).tolist())
     for config in run.configs():
-        url, name = (
-            models[config.model].endpoint.public_url,
-            f"{config.model}@{config.revision or ''}",
-        )
+        url = models[config.model].endpoint.public_url
+        name = f"{config.model}@{config.revision or ''}"
         if config.provider == LOCAL or not url:
             continue
         if endpoints.get(name, url) != url and config.code in replied and not same_endpoint:
@@ -168,19 +161,14 @@ def _location(run: OpenRun, model: str) -> SourceLocation:
     return run.origin.at("models", *numbers[:1])
 
 
-def _warn_of_idle_settings(run: OpenRun, models: Mapping[str, ResolvedModel]) -> None:
-    """A quota or a price under a misspelt name would be ignored without a word."""
-    sweep = run.sweep
+def _misspelt_names(run: OpenRun) -> Iterator[str]:
+    """Warn of a quota or a price under a misspelt name, which would be ignored silently."""
+    sweep, models = run.sweep, run.sweep.called_models()
     named: dict[tuple[str, ...], str] = {("prices", name): name for name in sweep.prices}
     for provider, settings in sweep.providers.items():
+        named["providers", provider] = provider
         named |= {("providers", provider, "models", n): f"{provider}/{n}" for n in settings.models}
+    used = {*models, *(model.partition("/")[0] for model in models)}
     for path, name in named.items():
-        unset = [each for each in models if each not in named.values()]
-        if name not in models and (hint := did_you_mean(name, unset)):
-            _log.warning(f'{run.origin.at(*path)}: no model is called "{name}".{hint}')
-    used = {model.endpoint.name for model in models.values()}
-    for provider in sweep.providers.keys() - used:
-        if hint := did_you_mean(provider, used - sweep.providers.keys()):
-            _log.warning(
-                f'{run.origin.at("providers", provider)}: no model uses "{provider}".{hint}'
-            )
+        if name not in used and (hint := did_you_mean(name, sorted(used - {*named.values()}))):
+            yield f'{run.origin.at(*path)}: no model uses the name "{name}".{hint}'

@@ -5,7 +5,7 @@ Identical requests count once, as far as they can be known before their turn com
 
 from array import array
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from statistics import fmean
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluator.core.calls import Message, request_bytes
+from evaluator.core.calls import BYTES_PER_TOKEN, Message, request_bytes
 from evaluator.core.request import Callee, ModelConfig
 from evaluator.results.costs import spend
 from evaluator.results.early_stopping import wanted_ranks
@@ -41,38 +41,46 @@ class Need:
     calls: int = 0
     request_bytes: int = 0  # without the replies that they will quote
     quotes: Counter["Need"] = field(default_factory=Counter)  # replies not yet made, by maker
-    # The lines of its stored replies, and the size of those requests where it is known.
-    line_ids: "array[int]" = field(default_factory=lambda: array("i"))
-    stored_sizes: list[tuple[NDArray[np.int32], int]] = field(default_factory=list)
+    line_ids: "array[int]" = field(default_factory=lambda: array("i"))  # of its stored replies
+    output: float | None = None  # their mean tokens
+    latency: float | None = None  # their mean seconds
+    # The size of its stored first requests, in tokens (NaN if a reply did not say) and in bytes.
+    stored_tokens: float = 0
+    stored_bytes: int = 0
     # Requests that are known already: the high halves of their keys, and their sizes.
     highs: "array[int]" = field(default_factory=lambda: array("Q"))
     sizes: "array[int]" = field(default_factory=lambda: array("I"))
+
+    @property
+    def tokens_per_byte(self) -> float:
+        is_measured = self.stored_bytes and not np.isnan(self.stored_tokens)
+        return self.stored_tokens / self.stored_bytes if is_measured else 1 / BYTES_PER_TOKEN
 
 
 class PendingWork:
     """The missing requests of a run: which trials lack one, and how many each lane will send."""
 
     def __init__(self, run: OpenRun, *, retry_failed: bool = False) -> None:
-        self.logs = run.logs.for_running(retry_failed=retry_failed)
+        self.logs = replace(run.logs, is_running=True, retry_failed=retry_failed)
         self._needs: dict[ModelConfig, Need] = {}
         self.by_lane: Counter[str] = Counter()
         self.failed_by_lane: Counter[str] = Counter()  # first calls that will not be asked again
         self.stored_by_lane: Counter[str] = Counter()
         # For each task, by cell, rank and repeat.
         self.lacks = [self._survey(task, wanted_ranks(run, task)) for task in run.tasks]
-        self.needs = list(dict.fromkeys(self._needs.values()))
-        self._count_distinct()
-        self.unused = self._count_stored()  # replies that this sweep does not need
+        needs = list(dict.fromkeys(self._needs.values()))
+        self._count_distinct(needs)
+        self.unused = self._count_stored(needs)  # replies that this sweep does not need
+        self.needs = [need for need in needs if need.calls]
 
     def status(self, run: OpenRun) -> RunStatus:
         """The status of a run that is about to send these requests."""
         before, spent = RunStatus.read(run.folder), spend(run)
+        stored, failed = self.stored_by_lane, self.failed_by_lane
         return RunStatus(
-            lanes=[
-                LaneStatus(
-                    lane, n, self.stored_by_lane[lane], failed_before=self.failed_by_lane[lane]
-                )
-                for lane, n in self.by_lane.items()
+            [
+                LaneStatus(n, self.by_lane[n], stored[n], failed_before=failed[n])
+                for n in self.by_lane
             ],
             seconds=before.seconds,
             spent_usd=spent.usd,
@@ -107,10 +115,12 @@ class PendingWork:
         line_ids = index.find_all(keys)
         missing = self.logs.are_missing(line_ids)
         replied = ~missing
-        replied[~missing] = index.column("kind", line_ids[~missing]) == Kind.REPLY
+        replied[~missing] = index.entries["kind"][line_ids[~missing]] == Kind.REPLY
         self.failed_by_lane[need.config.lane] += int(np.count_nonzero(~replied & ~missing))
         need.line_ids.frombytes(line_ids[replied].tobytes())
-        need.stored_sizes.append((line_ids[replied], int(sizes[replied].sum())))
+        tokens = index.entries["input"][line_ids[replied]]
+        need.stored_tokens += int(tokens.sum()) if (tokens >= 0).all() else np.nan
+        need.stored_bytes += int(sizes[replied].sum())
         need.highs.frombytes(keys[missing, 0].tobytes())
         need.sizes.frombytes(sizes[missing].tobytes())
         return missing
@@ -164,24 +174,33 @@ class PendingWork:
         replies = sum(message["content"].count(STAND_IN) for message in samples[0])
         need.quotes[self._needs[quoted]] += calls * max(replies, 1)
 
-    def _count_distinct(self) -> None:
-        highs = np.concatenate([np.empty(0, np.uint64), *(need.highs for need in self.needs)])
+    def _count_distinct(self, needs: list[Need]) -> None:
+        """Count each known request once, for the first need that has it."""
+        highs = np.concatenate([np.empty(0, np.uint64), *(need.highs for need in needs)])
         is_first = np.zeros(len(highs), bool)
         is_first[np.unique(highs, return_index=True)[1]] = True
-        start = 0
-        for need in self.needs:
-            own = is_first[start : start + len(need.highs)]
-            start += len(own)
+        for need in needs:
+            own, is_first = np.split(is_first, [len(need.highs)])
             need.calls += int(own.sum())
             need.request_bytes += int(np.asarray(need.sizes)[own].sum())
             self.by_lane[need.config.lane] += need.calls
             del need.highs[:], need.sizes[:]
 
-    def _count_stored(self) -> int:
-        index = self.logs.calls.index
-        uncounted = index.column("kind", np.arange(len(index), dtype=np.int32)) == Kind.REPLY
-        for need in self.needs:
+    def _count_stored(self, needs: list[Need]) -> int:
+        """Measure each need's stored replies and count each once. Return how many none needs."""
+        entries = self.logs.calls.index.entries
+        uncounted = entries["kind"] == Kind.REPLY
+        for need in needs:
+            line_ids = np.asarray(need.line_ids)
+            replies = line_ids[entries["kind"][line_ids] == Kind.REPLY]
+            need.output = _mean(entries["output"][replies])
+            need.latency = _mean(entries["latency"][replies])
             before = np.count_nonzero(uncounted)
-            uncounted[np.asarray(need.line_ids)] = False
+            uncounted[replies] = False
             self.stored_by_lane[need.config.lane] += int(before - np.count_nonzero(uncounted))
         return int(np.count_nonzero(uncounted))
+
+
+def _mean(values: NDArray[Any]) -> float | None:
+    """Average the values that are known."""
+    return float(values[values >= 0].mean()) if (values >= 0).any() else None

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from evaluator.planning.checked_run import CheckedRun
-from evaluator.planning.forecast import Forecast, forecast, least_seconds, total
+from evaluator.planning.forecast import Forecast, least_seconds, total
 from evaluator.results.contrasts import arms_of, contrasts_of
 from evaluator.results.costs import spend
 from evaluator.runs.cells import Cell
@@ -17,13 +17,14 @@ from evaluator.stats import detectable_gap
 def plan_fields(checked: CheckedRun) -> dict[str, Any]:
     """The plan as JSON. A figure that cannot be known is None."""
     run, pending = checked.run, checked.pending
-    forecasts = forecast(run, pending, checked.models)
-    seconds = least_seconds(forecasts, checked.models)
+    forecasts = [Forecast(need, checked.models) for need in pending.needs]
+    called = {each.model for each in forecasts}
+    seconds = {model.name: least_seconds(model, forecasts) for model in called}
     models = [
         {
             "model": name,
             "stored": pending.stored_by_lane[name],
-            **_sum([each for each in forecasts if each.need.config.model == name]),
+            **_sum([each for each in forecasts if each.model is model]),
             "seconds": seconds.get(name, 0),
             "batch": model.batch,
             "missing": model.endpoint.missing if pending.by_lane[name] else None,
@@ -59,7 +60,7 @@ def _sum(forecasts: list[Forecast]) -> dict[str, Any]:
             "output": ends("output_tokens"),
         },
         "cost_usd": ends("cost_usd"),
-        "measured": all(each.measured for each in forecasts),
+        "measured": all(each.need.output is not None for each in forecasts),
     }
 
 

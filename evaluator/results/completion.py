@@ -15,7 +15,7 @@ class Completion(IntEnum):
 
     COMPLETE = 0
     INCOMPLETE = 3  # running again can go on
-    SOME_FAILED = 4  # finished, but some rows failed for good
+    SOME_FAILED = 4  # finished, but some rows failed permanently
 
 
 def completion(run: OpenRun) -> Completion:

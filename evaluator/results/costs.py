@@ -24,9 +24,7 @@ class Spend(NamedTuple):
 
 def own_prices(run: OpenRun) -> Prices:
     own = run.sweep.prices
-    return (
-        {each.code: own[each.model] for each in run.configs() if each.model in own} if own else {}
-    )
+    return {each.code: own[each.model] for each in run.configs() if each.model in own}
 
 
 def costs(entries: Entries, prices: Prices) -> NDArray[np.float64]:
@@ -35,32 +33,27 @@ def costs(entries: Entries, prices: Prices) -> NDArray[np.float64]:
     counted = (entries["input"] != UNKNOWN_TOKENS) & (entries["output"] != UNKNOWN_TOKENS)
     counted &= entries["basis"] != Basis.STATED
     for code, price in prices.items():
-        chosen = counted & (entries["model"] == code)
-        own = entries[chosen]
-        per_million = own["input"] * price.input + own["output"] * price.output
+        own = counted & (entries["model"] == code)
+        per_million = entries["input"][own] * price.input + entries["output"][own] * price.output
         for kind, rate in (("cached", price.cached), ("cache_written", price.cache_written)):
-            per_million += 0 if rate is None else own[kind] * (rate - price.input)
-        usd[chosen] = per_million / 1e6 * np.where(own["basis"] == Basis.BATCH, BATCH_SHARE, 1)
+            per_million += 0 if rate is None else entries[kind][own] * (rate - price.input)
+        usd[own] = per_million / 1e6
+        usd[own & (entries["basis"] == Basis.BATCH)] *= BATCH_SHARE
     return usd
 
 
 def spend(run: OpenRun) -> Spend:
-    """Over the whole folder, replies that the sweep no longer needs included."""
-    usd, unpriced, replies = 0.0, 0, 0
-    prices = own_prices(run)
-    for entries in run.logs.calls.all_entries():
-        each = costs(entries, prices)
-        usd += float(np.nansum(each))
-        unpriced += int(np.isnan(each).sum())
-        replies += int((entries["kind"] == Kind.REPLY).sum())
-    return Spend(usd, unpriced, replies)
+    """Total the whole folder, replies that the sweep no longer needs included."""
+    entries = run.logs.calls.index.entries
+    usd, replies = costs(entries, own_prices(run)), entries["kind"] == Kind.REPLY
+    return Spend(float(np.nansum(usd)), int(np.isnan(usd).sum()), int(replies.sum()))
 
 
 def usage_totals(
     log: Log, groups: Sequence[Sequence[int]], prices: Prices
 ) -> dict[str, NDArray[Any]]:
     """Sum the tokens, cost and latency of each group of lines, from the index alone."""
-    entries = log.index.entries(np.fromiter(chain.from_iterable(groups), np.int32))
+    entries = log.index.entries[np.fromiter(chain.from_iterable(groups), np.int32)]
     owners = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
 
     def total(values: NDArray[Any], unknown: Any = False) -> NDArray[Any]:

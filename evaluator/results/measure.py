@@ -147,15 +147,11 @@ class Measure:
         return int(np.searchsorted(self.starts, rows)) if self.whole else rows
 
     def left_out(self, status: NDArray[np.uint8]) -> NDArray[np.bool_]:
-        return self._skipped[status]
-
-    @cached_property
-    def _skipped(self) -> NDArray[np.bool_]:
-        """By status."""
+        """Say which rows the settings leave out, given their statuses."""
         skipped = np.zeros(len(Status), bool)
         skipped[Status.UNPARSED : Status.FAILED] = self.settings.unanswered == "skip"
         skipped[Status.FAILED :] = self.settings.failed == "skip"
-        return skipped
+        return skipped[status]
 
     def values(self, cells: Sequence[int], fill: float = np.nan) -> Floats:
         """Each item's score over these cells, or NaN. Left-out rows score `fill`."""

@@ -55,7 +55,7 @@ def draft_run(
         endpoints=before.endpoints,
         weights=before.weights | _weights(loaded, pinned.weights),
     )
-    return OpenRun.compile(folder, manifest, items, cache, loaded.origin), functions
+    return OpenRun(folder, manifest, items, cache, loaded.origin, warn=True), functions
 
 
 def save_run(run: OpenRun) -> None:

@@ -1,9 +1,8 @@
 """A sweep set against what its run folder holds. Opening it runs no user code."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from copy import copy
 from os import PathLike
-from typing import Self
 
 from evaluator.core.request import ModelConfig
 from evaluator.runs.manifest import Manifest, read_manifest
@@ -13,38 +12,31 @@ from evaluator.store.folder import RunFolder
 from evaluator.store.items import Items, ItemStore
 from evaluator.store.log import Log
 from evaluator.sweep.origin import SourceLocation
-from evaluator.sweep.settings import Sweep
 from evaluator.trial.replay import RunLogs
 
 
-@dataclass(frozen=True)
 class OpenRun:
     """A run's compiled tasks and its logs. For a reader it never changes: see `refreshed`."""
 
-    folder: RunFolder
-    manifest: Manifest
-    sweep: Sweep
-    tasks: list[CompiledTask]
-    logs: RunLogs
-    cache: ArrayCache
-    origin: SourceLocation
-
-    @classmethod
-    def compile(
-        cls,
+    def __init__(
+        self,
         folder: RunFolder,
         manifest: Manifest,
         items: list[Items],
         cache: ArrayCache,
         origin: SourceLocation,
-    ) -> Self:
+        *,
+        warn: bool = False,
+    ) -> None:
+        """`warn` names suspect rows. That may open the data's file, which a reader may lack."""
         assert manifest.sweep is not None
-        tasks = [
-            CompiledTask(manifest, number, own, cache, origin.at("tasks", number))
+        self.folder, self.manifest, self.sweep = folder, manifest, manifest.sweep
+        self.cache, self.origin = cache, origin
+        self.tasks = [
+            CompiledTask(manifest, number, own, cache, origin.at("tasks", number), warn)
             for number, own in enumerate(items)
         ]
-        logs = RunLogs(Log(folder.log, folder.checkpoint), Log(folder.scores, folder.checkpoint))
-        return cls(folder, manifest, manifest.sweep, tasks, logs, cache, origin)
+        self.logs = _open_logs(folder)
 
     def configs(self) -> Iterator[ModelConfig]:
         """Every model with its parameters, judges included."""
@@ -52,14 +44,20 @@ class OpenRun:
         return (callee for callee in callees if isinstance(callee, ModelConfig))
 
     def refreshed(self) -> "OpenRun":
-        """Return the run as it is now. If its sweep is the same, only the logs' tails are read."""
+        """Return the run as it is now. If its sweep is the same, only the logs are opened again."""
         if read_manifest(self.folder, self.folder.require_run()) != self.manifest:
-            return open_run(self.folder.path, self.cache.copy())
-        logs = RunLogs(self.logs.calls.refreshed(), self.logs.scores.refreshed())
-        return replace(self, logs=logs, cache=self.cache.copy())
+            return open_run(self.folder.path, self.cache)
+        run = copy(self)  # with the same cache, whose tables say which lines they cover
+        run.logs = _open_logs(self.folder)
+        return run
 
     def close(self) -> None:
-        self.logs.close()
+        self.logs.calls.close()
+        self.logs.scores.close()
+
+
+def _open_logs(folder: RunFolder) -> RunLogs:
+    return RunLogs(Log(folder.log, folder.checkpoint), Log(folder.scores, folder.checkpoint))
 
 
 def open_run(path: str | PathLike[str], cache: ArrayCache | None = None) -> OpenRun:
@@ -71,4 +69,4 @@ def open_run(path: str | PathLike[str], cache: ArrayCache | None = None) -> Open
     store = ItemStore(folder.items, cache)
     items = [store.open(manifest.tasks[task.name or ""].items) for task in manifest.sweep.tasks]
     origin = SourceLocation(str(folder.manifest), folder.path)
-    return OpenRun.compile(folder, manifest, items, cache, origin)
+    return OpenRun(folder, manifest, items, cache, origin)

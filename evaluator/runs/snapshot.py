@@ -7,6 +7,7 @@ tasks come from the run folder's copy, so that no upgrade changes a prompt.
 import hashlib
 import heapq
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -31,23 +32,19 @@ def place_of(task: Task, line: int) -> str:
 
 def source_fingerprint(task: Task, source: Any, *settings: Any, pinned: bool = False) -> str | None:
     """Equal fingerprints give equal rows. None where that cannot be known without reading them."""
-    if task.prepare and not str(task.prepare).startswith(_OWN_MODULES):
-        if not isinstance(source, HubData):
+    if task.prepare:
+        is_ours = str(task.prepare).startswith(_OWN_MODULES)
+        if not is_ours and not isinstance(source, HubData):
             return None  # the user's function may read anything
-        settings = (*settings, function_fingerprint(task.prepare))
-    elif task.prepare:
-        settings = (*settings, task.prepare)
+        settings = (*settings, task.prepare if is_ours else function_fingerprint(task.prepare))
     if pinned:
         return fingerprint("built in", *settings)
     if isinstance(source, HubData):
         return fingerprint(source.model_dump(exclude_none=True), *settings)
     if isinstance(source, FileData) and Path(source.file).is_file():
-        try:
-            with Path(source.file).open("rb") as file:
-                content = hashlib.file_digest(file, "sha256").hexdigest()
-        except OSError:
-            return None  # reading it will say why
-        return fingerprint(content, source.model_dump(exclude_none=True), *settings)
+        with suppress(OSError), Path(source.file).open("rb") as file:  # reading it will say why
+            content = hashlib.file_digest(file, "sha256").hexdigest()
+            return fingerprint(content, source.model_dump(exclude_none=True), *settings)
     return None
 
 
@@ -80,7 +77,7 @@ def draw_examples(task: Task, examples: Examples, seed: int) -> list[dict[str, A
     return [dict(row) for row in drawn]
 
 
-def label_reader(field: str, column: str) -> Callable[[Row], str]:
+def label_reader(field: str, column: str, *, required: bool = True) -> Callable[[Row], str]:
     """Reads `id`, `cluster` or a slice, each a column or a template. 7 and "7" are one label."""
     compiled = template(column) if "{{" in column else None
 
@@ -89,19 +86,22 @@ def label_reader(field: str, column: str) -> Callable[[Row], str]:
             value = compiled.render(row) if compiled else row[column]
         except KeyError:
             raise TemplateError(
-                f'{field} names the column "{column}", which the row lacks.'
+                f'`{field}` names the column "{column}", which the row lacks.'
                 f"{did_you_mean(column, row)} Columns: {listing(row)}."
             ) from None
         except TemplateError as error:
-            raise TemplateError(f"{field} {error}") from None
-        return "" if value is None else str(value).strip()
+            raise TemplateError(f"`{field}` {error}") from None
+        label = "" if value is None else str(value).strip()
+        if required and not label:
+            raise TemplateError(f'the {field} ("{column}") is empty. Fill it in.')
+        return label
 
     return read
 
 
 def _items(task: Task) -> Iterator[Item]:
-    identify = _filled("id", task.id) if task.id else _content_id
-    cluster = _filled("cluster", task.cluster) if task.cluster else None
+    identify = label_reader("id", task.id) if task.id else _content_id
+    cluster = label_reader("cluster", task.cluster) if task.cluster else None
     joined = None if task.join is None else _rows_by_id(task.join)
     matched = set()
     for line, row in _prepared(task, task.data):
@@ -121,17 +121,6 @@ def _items(task: Task) -> Iterator[Item]:
                 f'{place(task.join, line)} has the id "{identity}", which no item has. '
                 "Fix or remove that row; `evaluator export` lists the ids."
             )
-
-
-def _filled(field: str, column: str) -> Callable[[Row], str]:
-    read = label_reader(f"`{field}`", column)
-
-    def filled(row: Row) -> str:
-        if label := read(row):
-            return label
-        raise TemplateError(f'the {field} ("{column}") is empty. Fill it in.')
-
-    return filled
 
 
 def _prepared(task: Task, source: Any) -> Iterator[tuple[int, Row]]:
@@ -168,7 +157,7 @@ def _folded(columns: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _rows_by_id(source: Any) -> dict[str, tuple[int, Row]]:
-    identify, rows = _filled("join", "id"), {}
+    identify, rows = label_reader("join", "id"), {}
     for line, row in read_rows(source):
         try:
             identity = identify(row)

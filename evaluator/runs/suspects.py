@@ -51,19 +51,14 @@ class Suspects:
         self._task, self._items, self._shown, self._examples = task, items, shown, examples
         self._is_same_item, self._rows = example_test(shown), 0
         self._empty: dict[str, list[int]] = {column: [] for column in shown}  # lines
-        self._last_rows = len(items) - _LAST_ROWS
-        self._totals: list[int] = []
         self._among_examples: list[int] = []
 
-    def see(self, position: int, line: int, row: Row) -> None:
+    def see(self, line: int, row: Row) -> None:
         self._rows += 1
         for column, lines in self._empty.items():
             value = row.get(column)
             if value is None or value == "" or (type(value) is str and value.isspace()):
                 lines.append(line)
-        is_near_end = position and position >= self._last_rows
-        if is_near_end and any(_TOTAL.fullmatch(str(value)) for value in row.values()):
-            self._totals.append(line)
         if self._examples and any(self._is_same_item(each, row) for each in self._examples):
             self._among_examples.append(line)
 
@@ -85,12 +80,12 @@ class Suspects:
             yield from self._single_braces(part, scorer.templates)
 
     def _in_rows(self) -> Iterator[tuple[Part, str]]:
-        part, fix = (
-            ("data", ""),
-            "It is asked and scored like any other: remove it if it is no item",
-        )
-        if self._totals:
-            yield part, f"{self._places(self._totals)} looks like a row of totals. {fix}."
+        part, count = ("data", ""), len(self._items)
+        fix = "It counts like any other: remove it if it is no item"
+        for position in range(max(count - _LAST_ROWS, 1), count):
+            _, _, line, row = self._items[position]
+            if any(_TOTAL.fullmatch(str(value)) for value in row.values()):
+                yield part, f"{self._places([line])} looks like a row of totals. {fix}."
         for column, lines in self._empty.items():
             is_rare = len(lines) <= max(1, self._rows * _RARE) and len(lines) < self._rows
             if lines and (is_rare or len(self._empty) == 1):

@@ -6,7 +6,8 @@ the data shows before any call. Arrays here are indexed by *rank*, an item's pos
 
 import logging
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from evaluator.core.key import KEY_BYTES, fingerprint, hash_messages
 from evaluator.core.request import Callee
 from evaluator.core.rows import Row
 from evaluator.core.templates import RENDERER_VERSION, template
-from evaluator.runs.cells import Cell, combinations, make_cells, make_variants
+from evaluator.runs.cells import Cell, make_cells, make_variants
 from evaluator.runs.manifest import Manifest
 from evaluator.runs.order import seeded_order
 from evaluator.runs.snapshot import label_reader, place_of
@@ -70,7 +71,13 @@ class CompiledTask:
     """One task of a sweep, with its solvers and scorers built and its prompts hashed."""
 
     def __init__(
-        self, manifest: Manifest, number: int, items: Items, cache: ArrayCache, at: SourceLocation
+        self,
+        manifest: Manifest,
+        number: int,
+        items: Items,
+        cache: ArrayCache,
+        at: SourceLocation,
+        warn: bool,
     ) -> None:
         sweep = manifest.sweep
         assert sweep is not None
@@ -80,8 +87,9 @@ class CompiledTask:
         self.positions, self.clusters = seeded_order(
             items.clusters, sweep.seed, self.settings.limit
         )
-        self._positions = self.positions.data
-        self._latest: tuple[int, Item] | None = None
+        positions = self.positions.data
+        # All of an item's cells are visited in a row, so one item is cache enough.
+        self.item: Callable[[int], Item] = lru_cache(1)(lambda rank: items[positions[rank]])
         self._compile(sweep, Pins(manifest.weights, self._record.functions))
         self.shape = (len(self.cells), len(self), self.repeats)
         if np.prod(self.shape) > _MAX_TRIALS:
@@ -98,7 +106,7 @@ class CompiledTask:
             [(each.name, each.settings.model_dump(exclude={"function"})) for each in self.scorers],
             [model.recorded for model in sweep.models_of(self.settings) if model.recorded],
         )
-        arrays = cache.get(f"prompts-{self.fingerprint}", self._render_all)
+        arrays = cache.get(f"prompts-{self.fingerprint}", lambda: self._render_all(warn))
         self._hashes = [each.data for each in arrays["hashes"]]
         self.prompt_bytes: NDArray[np.uint32] = arrays["bytes"]  # by variant and rank
         # By column: its values, and which one each rank has.
@@ -111,12 +119,6 @@ class CompiledTask:
 
     def __len__(self) -> int:
         return len(self.positions)
-
-    def item(self, rank: int) -> Item:
-        # All of an item's cells are visited in a row, so one item is cache enough.
-        if self._latest is None or self._latest[0] != rank:
-            self._latest = (rank, self.items[self._positions[rank]])
-        return self._latest[1]
 
     def names(self, row: Row, chosen: Names) -> Names:
         """What templates see beside the row's columns, for one choice of vars."""
@@ -187,35 +189,32 @@ class CompiledTask:
         self._shown = shown_columns([*prompts, *self._lets.values()], self.item(0).row, task)
         self._is_same_item = example_test(self._shown)
 
-    def _render_all(self) -> Arrays:
+    def _render_all(self, warn: bool) -> Arrays:
         task = self.settings
         hashes = [bytearray() for _ in self.variants]
         sizes = [array("I") for _ in self.variants]
-        readers = {column: label_reader("`slices`", column) for column in task.slices}
+        readers = {column: label_reader("slices", column, required=False) for column in task.slices}
         labels: dict[str, dict[str, int]] = {column: {} for column in readers}
         codes = {column: array("h") for column in readers}
         recorded = {cell.model: cell.solver for cell in self.cells if not cell.solver.calls}
         others = [(("scorers", each.name), each.forecast) for each in self.scorers]
         others += [(("recorded", model), each.forecast) for model, each in recorded.items()]
-        choices = [
-            (chosen, [(v, v.solver) for v in self.variants if v.vars == chosen and v.solver])
-            for chosen in combinations(task.vars)
-        ]
         suspects = Suspects(task, self.items, self._shown, self._examples)
-        for position in self._positions:
+        for position in self.positions.data:
             _, _, line, row = self.items[position]
-            suspects.see(position, line, row)
+            suspects.see(line, row)
             try:
-                for chosen, variants in choices:
+                for variant in self.variants:
                     part = ("let", "")
-                    names = self.names(row, chosen)
-                    for variant, solver in variants:
+                    names = self.names(row, variant.vars)
+                    if variant.solver:
                         part = ("prompts", variant.prompt)
-                        messages = solver.forecast(row, names)[0]
+                        messages = variant.solver.forecast(row, names)[0]
                         hashes[variant.number] += hash_messages(messages).to_bytes(KEY_BYTES)
                         sizes[variant.number].append(request_bytes(messages))
-                    for part, forecast in others:  # noqa: B007
-                        forecast(row, names)
+                    if variant.prompt == self.variants[0].prompt:  # once for each choice of vars
+                        for part, forecast in others:  # noqa: B007
+                            forecast(row, names)
                 for column, read in readers.items():
                     part = ("slices", "")
                     seen = labels[column]
@@ -228,7 +227,7 @@ class CompiledTask:
             except InputError as error:
                 where = f"in {place_of(task, line)}, "
                 raise InputError(self._explained(part, error, where)) from None
-        if self._record.source != IMPORTED:
+        if warn:
             found = suspects.found(zip(self.variants, hashes, strict=True), self.scorers)
             for part, problem in dict.fromkeys(found):
                 _log.warning(self._explained(part, problem))

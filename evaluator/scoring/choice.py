@@ -1,5 +1,6 @@
 """The option that the reply chooses is the right one."""
 
+from functools import partial
 from string import ascii_uppercase
 from typing import NamedTuple
 
@@ -15,9 +16,7 @@ from evaluator.sweep.scorers import Choice
 from evaluator.trial.protocols import Names, Pins
 from evaluator.trial.score import Score, Status
 
-_POSITION_HINT = (
-    " For a position, write {{ %s[COLUMN | int] }}, with `| int - 1` if the first is 1."
-)
+_POSITION_HINT = ' For a position, write {{ "%s"[COLUMN | int] }}, with `- 1` if the first is 1.'
 
 
 class _Question(NamedTuple):
@@ -48,19 +47,10 @@ class ChoiceScorer(Rule):
             raise empty_target()
         counted = texts
         if self._count_as:
-            merged = {
-                _position(option, texts, "count_as entry"): _position(
-                    other, texts, "count_as entry"
-                )
-                for option, other in self._count_as.items()
-            }
+            position = partial(_position, options=texts, name="count_as entry")
+            merged = {position(option): position(other) for option, other in self._count_as.items()}
             counted = tuple(texts[merged.get(texts.index(t), texts.index(t))] for t in texts)
-        hint = ""
-        if target.isdecimal():
-            # A cell that holds a list is still text to a template, so there the letters stand in.
-            listed = f'"{ascii_uppercase[: len(texts)]}"' if isinstance(given, str) else "OPTIONS"
-            hint = _POSITION_HINT % listed
-        return _Question(texts, counted, counted[_position(target, texts, "target", hint)])
+        return _Question(texts, counted, counted[_position(target, texts, "target")])
 
     def spell(self, expected: _Question) -> str:
         return expected.right
@@ -77,12 +67,13 @@ class ChoiceScorer(Rule):
         return Score(Status.SCORED, float(answer == expected.right), answer)
 
 
-def _position(text: str, options: tuple[str, ...], name: str, hint: str = "") -> int:
+def _position(text: str, options: tuple[str, ...], name: str) -> int:
     position = options.index(text) if text in options else options_of(options).named(text)
     if position is None:
         position = options_of(options).letters.get(text.upper())
     if position is not None:
         return position
+    hint = _POSITION_HINT % ascii_uppercase[: len(options)] if text.isdecimal() else ""
     raise InputError(
         f'has the {name} "{shown(text)}", which is not among its options: '
         f"{listing(map(shown, options))}.{hint or did_you_mean(text, options)}"

@@ -7,24 +7,22 @@ from evaluator.core.wording import shown
 from evaluator.scoring.reading.statements import statements
 from evaluator.scoring.rule import Asked, Rule
 from evaluator.sweep.scorers import Exact
-from evaluator.trial.protocols import Pins
 from evaluator.trial.score import Score, Status
 
 
 class ExactScorer(Rule):
-    def __init__(self, name: str, settings: Exact, pins: Pins) -> None:
-        super().__init__(name, settings, pins)
-        self._fold: Callable[[str], str] = str.casefold if settings.ignore_case else str
+    settings: Exact
 
     def _read(self, expected: tuple[str, ...], text: str, asked: Asked, cut: bool) -> Score | None:
-        answer = self._fold(bare(text))
+        fold: Callable[[str], str] = str.casefold if self.settings.ignore_case else str
+        answer = fold(bare(text))
         if text in expected:
             return Score(Status.SCORED, 1.0, answer)
-        targets = [self._fold(bare(target)) for target in expected]
+        targets = [fold(bare(target)) for target in expected]
         if answer not in targets and not text.isalnum():
             for statement in statements(text):
                 sentence = SENTENCE_END.split(statement.text, 1)[0]
-                stated = [self._fold(bare(span)) for span in (statement.text, sentence)]
+                stated = [fold(bare(span)) for span in (statement.text, sentence)]
                 answer = stated[0] if stated[0] in targets else stated[1]
                 cut = cut and not statement.rest
                 if statement.firm or answer in targets:

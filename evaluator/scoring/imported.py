@@ -1,6 +1,6 @@
 """The score that another tool gave, which the reply's line holds. It stands even for a refusal."""
 
-from evaluator.core.calls import Message, Reply
+from evaluator.core.calls import Reply
 from evaluator.core.rows import Row
 from evaluator.sweep.scorers import Python
 from evaluator.trial.protocols import Names, Pins, Scorer, Steps, Transcript, Trial
@@ -19,9 +19,6 @@ class ImportedScorer(Scorer):
         if isinstance(target, list):
             return " | ".join(map(str, target))
         return None if target is None else str(target)
-
-    def forecast(self, row: Row, names: Names) -> list[list[Message]]:
-        return []
 
     def score(self, trial: Trial, reply: Reply, transcript: Transcript) -> Steps[Score]:
         yield from ()

@@ -1,13 +1,12 @@
 """The user's function gives the score. It runs behind a request, so its result is logged."""
 
-from evaluator.core.calls import Failure, Message, Outcome, Reply
+from evaluator.core.calls import Failure, Outcome, Reply
 from evaluator.core.key import hash_value, to_hex
 from evaluator.core.request import FunctionConfig, Request
-from evaluator.core.rows import Row
 from evaluator.scoring.reading.extract import extractor, lacking
 from evaluator.store.lines import Line
 from evaluator.sweep.scorers import Python
-from evaluator.trial.protocols import Names, Pins, Scorer, Steps, Transcript, Trial
+from evaluator.trial.protocols import Pins, Scorer, Steps, Transcript, Trial
 from evaluator.trial.reasoning import without_reasoning
 from evaluator.trial.score import UNFINISHED, Score, Status
 
@@ -22,9 +21,6 @@ class PythonScorer(Scorer):
         self._extract = settings.extract and extractor(settings.extract)
         self._lacking = lacking(settings.extract) if settings.extract else None
         self._version = [pins.code_hashes[name], settings.extract and settings.extract.model_dump()]
-
-    def forecast(self, row: Row, names: Names) -> list[list[Message]]:
-        return [[]]
 
     def score(self, trial: Trial, reply: Reply, transcript: Transcript) -> Steps[Score]:
         text, extracted = without_reasoning(reply.text), None

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from evaluator.core.calls import Message, Reply
+from evaluator.core.calls import Reply
 from evaluator.core.rows import Row
 from evaluator.core.wording import shown
 from evaluator.scoring.fields import accepted, field
@@ -37,10 +37,6 @@ class Rule(Scorer):
 
     def target(self, row: Row, names: Names) -> str:
         return self.spell(self.expect(row, names))
-
-    def forecast(self, row: Row, names: Names) -> list[list[Message]]:
-        self.expect(row, names)
-        return []
 
     def score(self, trial: Trial, reply: Reply, transcript: Transcript) -> Steps[Score]:
         yield from ()

@@ -43,11 +43,6 @@ class ArrayCache:
     def get(self, fingerprint: str, derive: Callable[[], Arrays]) -> Arrays:
         return self.load(fingerprint) or self.put(fingerprint, derive())
 
-    def copy(self) -> "ArrayCache":
-        cache = ArrayCache(self._folder)
-        cache._unsaved = dict(self._unsaved)
-        return cache
-
     def save(self, *, prune: bool = False) -> None:
         """Only for the folder's writer. `prune` removes what this process had no use for."""
         with suppress(StorageError):

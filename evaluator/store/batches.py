@@ -5,7 +5,7 @@ results are on the disk. Each has two files: NAME.json, and NAME.calls.jsonl wit
 """
 
 import json
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -40,11 +40,12 @@ class Journal:
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder.batches
 
-    def batches(self, but: Container[str] = ()) -> list[OpenBatch]:
-        found = []
-        for path in self._folder.glob("*.json"):
-            if path.stem in but:
-                continue
+    def batches(self, forgotten: Sequence[str] = ()) -> list[OpenBatch]:
+        """List the open batches, oldest first, without those that the user gives up."""
+        paths, found = {path.stem: path for path in sorted(self._folder.glob("*.json"))}, []
+        for name in set(forgotten) - paths.keys():
+            raise InputError(f"--forget-batch: {unknown('batch', name, paths)}")
+        for path in (path for path in paths.values() if path.stem not in forgotten):
             try:
                 found.append(OpenBatch(**json.loads(path.read_bytes())))
             except FileNotFoundError:  # a run has just collected it
@@ -81,12 +82,6 @@ class Journal:
             self._calls_path(name).unlink(missing_ok=True)
         except OSError as error:
             raise cannot_write(self._folder, error) from None
-
-    def require(self, names: Iterable[str]) -> None:
-        known = sorted(path.stem for path in self._folder.glob("*.json"))
-        for name in names:
-            if name not in known:
-                raise InputError(f"--forget-batch: {unknown('batch', name, known)}")
 
     def _calls_path(self, name: str) -> Path:
         return self._folder / f"{name}.calls.jsonl"

@@ -18,6 +18,8 @@ _MAX_ENTRIES = 65_536
 
 
 class Checkpoint:
+    """One segment's file of index entries. Read it to its end before appending."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._sound_bytes = 0

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import FileIO
 from pathlib import Path
 from typing import IO
@@ -24,7 +24,7 @@ read_at: Callable[[int, int, int], bytes] = getattr(os, "pread", _seek_and_read)
 def cannot_write(path: Path, error: OSError) -> StorageError:
     return StorageError(
         f"Cannot write {path}: {error.strerror}. Nothing more is sent, and all that was stored is "
-        "safe. Free some space or mend the folder's permissions, then run the same command again."
+        "safe. Free some space or fix the folder's permissions, then run the same command again."
     )
 
 
@@ -68,9 +68,6 @@ def sync_folder(folder: Path) -> None:
     """Make a new file's name outlast a power cut, on systems that can open a folder."""
     if hasattr(os, "O_DIRECTORY"):
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-        try:
+        with suppress(OSError):  # some network file systems refuse this
             os.fsync(descriptor)
-        except OSError:
-            pass  # some network file systems refuse this
-        finally:
-            os.close(descriptor)
+        os.close(descriptor)

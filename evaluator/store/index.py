@@ -7,9 +7,7 @@ has one, its latest failure does.
 import struct
 import zlib
 from bisect import bisect_left
-from copy import copy
 from enum import IntEnum
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,21 +72,16 @@ class Index:
     def __len__(self) -> int:
         return len(self._entries) // ENTRY.itemsize
 
-    def copy(self) -> "Index":
-        index = copy(self)  # the sorted arrays are replaced, never changed, so they are shared
-        index._entries, index._recent = self._entries.copy(), self._recent.copy()
-        return index
-
     def checksum(self, count: int) -> int:
-        """Of the first `count` entries."""
+        """Return a checksum of the first `count` entries."""
         return zlib.crc32(memoryview(self._entries)[: count * ENTRY.itemsize])
 
-    def extend(self, entries: bytes) -> None:
+    def extend(self, entries: bytes | bytearray) -> None:
         """Load entries. They can be found once `sort` has been called."""
         self._entries += entries
 
     def sort(self) -> None:
-        entries = self._view()
+        entries = self.entries
         order = np.argsort(entries["high"]).astype(np.int32)
         highs = entries["high"][order]
         # Few keys occur twice, so only those need the rule of which line counts.
@@ -128,7 +121,7 @@ class Index:
         line_ids: NDArray[np.int32] = np.asarray(self._line_ids)[positions]
         line_ids[highs[positions] != keys[:, 0]] = ABSENT
         for twin in np.flatnonzero(
-            (line_ids != ABSENT) & (self._view()["low"][line_ids] != keys[:, 1])
+            (line_ids != ABSENT) & (self.entries["low"][line_ids] != keys[:, 1])
         ):
             line_ids[twin] = self.find(int(keys[twin, 0]) << 64 | int(keys[twin, 1]))
         return line_ids
@@ -144,15 +137,9 @@ class Index:
         line_id = self.find(key)
         return line_id != ABSENT and self.kind(line_id) == Kind.REPLY
 
-    def column(self, name: str, line_ids: NDArray[np.integer]) -> NDArray[Any]:
-        column: NDArray[Any] = self._view()[name][line_ids]
-        return column
-
-    def entries(self, line_ids: NDArray[np.integer] | slice) -> Entries:
-        # A copy: the buffer cannot grow while a view of it lives.
-        return np.array(self._view()[line_ids])
-
-    def _view(self) -> Entries:
+    @property
+    def entries(self) -> Entries:
+        """A view of all entries, by line id. Do not keep it: no line can be added meanwhile."""
         return np.frombuffer(self._entries, ENTRY)
 
     def _point_to(self, key: int, line_id: int) -> None:
@@ -165,7 +152,7 @@ class Index:
         if not self._recent:
             return
         line_ids = np.fromiter(self._recent.values(), np.int32, len(self._recent))
-        highs = self._view()["high"][line_ids]
+        highs = self.entries["high"][line_ids]
         order = np.argsort(highs)
         # Inserted to the left of an equal key, a later entry is found before the one it replaces.
         positions = np.searchsorted(np.asarray(self._highs), highs[order])

@@ -1,4 +1,4 @@
-"""The append-only log, which is the only truth about what was bought.
+"""The append-only log, which is the only truth about what was paid for.
 
 A line reaches the operating system before `append` returns, so killing the process loses nothing.
 `sync` brings lines to the disk in groups, and only then to the checkpoint. Each writer opens a new
@@ -8,12 +8,10 @@ segment, so nothing is ever appended to a torn line.
 import os
 import struct
 from bisect import bisect_right
-from collections.abc import Iterator
 from contextlib import suppress
-from copy import copy
 from dataclasses import dataclass
 from io import FileIO
-from itertools import chain
+from itertools import groupby
 from pathlib import Path
 from threading import Lock
 
@@ -21,18 +19,15 @@ from evaluator.core import jsonio
 from evaluator.core.errors import StorageError
 from evaluator.store.checkpoint import Checkpoint
 from evaluator.store.files import Readers, cannot_write, sync_folder
-from evaluator.store.index import Entries, Index
+from evaluator.store.index import Index
 from evaluator.store.lines import Line, index_entry
 
-_ENTRIES_AT_ONCE = 65_536
 
-
-@dataclass
+@dataclass(eq=False)
 class _Segment:
     path: Path
     checkpoint: Checkpoint
     size: int = 0
-    read_bytes: int = 0  # up to the end of its last readable line: the next may be half written
 
 
 class Log:
@@ -45,7 +40,7 @@ class Log:
         self._first_line_ids: list[int] = []
         self._readers, self._checksums = Readers(), dict[int, int]()
         self._writer: FileIO | None = None
-        self._unsynced: list[tuple[_Segment, bytes]] = []
+        self._unsynced: list[tuple[_Segment, bytes | bytearray]] = []
         self._syncing = Lock()
         self._refusal: StorageError | None = None
         for path in sorted(folder.glob("*.jsonl")):
@@ -72,21 +67,19 @@ class Log:
         self._unsynced.append((segment, entry))
 
     def sync(self) -> None:
-        """Safe to call from another thread while lines are appended."""
+        """Bring new lines to the disk. Another thread may call this while lines are appended."""
         with self._syncing:
             # After a failure, a later block would hide the lines that went unindexed.
             if self._refusal is not None:
                 raise self._refusal
             count = len(self._unsynced)
-            by_segment: dict[Path, tuple[_Segment, list[bytes]]] = {}
-            for segment, entry in self._unsynced[:count]:
-                by_segment.setdefault(segment.path, (segment, []))[1].append(entry)
+            lines = self._unsynced[:count]
             del self._unsynced[:count]
-            for segment, entries in by_segment.values():
+            for segment, own in groupby(lines, key=lambda line: line[0]):
                 try:
                     with segment.path.open("ab") as file:
                         os.fsync(file.fileno())
-                    segment.checkpoint.append(b"".join(entries))
+                    segment.checkpoint.append(b"".join(entry for _, entry in own))
                 except OSError as error:
                     self._refusal = cannot_write(segment.path, error)
                     raise self._refusal from None
@@ -103,10 +96,6 @@ class Log:
             ) from None
         return line
 
-    def all_entries(self, start: int = 0) -> Iterator[Entries]:
-        for first in range(start, len(self.index), _ENTRIES_AT_ONCE):
-            yield self.index.entries(slice(first, first + _ENTRIES_AT_ONCE))
-
     @property
     def size(self) -> int:
         return sum(segment.size for segment in self._segments)
@@ -117,22 +106,6 @@ class Log:
         if lines not in self._checksums:
             self._checksums[lines] = self.index.checksum(lines)
         return [lines, self._checksums[lines]]
-
-    def refreshed(self) -> "Log":
-        """Return this log with the lines that were added since. Only those are read."""
-        paths, known = sorted(self._folder.glob("*.jsonl")), self._segments
-        if paths[: len(known)] != [each.path for each in known] or any(
-            each.path.stat().st_size < each.size for each in known
-        ):
-            return Log(self._folder, self._checkpoints)
-        log = copy(self)
-        log.index, log._segments = self.index.copy(), [copy(each) for each in known]
-        log._first_line_ids, log._checksums = [*self._first_line_ids], dict(self._checksums)
-        # A writer never returns to a segment, so only the last known one can have grown.
-        for segment in chain(log._segments[-1:], map(log._add_segment, paths[len(known) :])):
-            for key, entry in _read_on(segment):
-                log.index.add(key, entry)
-        return log
 
     def close(self) -> None:
         self._readers.close()
@@ -146,15 +119,21 @@ class Log:
         return self._segments[-1]
 
     def _load(self, segment: _Segment) -> None:
+        """Index a segment from its checkpoint, and parse only the lines that come after."""
         for entries in segment.checkpoint.read(segment.path.stat().st_size):
             self.index.extend(entries)
-        segment.read_bytes = segment.checkpoint.indexed_bytes
         tail = bytearray()
-        for _, entry in _read_on(segment):
-            tail += entry
+        with segment.path.open("rb") as file:
+            segment.size = file.seek(segment.checkpoint.indexed_bytes)
+            for data in file:
+                # A torn or damaged line is no reply, so its call is simply made again.
+                with suppress(ValueError, KeyError, TypeError, struct.error):
+                    line = jsonio.loads(data)
+                    tail += index_entry(int(line["key"], 16), line, segment.size, len(data))
+                segment.size += len(data)
         if tail:
-            self._unsynced.append((segment, bytes(tail)))
-            self.index.extend(self._unsynced[-1][1])
+            self._unsynced.append((segment, tail))
+            self.index.extend(tail)
 
     def _open_segment(self) -> FileIO:
         self._folder.mkdir(exist_ok=True)
@@ -166,18 +145,3 @@ class Log:
         sync_folder(self._folder)
         self._add_segment(path)
         return self._writer
-
-
-def _read_on(segment: _Segment) -> Iterator[tuple[int, bytes]]:
-    """Yield the key and the index entry of each line that has not been read yet."""
-    segment.size = segment.read_bytes
-    with segment.path.open("rb") as file:
-        file.seek(segment.size)
-        for data in file:
-            offset, segment.size = segment.size, segment.size + len(data)
-            # A torn or damaged line is no reply, so its call is simply made again.
-            with suppress(ValueError, KeyError, TypeError, struct.error):
-                line = jsonio.loads(data)
-                key = int(line["key"], 16)
-                yield key, index_entry(key, line, offset, len(data))
-                segment.read_bytes = segment.size

@@ -33,7 +33,7 @@ class LaneStatus:
     stored: int = 0  # replies that it found
     new: int = 0
     failed: int = 0
-    failed_before: int = 0  # for good, in earlier starts
+    failed_before: int = 0  # permanently, in earlier starts
     in_flight: int = 0
     per_minute: float = 0
     limit_rpm: float | None = None
@@ -72,14 +72,14 @@ class RunStatus:
     unpriced: int = 0  # replies whose cost is not
     budget_usd: float | None = None
     ending: Ending | None = None  # None while it runs, or if it was killed
-    completion: int | None = None  # the exit code of a run that has ended and been graded
+    completion: int | None = None  # the exit code of a run that has ended and been scored
     log_bytes: int | None = None  # that these counts cover
     versions: dict[str, list[str]] = field(default_factory=dict)  # that each model's replies named
     unused: int = 0  # stored replies that this sweep does not need
 
     @property
     def new(self) -> int:
-        """Replies bought by this start. Only the lane of Python scorers has no slash."""
+        """Replies that this start paid for. Only the lane of Python scorers has no slash."""
         return sum(lane.new for lane in self.lanes if "/" in lane.lane)
 
     @property

@@ -1,22 +1,32 @@
 """What a sweep file can say about scorers. Text fields are templates over the row."""
 
+import re
+from pathlib import PurePath
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field
 
-from evaluator.core.schema import Section
+from evaluator.core.schema import Section, stored_as
 from evaluator.core.text import label_key
-
-
-def _with_text_keys(mapping: Any) -> Any:
-    """YAML reads the labels `true` and `1` as a boolean and a number. Replies hold them as text."""
-    if not isinstance(mapping, dict):
-        return mapping
-    return {_label_text(label): value for label, value in mapping.items()}
+from evaluator.usercode.functions import function_name
 
 
 def _label_text(label: Any) -> Any:
     return str(label).lower() if isinstance(label, bool | int | float) else label
+
+
+# YAML reads the labels `true` and `1` as a boolean and a number. Replies hold them as text.
+Label: TypeAlias = Annotated[str, BeforeValidator(_label_text)]
+
+
+def _reference(function: Any) -> str | None:
+    """Name a function as `where:name`. It is only for show: a stored sweep's code is never run."""
+    if callable(function):
+        return "given from Python:" + re.sub(r"\W", "_", function_name(function))
+    return function and PurePath(function).name
+
+
+Function: TypeAlias = Annotated[Any, stored_as(_reference)]
 
 
 def _check_order(field: str, ends: tuple[float, float] | None) -> None:
@@ -77,15 +87,8 @@ class Choice(ScorerBase):
     """The options' texts. They also answer to the letters A, B, C and so on."""
     target: Any
     """The right option's text, or its letter."""
-    count_as: dict[str, str] = Field(default_factory=dict)
+    count_as: dict[Label, Label] = Field(default_factory=dict)
     """Options that count as another one, in the reply and in the target alike."""
-
-    @field_validator("count_as", mode="before")
-    @classmethod
-    def _as_text(cls, pairs: Any) -> Any:
-        if not isinstance(pairs, dict):
-            return pairs
-        return {_label_text(option): _label_text(other) for option, other in pairs.items()}
 
 
 class F1(ScorerBase):
@@ -109,7 +112,7 @@ class Judge(ScorerBase):
     """The judge's own parameters. It inherits none."""
     prompt: Any
     """A prompt that sees the row and `{{ reply }}`."""
-    labels: dict[str, float] | None = None
+    labels: dict[Label, float] | None = None
     """The verdicts allowed, each with its score."""
     scale: tuple[float, float] | None = None
     """The lowest and highest verdict, for a judge that gives a number."""
@@ -121,8 +124,6 @@ class Judge(ScorerBase):
     @property
     def models(self) -> list[str]:
         return [self.model] if isinstance(self.model, str) else self.model
-
-    _labels_as_text = field_validator("labels", mode="before")(_with_text_keys)
 
     def check(self) -> None:
         if not self.model:
@@ -145,7 +146,7 @@ class Judge(ScorerBase):
 
 class Python(ScorerBase):
     type: Literal["python"]
-    function: Any
+    function: Function
     """`file.py:name`, called with `(row, reply)`. From Python, also the callable itself."""
     range: tuple[float, float] | None = None
     """The lowest and highest score that it can give."""

@@ -14,11 +14,11 @@ from pydantic import (
     field_validator,
 )
 
-from evaluator.core.schema import Section
+from evaluator.core.schema import Section, stored_as
 from evaluator.data.settings import FileData, HubData
 from evaluator.providers.presets import PRESETS
 from evaluator.providers.settings import Parameters, PriceSettings, ProviderSettings
-from evaluator.sweep.scorers import ScorerSettings
+from evaluator.sweep.scorers import Function, ScorerSettings
 
 
 def _text_means(field: str, section: Any) -> BeforeValidator:
@@ -44,6 +44,11 @@ def _source(given: Any, info: ValidationInfo) -> Any:
     return given
 
 
+def _named(source: Any) -> Any:
+    is_named = isinstance(source, FileData | HubData | None)
+    return source if is_named else FileData(file="rows given from Python")
+
+
 def check_model_name(model: str) -> str:
     provider, _, name = model.partition("/")
     if not provider or not name:
@@ -62,6 +67,7 @@ Source: TypeAlias = Annotated[
     BeforeValidator(
         _source, json_schema_input_type=str | FileData | HubData | list[dict[str, Any]]
     ),
+    stored_as(_named),
 ]
 Axis: TypeAlias = Annotated[list[Any], Field(min_length=1), _ONE_OR_MORE]
 
@@ -153,7 +159,7 @@ class Task(Section):
     description: str | None = None
     data: Source = None
     """A file, relative to this one, or `{hub: org/name, config: c, split: test}`."""
-    prepare: Any = None
+    prepare: Function = None
     """`file.py:name`: a function from the file's rows to the task's rows."""
     id: str | None = None
     """The column that identifies a row. By default, its content does."""

@@ -107,9 +107,13 @@ class Scorer(ABC):
         """The right answer as people are shown it, if there is one."""
         return None
 
-    @abstractmethod
     def forecast(self, row: Row, names: Names) -> list[list[Message]]:
-        """The messages of each call to each callee, as for a solver. Raises for a bad row."""
+        """The messages of each call to each callee, as for a solver. Raises for a bad row.
+
+        By default it checks the target, and gives one call without messages, as a function takes.
+        """
+        self.target(row, names)
+        return [[]]
 
     @abstractmethod
     def score(self, trial: Trial, reply: Reply, transcript: Transcript) -> Steps[Score]: ...

@@ -4,7 +4,7 @@ The engine sends what is missing, the plan counts it, and the report reads what 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
@@ -33,9 +33,6 @@ class RunLogs:
     is_running: bool = False  # a reader takes every stored failure as it is
     retry_failed: bool = False
 
-    def for_running(self, *, retry_failed: bool = False) -> "RunLogs":
-        return replace(self, is_running=True, retry_failed=retry_failed)
-
     def of(self, callee: Callee) -> Log:
         return self.calls if callee.is_model else self.scores
 
@@ -54,7 +51,7 @@ class RunLogs:
     def are_missing(self, line_ids: NDArray[np.int32]) -> NDArray[np.bool_]:
         """Say for many calls at once, before any is sent, which `find` would not find."""
         missing: NDArray[np.bool_] = line_ids == ABSENT
-        kinds = self.calls.index.column("kind", line_ids[~missing])
+        kinds = self.calls.index.entries["kind"][line_ids[~missing]]
         missing[~missing] = np.isin(kinds, self._again(self.calls))
         return missing
 
@@ -66,10 +63,6 @@ class RunLogs:
         if self.retry_failed or log is self.scores:
             return Kind.TRANSIENT_FAILURE, Kind.FINAL_FAILURE
         return (Kind.TRANSIENT_FAILURE,)
-
-    def close(self) -> None:
-        self.calls.close()
-        self.scores.close()
 
 
 class Replay(Generic[T]):

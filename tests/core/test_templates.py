@@ -38,7 +38,7 @@ def test_numbers_are_calculated_with_and_texts_are_joined(source, text):
     ("source", "said"),
     [
         ("{% if false %}{{ words | random }}{% endif %}", "prepare"),
-        ("{{ [words] | map('random') | join }}", "prepare"),
+        ("{{ [words] | map('random') | join }}", "No filter named 'random'"),
         ("{{ word.strip }}", "differs each time"),
         ("{{ 'a' ~ words | map('upper') }}", "differs each time"),
         ("{{ zip(words, words) }}", "differs each time"),
@@ -50,9 +50,9 @@ def test_what_would_differ_between_renders_is_refused(source, said):
         template(source).render(ROW)
 
 
-def test_a_syntax_error_gets_the_hint_that_fits_it():
-    with pytest.raises(TemplateError, match=r'write \{\{ row\["Correct Answer"\] \}\}'):
-        template("{{ a if b else c }} {{ Correct Answer | trim }}")
+def test_a_syntax_error_tells_how_to_write_spaced_names_and_literal_braces():
+    with pytest.raises(TemplateError, match=r'\{\{ row\["My Name"\] \}\}'):
+        template("{{ Correct Answer | trim }}")
     with pytest.raises(TemplateError, match="raw"):
         template('{{ not a }} {{"a": 1}}')
 

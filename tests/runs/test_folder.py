@@ -156,3 +156,19 @@ def test_a_new_task_does_not_score_the_others_again(lab, replayed):
     lab.sweep(tasks=[first, first | {"name": "b", "data": [{"n": 2}]}])
     assert lab.run().complete
     assert set(replayed) == {2}
+
+
+@pytest.mark.parametrize(
+    "scorer",
+    [
+        {"type": "judge", "model": "lab/j", "prompt": "1 {{ reply }}", "scale": [0, 1]},
+        {"type": "python", "function": f"{__name__}:length", "range": [0, 9]},
+        {"type": "number", "target": "{{ n }}", "extract": {"regex": "."}},
+    ],
+)
+def test_a_reader_uses_the_scores_that_the_run_has_cached(lab, replayed, scorer):
+    lab.sweep(2, task={"scorers": {"s": scorer}})
+    lab.run()
+    replayed.clear()
+    evaluator.load(lab.out).report()
+    assert not replayed

@@ -1,6 +1,10 @@
 """Rows that are probably mistakes are named before any call."""
 
+import shutil
+
 import pytest
+
+import evaluator
 
 QUESTIONS = "q,a\nOne and one?,2\nTwo and two?,4\nThree and one?,4\nFive and none?,5\n"
 TASK = {"data": "rows.csv", "scorers": {"accuracy": {"type": "exact", "target": "{{ a }}"}}}
@@ -48,3 +52,15 @@ def test_an_example_is_never_shown_with_its_own_item(lab, warnings, prompt):
         text = " ".join(message["content"] for message in request.messages)
         assert (text.count("Two and two?"), text.count("Nine and none?")) == (1, 1)
     assert lab.fake.calls == 4
+
+
+def test_reading_a_folder_needs_no_data_file_and_warns_of_nothing(lab, caplog):
+    rows = [{"n": 1}, {"n": 2}, {"n": "Total"}]
+    lab.script = lambda request: "1"
+    lab.sweep(task={"data": rows})
+    lab.run()
+    assert "row of totals" in caplog.text
+    caplog.clear()
+    shutil.rmtree(lab.out / "checkpoint")
+    assert len(list(evaluator.load(lab.out).rows())) == 3
+    assert not caplog.text

@@ -154,11 +154,11 @@ def share_replies(a: Contender, b: Contender) -> bool:
     logs = [each.run.logs.calls for each in (a, b)]
     line_ids = [np.concatenate(list(_scored_lines(each))) for each in (a, b)]
     line_ids = [own[own != ABSENT] for own in line_ids]
-    keys = [log.index.column("high", own) for log, own in zip(logs, line_ids, strict=True)]
+    keys = [log.index.entries["high"][own] for log, own in zip(logs, line_ids, strict=True)]
     _, in_a, in_b = np.intersect1d(keys[0], keys[1], return_indices=True)
     ours, theirs = line_ids[0][in_a], line_ids[1][in_b]
-    alike = logs[0].index.column("kind", ours) == Kind.REPLY
-    alike &= logs[0].index.column("length", ours) == logs[1].index.column("length", theirs)
+    alike = logs[0].index.entries["kind"][ours] == Kind.REPLY
+    alike &= logs[0].index.entries["length"][ours] == logs[1].index.entries["length"][theirs]
     return any(
         logs[0].line(int(one)) == logs[1].line(int(other))
         for one, other in zip(ours[alike], theirs[alike], strict=True)
