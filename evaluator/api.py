@@ -121,10 +121,10 @@ async def arun(sweep: SweepLike, *, progress: bool = True, **options: Unpack[Run
 
 def plan(sweep: SweepLike, **options: Unpack[RunOptions]) -> Preview:
     """Check a sweep, and tell what `run` would take. Needs no key; sends and writes nothing."""
-    from evaluator.planning.checked_run import check_run
+    from evaluator.planning.checked_run import CheckedRun
     from evaluator.planning.preview import plan_fields
 
-    return Preview(plan_fields(check_run(sweep, _checked(options))))
+    return Preview(plan_fields(CheckedRun(sweep, _checked(options))))
 
 
 def load(path: str | PathLike[str]) -> Run:

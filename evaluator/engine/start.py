@@ -17,7 +17,7 @@ from evaluator.engine.backends.http import http_sender, trust
 from evaluator.engine.context import RunContext
 from evaluator.engine.engine import Engine, Stop
 from evaluator.engine.runners import Transport, make_runners
-from evaluator.planning.checked_run import CheckedRun, check_run, folder_of
+from evaluator.planning.checked_run import CheckedRun, folder_of
 from evaluator.planning.models import require_keys, start_local
 from evaluator.results.completion import completion
 from evaluator.runs.draft import save_run
@@ -90,7 +90,7 @@ def prepared(source: SweepLike, options: RunOptions) -> Iterator[Start]:
         is_new = folder.read_manifest() is None
         if not is_new:
             stack.enter_context(folder.writing())
-        checked = check_run(source, options)
+        checked = CheckedRun(source, options)
         run = stack.enter_context(closing(checked.run))
         needed = {batch.model for batch in checked.batches}
         if not options.get("cancel_batches"):

@@ -2,51 +2,38 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from evaluator.core.errors import InputError
 from evaluator.planning.forecast import Forecast, max_total_cost
 from evaluator.planning.models import ResolvedModel, pin_endpoints, resolve_models
 from evaluator.planning.pending import PendingWork
 from evaluator.runs.draft import draft_run
-from evaluator.runs.open_run import OpenRun
 from evaluator.store.batches import Journal, OpenBatch, described
 from evaluator.store.folder import RunFolder
 from evaluator.sweep.load import SweepLike, default_folder
 from evaluator.sweep.options import RunOptions
-from evaluator.usercode.functions import Functions
 
 _log = logging.getLogger("evaluator")
 
 
-@dataclass(frozen=True)
 class CheckedRun:
     """A run that has passed those checks, with the work that it has left."""
 
-    run: OpenRun
-    functions: Functions
-    pending: PendingWork
-    models: dict[str, ResolvedModel]
-    max_cost: float  # of the pending work; worked out only under a budget
-    batches: list[OpenBatch]  # that earlier starts left open
+    def __init__(self, source: SweepLike, options: RunOptions) -> None:
+        run, self.functions = draft_run(source, options, folder_of(source, options))
+        self.run, self.models = run, resolve_models(run, batch=options.get("batch", False))
+        pin_endpoints(run, self.models, same_endpoint=options.get("same_endpoint", False))
+        self.batches = _open_batches(run.folder, self.models, options)  # of earlier starts
+        self.pending = PendingWork(run, retry_failed=options.get("retry_failed", False))
+        self.max_cost = 0.0  # of the pending work; worked out only under a budget
+        if run.sweep.budget_usd is not None:
+            forecasts = [Forecast(need, self.models) for need in self.pending.needs]
+            self.max_cost = max_total_cost(forecasts, run.origin.at("budget_usd"))
 
 
 def folder_of(source: SweepLike, options: RunOptions) -> RunFolder:
     out = options.get("out")
     return RunFolder(default_folder(source) if out is None else out)
-
-
-def check_run(source: SweepLike, options: RunOptions) -> CheckedRun:
-    run, functions = draft_run(source, options, folder_of(source, options))
-    models = resolve_models(run, batch=options.get("batch", False))
-    pin_endpoints(run, models, same_endpoint=options.get("same_endpoint", False))
-    batches = _open_batches(run.folder, models, options)
-    pending = PendingWork(run, retry_failed=options.get("retry_failed", False))
-    max_cost = 0.0
-    if run.sweep.budget_usd is not None:
-        forecasts = [Forecast(need, models) for need in pending.needs]
-        max_cost = max_total_cost(forecasts, run.origin.at("budget_usd"))
-    return CheckedRun(run, functions, pending, models, max_cost, batches)
 
 
 def _open_batches(

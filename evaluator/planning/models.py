@@ -4,9 +4,9 @@ All that can be wrong with them is found here, before anything is sent.
 """
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -36,15 +36,10 @@ class ResolvedModel:
         self.name, self.endpoint, self._run, self.batch = name, endpoint, run, batch
         self.own_name = name.partition("/")[2]
         self.secrets, self.limits = endpoint.secrets, LaneLimits.of(endpoint, self.own_name)
-        self._wires: dict[ModelConfig, Wire] = {}
-
-    def wire(self, config: ModelConfig) -> Wire:
-        wire = self._wires.get(config)
-        if wire is None:
-            stream = False if self.batch else None
-            wire = make_wire(self.endpoint, self.own_name, config.sent, stream=stream)
-            self._wires[config] = wire
-        return wire
+        stream = False if batch else None
+        self.wire: Callable[[ModelConfig], Wire] = cache(
+            lambda config: make_wire(endpoint, self.own_name, config.sent, stream=stream)
+        )
 
     @cached_property
     def price(self) -> Price | None:

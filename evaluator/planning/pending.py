@@ -76,12 +76,12 @@ class PendingWork:
     def status(self, run: OpenRun) -> RunStatus:
         """The status of a run that is about to send these requests."""
         before, spent = RunStatus.read(run.folder), spend(run)
-        stored, failed = self.stored_by_lane, self.failed_by_lane
+        lanes = [
+            LaneStatus(lane, n, self.stored_by_lane[lane], failed_before=self.failed_by_lane[lane])
+            for lane, n in self.by_lane.items()
+        ]
         return RunStatus(
-            [
-                LaneStatus(n, self.by_lane[n], stored[n], failed_before=failed[n])
-                for n in self.by_lane
-            ],
+            lanes=lanes,
             seconds=before.seconds,
             spent_usd=spent.usd,
             unpriced=spent.unpriced,

@@ -7,11 +7,11 @@ when the log has grown, only the others are scored again.
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass
 from itertools import islice
 from math import nan
 from types import NoneType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,8 +34,7 @@ _TRIALS_AT_ONCE = 2048
 _ANSWERED = {Reply: Status.SCORED, Failure: Status.FAILED, NoneType: Status.PENDING}
 
 
-@dataclass(frozen=True)
-class Spent:
+class Spent(NamedTuple):
     """Over a row's calls. NaN where one of them did not say; 0 for a row that made none."""
 
     input: NDArray[np.float32]
@@ -54,8 +53,8 @@ class Scores:
     target: NDArray[np.uint32] | None  # likewise, for a scorer that has classes
     judging: Spent | None  # for a scorer that asks models
     flipped: NDArray[np.float32] | None  # NaN unless judged in both orders
-    labels: dict[int, str] = field(default_factory=dict)  # each code's text, while they are few
-    notes: Counter[str] = field(default_factory=Counter)  # why rows failed
+    labels: dict[int, str]  # each code's text, while they are few
+    notes: Counter[str]  # why rows failed
 
 
 class Table:
@@ -123,9 +122,7 @@ class Table:
         return self.arrays[name]
 
     def _spent(self, prefix: str) -> Spent:
-        types = {
-            each.name: np.float64 if each.name == "cost" else np.float32 for each in fields(Spent)
-        }
+        types = dict.fromkeys(Spent._fields, np.float32) | {"cost": np.float64}
         return Spent(*(self._column(prefix + name, dtype) for name, dtype in types.items()))
 
     def _scores(self, prefix: str, scorer: Scorer) -> Scores:

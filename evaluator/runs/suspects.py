@@ -1,7 +1,7 @@
 """What is valid in a task but is probably a mistake, and so gets a warning before any call."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 from evaluator.core.errors import listing
@@ -32,11 +32,9 @@ def shown_columns(templates: Iterable[Template], row: Row, task: Task) -> list[s
     return [column for column in row if fold(column) in names]
 
 
-def example_test(shown: Sequence[str]) -> Callable[[Row, Row], bool]:
-    """Return a test of whether a few-shot example asks what an item asks."""
-    return lambda example, row: (
-        bool(shown) and all(_text(example, column) == _text(row, column) for column in shown)
-    )
+def is_same_item(example: Row, row: Row, shown: Sequence[str]) -> bool:
+    """Say whether a few-shot example asks what an item asks, in the columns that prompts show."""
+    return bool(shown) and all(_text(example, column) == _text(row, column) for column in shown)
 
 
 def _text(row: Row, column: str) -> str:
@@ -49,17 +47,16 @@ class Suspects:
 
     def __init__(self, task: Task, items: Items, shown: list[str], examples: list[Row]) -> None:
         self._task, self._items, self._shown, self._examples = task, items, shown, examples
-        self._is_same_item, self._rows = example_test(shown), 0
+        self._rows = 0
         self._empty: dict[str, list[int]] = {column: [] for column in shown}  # lines
         self._among_examples: list[int] = []
 
     def see(self, line: int, row: Row) -> None:
         self._rows += 1
         for column, lines in self._empty.items():
-            value = row.get(column)
-            if value is None or value == "" or (type(value) is str and value.isspace()):
+            if not _text(row, column):
                 lines.append(line)
-        if self._examples and any(self._is_same_item(each, row) for each in self._examples):
+        if self._examples and any(is_same_item(each, row, self._shown) for each in self._examples):
             self._among_examples.append(line)
 
     def found(

@@ -23,7 +23,7 @@ from evaluator.runs.cells import Cell, make_cells, make_variants
 from evaluator.runs.manifest import Manifest
 from evaluator.runs.order import seeded_order
 from evaluator.runs.snapshot import label_reader, place_of
-from evaluator.runs.suspects import Part, Suspects, example_test, shown_columns
+from evaluator.runs.suspects import Part, Suspects, is_same_item, shown_columns
 from evaluator.scoring import build_scorer
 from evaluator.solvers import build_solver
 from evaluator.store.array_cache import ArrayCache, Arrays, from_array, to_array
@@ -126,7 +126,7 @@ class CompiledTask:
             return chosen
         examples = self._examples
         if self._record.hides_own_example:
-            examples = [each for each in examples if not self._is_same_item(each, row)]
+            examples = [each for each in examples if not is_same_item(each, row, self._shown)]
         names = {"examples": examples, **chosen} if self._examples else dict(chosen)
         for name, value in self._lets.items():
             names[name] = value.value(row, names)
@@ -187,7 +187,6 @@ class CompiledTask:
         self._examples = [Row(each) for each in self._record.examples]
         prompts = [each for solver in self._solvers.values() for each in solver.templates]
         self._shown = shown_columns([*prompts, *self._lets.values()], self.item(0).row, task)
-        self._is_same_item = example_test(self._shown)
 
     def _render_all(self, warn: bool) -> Arrays:
         task = self.settings

@@ -52,19 +52,19 @@ class ChoiceScorer(Rule):
             counted = tuple(texts[merged.get(texts.index(t), texts.index(t))] for t in texts)
         return _Question(texts, counted, counted[_position(target, texts, "target")])
 
-    def spell(self, expected: _Question) -> str:
-        return expected.right
+    def spell(self, question: _Question) -> str:
+        return question.right
 
-    def _read(self, expected: _Question, text: str, asked: Asked, cut: bool) -> Score | None:
-        options = options_of(expected.options)
+    def _read(self, question: _Question, text: str, asked: Asked, cut: bool) -> Score | None:
+        options = options_of(question.options)
         first = before_next_question(text)
         chosen = read_choice(first, options, asked, cut=True) if first else None
         if chosen is None:
             chosen = read_choice(text, options, asked, cut=cut)
         if chosen is None:
             return None
-        answer = expected.counted[chosen]
-        return Score(Status.SCORED, float(answer == expected.right), answer)
+        answer = question.counted[chosen]
+        return Score(Status.SCORED, float(answer == question.right), answer)
 
 
 def _position(text: str, options: tuple[str, ...], name: str) -> int:

@@ -12,12 +12,12 @@ from evaluator.trial.score import Score, Status
 class F1Scorer(Rule):
     binary = False
 
-    def _read(self, expected: tuple[str, ...], text: str, asked: Asked, cut: bool) -> Score | None:
+    def _read(self, targets: tuple[str, ...], text: str, asked: Asked, cut: bool) -> Score | None:
         last = next(statements(text), None)
         if last is not None and last.firm and last.text and text.rstrip().endswith(last.text):
             text = last.text
         given = Counter(tokens(text))
-        best = max(_overlap(given, Counter(tokens(target))) for target in expected)
+        best = max(_overlap(given, Counter(tokens(target))) for target in targets)
         return (
             None if cut and not best else Score(Status.SCORED, best, shown(bare(text).casefold()))
         )

@@ -54,11 +54,11 @@ class NumberScorer(Rule):
             values.append(number)
         return tuple(values)
 
-    def spell(self, expected: tuple[Quantity, ...]) -> str:
-        return " | ".join(spelling(target.value) for target in expected)
+    def spell(self, targets: tuple[Quantity, ...]) -> str:
+        return " | ".join(spelling(target.value) for target in targets)
 
     def _read(
-        self, expected: tuple[Quantity, ...], text: str, asked: Asked, cut: bool
+        self, targets: tuple[Quantity, ...], text: str, asked: Asked, cut: bool
     ) -> Score | None:
         if self._comma_replies:
             text, asked = from_decimal_comma(text), _respelled(asked)
@@ -70,7 +70,7 @@ class NumberScorer(Rule):
             number = number or read_number(text, asked, cut=cut)
         if number is None:
             return None
-        for target in expected:
+        for target in targets:
             for value in _in_units_of(target, number):
                 if -self._tolerance <= value - target.value <= self._tolerance:
                     return Score(Status.SCORED, 1.0, spelling(value))

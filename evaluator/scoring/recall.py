@@ -31,15 +31,15 @@ class RecallScorer(Rule):
             raise empty_target()
         return things
 
-    def spell(self, expected: list[list[str]]) -> str:
-        return "; ".join(aliases[0] for aliases in expected)
+    def spell(self, targets: list[list[str]]) -> str:
+        return "; ".join(aliases[0] for aliases in targets)
 
-    def _read(self, expected: list[list[str]], text: str, asked: Asked, cut: bool) -> Score | None:
+    def _read(self, targets: list[list[str]], text: str, asked: Asked, cut: bool) -> Score | None:
         lowered = text.lower()
-        named = [thing for thing in expected if any(alias.lower() in lowered for alias in thing)]
+        named = [thing for thing in targets if any(alias.lower() in lowered for alias in thing)]
         if cut and not named:
             return None
-        return Score(Status.SCORED, len(named) / len(expected), self.spell(named))
+        return Score(Status.SCORED, len(named) / len(targets), self.spell(named))
 
 
 def _aliases(thing: Any) -> list[Any]:

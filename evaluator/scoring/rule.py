@@ -31,20 +31,20 @@ class Rule(Scorer):
         """What `apply` needs of one row. Raises InputError for a row that cannot be scored."""
         return accepted(self._target(row, names))
 
-    def spell(self, expected: Any) -> str:
+    def spell(self, targets: Any) -> str:
         """Write what `expect` gave as text for people."""
-        return " | ".join(expected)
+        return " | ".join(targets)
 
     def target(self, row: Row, names: Names) -> str:
         return self.spell(self.expect(row, names))
 
     def score(self, trial: Trial, reply: Reply, transcript: Transcript) -> Steps[Score]:
         yield from ()
-        expected = self.expect(trial.row, trial.names)
-        status, value, extracted, note, _, _ = self.apply(expected, reply, transcript.question)
-        return Score(status, value, extracted, note, self.spell(expected))
+        targets = self.expect(trial.row, trial.names)
+        status, value, extracted, note, _, _ = self.apply(targets, reply, transcript.question)
+        return Score(status, value, extracted, note, self.spell(targets))
 
-    def apply(self, expected: Any, reply: Reply, asked: Asked) -> Score:
+    def apply(self, targets: Any, reply: Reply, asked: Asked) -> Score:
         """`asked` gives the last user message, and is called only if the reply may echo it."""
         text = without_reasoning(reply.text)
         cut = reply.finish != "stop"
@@ -58,10 +58,10 @@ class Rule(Scorer):
             text = part = found.text
             cut = cut and found.open_ended
             asked = str  # what was asked for by name is no echo
-        return self._read(expected, text, asked, cut) or _unread(reply, self._unclear, part)
+        return self._read(targets, text, asked, cut) or _unread(reply, self._unclear, part)
 
     @abstractmethod
-    def _read(self, expected: Any, text: str, asked: Asked, cut: bool) -> Score | None:
+    def _read(self, targets: Any, text: str, asked: Asked, cut: bool) -> Score | None:
         """Score the text, or give None if it holds no answer. `cut` text did not reach its end."""
 
 

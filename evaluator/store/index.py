@@ -5,7 +5,6 @@ has one, its latest failure does.
 """
 
 import struct
-import zlib
 from bisect import bisect_left
 from enum import IntEnum
 
@@ -64,26 +63,12 @@ def halves(key: int) -> tuple[int, int]:
 class Index:
     """Finds a key's line: recent keys in a dict, and the others in sorted arrays."""
 
-    def __init__(self) -> None:
-        self._entries = bytearray()
+    def __init__(self, stored: bytearray) -> None:
+        """`stored` has the entries of the lines so far. The index takes it over."""
+        self._entries = stored
         self._recent: dict[int, int] = {}
-        self._set_sorted(np.empty(0, np.uint64), np.empty(0, np.int32))
-
-    def __len__(self) -> int:
-        return len(self._entries) // ENTRY.itemsize
-
-    def checksum(self, count: int) -> int:
-        """Return a checksum of the first `count` entries."""
-        return zlib.crc32(memoryview(self._entries)[: count * ENTRY.itemsize])
-
-    def extend(self, entries: bytes | bytearray) -> None:
-        """Load entries. They can be found once `sort` has been called."""
-        self._entries += entries
-
-    def sort(self) -> None:
-        entries = self.entries
-        order = np.argsort(entries["high"]).astype(np.int32)
-        highs = entries["high"][order]
+        order = np.argsort(self.entries["high"]).astype(np.int32)
+        highs = self.entries["high"][order]
         # Few keys occur twice, so only those need the rule of which line counts.
         repeated = np.zeros(len(order), bool)
         repeated[1:] = highs[1:] == highs[:-1]
@@ -92,6 +77,9 @@ class Index:
         for line_id in np.sort(order[repeated]).tolist():
             high, low, *_ = _unpack_head(self._entries, line_id * ENTRY.itemsize)
             self._point_to(high << 64 | low, line_id)
+
+    def __len__(self) -> int:
+        return len(self._entries) // ENTRY.itemsize
 
     def add(self, key: int, entry: bytes) -> None:
         line_id = len(self._entries) // ENTRY.itemsize

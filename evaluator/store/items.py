@@ -7,7 +7,7 @@ import os
 import tempfile
 import weakref
 from array import array
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property, partial
 from hashlib import blake2b, file_digest, sha256
@@ -28,6 +28,8 @@ _BLOCK = 1 << 20
 
 
 class Item(NamedTuple):
+    """One row of a task's data. Its fields, in this order, are those of its line."""
+
     id: str
     cluster: str | None  # None: it is a cluster of its own, with any identical rows
     line: int  # in its source, for messages
@@ -86,41 +88,30 @@ class ItemStore:
     def write(self, items: Iterable[Item]) -> Items:
         content = sha256()
 
-        def written() -> Iterator[tuple[str, str | None, int]]:
-            for identity, cluster, line, row in items:
-                fields = {"id": identity, "cluster": cluster, "line": line, "row": row}
-                data = jsonio.dumps(fields) + b"\n"
-                content.update(data)
-                self._spool.write(data)
-                yield identity, cluster, len(data)
-
         def read(length: int, offset: int) -> bytes:
             return read_at(self._spool.fileno(), length, start + offset)
 
         try:
             start = self._spool.seek(0, os.SEEK_END)
-            arrays = _scan(written())
-            self._spool.flush()
+            for item in items:
+                data = jsonio.dumps(item._asdict()) + b"\n"
+                content.update(data)
+                self._spool.write(data)
+            self._spool.seek(start)  # which also flushes it
         except OSError as error:
             raise cannot_write(Path(tempfile.gettempdir()), error) from None
         name = content.hexdigest()[:_NAME_LENGTH]
-        return Items(name, read, self._cache.get(f"items-{name}", lambda: arrays))
+        return Items(name, read, self._cache.get(f"items-{name}", lambda: _scan(self._spool)))
 
     def open(self, name: str) -> Items:
         path = self._folder / f"{name}.jsonl"
-
-        def stored() -> Iterator[tuple[str, str | None, int]]:
-            with path.open("rb") as file:
-                for data in file:
-                    fields = jsonio.loads(data)
-                    yield fields["id"], fields["cluster"], len(data)
-
         if not _is_intact(path):
             raise InputError(
                 f"{path} is missing or damaged. Run the sweep again to write it anew, with "
                 "--refresh if its source has changed: stored replies are kept."
             )
-        arrays = self._cache.get(f"items-{name}", lambda: _scan(stored()))
+        with path.open("rb") as file:
+            arrays = self._cache.get(f"items-{name}", lambda: _scan(file))
         return Items(name, partial(self._readers.read, path), arrays)
 
 
@@ -130,11 +121,12 @@ def _is_intact(path: Path) -> bool:
     return False
 
 
-def _scan(lines: Iterable[tuple[str, str | None, int]]) -> Arrays:
+def _scan(lines: Iterable[bytes]) -> Arrays:
     offsets, id_hashes, cluster_hashes = array("q", [0]), bytearray(), bytearray()
-    for identity, cluster, length in lines:
-        offsets.append(offsets[-1] + length)
-        hashed = hash_label(identity)
+    for data in lines:
+        offsets.append(offsets[-1] + len(data))
+        fields = jsonio.loads(data)
+        hashed, cluster = hash_label(fields["id"]), fields["cluster"]
         id_hashes += hashed
         cluster_hashes += hashed if cluster is None else hash_label(cluster)
     ids = np.frombuffer(id_hashes, "<u8")

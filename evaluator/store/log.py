@@ -7,6 +7,7 @@ segment, so nothing is ever appended to a torn line.
 
 import os
 import struct
+import zlib
 from bisect import bisect_right
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from evaluator.core import jsonio
 from evaluator.core.errors import StorageError
 from evaluator.store.checkpoint import Checkpoint
 from evaluator.store.files import Readers, cannot_write, sync_folder
-from evaluator.store.index import Index
+from evaluator.store.index import ENTRY, Index
 from evaluator.store.lines import Line, index_entry
 
 
@@ -35,7 +36,6 @@ class Log:
 
     def __init__(self, folder: Path, checkpoints: Path) -> None:
         self._folder, self._checkpoints = folder, checkpoints
-        self.index = Index()
         self._segments: list[_Segment] = []
         self._first_line_ids: list[int] = []
         self._readers, self._checksums = Readers(), dict[int, int]()
@@ -43,9 +43,10 @@ class Log:
         self._unsynced: list[tuple[_Segment, bytes | bytearray]] = []
         self._syncing = Lock()
         self._refusal: StorageError | None = None
+        entries = bytearray()
         for path in sorted(folder.glob("*.jsonl")):
-            self._load(self._add_segment(path))
-        self.index.sort()
+            self._load(self._add_segment(path, len(entries) // ENTRY.itemsize), entries)
+        self.index = Index(entries)
         self.opened_with = len(self.index)  # lines below this are from earlier runs
 
     def append(self, key: int, line: Line) -> None:
@@ -104,7 +105,7 @@ class Log:
         """Tells apart the contents of the log, or of its first so many lines."""
         lines = len(self.index) if lines is None else min(lines, len(self.index))
         if lines not in self._checksums:
-            self._checksums[lines] = self.index.checksum(lines)
+            self._checksums[lines] = zlib.crc32(self.index.entries[:lines].data)
         return [lines, self._checksums[lines]]
 
     def close(self) -> None:
@@ -112,16 +113,16 @@ class Log:
         if self._writer is not None:
             self._writer.close()
 
-    def _add_segment(self, path: Path) -> _Segment:
+    def _add_segment(self, path: Path, first_line_id: int) -> _Segment:
         checkpoint = Checkpoint(self._checkpoints / f"{self._folder.name}-{path.stem}.index")
         self._segments.append(_Segment(path, checkpoint))
-        self._first_line_ids.append(len(self.index))
+        self._first_line_ids.append(first_line_id)
         return self._segments[-1]
 
-    def _load(self, segment: _Segment) -> None:
-        """Index a segment from its checkpoint, and parse only the lines that come after."""
-        for entries in segment.checkpoint.read(segment.path.stat().st_size):
-            self.index.extend(entries)
+    def _load(self, segment: _Segment, entries: bytearray) -> None:
+        """Add a segment's entries from its checkpoint, and parse only the lines after those."""
+        for block in segment.checkpoint.read(segment.path.stat().st_size):
+            entries += block
         tail = bytearray()
         with segment.path.open("rb") as file:
             segment.size = file.seek(segment.checkpoint.indexed_bytes)
@@ -133,7 +134,7 @@ class Log:
                 segment.size += len(data)
         if tail:
             self._unsynced.append((segment, tail))
-            self.index.extend(tail)
+            entries += tail
 
     def _open_segment(self) -> FileIO:
         self._folder.mkdir(exist_ok=True)
@@ -143,5 +144,5 @@ class Log:
         (self._checkpoints / f"{self._folder.name}-{path.stem}.index").unlink(missing_ok=True)
         self._writer = FileIO(path, "x")
         sync_folder(self._folder)
-        self._add_segment(path)
+        self._add_segment(path, len(self.index))
         return self._writer

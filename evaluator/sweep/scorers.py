@@ -155,7 +155,7 @@ class Python(ScorerBase):
         if not callable(self.function):
             file, _, name = str(self.function).rpartition(":")
             if not file or not name.isidentifier():
-                raise ValueError("function must be written file.py:name, as in scorers.py:grade")
+                raise ValueError("function must be written file.py:name, as in scorers.py:score")
         _check_order("range", self.range)
 
 

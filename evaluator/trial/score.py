@@ -23,6 +23,8 @@ class Status(IntEnum):
 
 
 class Score(NamedTuple):
+    """One scorer's result for one trial."""
+
     status: Status
     value: float | None = None  # only when scored
     extracted: str | None = None  # the answer as it was read

@@ -21,7 +21,7 @@ def entry(key, kind):
 class IndexAgainstDict(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
-        self.index, self.lines, self.expected = Index(), [], {}
+        self.index, self.lines, self.expected = Index(bytearray()), [], {}
         self.patch = mock.patch.object(index, "_MAX_RECENT", 3)
         self.patch.start()
 
@@ -38,9 +38,7 @@ class IndexAgainstDict(RuleBasedStateMachine):
 
     @rule()
     def reopen(self):
-        self.index = Index()
-        self.index.extend(b"".join(entry(*line) for line in self.lines))
-        self.index.sort()
+        self.index = Index(bytearray().join(entry(*line) for line in self.lines))
 
     @rule()
     def find_all_at_once(self):
