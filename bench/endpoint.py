@@ -13,7 +13,7 @@ import sys
 import time
 import uuid
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import AsyncExitStack, ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -25,7 +25,7 @@ from bench.harness import Spread, interleave, parser, positive, publish
 from bench.job import provider
 from evaluator.core.calls import Failure
 from evaluator.core.errors import InputError
-from evaluator.engine.backends.http import http_sender
+from evaluator.engine.backends.http import HttpSender
 from evaluator.providers.endpoint import Endpoint, resolve_endpoint
 from evaluator.providers.formats import make_wire
 from evaluator.providers.settings import Api, ProviderSettings
@@ -62,7 +62,8 @@ async def _step(endpoint: Endpoint, options: argparse.Namespace, concurrency: in
                 tokens.append(outcome.usage.output or 0)
         return replies / (time.monotonic() - started)
 
-    async with http_sender(endpoint) as sender:
+    async with AsyncExitStack() as resources:
+        sender = HttpSender(endpoint, resources)
         started = time.monotonic()
         rate = sum(await asyncio.gather(*(work() for _ in range(concurrency))))
     return Step(rate, rate * sum(tokens) / max(len(tokens), 1), latencies, errors)

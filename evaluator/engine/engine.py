@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
 
 import anyio
 
@@ -18,26 +17,18 @@ _POLL_SECONDS = 0.02
 _SAVE_SECONDS = 0.5
 
 
-@dataclass
-class Stop:
-    """May be asked from any thread or a signal handler: once to drain, twice to stop at once."""
-
-    requests: int = 0
-
-    def request(self) -> None:
-        self.requests += 1
-
-
 class Engine:
     """Starts the runners, watches for the end, and knows nothing of what they send or where."""
 
     def __init__(self, context: RunContext, on_progress: Callable[[RunStatus], None]) -> None:
+        self.stop_requests = 0
+        """Any thread may add to this: once to drain, twice to stop at once."""
         self._recorder, self._budget = context.recorder, context.budget
         self._on_progress = on_progress
         self._runners: list[Runner] = []
 
-    async def run(self, runners: Iterable[Runner], stop: Stop) -> None:
-        """However it ends, cancellation included, all that arrived is saved."""
+    async def run(self, runners: Iterable[Runner]) -> None:
+        """Run to the end, and save all that arrived, even if cancelled."""
         self._recorder.event("start", jobs={n: s.wanted for n, s in self._recorder.lanes.items()})
         ending: Ending = "interrupted"
         try:
@@ -46,7 +37,7 @@ class Engine:
                 for runner in runners:
                     self._runners.append(runner)
                     await runner.start(resources, tasks)
-                ending = await self._supervise(stop)
+                ending = await self._supervise()
                 tasks.cancel_scope.cancel()
         except* EvaluatorError as group:
             error = _first(group)
@@ -56,13 +47,13 @@ class Engine:
             with anyio.CancelScope(shield=True):
                 await self._save(ending)
 
-    async def _supervise(self, stop: Stop) -> Ending:
+    async def _supervise(self) -> Ending:
         deadline = None
         while True:
             in_flight = sum(runner.in_flight for runner in self._runners)
-            for runner in self._runners if stop.requests or self._budget.is_spent else ():
+            for runner in self._runners if self.stop_requests or self._budget.is_spent else ():
                 runner.stop_spending()
-            if stop.requests and deadline is None:
+            if self.stop_requests and deadline is None:
                 deadline = time.monotonic() + DRAIN_SECONDS
                 if in_flight:
                     _log.warning(
@@ -70,7 +61,7 @@ class Engine:
                         "flight. Press Ctrl-C again to stop at once."
                     )
             if deadline is not None:
-                if not in_flight or stop.requests > 1 or time.monotonic() > deadline:
+                if not in_flight or self.stop_requests > 1 or time.monotonic() > deadline:
                     return "interrupted"
             elif not in_flight and all(runner.is_idle for runner in self._runners):
                 return "budget" if self._budget.is_spent else "finished"

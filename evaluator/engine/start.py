@@ -8,17 +8,18 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import replace
 
 from evaluator.core.errors import InputError
 from evaluator.core.request import LOCAL
-from evaluator.engine.backends.function import InForeground, InThread
-from evaluator.engine.backends.http import http_sender, trust
+from evaluator.engine.backends.base import Backend
+from evaluator.engine.backends.function import FunctionBackend
+from evaluator.engine.backends.http import trust
+from evaluator.engine.backends.model import ModelBackend
 from evaluator.engine.context import RunContext
-from evaluator.engine.engine import Engine, Stop
-from evaluator.engine.runners import Transport, make_runners
+from evaluator.engine.engine import Engine
+from evaluator.engine.runners import make_runners
 from evaluator.planning.checked_run import CheckedRun, folder_of
-from evaluator.planning.models import require_keys, start_local
+from evaluator.planning.models import ResolvedModel, require_keys, start_local
 from evaluator.results.completion import completion
 from evaluator.runs.draft import save_run
 from evaluator.store.batches import Journal
@@ -31,30 +32,34 @@ class Start:
     """A run that is ready to send. Call `send` or `send_blocking`, and then `finish`."""
 
     def __init__(
-        self, checked: CheckedRun, options: RunOptions, transport: Transport, servers: ExitStack
+        self,
+        checked: CheckedRun,
+        options: RunOptions,
+        servers: ExitStack,
+        backend_of: Callable[[ResolvedModel], Backend],
+        functions: FunctionBackend,
     ) -> None:
         self.run, self._context = checked.run, RunContext(checked)
         self.status = self._context.recorder.status
-        self._models, self._functions, self._options = checked.models, checked.functions, options
-        self._transport, self._servers, self._stop = transport, servers, Stop()
+        self._servers, self._functions = servers, functions
+        self._runners = make_runners(self._context, checked.models, options, backend_of, functions)
 
     async def send(self, on_progress: Callable[[RunStatus], None]) -> None:
-        runners = make_runners(self._context, self._models, self._transport, self._options)
-        await Engine(self._context, on_progress).run(runners, self._stop)
+        await Engine(self._context, on_progress).run(self._runners)
 
     def send_blocking(self, on_progress: Callable[[RunStatus], None]) -> None:
         """Send from a thread of its own, which also works where an event loop is running already.
 
+        Python scorers run on the caller's thread, since those that use signals need the main one.
         The first KeyboardInterrupt drains and the second stops at once. It is raised after saving.
         """
-        foreground, result = InForeground(self._functions), Future[None]()
-        if isinstance(self._transport.checker, InThread):
-            self._transport = replace(self._transport, checker=foreground)
+        engine, result = Engine(self._context, on_progress), Future[None]()
+        self._functions.is_served = True
 
         def work() -> None:
             try:
                 with asyncio.Runner(loop_factory=_new_loop) as runner:
-                    result.set_result(runner.run(self.send(on_progress)))
+                    result.set_result(runner.run(engine.run(self._runners)))
             except BaseException as error:
                 result.set_exception(error)
 
@@ -65,12 +70,12 @@ class Start:
                 if thread.ident is None:
                     thread.start()
                 while not result.done():  # a signal is often raised at a loop's end
-                    foreground.serve(0.02)
-            except BaseException as error:  # nothing may be bought once this has returned
+                    self._functions.serve(0.02)
+            except BaseException as error:  # nothing may be paid for once this has returned
                 if thread.ident is None:
                     raise
                 interruption = interruption or error
-                self._stop.request()
+                engine.stop_requests += 1
         result.result()
         if interruption is not None:
             raise interruption
@@ -100,11 +105,12 @@ def prepared(source: SweepLike, options: RunOptions) -> Iterator[Start]:
         for model in called.values():
             trust(model.endpoint)
         servers = stack.enter_context(ExitStack())
-        transport = Transport(http_sender, InThread(checked.functions))
+        backend_of: Callable[[ResolvedModel], Backend] = ModelBackend
+        functions = FunctionBackend(checked.functions)
         if (address := options.get("ray")) is not None and checked.pending.by_lane.total():
-            from evaluator.engine.ray import ray_transport
+            from evaluator.engine.ray import ray_backends
 
-            transport = servers.enter_context(ray_transport(address, run))
+            backend_of, functions = servers.enter_context(ray_backends(address, checked))
         if is_new:
             stack.enter_context(folder.writing())
             if folder.read_manifest() is not None:
@@ -117,7 +123,7 @@ def prepared(source: SweepLike, options: RunOptions) -> Iterator[Start]:
         for name, model in called.items():
             if model.endpoint.name == LOCAL:
                 checked.models[name] = start_local(run, model, servers)
-        start = Start(checked, options, transport, servers)
+        start = Start(checked, options, servers, backend_of, functions)
         del checked  # its pending work is a few numbers a call
         yield start
 

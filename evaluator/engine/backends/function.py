@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import AsyncExitStack
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 import anyio
 from anyio.abc import TaskGroup
@@ -27,21 +27,6 @@ _NO_TIMEOUT = 1e9  # seconds; a thread cannot be stopped
 _LONGEST_MESSAGE = 400
 
 Chunk: TypeAlias = Sequence[tuple[Any, Row, str]]  # a function, a row and a reply
-
-
-class Checker(Protocol):
-    """Runs chunks of Python scorers, here or elsewhere."""
-
-    width: int  # chunks at once
-
-    async def check(self, chunk: Chunk) -> list[Outcome]: ...
-
-
-def _run_chunk(functions: Functions, chunk: Chunk) -> list[Outcome]:
-    return [
-        run_scorer(function if callable(function) else functions[function], row, reply)
-        for function, row, reply in chunk
-    ]
 
 
 def run_scorer(function: Any, row: Row, reply: str) -> Outcome:
@@ -68,56 +53,23 @@ async def _awaited(value: Any) -> Any:
     return await value
 
 
-class InThread:
-    width = 1
-
-    def __init__(self, functions: Functions) -> None:
-        self._functions = functions
-
-    async def check(self, chunk: Chunk) -> list[Outcome]:
-        return await anyio.to_thread.run_sync(
-            _run_chunk, self._functions, chunk, abandon_on_cancel=True
-        )
-
-
-class InForeground:
-    """Runs scorers on the thread that calls `serve`. Some use signals, which need the main one."""
-
-    width = 1
-
-    def __init__(self, functions: Functions) -> None:
-        self._functions = functions
-        self._chunks: queue.SimpleQueue[tuple[Chunk, Future[list[Outcome]]]] = queue.SimpleQueue()
-
-    async def check(self, chunk: Chunk) -> list[Outcome]:
-        result: Future[list[Outcome]] = Future()
-        result.set_running_or_notify_cancel()
-        self._chunks.put((chunk, result))
-        return await asyncio.wrap_future(result)
-
-    def serve(self, seconds: float) -> None:
-        """Run one chunk, if one comes within `seconds`."""
-        try:
-            chunk, result = self._chunks.get(timeout=seconds)
-        except queue.Empty:
-            return
-        result.set_result(_run_chunk(self._functions, chunk))
-
-
 class FunctionBackend(Backend):
-    """Gathers requests into chunks, since handing each to a thread or to Ray would cost more."""
+    """Runs Python scorers in chunks, since handing each to a thread or to Ray would cost more."""
 
     name = FunctionConfig.lane
 
-    def __init__(self, checker: Checker, secrets: tuple[str, ...]) -> None:
-        self._checker, self.secrets = checker, secrets
+    def __init__(self, functions: Functions, chunks_at_once: int = 1) -> None:
+        self.is_served = False
+        """Whether a thread keeps calling `serve`. If not, each chunk gets a worker thread."""
+        self._functions, self._chunks_at_once = functions, chunks_at_once
         self._waiting: asyncio.Queue[tuple[Request, asyncio.Future[Outcome]]] = asyncio.Queue()
-        width = min(checker.width * _LARGEST_CHUNK, _MAX_WAITING)
+        self._chunks: queue.SimpleQueue[tuple[Chunk, Future[list[Outcome]]]] = queue.SimpleQueue()
+        width = min(chunks_at_once * _LARGEST_CHUNK, _MAX_WAITING)
         settings = ProviderSettings.model_validate({"concurrency": width, "timeout": _NO_TIMEOUT})
         self.limits = LaneLimits(settings, Quota.model_validate({}), first_width=width)
 
     async def open(self, resources: AsyncExitStack, tasks: TaskGroup) -> None:
-        for _ in range(self._checker.width):
+        for _ in range(self._chunks_at_once):
             tasks.start_soon(self._run_chunks)
 
     async def send(self, request: Request) -> Attempt:
@@ -128,6 +80,26 @@ class FunctionBackend(Backend):
             outcome = outcome._replace(message=redact(outcome.message, self.secrets))
         return outcome, None
 
+    def serve(self, seconds: float | None = None) -> None:
+        """Run the next chunk on this thread, if one comes within `seconds`."""
+        try:
+            chunk, result = self._chunks.get(timeout=seconds)
+        except queue.Empty:
+            return
+        outcomes = [
+            run_scorer(function if callable(function) else self._functions[function], row, reply)
+            for function, row, reply in chunk
+        ]
+        result.set_result(outcomes)
+
+    async def _run(self, chunk: Chunk) -> list[Outcome]:
+        result: Future[list[Outcome]] = Future()
+        result.set_running_or_notify_cancel()
+        self._chunks.put((chunk, result))
+        if not self.is_served:
+            await anyio.to_thread.run_sync(self.serve, abandon_on_cancel=True)
+        return await asyncio.wrap_future(result)
+
     async def _run_chunks(self) -> None:
         size, waiting = 1, self._waiting
         while True:
@@ -135,7 +107,7 @@ class FunctionBackend(Backend):
             taken += [waiting.get_nowait() for _ in range(min(size - 1, waiting.qsize()))]
             started = time.monotonic()
             chunk: Any = [(each.callee.function, *each.input) for each, _ in taken]  # type: ignore[union-attr]
-            outcomes = await self._checker.check(chunk)
+            outcomes = await self._run(chunk)
             in_time = int(len(taken) * _CHUNK_SECONDS / (time.monotonic() - started + 1e-6))
             size = max(1, min(size * 2, _LARGEST_CHUNK, in_time))
             for (_, result), outcome in zip(taken, outcomes, strict=True):

@@ -3,10 +3,9 @@
 import asyncio
 import socket
 import ssl
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, suppress
 from itertools import takewhile
-from typing import Any, Protocol
+from typing import Any
 
 import aiohttp
 from multidict import CIMultiDict
@@ -30,12 +29,6 @@ _KEEP_ALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 3}
 _OVERSIZED = Failure(Cause.OVERSIZED, f"the reply exceeds {MAX_REPLY_BYTES >> 20} MiB")
 
 
-class Sender(Protocol):
-    """Makes one lane's attempts, here or elsewhere."""
-
-    async def send(self, wire: Wire, messages: list[Message]) -> Attempt: ...
-
-
 def trust(endpoint: Endpoint) -> ssl.SSLContext | bool:
     file = endpoint.settings.ca_file
     if file is None:
@@ -51,19 +44,23 @@ def trust(endpoint: Endpoint) -> ssl.SSLContext | bool:
     return context
 
 
-@asynccontextmanager
-async def http_sender(endpoint: Endpoint) -> AsyncIterator[Sender]:
+def open_session(
+    endpoint: Endpoint, resources: AsyncExitStack, *, read: float | None = None, reuse: bool = True
+) -> aiohttp.ClientSession:
+    """Open a session that closes with `resources`. `read` is the longest silence, in seconds."""
     # Below the deadline, so that a host which drops packets is unreachable and not merely slow.
     connecting = min(endpoint.settings.timeout * 0.9, _CONNECT_SECONDS)
-    # The pool has no limit of its own: waiting for a connection would count against the deadline.
-    connector = aiohttp.TCPConnector(limit=0, ssl=trust(endpoint), socket_factory=_socket)
-    async with aiohttp.ClientSession(
-        connector=connector,
+    session = aiohttp.ClientSession(
+        # The pool has no limit of its own: waiting for a connection would count against a deadline.
+        connector=aiohttp.TCPConnector(
+            limit=0, ssl=trust(endpoint), socket_factory=_socket, force_close=not reuse
+        ),
         cookie_jar=aiohttp.DummyCookieJar(),
-        timeout=aiohttp.ClientTimeout(total=None, sock_connect=connecting),
+        timeout=aiohttp.ClientTimeout(sock_connect=connecting, sock_read=read),
         proxy=endpoint.proxy,
-    ) as session:
-        yield _HttpSender(endpoint, session)
+    )
+    resources.push_async_callback(session.close)
+    return session
 
 
 def _socket(address: Any) -> socket.socket:
@@ -75,9 +72,11 @@ def _socket(address: Any) -> socket.socket:
     return opened
 
 
-class _HttpSender:
-    def __init__(self, endpoint: Endpoint, session: aiohttp.ClientSession) -> None:
-        self._endpoint, self._session = endpoint, session
+class HttpSender:
+    """Makes one lane's attempts, over a pool of connections of its own."""
+
+    def __init__(self, endpoint: Endpoint, resources: AsyncExitStack) -> None:
+        self._endpoint, self._session = endpoint, open_session(endpoint, resources)
         self._parsed: dict[Wire, tuple[URL, CIMultiDict[str]]] = {}
         # All attempts have the same timeout, so they are due in this order, and one timer will do.
         self._due: dict[asyncio.Timeout, float] = {}

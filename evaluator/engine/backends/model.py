@@ -1,33 +1,29 @@
 """The back end of a model behind a provider's API, and the advice for when its lane is parked."""
 
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from contextlib import AsyncExitStack
 
 from anyio.abc import TaskGroup
 
 from evaluator.core.calls import Cause, Failure, Usage, request_bytes
 from evaluator.core.request import ModelConfig, Request
 from evaluator.engine.backends.base import Attempt, Backend
-from evaluator.engine.backends.http import Sender
+from evaluator.engine.backends.http import HttpSender
 from evaluator.planning.models import ResolvedModel
-from evaluator.providers.endpoint import Endpoint
 from evaluator.providers.wires import how_to_unset
 from evaluator.store.index import Basis
 
 
 class ModelBackend(Backend):
+    """Sends one model's calls over HTTP, and prices them."""
+
     is_paid = True
 
-    def __init__(
-        self,
-        model: ResolvedModel,
-        connect: Callable[[Endpoint], AbstractAsyncContextManager[Sender]],
-    ) -> None:
+    def __init__(self, model: ResolvedModel) -> None:
         self.name, self.limits, self.secrets = model.name, model.limits, model.secrets
-        self._model, self._connect = model, connect
+        self._model = model
 
     async def open(self, resources: AsyncExitStack, tasks: TaskGroup) -> None:
-        self._sender = await resources.enter_async_context(self._connect(self._model.endpoint))
+        self._sender = HttpSender(self._model.endpoint, resources)
 
     async def send(self, request: Request) -> Attempt:
         return await self._sender.send(self._model.wire(request.config), request.input)
@@ -54,38 +50,29 @@ def advice(failure: Failure, model: ResolvedModel, config: ModelConfig | None = 
 def _fix(failure: Failure, model: ResolvedModel, config: ModelConfig | None) -> str:
     endpoint = model.endpoint
     section = f"providers.{endpoint.name}"
-    match failure.cause:
-        case Cause.PARAMETER:
-            name = failure.parameter
-            if name == "stream":
-                return f"It refuses to stream. {how_to_unset(name)}"
-            if config is None or config.judge is None:
-                line = f"- {{model: {model.name}, params: {{{name}: null}}}}"
-                return f'It refuses "{name}". Change that, or unset it for this model: `{line}`'
-            fix = "Set `structured: false` on" if name not in config.params else "Remove it from"
-            return f'It refuses "{name}". {fix} the scorer "{config.judge}".'
-        case Cause.AUTH:
-            variable = endpoint.settings.api_key_env or " or ".join(endpoint.preset.key_envs)
-            if variable:
-                return f"Check the key in {variable}, and what it may use."
-            return f"No key variable is set. Name one in {section}.api_key_env."
-        case Cause.BILLING:
-            return "The account is out of credit or over its spending limit: check its billing."
-        case Cause.DAILY_QUOTA:
-            return "The day's quota is spent. Run again once it has reset."
-        case Cause.NO_MODEL:
-            return (
-                f'Check the model\'s name, "{model.own_name}", and the URL {endpoint.public_url}.'
-            )
-        case Cause.ADDRESS:
-            return f"Check {section}.base_url."
-        case Cause.REJECTED:
-            return (
-                "Every request so far was rejected alike. Check the parameters and the prompt. "
-                "If those rows are at fault, run again to go on with the others."
-            )
-        case _:
-            return (
-                "It did not recover in time. Check the server and its URL, or set "
-                f"{section}.outage_wait to wait longer."
-            )
+    if failure.cause is Cause.PARAMETER:
+        name = failure.parameter
+        if name == "stream":
+            return f"It refuses to stream. {how_to_unset(name)}"
+        if config is None or config.judge is None:
+            line = f"- {{model: {model.name}, params: {{{name}: null}}}}"
+            return f'It refuses "{name}". Change that, or unset it for this model: `{line}`'
+        fix = "Set `structured: false` on" if name not in config.params else "Remove it from"
+        return f'It refuses "{name}". {fix} the scorer "{config.judge}".'
+    variable = endpoint.settings.api_key_env or " or ".join(endpoint.preset.key_envs)
+    if failure.cause is Cause.AUTH and not variable:
+        return f"No key variable is set. Name one in {section}.api_key_env."
+    url = endpoint.public_url
+    fixes = {
+        Cause.AUTH: f"Check the key in {variable}, and what it may use.",
+        Cause.BILLING: "The account is out of credit or over its spending limit: check billing.",
+        Cause.DAILY_QUOTA: "The day's quota is spent. Run again once it has reset.",
+        Cause.NO_MODEL: f'Check the model\'s name, "{model.own_name}", and the URL {url}.',
+        Cause.ADDRESS: f"Check {section}.base_url.",
+        Cause.REJECTED: "Every request so far was rejected alike. Check the parameters and the "
+        "prompt. If those rows are to blame, run again to go on with the others.",
+    }
+    return fixes.get(failure.cause) or (
+        "It did not recover in time. Check the server and its URL, or set "
+        f"{section}.outage_wait to wait longer."
+    )

@@ -5,8 +5,8 @@ Whatever is safe to repeat is retried. Creating a batch is tried once, since it 
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack
 from functools import partial
 from typing import TypeVar
 
@@ -19,19 +19,19 @@ from evaluator.engine.backends.http import (
     CONNECTION_ERRORS,
     MAX_REPLY_BYTES,
     connection_failure,
-    trust,
+    open_session,
 )
 from evaluator.engine.batch.pending import PendingBatch
 from evaluator.planning.models import ResolvedModel
 from evaluator.providers.batches import BATCH_APIS
 from evaluator.providers.batches.base import HttpRequest, HttpResponse, Remote, Result
 from evaluator.providers.documents import WRONG_SHAPE
+from evaluator.store.status import LaneStatus
 
 T = TypeVar("T")
 
 _FIRST_BACKOFF, MAX_BACKOFF = 0.25, 20.0  # seconds
 _LONGEST_RETRY_AFTER = 600.0
-_CONNECT_SECONDS = 30
 _SLOWEST_UPLOAD = 50_000  # bytes a second
 _MAX_REDIRECTS = 5
 
@@ -54,15 +54,12 @@ class BatchError(Exception):
 class Client:
     """The requests of one model's batch API. Each raises `BatchError` if it fails."""
 
-    def __init__(
-        self,
-        model: ResolvedModel,
-        session: aiohttp.ClientSession,
-        note: Callable[[str, str], object],
-    ) -> None:
-        """`note` is told the cause and message of each failure that is retried."""
+    def __init__(self, model: ResolvedModel, status: LaneStatus, resources: AsyncExitStack) -> None:
+        self._endpoint, self._status = model.endpoint, status
         self.api = BATCH_APIS[model.endpoint.api](model.endpoint, model.own_name)
-        self._endpoint, self._session, self._note = model.endpoint, session, note
+        # A fresh connection each time: creating a batch over a stale one would leave it in doubt.
+        timeout = model.endpoint.settings.timeout
+        self._session = open_session(model.endpoint, resources, read=timeout, reuse=False)
 
     async def upload(self, pending: PendingBatch) -> HttpRequest:
         """Upload the calls, and return the request that creates the batch."""
@@ -70,20 +67,23 @@ class Client:
         return await self.retrying(partial(self.api.upload, pending.name, pending.size, send))
 
     async def create(self, creation: HttpRequest, pending: PendingBatch) -> Remote:
-        with self._failures():
-            return self.api.read_batch((await self._send(creation, pending)).document)
+        attempt = partial(self._read, creation, self.api.read_batch, pending)
+        return await self.retrying(attempt, once=True)
 
     async def get(self, batch_id: str) -> Remote:
-        url = self.api.batch_url(batch_id)
-        return await self.retrying(partial(self._read, url, self.api.read_batch))
+        ask = HttpRequest("GET", self.api.batch_url(batch_id))
+        return await self.retrying(partial(self._read, ask, self.api.read_batch))
 
     async def cancel(self, batch_id: str) -> None:
         url = self.api.batch_url(batch_id, self.api.cancel_suffix)
         await self.retrying(partial(self._send, HttpRequest("POST", url)))
 
-    async def page(self, cursor: str | None = None) -> tuple[list[Remote], str | None]:
-        url = self.api.page_url(cursor)
-        return await self.retrying(partial(self._read, url, self.api.read_page))
+    async def page(
+        self, cursor: str | None = None, *, once: bool = False
+    ) -> tuple[list[Remote], str | None]:
+        """Return some of the account's batches, newest first, and the cursor of the rest."""
+        ask = HttpRequest("GET", self.api.page_url(cursor))
+        return await self.retrying(partial(self._read, ask, self.api.read_page), once=once)
 
     async def results(self, remote: Remote, take: Callable[[Result], object]) -> None:
         """A download that breaks starts over, so `take` may see a result more than once."""
@@ -93,35 +93,40 @@ class Client:
     async def is_served(self) -> bool:
         """False only if the server has no such API. An outage must not double the price."""
         try:
-            with self._failures():
-                await self._read(self.api.page_url(None), self.api.read_page)
+            await self.page(once=True)
         except BatchError as error:
             cause, _, status, *_ = error.failure
             return status != 501 and cause not in (Cause.NO_MODEL, Cause.REJECTED, Cause.MALFORMED)
         return True
 
     async def retrying(
-        self, attempt: Callable[[], Awaitable[T]], max_rate_limits: float = math.inf
+        self, attempt: Callable[[], Awaitable[T]], *, once: bool = False, max_429s: float = math.inf
     ) -> T:
         """Repeat an attempt while its failure is transient, up to the provider's `max_retries`."""
         retries, backoff = 0, _FIRST_BACKOFF
         while True:
             try:
-                with self._failures():
-                    return await attempt()
+                return await attempt()
             except BatchError as error:
-                cause, message, _, retry_after, *_ = error.failure
-                limit = max_rate_limits if cause is Cause.RATE_LIMIT else math.inf
-                limit = min(limit, self._endpoint.settings.max_retries)
-                if cause.action is not Action.RETRY or retries >= limit:
-                    raise
-            self._note(cause, message)
-            stated = min(retry_after or 0, _LONGEST_RETRY_AFTER)
+                failure = error.failure
+            except CONNECTION_ERRORS as error:
+                failure = connection_failure(error, self._endpoint)
+            except WRONG_SHAPE:
+                where = f"the batch API at {self._endpoint.public_url}"
+                failure = Failure(Cause.MALFORMED, f"the answer of {where} cannot be read")
+            limit = max_429s if failure.cause is Cause.RATE_LIMIT else math.inf
+            limit = min(limit, self._endpoint.settings.max_retries)
+            if once or failure.cause.action is not Action.RETRY or retries >= limit:
+                raise BatchError(failure)
+            self._status.note(failure.cause, failure.message)
+            stated = min(failure.retry_after or 0, _LONGEST_RETRY_AFTER)
             await asyncio.sleep(min(backoff, MAX_BACKOFF) + stated)
             retries, backoff = retries + 1, backoff * 2
 
-    async def _read(self, url: str, reader: Callable[..., T]) -> T:
-        return reader((await self._send(HttpRequest("GET", url))).document)
+    async def _read(
+        self, ask: HttpRequest, reader: Callable[..., T], pending: PendingBatch | None = None
+    ) -> T:
+        return reader((await self._send(ask, pending)).document)
 
     async def _send(self, ask: HttpRequest, pending: PendingBatch | None = None) -> HttpResponse:
         headers, seconds = {**self.api.wire.headers, **ask.headers}, self._endpoint.settings.timeout
@@ -193,33 +198,3 @@ class Client:
             refusal = Failure(Cause.REJECTED, "a filter refused the batch", response.status)
             raise BatchError(outcome if isinstance(outcome, Failure) else refusal)
         return bytes(body)
-
-    @contextmanager
-    def _failures(self) -> Iterator[None]:
-        try:
-            yield
-        except CONNECTION_ERRORS as error:
-            failure = connection_failure(error, self._endpoint)
-        except WRONG_SHAPE:
-            where = f"the batch API at {self._endpoint.public_url}"
-            failure = Failure(Cause.MALFORMED, f"the answer of {where} cannot be read")
-        else:
-            return
-        raise BatchError(failure) from None
-
-
-@asynccontextmanager
-async def batch_client(
-    model: ResolvedModel, note: Callable[[str, str], object]
-) -> AsyncIterator[Client]:
-    endpoint = model.endpoint
-    async with aiohttp.ClientSession(
-        # A fresh connection each time: creating a batch over a stale one would leave it in doubt.
-        connector=aiohttp.TCPConnector(ssl=trust(endpoint), force_close=True, limit=0),
-        cookie_jar=aiohttp.DummyCookieJar(),
-        timeout=aiohttp.ClientTimeout(
-            sock_connect=_CONNECT_SECONDS, sock_read=endpoint.settings.timeout
-        ),
-        proxy=endpoint.proxy,
-    ) as session:
-        yield Client(model, session, note)

@@ -19,7 +19,7 @@ from evaluator.core.wording import counted
 from evaluator.engine.backends.model import advice
 from evaluator.engine.batch.client import BatchError, Client
 from evaluator.engine.batch.pending import PendingBatch
-from evaluator.engine.batch.poller import BatchPoller, BatchResults
+from evaluator.engine.batch.poller import BatchPoller, FailedCall
 from evaluator.engine.context import RunContext
 from evaluator.engine.lane import REJECTIONS_TO_PARK
 from evaluator.planning.models import ResolvedModel
@@ -91,29 +91,29 @@ class BatchLane:
         return True
 
     async def submit(self) -> None:
-        pending, self.pending = self.pending, None
+        """Submit the pending batch. If it is refused, its calls are handed out again."""
+        pending = self.pending
         assert pending is not None
         try:
-            pending.seal()
             batch = None if self._is_closed else await self._create(pending)
         except BatchError as error:
             self._batch_failed(error.failure, len(pending.keys))
             batch = None
         finally:
             pending.close()
+            self.pending = None
         if batch is None:
             self._context.budget.release(pending.max_cost)
             for key in pending.keys:
                 self._context.schedule.again(self.model.name, key)
         else:
             self._context.schedule.in_batches.update(pending.keys)
-            self.poller(batch, reserved=batch.worst_usd)
+            self.follow(batch, reserved=batch.worst_usd)
 
-    def poller(self, batch: OpenBatch, reserved: float | None) -> None:
-        self.pollers.append(
-            BatchPoller(batch, self.model, self._client, self._context, self._options)
-        )
-        self._tasks.start_soon(self._follow, self.pollers[-1], reserved)
+    def follow(self, batch: OpenBatch, reserved: float | None) -> None:
+        poller = BatchPoller(batch, self.model, self._client, self._context, self._options)
+        self.pollers.append(poller)
+        self._tasks.start_soon(self._follow, poller, reserved)
 
     def close(self) -> None:
         """Submit nothing more. Open batches are still collected."""
@@ -150,26 +150,26 @@ class BatchLane:
             return created
 
         # A lasting 429 means that the queue is full, which a smaller batch may fix.
-        return await client.retrying(attempt, max_rate_limits=2)
+        return await client.retrying(attempt, max_429s=2)
 
     async def _follow(self, poller: BatchPoller, reserved: float | None) -> None:
-        results = await poller.follow()
+        failures = await poller.follow()
         self.pollers.remove(poller)
-        if results is None:
+        if failures is None:
             self.left_open.append(poller)
             self._context.budget.release(reserved, max((reserved or 0) - poller.cost, 0))
             return
-        self._handle_failures(results, poller.batch)
+        self._handle_failures(poller, failures)
         self._journal.remove(poller.batch.name)
         self._context.budget.release(reserved)
-        state = results.remote.state if results.remote else "absent"
-        self._event("collect", poller.batch, state=state, replies=results.replies)
+        state = poller.remote.state if poller.remote else "absent"
+        self._event("collect", poller.batch, state=state, replies=poller.replies)
 
-    def _handle_failures(self, results: BatchResults, batch: OpenBatch) -> None:
-        """Each call without a reply fails for good, or is handed out again."""
-        remote, failures = results.remote, results.failures
+    def _handle_failures(self, poller: BatchPoller, failures: list[FailedCall]) -> None:
+        """Each call without a reply fails permanently, or is handed out again."""
+        remote, batch = poller.remote, poller.batch
         whole = remote and remote.error and remote.error.outcome(self._client.api.wire)
-        if remote is None or (isinstance(whole, Failure) and not results.replies):
+        if remote is None or (isinstance(whole, Failure) and not poller.replies):
             self._batch_failed(whole if isinstance(whole, Failure) else _NEVER_ARRIVED, batch.calls)
         elif remote.state == "cancelled":
             self._park(f"batch {remote.id} was cancelled. Running again sends what it left.")
@@ -183,10 +183,8 @@ class BatchLane:
         for call, _ in failures:
             self._context.schedule.again(self.model.name, call.key)
 
-    def _failure_of_lane(
-        self, failures: list[tuple[Request, Failure]]
-    ) -> tuple[Request, Failure] | None:
-        """A failure that is no row's fault, so that none must be marked as failed for good."""
+    def _failure_of_lane(self, failures: list[FailedCall]) -> FailedCall | None:
+        """Find a failure for which no row is to blame, so that none must fail permanently."""
         for call, failure in failures:
             if failure.cause.action in (Action.PARK_MODEL, Action.PARK_PROVIDER):
                 return call, failure

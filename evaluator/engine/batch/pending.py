@@ -49,6 +49,7 @@ class PendingBatch:
     def add(self, call: Request, entry: bytes, max_cost: float | None) -> None:
         with self._storing():
             self.size += self._file.write(self._separator + entry if self.keys else entry)
+            self._file.flush()
         self.keys.append(call.key)
         config = self._configs.setdefault(call.config, len(self._configs))
         line = {"key": to_hex(call.key), "caller": config, **call.labels, **call.config.labels}
@@ -57,10 +58,6 @@ class PendingBatch:
         self.max_cost = (self.max_cost or 0) + (max_cost or 0) if known else None
         self._has_first_calls |= call.is_first
         self._grown = time.monotonic()
-
-    def seal(self) -> None:
-        with self._storing():
-            self._file.flush()
 
     def intent(self, model: ResolvedModel, after: str | None) -> OpenBatch:
         return OpenBatch(

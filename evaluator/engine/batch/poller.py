@@ -7,7 +7,8 @@ import asyncio
 import logging
 import math
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from typing import TypeAlias
 
 import anyio
 
@@ -15,7 +16,7 @@ from evaluator.core.calls import Action, Cause, Failure, Reply
 from evaluator.core.key import to_hex
 from evaluator.core.request import ModelConfig, Request
 from evaluator.engine.batch.client import BatchError, Client
-from evaluator.engine.batch.reconcile import Unmatched, reconcile
+from evaluator.engine.batch.reconcile import reconcile
 from evaluator.engine.context import RunContext
 from evaluator.planning.models import ResolvedModel
 from evaluator.providers.batches.base import Remote, Result
@@ -29,14 +30,7 @@ _SURELY_LISTED = 2 * 3600.0  # seconds after the intent, with time for the slowe
 _OUTAGE_SECONDS = 2 * 3600.0
 _NO_RESULT = Failure(Cause.MALFORMED, "the batch ended without a result for this call")
 
-
-@dataclass
-class BatchResults:
-    """What became of a batch. Its replies are in the log already."""
-
-    remote: Remote | None  # None if it never arrived
-    replies: int = 0
-    failures: list[tuple[Request, Failure]] = field(default_factory=list)
+FailedCall: TypeAlias = tuple[Request, Failure]
 
 
 class BatchPoller:
@@ -54,22 +48,24 @@ class BatchPoller:
         # A live run takes what is ready, and leaves the rest.
         self._waits = self._cancels or (options.get("batch") and options.get("wait", True))
         self.batch = batch
-        self.done: int | None = None  # by the provider's count
+        self.remote: Remote | None = None  # as last seen; None if it is not known to have arrived
         self.is_busy = True  # it may be about to bring more work
         self.problem: str | None = None
-        self.cost = 0.0
+        self.replies, self.cost = 0, 0.0  # of what it has stored
         self._model, self._client, self._context = model, client, context
         self._ruled_out: set[str] = set()
         self._is_cancelled = False
 
-    async def follow(self) -> BatchResults | None:
-        """None if the batch is left open."""
+    async def follow(self) -> list[FailedCall] | None:
+        """Store the replies, and return the calls that got none. None if the batch is left open."""
         pause, heard = FIRST_PAUSE, time.monotonic()
         patience = self._model.endpoint.settings.outage_wait
         while True:
             try:
-                if results := await self._poll():
-                    return results
+                if await self._has_ended():
+                    self.is_busy = True
+                    async with self._context.collecting:
+                        return await self._collect()
                 heard, self.problem = time.monotonic(), None
             except BatchError as error:
                 failure = error.failure
@@ -87,36 +83,32 @@ class BatchPoller:
             await asyncio.sleep(pause)
             pause = min(pause * 1.5, LONGEST_PAUSE)
 
-    async def _poll(self) -> BatchResults | None:
-        if self.batch.id is None:
-            found = await self._reconcile()
-            if not isinstance(found, Remote):
-                return self._unanswered(BatchResults(None)) if found is Unmatched.ABSENT else None
-            self.batch = replace(self.batch, id=found.id)
+    async def _has_ended(self) -> bool:
+        """Look at the batch once. One that never arrived has ended too."""
+        batch_id = self.batch.id
+        if batch_id is None:
+            found, is_certain = await self._reconcile()
+            if found is None:
+                return is_certain
+            self.batch = replace(self.batch, id=(batch_id := found.id))
             self._journal.update(self.batch)
-        assert self.batch.id is not None
-        remote = await self._client.get(self.batch.id)
-        self.done = remote.done
-        if remote.state != "running":
-            self.is_busy = True
-            async with self._context.collecting:
-                return await self._collect(remote)
-        if self._cancels and not self._is_cancelled:
+        self.remote = remote = await self._client.get(batch_id)
+        if remote.state == "running" and self._cancels and not self._is_cancelled:
             await self._cancel(remote)
-        return None
+        return remote.state != "running"
 
-    async def _reconcile(self) -> Remote | Unmatched:
+    async def _reconcile(self) -> tuple[Remote | None, bool]:
         arguments = (self.batch, self._client, self._journal, self._ruled_out)
-        found = await reconcile(*arguments)
-        if found is Unmatched.ABSENT and time.time() - self.batch.time < _SURELY_LISTED:
-            delay = min(LISTING_DELAY, self._model.endpoint.settings.timeout)
-            _log.warning(
-                f"{self.batch.model}: batch {self.batch.name} seems not to have arrived. Looking "
-                f"once more in {math.ceil(delay)} s, before its calls count as unsent."
-            )
-            await asyncio.sleep(delay)
-            found = await reconcile(*arguments)
-        return found
+        found, is_certain = await reconcile(*arguments)
+        if found or not is_certain or time.time() - self.batch.time >= _SURELY_LISTED:
+            return found, is_certain
+        delay = min(LISTING_DELAY, self._model.endpoint.settings.timeout)
+        _log.warning(
+            f"{self.batch.model}: batch {self.batch.name} seems not to have arrived. Looking "
+            f"once more in {math.ceil(delay)} s, before its calls count as unsent."
+        )
+        await asyncio.sleep(delay)
+        return await reconcile(*arguments)
 
     async def _cancel(self, remote: Remote) -> None:
         try:
@@ -130,8 +122,8 @@ class BatchPoller:
             "it has made."
         )
 
-    async def _collect(self, remote: Remote) -> BatchResults:
-        context, model, results = self._context, self._model, BatchResults(remote)
+    async def _collect(self) -> list[FailedCall]:
+        context, model = self._context, self._model
         calls, failures = self._open_calls(), dict[str, Failure]()
         max_cost = (self.batch.worst_usd or 0) / self.batch.calls if context.budget.has_limit else 0
 
@@ -143,21 +135,17 @@ class BatchPoller:
             if isinstance(outcome, Reply) or outcome.usage is not None:  # it was billed
                 del calls[result.custom_id]
                 self.cost += context.store(call, outcome, model, reserved=max_cost)
-                results.replies += 1
+                self.replies += 1
             else:
                 failures[result.custom_id] = outcome
 
-        await self._client.results(remote, take)
+        if self.remote is not None:
+            await self._client.results(self.remote, take)
         await anyio.to_thread.run_sync(context.run.logs.calls.sync)
-        results.failures = [(call, failures.get(each, _NO_RESULT)) for each, call in calls.items()]
-        return results
-
-    def _unanswered(self, results: BatchResults) -> BatchResults:
-        results.failures = [(call, _NO_RESULT) for call in self._open_calls().values()]
-        return results
+        return [(call, failures.get(each, _NO_RESULT)) for each, call in calls.items()]
 
     def _open_calls(self) -> dict[str, Request]:
-        """By custom id. They come from the journal, so the sweep may have changed since."""
+        """Read the unanswered calls, by custom id, from the journal: the sweep may have changed."""
         batch = self.batch
         configs = [
             ModelConfig(batch.model, each["revision"], each["params"]) for each in batch.callers

@@ -1,7 +1,5 @@
 """Finding a batch whose creation was cut short, so that it is neither lost nor sent twice."""
 
-from enum import Enum, auto
-
 from evaluator.core.calls import Cause, Failure
 from evaluator.core.key import to_hex
 from evaluator.engine.batch.client import BatchError, Client
@@ -9,58 +7,42 @@ from evaluator.providers.batches.base import Remote
 from evaluator.store.batches import Journal, OpenBatch
 
 
-class Unmatched(Enum):
-    ABSENT = auto()
-    UNSURE = auto()  # some batch looks like it, and only its results will tell
-
-
 async def reconcile(
     batch: OpenBatch, client: Client, journal: Journal, ruled_out: set[str]
-) -> Remote | Unmatched:
-    """`strangers` gathers the ids that were ruled out."""
-    listed = await _listed_since(batch, client)
-    if client.api.keeps_names:
-        return next((each for each in listed if each.name == batch.name), Unmatched.ABSENT)
+) -> tuple[Remote | None, bool]:
+    """Return the provider's batch, if it is listed, and whether that answer is certain.
+
+    It is not while a nameless batch of the same size runs: only its results will tell. The ids of
+    batches that prove to be others' are added to `ruled_out`.
+    """
     ruled_out.update(each.id for each in journal.batches() if each.id)
-    found = Unmatched.ABSENT
-    for each in listed:
-        if each.id in ruled_out or each.calls not in (batch.calls, None):
-            continue
-        if each.state == "running":
-            found = Unmatched.UNSURE
-        elif await _holds_its_calls(each, batch, client, journal):
-            return each
-        else:
-            ruled_out.add(each.id)
-    return found
-
-
-async def _listed_since(batch: OpenBatch, client: Client) -> list[Remote]:
-    """Newest first, and as far back as is needed."""
-    listed: list[Remote] = []
-    cursor, cursors = None, set[str]()
-    while True:
+    is_certain, cursor, cursors = True, None, set[str | None]()
+    while cursor not in cursors:  # None comes again after the last page
+        cursors.add(cursor)
         page, cursor = await client.page(cursor)
         for each in page:
-            if batch.after == each.id:
-                return listed
-            if batch.name == each.name:
-                return [each]
-            listed.append(each)
-        if cursor is None:
-            break
-        if cursor in cursors:
-            raise BatchError(Failure(Cause.REJECTED, "the list of batches goes in circles"))
-        cursors.add(cursor)
+            if each.name == batch.name:
+                return each, True
+            if each.id == batch.after:  # the rest are older than ours
+                return None, is_certain
+            is_alike = not client.api.keeps_names and each.calls in (batch.calls, None)
+            if not is_alike or each.id in ruled_out:
+                continue
+            if each.state == "running":
+                is_certain = False
+            elif await _is_ours(each, batch, client, journal):
+                return each, True
+            else:
+                ruled_out.add(each.id)
+    if cursor is not None:
+        raise BatchError(Failure(Cause.REJECTED, "the list of batches goes in circles"))
     if batch.after is not None:
         message = f"{batch.after} has left the list of batches, so this may be another account's"
         raise BatchError(Failure(Cause.REJECTED, message))
-    return listed
+    return None, is_certain
 
 
-async def _holds_its_calls(
-    remote: Remote, batch: OpenBatch, client: Client, journal: Journal
-) -> bool:
+async def _is_ours(remote: Remote, batch: OpenBatch, client: Client, journal: Journal) -> bool:
     theirs: set[str] = set()
     await client.results(remote, lambda result: theirs.add(result.custom_id))
     ours = {to_hex(key) for key, _, _ in journal.calls(batch)}

@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack
 from anyio.abc import TaskGroup
 
 from evaluator.core.wording import counted
-from evaluator.engine.batch.client import batch_client
+from evaluator.engine.batch.client import Client
 from evaluator.engine.batch.lane import BatchLane
 from evaluator.engine.batch.poller import BatchPoller
 from evaluator.engine.context import RunContext
@@ -33,7 +33,6 @@ class BatchRunner:
         self._context, self._models, self._options = context, models, options
         self._journal = Journal(context.run.folder)
         self._lanes: dict[str, BatchLane] = {}
-        self._is_submitting = False
 
     @property
     def in_flight(self) -> int:
@@ -43,7 +42,7 @@ class BatchRunner:
     def is_idle(self) -> bool:
         """Whether nothing can move but by a batch that is left open."""
         can_move = self._context.schedule.can_move
-        return not self._is_submitting and not any(
+        return not any(
             lane.pollers or lane.pending or (lane.takes_calls and can_move(name))
             for name, lane in self._lanes.items()
         )
@@ -59,8 +58,7 @@ class BatchRunner:
             submits = model.batch and name in context.schedule.lanes
             if not (has_batches or submits):
                 continue
-            note = context.recorder.lanes[name].note
-            client = await resources.enter_async_context(batch_client(model, note))
+            client = Client(model, context.recorder.lanes[name], resources)
             is_certain = has_batches or serves_batches(model.endpoint) is not None
             if is_certain or await client.is_served():
                 priced = ResolvedModel(name, model.endpoint, context.run, batch=True)
@@ -107,7 +105,7 @@ class BatchRunner:
         if not context.budget.try_reserve(reserved):
             context.budget.is_spent, reserved = True, None
         if lane is not None:
-            lane.poller(batch, reserved)
+            lane.follow(batch, reserved)
             return
         context.budget.release(reserved, reserved or 0)
         _log.warning(
@@ -125,7 +123,7 @@ class BatchRunner:
                     if lane.pending and (
                         refused or lane.pending.is_due or self._live_lanes_are_idle()
                     ):
-                        await self._submit(lane)
+                        await lane.submit()
             is_idle = not any(lane.pollers or lane.pending for lane in lanes)
             # This waits for live calls to end. If there are none, it ends the run.
             if refused and is_idle and await budget.reserve(refused):
@@ -141,16 +139,11 @@ class BatchRunner:
                 if call and not lane.add(call):
                     return lane.model.max_cost_of(call)
                 if lane.pending and lane.pending.is_full:
-                    await self._submit(lane)
+                    await lane.submit()
             turns += 1
             if turns % _TURNS_AT_ONCE == 0:
                 await asyncio.sleep(0)
         return None
-
-    async def _submit(self, lane: BatchLane) -> None:
-        self._is_submitting = True
-        await lane.submit()
-        self._is_submitting = False
 
     def _live_lanes_are_idle(self) -> bool:
         schedule = self._context.schedule
@@ -160,7 +153,7 @@ class BatchRunner:
 
 def _waiting_on(pollers: list[BatchPoller]) -> str:
     text = described([poller.batch for poller in pollers])
-    if done := sum(poller.done or 0 for poller in pollers):
+    if done := sum(poller.remote.done or 0 for poller in pollers if poller.remote):
         text += f", {done:,} done"
     problem = next((poller.problem for poller in pollers if poller.problem), None)
     return f"{text} ({problem})" if problem else text

@@ -14,7 +14,7 @@ from evaluator.core.calls import Action, Cause, Failure, Outcome, Reply
 from evaluator.engine.limits.breaker import Breaker
 from evaluator.engine.limits.concurrency import ConcurrencyLimit
 from evaluator.engine.limits.rate_search import RateSearch, Rivals
-from evaluator.engine.limits.rates import Rates, Reservation, TokenMeter, limiter_for, lowest
+from evaluator.engine.limits.rates import Rates, Reservation, TokenMeter, lowest
 from evaluator.providers.lane_limits import LaneLimits
 from evaluator.providers.limits import Limits
 from evaluator.providers.settings import Quota
@@ -37,7 +37,7 @@ class SharedQuota:
     """A provider's own limits, which hold for all its models together."""
 
     def __init__(self, quota: Quota) -> None:
-        self.requests, self.tokens = limiter_for(quota.rpm), limiter_for(quota.tpm)
+        self.rates = Rates(quota.rpm, quota.tpm)
         self.slots = asyncio.Semaphore(quota.concurrency) if quota.concurrency else None
         self.rivals = Rivals()
 
@@ -65,24 +65,18 @@ class Admission:
         self._now = asyncio.get_running_loop().time
         self._turn, self._changed = asyncio.Lock(), asyncio.Event()
         self._newcomer = asyncio.Lock()  # lets one first attempt at a time into the line
-        self._reported_limit = 0.0
+        self._headers, self._reported_limit = Limits(), 0.0
         self._follow_limits()
-
-    @property
-    def rpm(self) -> float | None:
-        """The pace that is kept now, if any."""
-        limiters = filter(None, [self._rates.requests, self._shared.requests])
-        return min((limiter.per_second * 60 for limiter in limiters), default=None)
 
     def close(self) -> None:
         self.is_closed = True
         self._changed.set()
 
     def try_admit(self) -> Ticket | None:
-        """The way through when there is nothing to wait for.
+        """Admit a call at once, if there is nothing to wait for.
 
         It passes those in line, who go at one a turn of the event loop: joining them would keep
-        the line alive for good. They get their room as the limit rises or a worker retires.
+        the line alive permanently. They get their room as the limit rises or a worker retires.
         """
         if self._is_free and self.in_flight < self.concurrency.width:
             now = self._now()
@@ -97,7 +91,8 @@ class Admission:
             async with self._newcomer if is_first else nullcontext(), self._turn:
                 while True:
                     await self._wait_for_room()
-                    reserved = self._reserve(size, cap)
+                    counts = self._counts_tokens
+                    reserved = self._meter.reserve(size, cap, self._headers) if counts else _NOTHING
                     if isinstance(reserved, Failure):
                         return reserved
                     if ticket := await self._pass(reserved):
@@ -113,18 +108,21 @@ class Admission:
         latency: float,
         first_failure: bool,
     ) -> bool:
-        """Learn from an attempt. True if its failure was the outage's and not the job's."""
+        """Learn from an attempt. True if its failure was the outage's and not the request's."""
         was_paused, during_outage = self.breaker.reason is not None, False
-        if limits is not None and limits[:3] != self._rates.headers[:3]:
+        if limits is not None and limits[:3] != self._headers[:3]:
             self._event("limit", source="headers", rpm=limits.rpm, tpm=limits.tpm)
-            self._rates.learn(limits, self.in_flight)
-            self._follow_limits()
+            self._headers = limits
+            self._follow_limits(sent=self.in_flight)
         if isinstance(outcome, Reply):
             self.breaker.answered(ticket.serial)
             self.concurrency.answered(ticket.serial, ticket.load, latency)
             if self._counts_tokens:
-                self._settle_tokens(ticket, outcome)
-        elif outcome.cause is Cause.WORKER:  # says nothing of the provider or the job
+                tokens, output = self._meter.settle(ticket.reserved, outcome.usage, self._headers)
+                for rates in (self._rates, self._shared.rates):
+                    rates.tokens.settle(tokens)
+                    rates.output.settle(output)
+        elif outcome.cause is Cause.WORKER:  # says nothing of the provider or the request
             during_outage = True
         elif outcome.cause.action is Action.RETRY:
             during_outage = self._failed(ticket, outcome, latency, first_failure)
@@ -165,27 +163,14 @@ class Admission:
     def _held_until(self) -> float:
         return max(self.search.hold_until, self.breaker.resume_at if self.breaker.reason else 0)
 
-    def _reserve(self, size: int, cap: int | None) -> Reservation | Failure:
-        if not self._counts_tokens:
-            return _NOTHING
-        return self._meter.reserve(size, cap, self._rates.headers)
-
     async def _pass(self, reserved: Reservation) -> Ticket | None:
         """None if the lane was held while the call waited for the rate limiters."""
-        rates, shared = self._rates, self._shared
-        if rates.output_tokens:
-            await rates.output_tokens.take(reserved.output_tokens)
-        if rates.tokens:
-            await rates.tokens.take(reserved.tokens)
-        if rates.requests:
-            await rates.requests.take(1)
+        shared = self._shared
+        await self._rates.take(reserved)
         # What is shared comes last, so that a slow model holds none of it while it waits.
         if shared.slots:
             await shared.slots.acquire()
-        if shared.tokens:
-            await shared.tokens.take(reserved.tokens)
-        if shared.requests:
-            await shared.requests.take(1)
+        await shared.rates.take(reserved)
         now = self._now()
         if now < self._held_until():
             if shared.slots:
@@ -215,14 +200,6 @@ class Admission:
             self.concurrency.timed_out(ticket.load)
         return self.breaker.failed(ticket.serial, failure, now, first_failure=first_failure)
 
-    def _settle_tokens(self, ticket: Ticket, reply: Reply) -> None:
-        rates = self._rates
-        tokens, output = self._meter.settle(ticket.reserved, reply.usage, rates.headers)
-        for limiter in filter(None, [rates.tokens, self._shared.tokens]):
-            limiter.settle(tokens)
-        if rates.output_tokens:
-            rates.output_tokens.settle(output)
-
     def _follow_search(self) -> None:
         limit = self.search.limit if self.search.per_second else 0
         if abs(limit - self._reported_limit) > self._reported_limit / 10:
@@ -232,12 +209,14 @@ class Admission:
                 self.concurrency.ramp_again(self.in_flight)
         self._follow_limits()
 
-    def _follow_limits(self) -> None:
-        rates, shared = self._rates, self._shared
-        rates.follow(self.search.per_second)
-        self._counts_tokens = bool(rates.tokens or rates.output_tokens or shared.tokens)
-        self._is_paced = self._counts_tokens or bool(rates.requests or shared.requests)
-        self._is_free = not (self._is_paced or shared.slots)
+    def _follow_limits(self, sent: int = 1) -> None:
+        own, shared = self._rates, self._shared.rates
+        own.follow(self._headers, self.search.per_second, sent)
+        pace = min(own.requests.per_second, shared.requests.per_second)
+        self.rpm = pace * 60 if pace < math.inf else None
+        self._counts_tokens = own.counts_tokens or shared.counts_tokens
+        self._is_paced = self._counts_tokens or self.rpm is not None
+        self._is_free = not (self._is_paced or self._shared.slots)
 
     def _report_pause(self) -> None:
         if reason := self.breaker.reason:

@@ -20,11 +20,13 @@ _DISCOUNT = 0.25  # the most of an amount that credit pays for, so that a refund
 
 
 class RateLimiter:
-    def __init__(self, per_second: float, debt: float = 0) -> None:
+    """Spaces out its takers. At an infinite rate they pass at once."""
+
+    def __init__(self, per_second: float = math.inf) -> None:
         self.per_second = per_second
         self.is_guess = False  # of a limit that has been met, where a spurt would only be refused
         self._limiter = AsyncLimiter(1, 1)
-        self._debt = debt  # owed beyond what the limiter holds; below 0, a credit
+        self._debt = 0.0  # owed beyond what the limiter holds; below 0, a credit
         self._paid = 0.0  # seconds in all
         self._recent: deque[tuple[float, float]] = deque()  # each taker's time, and `_paid` then
         self._turn = asyncio.Lock()
@@ -33,7 +35,16 @@ class RateLimiter:
     def _slack(self) -> float:
         return _LEAST_SLACK if self.is_guess else _SLACK
 
+    def set_rate(self, per_second: float, debt: float = 0) -> None:
+        """Change the rate. If there was no limit before, start afresh, owing `debt`."""
+        if self.per_second == math.inf:
+            self._debt = debt
+            self._recent.clear()
+        self.per_second = per_second
+
     async def take(self, amount: float) -> None:
+        if self.per_second == math.inf:
+            return
         async with self._turn:
             if not self._recent:
                 await self._charge(self._slack)  # nothing has been lost yet

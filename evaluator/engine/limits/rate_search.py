@@ -40,6 +40,8 @@ class Rivals:
 
 
 class RateSearch:
+    """Estimates one lane's rate limit, and gives the pace to keep in `per_second`."""
+
     def __init__(self, rivals: Rivals) -> None:
         self._rivals, self._rival_until = rivals, -math.inf
         self.per_second: float | None = None  # None while no limit is in sight
@@ -71,7 +73,7 @@ class RateSearch:
             self._is_by_minute &= self.per_second is not None
 
     def refused(self, serial: int, retry_after: float | None, sent_at: float, now: float) -> None:
-        """`serial` is the call's place among those that were `sent`, from 1."""
+        """`serial` is the call's position among those that were `sent`, from 1."""
         self._accepted -= 1
         if sent_at < self._rival_until:
             self._rivals.accepted -= 1
@@ -79,7 +81,7 @@ class RateSearch:
         if self._accepted > self._accepted_at_refusal:
             self._streak = 0
         self._accepted_at_refusal = self._accepted
-        if serial <= self._sent_at_drop:  # no news, but the last estimate took it for accepted
+        if serial <= self._sent_at_drop:  # nothing new, but the last estimate took it for accepted
             if self.per_second is not None:
                 self._set_limit(self.limit, sent_at)
             return

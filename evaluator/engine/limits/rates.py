@@ -3,6 +3,7 @@
 A limit comes from the sweep, from the provider's headers or from its 429s, and the lowest holds.
 """
 
+import math
 from typing import NamedTuple
 
 from evaluator.core.calls import BYTES_PER_TOKEN, Cause, Failure, Usage
@@ -21,49 +22,35 @@ class Reservation(NamedTuple):
     is_guess: bool = False  # made before any reply had been counted
 
 
-def limiter_for(per_minute: float | None) -> RateLimiter | None:
-    return RateLimiter(per_minute * _HEADROOM / 60) if per_minute else None
-
-
 def lowest(*limits: float | None) -> float | None:
     return min(filter(None, limits), default=None)
 
 
+def _per_second(*per_minute: float | None) -> float:
+    return (lowest(*per_minute) or math.inf) * _HEADROOM / 60
+
+
 class Rates:
-    """The rate limiters of one lane."""
+    """The rate limiters of one lane, or of all the lanes of a provider."""
 
     def __init__(self, rpm: float | None, tpm: float | None) -> None:
-        self._configured, self.headers = Limits(rpm, tpm), Limits()
-        self.requests, self.tokens = limiter_for(rpm), limiter_for(tpm)
-        self.output_tokens: RateLimiter | None = None
-        self._stated = self.requests.per_second if self.requests else None
+        self._configured = Limits(rpm, tpm)
+        self.requests, self.tokens, self.output = RateLimiter(), RateLimiter(), RateLimiter()
+        self.follow(Limits(), None, 0)
 
-    def learn(self, headers: Limits, in_flight: int) -> None:
-        self.headers = headers
-        requests = limiter_for(lowest(self._configured.rpm, headers.rpm))
-        self._stated = requests.per_second if requests else None
-        if requests is not None and self.requests is None:
-            requests.settle(in_flight)  # the calls that were sent before count against it too
-        self.requests = _adjusted(self.requests, requests)
-        self.tokens = _adjusted(self.tokens, limiter_for(lowest(self._configured.tpm, headers.tpm)))
-        self.output_tokens = _adjusted(self.output_tokens, limiter_for(headers.output_tpm))
+    def follow(self, headers: Limits, searched: float | None, sent: int) -> None:
+        """Keep below the headers and the `searched` calls a second. `sent` count against these."""
+        stated = _per_second(self._configured.rpm, headers.rpm)
+        self.requests.set_rate(min(stated, searched or math.inf), debt=sent)
+        self.requests.is_guess = searched is not None
+        self.tokens.set_rate(_per_second(self._configured.tpm, headers.tpm))
+        self.output.set_rate(_per_second(headers.output_tpm))
+        self.counts_tokens = min(self.tokens.per_second, self.output.per_second) < math.inf
 
-    def follow(self, searched: float | None) -> None:
-        """Keep below the calls a second that 429s have shown."""
-        rate = lowest(self._stated, searched)
-        if rate is None:
-            self.requests = None
-            return
-        self.requests = self.requests or RateLimiter(rate, debt=1)
-        self.requests.per_second, self.requests.is_guess = rate, searched is not None
-
-
-def _adjusted(limiter: RateLimiter | None, wanted: RateLimiter | None) -> RateLimiter | None:
-    """A limiter that is in use stays, since it remembers what was taken."""
-    if limiter is None or wanted is None:
-        return wanted
-    limiter.per_second = wanted.per_second
-    return limiter
+    async def take(self, reserved: Reservation) -> None:
+        await self.output.take(reserved.output_tokens)
+        await self.tokens.take(reserved.tokens)
+        await self.requests.take(1)
 
 
 class TokenMeter:

@@ -6,26 +6,26 @@ budget hold for the whole cluster, no disk is shared, and a lost worker costs on
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:  # workers import this package too, and need neither
-    from evaluator.engine.runners import Transport
-    from evaluator.runs.open_run import OpenRun
+from evaluator.engine.ray.connection import connected
+
+if TYPE_CHECKING:  # workers import this package too, and need no planner
+    from evaluator.planning.checked_run import CheckedRun
 
 
 @contextmanager
-def ray_transport(address: str, run: "OpenRun") -> Iterator["Transport"]:
-    """Connect to `local`, `auto` or HOST:PORT, and check every node before anything is sent."""
-    from evaluator.engine.ray.connection import connected
-
-    # These import Ray, which reads its settings when it is first imported.
+def ray_backends(address: str, checked: "CheckedRun") -> Iterator[tuple[Any, Any]]:
+    """Connect and check every node. Yield what makes a model's back end, and that of functions."""
     with connected(address):
-        from evaluator.engine.ray.checker import RayChecker
-        from evaluator.engine.ray.dispatch import Dispatcher
+        # These import Ray, which reads its settings when it is first imported.
+        from evaluator.engine.ray.dispatch import RayModelBackend, make_workers
         from evaluator.engine.ray.nodes import check_nodes
         from evaluator.engine.ray.packaging import pack_scorers
-        from evaluator.engine.runners import Transport
+        from evaluator.engine.ray.scorers import RayFunctionBackend
 
-        scorers = pack_scorers(run)
+        scorers = pack_scorers(checked.run)
         check_nodes(list(scorers.values()))
-        yield Transport(Dispatcher().sender, RayChecker(scorers))
+        functions = RayFunctionBackend(checked.functions, scorers)
+        yield partial(RayModelBackend, make_workers()), functions

@@ -5,9 +5,9 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -38,16 +38,18 @@ def connected(address: str) -> Iterator[None]:
     if not re.fullmatch(r"local|auto|([\w.-]+|\[.+\]):\d+", address):
         raise InputError(f'--ray takes local, auto or HOST:PORT, not "{address}". {_HOW_TO_JOIN}')
     settings = _SETTINGS | (_LOCAL_SETTINGS if address == "local" else _JOIN_SETTINGS)
-    with _default_variables(settings):
+    with ExitStack() as stack:
+        for name in settings.keys() - os.environ.keys():
+            os.environ[name] = settings[name]
+            stack.callback(os.environ.pop, name, None)
         import ray
 
-        if not ray.is_initialized():
-            with _initialised(address):
-                yield
-            return
-        current = ray.get_runtime_context().gcs_address
-        if address not in ("auto", current) and (address != "local" or len(ray.nodes()) > 1):
-            _log.warning(f"Ray is already connected to {current}, so {address} is not used.")
+        if ray.is_initialized():
+            current = ray.get_runtime_context().gcs_address
+            if address not in ("auto", current) and (address != "local" or len(ray.nodes()) > 1):
+                _log.warning(f"Ray is already connected to {current}, so {address} is not used.")
+        else:
+            stack.enter_context(_initialised(address))
         yield
 
 
@@ -84,17 +86,6 @@ def _initialised(address: str) -> Iterator[None]:
         finished.set()
         if ready.done():
             thread.join()
-
-
-@contextmanager
-def _default_variables(variables: Mapping[str, str]) -> Iterator[None]:
-    unset = {name: value for name, value in variables.items() if name not in os.environ}
-    os.environ.update(unset)
-    try:
-        yield
-    finally:
-        for name in unset:
-            os.environ.pop(name, None)
 
 
 @contextmanager

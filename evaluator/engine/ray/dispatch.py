@@ -8,8 +8,7 @@ because a delay would undo the rate limiter's spacing.
 import asyncio
 import logging
 import pickle
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack
 from ipaddress import ip_address
 from itertools import cycle, islice
 from pathlib import Path
@@ -18,18 +17,19 @@ from urllib.parse import urlsplit
 
 import anyio
 import ray
+from anyio.abc import TaskGroup
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from evaluator.core.calls import Cause, Failure, Message
+from evaluator.core.request import Request
 from evaluator.engine.backends.base import Attempt
-from evaluator.engine.backends.http import Sender, http_sender
+from evaluator.engine.backends.model import ModelBackend
 from evaluator.engine.ray.http_worker import HEARTBEAT_SECONDS, HttpWorker, Route
 from evaluator.engine.ray.nodes import cpu_count, live_nodes
-from evaluator.providers.endpoint import Endpoint
-from evaluator.providers.wires import Wire
+from evaluator.planning.models import ResolvedModel
 
 _log = logging.getLogger("evaluator")
-_MAX_RELAYS = 8  # more than one driver can keep busy
+_MAX_WORKERS = 8  # more than one driver can keep busy
 _GATHER_SECONDS = 0.004  # a trip to Ray costs the driver as much CPU as several calls do
 _LARGEST_CHUNK = 256
 _FIRST_WAIT, _RESTART_WAIT = 30.0, 1.0
@@ -41,20 +41,22 @@ _BROKEN = Failure(Cause.CONNECTION, "the Ray worker could not make the call"), N
 class _WorkerHandle:
     """Exchanges chunks with one HTTP worker, and replaces the worker whenever it is lost."""
 
-    def __init__(self, node: str, routes: list[Route], gather_seconds: float) -> None:
-        self.is_up = self.is_here = False
+    def __init__(self, node: str, gather_seconds: float) -> None:
+        self.is_started = self.is_up = self.is_here = False
         self.open: dict[int, asyncio.Future[Attempt]] = {}
-        self.chunk: list[tuple[int, int, list[Message]]] = []
+        self.chunk: list[tuple[int, int, Route | None, list[Message]]] = []
         self.sent = 0
-        self._node, self._routes, self._gather_seconds = node, routes, gather_seconds
+        self._node, self._gather_seconds = node, gather_seconds
+        self._routes: set[int] = set()  # the keys of those that the worker has
         self._has_work = asyncio.Event()
 
-    def send(self, route: int, messages: list[Message]) -> "asyncio.Future[Attempt]":
-        serial = self.sent = self.sent + 1
-        future = self.open[serial] = asyncio.Future[Attempt]()
-        if not self.chunk:
-            self._has_work.set()
-        self.chunk.append((serial, route, messages))
+    def send(self, route: Route, messages: list[Message]) -> "asyncio.Future[Attempt]":
+        self.sent += 1
+        future = self.open[self.sent] = asyncio.Future[Attempt]()
+        key = id(route.wire)
+        self.chunk.append((self.sent, key, None if key in self._routes else route, messages))
+        self._routes.add(key)
+        self._has_work.set()
         return future
 
     async def run(self) -> None:
@@ -78,7 +80,7 @@ class _WorkerHandle:
                         f"A Ray worker was lost. Calls to be made again: {len(self.open):,}."
                     )
             finally:
-                self.is_up, self.chunk = False, []
+                self.is_up, self.chunk, self._routes = False, [], set()
                 for serial in list(self.open):
                     self._resolve(serial, _LOST)
                 if ray.is_initialized():
@@ -86,14 +88,12 @@ class _WorkerHandle:
             await asyncio.sleep(_RESTART_WAIT)
 
     async def _deliver(self, worker: Any) -> None:
-        routes_sent = 0
         while True:
             await self._has_work.wait()
             await asyncio.sleep(_GATHER_SECONDS)
-            new_routes, routes_sent = self._routes[routes_sent:], len(self._routes)
             chunk, self.chunk = self.chunk, []
             self._has_work.clear()
-            await worker.start.remote(new_routes, pickle.dumps(chunk))
+            await worker.start.remote(pickle.dumps(chunk))
 
     async def _collect(self, worker: Any) -> None:
         while True:
@@ -108,80 +108,47 @@ class _WorkerHandle:
             future.set_result(attempt)
 
 
-class _LaneSender:
-    """Sends one lane's attempts through the workers, or directly if none can take them."""
+def make_workers() -> list[_WorkerHandle]:
+    """Spread the workers over the nodes, this one first."""
+    here = ray.get_runtime_context().get_node_id()
+    nodes = sorted((node["NodeID"] for node in live_nodes()), key=lambda node: node != here)
+    count = min(max(len(nodes), cpu_count() - 1), _MAX_WORKERS)
+    # The more workers, the longer each gathers, so that the trips a second stay the same.
+    return [_WorkerHandle(node, _GATHER_SECONDS * count) for node in islice(cycle(nodes), count)]
 
-    def __init__(
-        self, endpoint: Endpoint, direct: Sender, workers: list[_WorkerHandle], routes: list[Route]
-    ) -> None:
-        self._endpoint, self._direct = endpoint, direct
-        self._workers, self._routes = workers, routes
-        ca_file = endpoint.settings.ca_file
+
+class RayModelBackend(ModelBackend):
+    """Sends one model's attempts through the workers, or directly if none can take them."""
+
+    def __init__(self, workers: list[_WorkerHandle], model: ResolvedModel) -> None:
+        super().__init__(model)
+        self._workers, ca_file = workers, model.endpoint.settings.ca_file
         self._certificates = None if ca_file is None else Path(ca_file).read_bytes()
-        self._needs_this_node = names_this_machine(endpoint.proxy or endpoint.base_url)
-        self._route_indexes: dict[Wire, int] = {}
-        self._worker: _WorkerHandle | None = None
+        self._is_remote = not names_this_machine(model.endpoint.proxy or model.endpoint.base_url)
 
-    async def send(self, wire: Wire, messages: list[Message]) -> Attempt:
-        worker = self._worker
-        if worker is None or not 0 < len(worker.chunk) < _LARGEST_CHUNK:
-            worker = self._worker = self._choose()
-            if worker is None:
-                return await self._direct.send(wire, messages)
-        route = self._route_indexes.get(wire)
-        if route is None:
-            route = self._route_indexes[wire] = len(self._routes)
-            self._routes.append(Route(id(self), self._endpoint, wire, self._certificates))
-        return await worker.send(route, messages)
+    async def open(self, resources: AsyncExitStack, tasks: TaskGroup) -> None:
+        """Also start the workers, which all models share, if this is the first to open."""
+        await super().open(resources, tasks)
+        new = [each for each in self._workers if not each.is_started]
+        for worker in new:
+            worker.is_started = True
+            tasks.start_soon(worker.run)
+        with anyio.move_on_after(_FIRST_WAIT):
+            while not all(worker.is_up for worker in new):
+                await asyncio.sleep(0.02)
 
-    def _choose(self) -> _WorkerHandle | None:
-        """Return a worker whose next chunk has room, or else the one with the fewest open calls."""
-        usable = [each for each in self._workers if each.is_up]
-        if self._needs_this_node:
-            usable = [each for each in usable if each.is_here]
-        return min(
-            usable,
+    async def send(self, request: Request) -> Attempt:
+        # A worker whose next chunk has room, or else the one with the fewest open calls.
+        worker = min(
+            (each for each in self._workers if each.is_up and (each.is_here or self._is_remote)),
             key=lambda each: (not 0 < len(each.chunk) < _LARGEST_CHUNK, len(each.open), each.sent),
             default=None,
         )
-
-
-class Dispatcher:
-    """Gives each lane a sender. All share the workers, which live as long as the first sender."""
-
-    def __init__(self) -> None:
-        here = ray.get_runtime_context().get_node_id()
-        nodes = sorted((node["NodeID"] for node in live_nodes()), key=lambda node: node != here)
-        count = min(max(len(nodes), cpu_count() - 1), _MAX_RELAYS)
-        self._nodes = list(islice(cycle(nodes), count))  # one for each worker
-        self._routes: list[Route] = []
-        self._workers: list[_WorkerHandle] = []
-
-    @asynccontextmanager
-    async def sender(self, endpoint: Endpoint) -> AsyncIterator[Sender]:
-        async with self._running_workers(), http_sender(endpoint) as direct:
-            yield _LaneSender(endpoint, direct, self._workers, self._routes)
-
-    @asynccontextmanager
-    async def _running_workers(self) -> AsyncIterator[None]:
-        if self._workers:
-            yield
-            return
-        # The more workers, the longer each gathers, so that the trips a second stay the same.
-        gather_seconds = _GATHER_SECONDS * len(self._nodes)
-        self._workers = [_WorkerHandle(node, self._routes, gather_seconds) for node in self._nodes]
-        # Not a task group: the engine opens senders inside a scope of its own that ends earlier.
-        tasks = [asyncio.create_task(worker.run()) for worker in self._workers]
-        try:
-            with anyio.move_on_after(_FIRST_WAIT):
-                while not all(worker.is_up for worker in self._workers):
-                    await asyncio.sleep(0.02)
-            yield
-        finally:
-            for task in tasks:
-                task.cancel()
-            with anyio.CancelScope(shield=True):
-                await asyncio.wait(tasks)
+        if worker is None:
+            return await super().send(request)
+        wire = self._model.wire(request.config)
+        route = Route(self.name, self._model.endpoint, wire, self._certificates)
+        return await worker.send(route, request.input)
 
 
 def names_this_machine(url: str) -> bool:

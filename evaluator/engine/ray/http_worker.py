@@ -15,7 +15,7 @@ import ray
 
 from evaluator.core.calls import Message
 from evaluator.engine.backends.base import Attempt
-from evaluator.engine.backends.http import Sender, http_sender
+from evaluator.engine.backends.http import HttpSender
 from evaluator.engine.limits.open_files import fit_to_file_limit
 from evaluator.providers.endpoint import Endpoint
 from evaluator.providers.wires import Wire
@@ -25,9 +25,9 @@ _MAX_SOCKETS = 65_000
 
 
 class Route(NamedTuple):
-    """Where and how attempts are sent. A worker gets each once, and then only its index."""
+    """Where and how attempts are sent. A worker gets each once, and then only its key."""
 
-    lane: int
+    lane: str
     endpoint: Endpoint
     wire: Wire
     certificates: bytes | None  # the contents of the endpoint's `ca_file`
@@ -39,8 +39,8 @@ class HttpWorker:
     def __init__(self, gather_seconds: float) -> None:
         self._gather_seconds = gather_seconds
         self._open = AsyncExitStack()
-        self._routes: list[Route] = []
-        self._senders: dict[int, Sender] = {}  # by lane
+        self._routes: dict[int, Route] = {}
+        self._senders: dict[str, HttpSender] = {}  # by lane
         self._sending: set[asyncio.Task[None]] = set()
         self._finished: list[tuple[int, Attempt | None]] = []
         self._has_finished = asyncio.Event()
@@ -50,13 +50,12 @@ class HttpWorker:
     async def address(self) -> str:
         return str(ray.util.get_node_ip_address())
 
-    async def start(self, new_routes: list[Route], chunk: bytes) -> None:
-        self._routes += new_routes
-        for route in new_routes:
+    async def start(self, chunk: bytes) -> None:
+        for serial, key, route, messages in pickle.loads(chunk):
+            route = self._routes.setdefault(key, route)
             if route.lane not in self._senders:
-                self._senders[route.lane] = await self._open_sender(route)
-        for serial, index, messages in pickle.loads(chunk):
-            task = asyncio.create_task(self._send(serial, self._routes[index], messages))
+                self._senders[route.lane] = self._open_sender(route)
+            task = asyncio.create_task(self._send(serial, route, messages))
             self._sending.add(task)
             task.add_done_callback(self._sending.discard)
 
@@ -70,14 +69,14 @@ class HttpWorker:
         self._has_finished.clear()
         return pickle.dumps(finished)
 
-    async def _open_sender(self, route: Route) -> Sender:
+    def _open_sender(self, route: Route) -> HttpSender:
         endpoint = route.endpoint
         with NamedTemporaryFile(suffix=".pem", buffering=0) as file:
             if route.certificates is not None:
                 file.write(route.certificates)
                 settings = endpoint.settings.model_copy(update={"ca_file": file.name})
                 endpoint = replace(endpoint, settings=settings)
-            return await self._open.enter_async_context(http_sender(endpoint))
+            return HttpSender(endpoint, self._open)
 
     async def _send(self, serial: int, route: Route, messages: list[Message]) -> None:
         attempt = None  # reports a bug here to the driver, which would otherwise wait for ever

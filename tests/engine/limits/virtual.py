@@ -111,7 +111,7 @@ class Backend(base.Backend):
     def __init__(self, name, endpoint, provider, cap):
         self.name, self.limits, self._provider = name, LaneLimits.of(endpoint, name), provider
         self._wire = SimpleNamespace(model=name, max_output=cap, timeout=endpoint.settings.timeout)
-        self._model = SimpleNamespace(name=name, endpoint=endpoint)
+        self._model = SimpleNamespace(name=name, own_name=name, endpoint=endpoint)
 
     async def open(self, resources, tasks):
         pass

@@ -8,27 +8,27 @@ from typing import Any
 import ray
 
 from evaluator.core.calls import Cause, Failure, Outcome
-from evaluator.engine.backends.function import Chunk, run_scorer
+from evaluator.engine.backends.function import Chunk, FunctionBackend, run_scorer
 from evaluator.engine.ray.nodes import cpu_count
 from evaluator.engine.ray.packaging import PackagedFunction, identity
-from evaluator.usercode.functions import describe
+from evaluator.usercode.functions import Functions, describe
 
 _log = logging.getLogger("evaluator")
 _TRIES = 3  # for a single row, since the process may have died for another reason
 _DIED = Failure(Cause.SCORER, f"the scorer's process died {_TRIES} times on this row")
 
 
-class RayChecker:
+class RayFunctionBackend(FunctionBackend):
     """Scores each chunk in a task with one CPU, and splits a chunk whose process dies."""
 
-    def __init__(self, scorers: Mapping[Hashable, PackagedFunction]) -> None:
-        self.width = cpu_count() + 1  # one waits, so that no core idles between chunks
-        if scorers and self.width == 1:
+    def __init__(self, functions: Functions, scorers: Mapping[Hashable, PackagedFunction]) -> None:
+        super().__init__(functions, cpu_count() + 1)  # one waits, so that no core idles
+        if scorers and not cpu_count():
             _log.warning("The Ray cluster has no CPUs. Python scorers wait until it gets some.")
         self._stored = {name: ray.put(scorer) for name, scorer in scorers.items()}
         self._task = ray.remote(num_cpus=1, max_retries=0)(_score)
 
-    async def check(self, chunk: Chunk) -> list[Outcome]:
+    async def _run(self, chunk: Chunk) -> list[Outcome]:
         rows = [(identity(function), row, reply) for function, row, reply in chunk]
         for _ in range(_TRIES if len(rows) == 1 else 1):
             task = self._task.remote(self._stored, rows)
@@ -44,7 +44,7 @@ class RayChecker:
         if len(rows) == 1:
             return [_DIED]
         half = len(chunk) // 2
-        return await self.check(chunk[:half]) + await self.check(chunk[half:])
+        return await self._run(chunk[:half]) + await self._run(chunk[half:])
 
 
 @cache
