@@ -3,13 +3,15 @@
 import logging
 import time
 from collections import deque
-from typing import Any, Protocol
+from typing import Any, TypeAlias
 
 import anyio
 
 from evaluator.core import jsonio
-from evaluator.core.calls import Failure, Outcome, Reply, Usage
-from evaluator.core.request import LOCAL, Callee, ModelConfig, Request
+from evaluator.core.calls import Failure, Outcome, Reply
+from evaluator.core.request import LOCAL, ModelConfig, Request
+from evaluator.engine.backends.base import Backend
+from evaluator.planning.models import ResolvedModel
 from evaluator.providers.redaction import REDACTED
 from evaluator.runs.open_run import OpenRun
 from evaluator.store.files import cannot_write
@@ -21,13 +23,7 @@ _log = logging.getLogger("evaluator")
 _RATE_SAMPLES = 60  # the rate is over this many ticks
 _SHORTEST_KEY = 16  # a shorter secret could be an ordinary word of a reply
 
-
-class Priced(Protocol):
-    """What made a reply: a back end, or a model in a batch."""
-
-    secrets: tuple[str, ...]
-
-    def cost(self, usage: Usage) -> tuple[float | None, Basis]: ...
+Priced: TypeAlias = Backend | ResolvedModel  # what made a reply, live or in a batch
 
 
 class Recorder:
@@ -40,7 +36,6 @@ class Recorder:
         """Whether requests were left out on purpose, so that a finished run still lacks them."""
         self._started = time.monotonic() - status.seconds
         self._samples: deque[tuple[float, list[int]]] = deque(maxlen=_RATE_SAMPLES)
-        self._versions: dict[Callee, str | None] = {}  # the latest
         self._events: list[bytes] = []
 
     def record(
@@ -67,7 +62,7 @@ class Recorder:
             (lane.errors.get(outcome.cause) or lane.note(outcome.cause, outcome.message)).rows += 1
         else:
             lane.new += 1
-            if outcome.version != self._versions.get(callee):
+            if outcome.version is not None:
                 self._note_version(request.config, outcome.version)
         return cost or 0
 
@@ -118,8 +113,7 @@ class Recorder:
                 lane.state, lane.reason = "done", None
         self.event("stop", ending=ending)
 
-    def _note_version(self, config: ModelConfig, version: str | None) -> None:
-        self._versions[config] = version
+    def _note_version(self, config: ModelConfig, version: str) -> None:
         before = self.status.add_version(config.model, config.revision, version)
         if before and config.provider != LOCAL:
             self.event("version", lane=config.lane, version=version, before=before)

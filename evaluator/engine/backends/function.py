@@ -36,12 +36,10 @@ def run_scorer(function: Any, row: Row, reply: str) -> Outcome:
             value = anyio.run(_awaited, value)
         if value is None:
             return Reply("")
-        if isinstance(value, str | bytes) or not hasattr(value, "__float__"):
-            return Failure(
-                Cause.SCORER, f"the scorer returned a {type(value).__name__}, not a number"
-            )
-        if not math.isfinite(value := float(value)):
-            return Failure(Cause.SCORER, f"the scorer returned {value}, not a finite number")
+        is_number = hasattr(value, "__float__") and not isinstance(value, str | bytes)
+        if not (is_number and math.isfinite(value := float(value))):
+            what = value if is_number else f"a {type(value).__name__}"
+            return Failure(Cause.SCORER, f"the scorer returned {what}, not a finite number")
     except KeyboardInterrupt:
         raise
     except BaseException as error:

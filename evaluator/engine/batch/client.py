@@ -55,7 +55,7 @@ class Client:
     """The requests of one model's batch API. Each raises `BatchError` if it fails."""
 
     def __init__(self, model: ResolvedModel, status: LaneStatus, resources: AsyncExitStack) -> None:
-        self._endpoint, self._status = model.endpoint, status
+        self.model, self.status, self._endpoint = model, status, model.endpoint
         self.api = BATCH_APIS[model.endpoint.api](model.endpoint, model.own_name)
         # A fresh connection each time: creating a batch over a stale one would leave it in doubt.
         timeout = model.endpoint.settings.timeout
@@ -118,7 +118,7 @@ class Client:
             limit = min(limit, self._endpoint.settings.max_retries)
             if once or failure.cause.action is not Action.RETRY or retries >= limit:
                 raise BatchError(failure)
-            self._status.note(failure.cause, failure.message)
+            self.status.note(failure.cause, failure.message)
             stated = min(failure.retry_after or 0, _LONGEST_RETRY_AFTER)
             await asyncio.sleep(min(backoff, MAX_BACKOFF) + stated)
             retries, backoff = retries + 1, backoff * 2

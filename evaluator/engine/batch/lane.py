@@ -22,8 +22,8 @@ from evaluator.engine.batch.pending import PendingBatch
 from evaluator.engine.batch.poller import BatchPoller, FailedCall
 from evaluator.engine.context import RunContext
 from evaluator.engine.lane import REJECTIONS_TO_PARK
-from evaluator.planning.models import ResolvedModel
 from evaluator.store.batches import Journal, OpenBatch
+from evaluator.store.files import cannot_write
 from evaluator.sweep.options import RunOptions
 
 _log = logging.getLogger("evaluator")
@@ -31,6 +31,7 @@ _MAX_FAILED_BATCHES = 2  # each has had its retries
 _REGROWTH = 1.5
 _NO_ROOM = (Cause.RATE_LIMIT, Cause.TOO_LONG)  # of a batch: the queue is full, or it is too large
 _NEVER_ARRIVED = Failure(Cause.CONNECTION, "the batch never arrived")
+_TOO_LARGE = Failure(Cause.TOO_LONG, "the request is larger than a whole batch")
 
 
 class BatchLane:
@@ -38,27 +39,23 @@ class BatchLane:
 
     def __init__(
         self,
-        model: ResolvedModel,
         client: Client,
         context: RunContext,
         tasks: TaskGroup,
         options: RunOptions,
-        *,
         submits: bool,
     ) -> None:
         """Without `submits` it only collects, and a live lane sends what is left."""
-        self.model, self.submits = model, submits
+        self.model, self.status, self.submits = client.model, client.status, submits
         self._tasks, self._options, self._journal = tasks, options, Journal(context.run.folder)
-        self.status = context.recorder.lanes[model.name]
         self.pending: PendingBatch | None = None
         self.pollers: list[BatchPoller] = []
         self.left_open: list[BatchPoller] = []
         self.is_creating = False
         self._client, self._context = client, context
         self._is_closed = not submits
-        self._largest = min(
-            client.api.max_calls, model.endpoint.settings.batch_size or client.api.max_calls
-        )
+        size = self.model.endpoint.settings.batch_size or client.api.max_calls
+        self._largest = min(size, client.api.max_calls)
         # What the provider's queue is thought to have room for. Others may share it.
         self._max_calls, self._max_open = self._largest, math.inf
         self._failed_batches = 0  # batches in a row that did not get through
@@ -72,18 +69,20 @@ class BatchLane:
         """Add a call to the pending batch, or put it back. False if the budget lacks room."""
         api, context, pending = self._client.api, self._context, self.pending
         body = self.model.wire(call.config).body(call.input)
-        entry, max_cost = (
-            jsonio.dumps(api.entry(to_hex(call.key), body)),
-            self.model.max_cost_of(call),
-        )
+        entry = jsonio.dumps(api.entry(to_hex(call.key), body))
+        max_cost = self.model.max_cost_of(call)
         if len(entry) > api.max_bytes:
-            self._fail(call, Failure(Cause.TOO_LONG, "the request is larger than a whole batch"))
+            self._gives_up(call, _TOO_LARGE)
         elif pending and pending.size + len(api.separator) + len(entry) > api.max_bytes:
             pending.is_full = True
             context.schedule.put_back(call)
         elif context.budget.try_reserve(max_cost, adds_to_one=pending is not None):
-            self.pending = pending = pending or PendingBatch(context.run.folder.path, api.separator)
-            pending.add(call, entry, max_cost)
+            folder = context.run.folder.path
+            try:
+                self.pending = pending = pending or PendingBatch(folder, api.separator)
+                pending.add(call, entry, max_cost)
+            except OSError as error:
+                raise cannot_write(folder, error) from None
             pending.is_full = len(pending.keys) >= self._max_calls
         else:
             context.schedule.put_back(call)
@@ -111,7 +110,7 @@ class BatchLane:
             self.follow(batch, reserved=batch.worst_usd)
 
     def follow(self, batch: OpenBatch, reserved: float | None) -> None:
-        poller = BatchPoller(batch, self.model, self._client, self._context, self._options)
+        poller = BatchPoller(batch, self._client, self._context, self._options)
         self.pollers.append(poller)
         self._tasks.start_soon(self._follow, poller, reserved)
 
@@ -157,6 +156,7 @@ class BatchLane:
         self.pollers.remove(poller)
         if failures is None:
             self.left_open.append(poller)
+            poller.advise()
             self._context.budget.release(reserved, max((reserved or 0) - poller.cost, 0))
             return
         self._handle_failures(poller, failures)
@@ -195,17 +195,14 @@ class BatchLane:
         return rejections[0] if alike and is_many and not has_replied else None
 
     def _gives_up(self, call: Request, failure: Failure) -> bool:
+        """Store the failure, unless the call is worth another try."""
+        self.status.note(failure.cause, failure.message)
         self._tries[call.key] += 1
         is_retried = self._tries[call.key] <= self.model.endpoint.settings.max_retries
         if failure.cause.action is Action.RETRY and (is_retried or not self.submits):
-            self.status.note(failure.cause, failure.message)
             return False
-        self._fail(call, failure)
-        return True
-
-    def _fail(self, call: Request, failure: Failure) -> None:
-        self.status.note(failure.cause, failure.message)
         self._context.store(call, failure, self.model)
+        return True
 
     def _batch_failed(self, failure: Failure, calls: int) -> None:
         """A whole batch did not get through, at no cost."""
@@ -223,17 +220,13 @@ class BatchLane:
             )
             return
         self._failed_batches += 1
-        is_transient = failure.cause.action is Action.RETRY
-        if not is_transient or self._failed_batches > _MAX_FAILED_BATCHES:
-            self._park(self._advice(failure))
-
-    def _advice(self, failure: Failure) -> str:
         if failure.cause.action is Action.PARK_PROVIDER:
-            return advice(failure, self.model)
-        return (
-            f"A batch was not accepted: {failure.message.rstrip('. ')}. To call this provider "
-            f"live, set providers.{self.model.endpoint.name}.batch to false."
-        )
+            self._park(advice(failure, self.model))
+        elif failure.cause.action is not Action.RETRY or self._failed_batches > _MAX_FAILED_BATCHES:
+            self._park(
+                f"A batch was not accepted: {failure.message.rstrip('. ')}. To call this provider "
+                f"live, set providers.{self.model.endpoint.name}.batch to false."
+            )
 
     def _park(self, reason: str) -> None:
         if self.submits:

@@ -2,8 +2,8 @@
 
 import secrets
 import time
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -12,7 +12,7 @@ from evaluator.core.key import to_hex
 from evaluator.core.request import ModelConfig, Request
 from evaluator.planning.models import ResolvedModel
 from evaluator.store.batches import OpenBatch
-from evaluator.store.files import cannot_write, read_at
+from evaluator.store.files import read_at
 
 _CHUNK_BYTES = 2**18
 # Judge calls trickle in while a live model works. They are gathered, but not for ever.
@@ -20,7 +20,7 @@ _LONGEST_GAP, _LONGEST_GATHERING = 30.0, 600.0  # seconds
 
 
 class PendingBatch:
-    """A batch that is being filled."""
+    """A batch that is being filled. Making one, or adding to it, may raise `OSError`."""
 
     def __init__(self, folder: Path, separator: bytes) -> None:
         self.name = f"evaluator-{secrets.token_hex(6)}"
@@ -29,35 +29,22 @@ class PendingBatch:
         self.size = 0
         self.max_cost: float | None = 0.0
         self.is_full = False
-        self._folder, self._separator = folder, separator
+        self.due = self._latest = time.monotonic() + _LONGEST_GATHERING
+        """When it should go, even though live lanes may bring more calls for it."""
+        self._separator, self._file = separator, TemporaryFile(dir=folder)  # noqa: SIM115
         self._configs: dict[ModelConfig, int] = {}
-        self._has_first_calls = False
-        self._started = self._grown = time.monotonic()
-        with self._storing():
-            self._file = TemporaryFile(dir=folder)  # noqa: SIM115
-
-    @property
-    def is_due(self) -> bool:
-        """Whether it should go even though live lanes may bring more calls for it."""
-        now = time.monotonic()
-        return (
-            self._has_first_calls
-            or now > self._grown + _LONGEST_GAP
-            or now > self._started + _LONGEST_GATHERING
-        )
 
     def add(self, call: Request, entry: bytes, max_cost: float | None) -> None:
-        with self._storing():
-            self.size += self._file.write(self._separator + entry if self.keys else entry)
-            self._file.flush()
+        self.size += self._file.write(self._separator + entry if self.keys else entry)
+        self._file.flush()
         self.keys.append(call.key)
         config = self._configs.setdefault(call.config, len(self._configs))
         line = {"key": to_hex(call.key), "caller": config, **call.labels, **call.config.labels}
         self.journal_lines.append(jsonio.dumps(line) + b"\n")
         known = max_cost is not None and self.max_cost is not None
         self.max_cost = (self.max_cost or 0) + (max_cost or 0) if known else None
-        self._has_first_calls |= call.is_first
-        self._grown = time.monotonic()
+        self._latest = 0 if call.is_first else self._latest  # only follow-ups trickle in
+        self.due = min(time.monotonic() + _LONGEST_GAP, self._latest)
 
     def intent(self, model: ResolvedModel, after: str | None) -> OpenBatch:
         return OpenBatch(
@@ -81,10 +68,3 @@ class PendingBatch:
     def close(self) -> None:
         with suppress(OSError):  # flushing to a full disk what is no longer wanted
             self._file.close()
-
-    @contextmanager
-    def _storing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise cannot_write(self._folder, error) from None

@@ -15,10 +15,10 @@ import anyio
 from evaluator.core.calls import Action, Cause, Failure, Reply
 from evaluator.core.key import to_hex
 from evaluator.core.request import ModelConfig, Request
+from evaluator.core.wording import counted
 from evaluator.engine.batch.client import BatchError, Client
 from evaluator.engine.batch.reconcile import reconcile
 from evaluator.engine.context import RunContext
-from evaluator.planning.models import ResolvedModel
 from evaluator.providers.batches.base import Remote, Result
 from evaluator.store.batches import Journal, OpenBatch
 from evaluator.sweep.options import RunOptions
@@ -37,12 +37,7 @@ class BatchPoller:
     """Asks after one batch until it has ended, and then stores its replies."""
 
     def __init__(
-        self,
-        batch: OpenBatch,
-        model: ResolvedModel,
-        client: Client,
-        context: RunContext,
-        options: RunOptions,
+        self, batch: OpenBatch, client: Client, context: RunContext, options: RunOptions
     ) -> None:
         self._journal, self._cancels = Journal(context.run.folder), options.get("cancel_batches")
         # A live run takes what is ready, and leaves the rest.
@@ -52,14 +47,15 @@ class BatchPoller:
         self.is_busy = True  # it may be about to bring more work
         self.problem: str | None = None
         self.replies, self.cost = 0, 0.0  # of what it has stored
-        self._model, self._client, self._context = model, client, context
+        self._model, self._client, self._context = client.model, client, context
         self._ruled_out: set[str] = set()
         self._is_cancelled = False
 
     async def follow(self) -> list[FailedCall] | None:
         """Store the replies, and return the calls that got none. None if the batch is left open."""
         pause, heard = FIRST_PAUSE, time.monotonic()
-        patience = self._model.endpoint.settings.outage_wait
+        stated = self._model.endpoint.settings.outage_wait
+        patience = _OUTAGE_SECONDS if stated is None else stated
         while True:
             try:
                 if await self._has_ended():
@@ -69,11 +65,9 @@ class BatchPoller:
                 heard, self.problem = time.monotonic(), None
             except BatchError as error:
                 failure = error.failure
-                self._context.recorder.lanes[self.batch.model].note(failure.cause, failure.message)
+                self._client.status.note(failure.cause, failure.message)
                 self.problem = failure.message
-                is_late = time.monotonic() - heard >= (
-                    _OUTAGE_SECONDS if patience is None else patience
-                )
+                is_late = time.monotonic() - heard >= patience
                 if failure.cause.action is not Action.RETRY or is_late:
                     return None
             # A batch that only looks like ours may be a colleague's, and is never cancelled.
@@ -82,6 +76,23 @@ class BatchPoller:
             self.is_busy = False
             await asyncio.sleep(pause)
             pause = min(pause * 1.5, LONGEST_PAUSE)
+
+    def advise(self) -> None:
+        """Tell the user of a batch that is left open, if they need to know."""
+        batch = self.batch
+        what = f"batch {batch.id or batch.name} of {counted(batch.calls, 'call')}"
+        doubt = f"{what} cannot be read" if batch.id else f"it is not known whether {what} arrived"
+        if self.problem:
+            _log.warning(
+                f"{batch.model}: {doubt}: {self.problem.rstrip('. ')}. Its calls are not sent "
+                "again. Run again with a key of the account that submitted it. Or, if its console "
+                f"shows no such batch, pass --forget-batch {batch.name} to send them anew."
+            )
+        elif batch.id is None:
+            _log.warning(
+                f"{batch.model}: {doubt}. The provider is working on one of that size, and its "
+                "results will tell. Until then it is neither sent again nor cancelled."
+            )
 
     async def _has_ended(self) -> bool:
         """Look at the batch once. One that never arrived has ended too."""

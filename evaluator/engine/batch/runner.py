@@ -5,6 +5,7 @@ Lanes are filled in turn, a call at a time, so that a budget cuts them all at th
 
 import asyncio
 import logging
+import time
 from contextlib import AsyncExitStack
 
 from anyio.abc import TaskGroup
@@ -49,7 +50,7 @@ class BatchRunner:
 
     async def start(self, resources: AsyncExitStack, tasks: TaskGroup) -> None:
         context, batches = self._context, self._journal.batches()
-        resources.callback(self._leave)
+        resources.callback(self._drop_pending)
         for name, model in self._models.items():
             if self._options.get("cancel_batches"):
                 context.schedule.close(name)
@@ -58,12 +59,11 @@ class BatchRunner:
             submits = model.batch and name in context.schedule.lanes
             if not (has_batches or submits):
                 continue
-            client = Client(model, context.recorder.lanes[name], resources)
+            priced = ResolvedModel(name, model.endpoint, context.run, batch=True)
+            client = Client(priced, context.recorder.lanes[name], resources)
             is_certain = has_batches or serves_batches(model.endpoint) is not None
             if is_certain or await client.is_served():
-                priced = ResolvedModel(name, model.endpoint, context.run, batch=True)
-                lane = BatchLane(priced, client, context, tasks, self._options, submits=submits)
-                self._lanes[name] = lane
+                self._lanes[name] = BatchLane(client, context, tasks, self._options, submits)
             else:
                 self._models[name] = ResolvedModel(name, model.endpoint, context.run)
                 _log.warning(live_notice(name))
@@ -84,14 +84,10 @@ class BatchRunner:
                 lane.status.state = "waiting" if pollers else "running"
                 lane.status.reason = _waiting_on(pollers) if pollers else None
 
-    def _leave(self) -> None:
-        """Drop what was not submitted, and tell of each batch that needs the user."""
+    def _drop_pending(self) -> None:
         for lane in self._lanes.values():
             if lane.pending is not None:
                 lane.pending.close()
-            for poller in lane.left_open:
-                if poller.problem or poller.batch.id is None:
-                    _log.warning(_advice(poller))
 
     def _reattach(self, batch: OpenBatch) -> None:
         context, lane = self._context, self._lanes.get(batch.model)
@@ -120,9 +116,8 @@ class BatchRunner:
             # What is being collected may bring more calls for the same batch.
             if not any(poller.is_busy for lane in lanes for poller in lane.pollers):
                 for lane in lanes:
-                    if lane.pending and (
-                        refused or lane.pending.is_due or self._live_lanes_are_idle()
-                    ):
+                    is_due = lane.pending and (refused or lane.pending.due < time.monotonic())
+                    if is_due or (lane.pending and self._live_lanes_are_idle()):
                         await lane.submit()
             is_idle = not any(lane.pollers or lane.pending for lane in lanes)
             # This waits for live calls to end. If there are none, it ends the run.
@@ -157,20 +152,3 @@ def _waiting_on(pollers: list[BatchPoller]) -> str:
         text += f", {done:,} done"
     problem = next((poller.problem for poller in pollers if poller.problem), None)
     return f"{text} ({problem})" if problem else text
-
-
-def _advice(poller: BatchPoller) -> str:
-    batch = poller.batch
-    what = f"batch {batch.id or batch.name} of {counted(batch.calls, 'call')}"
-    if poller.problem is None:
-        return (
-            f"{batch.model}: it is not known whether {what} arrived. The provider is working on "
-            "one of that size, and its results will tell. Until then it is neither sent again "
-            "nor cancelled."
-        )
-    problem = f"{what} cannot be read" if batch.id else f"it is not known whether {what} arrived"
-    return (
-        f"{batch.model}: {problem}: {poller.problem.rstrip('. ')}. Its calls are not sent again. "
-        "Run again with a key of the account that submitted it. Or, if the provider's console "
-        f"shows no such batch, pass --forget-batch {batch.name} to send them anew."
-    )

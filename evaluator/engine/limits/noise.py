@@ -28,6 +28,8 @@ class Tally(NamedTuple):
 
 
 class Noise:
+    """The share of one lane's 429s that is let pass without slowing it."""
+
     def __init__(self) -> None:
         self._share, self._term, self._left = _FIRST_SHARE, _FIRST_TERM, _FIRST_TERM
         self._allowance, self._sent = 2.0, 0

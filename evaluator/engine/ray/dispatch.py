@@ -35,14 +35,14 @@ _LARGEST_CHUNK = 256
 _FIRST_WAIT, _RESTART_WAIT = 30.0, 1.0
 _LONGEST_SILENCE = 12 * HEARTBEAT_SECONDS
 _LOST = Failure(Cause.WORKER, "the Ray worker that made the call was lost"), None
-_BROKEN = Failure(Cause.CONNECTION, "the Ray worker could not make the call"), None
 
 
 class _WorkerHandle:
     """Exchanges chunks with one HTTP worker, and replaces the worker whenever it is lost."""
 
     def __init__(self, node: str, gather_seconds: float) -> None:
-        self.is_started = self.is_up = self.is_here = False
+        self.is_started = self.is_up = False
+        self.is_here = node == ray.get_runtime_context().get_node_id()
         self.open: dict[int, asyncio.Future[Attempt]] = {}
         self.chunk: list[tuple[int, int, Route | None, list[Message]]] = []
         self.sent = 0
@@ -67,14 +67,14 @@ class _WorkerHandle:
         while ray.is_initialized():  # or Ray would start itself again
             worker = actor.options(scheduling_strategy=placement).remote(self._gather_seconds)
             try:
-                self.is_here = await worker.address.remote() == ray.util.get_node_ip_address()
+                await worker.__ray_ready__.remote()
                 self.is_up = True
                 async with anyio.create_task_group() as tasks:
                     tasks.start_soon(self._deliver, worker)
                     tasks.start_soon(self._collect, worker)
             except* (ray.exceptions.RayError, TimeoutError):
                 if not self.is_up:  # it did not even start, so its node is gone
-                    placement = "SPREAD"
+                    placement, self.is_here = "SPREAD", False
                 if self.open:
                     _log.warning(
                         f"A Ray worker was lost. Calls to be made again: {len(self.open):,}."
@@ -100,7 +100,7 @@ class _WorkerHandle:
             async with asyncio.timeout(_LONGEST_SILENCE):
                 finished = await worker.collect.remote()
             for serial, attempt in pickle.loads(finished):
-                self._resolve(serial, attempt or _BROKEN)
+                self._resolve(serial, attempt)
 
     def _resolve(self, serial: int, attempt: Attempt) -> None:
         future = self.open.pop(serial)

@@ -11,9 +11,7 @@ from dataclasses import replace
 from tempfile import NamedTemporaryFile
 from typing import NamedTuple
 
-import ray
-
-from evaluator.core.calls import Message
+from evaluator.core.calls import Cause, Failure, Message
 from evaluator.engine.backends.base import Attempt
 from evaluator.engine.backends.http import HttpSender
 from evaluator.engine.limits.open_files import fit_to_file_limit
@@ -22,6 +20,7 @@ from evaluator.providers.wires import Wire
 
 HEARTBEAT_SECONDS = 5.0
 _MAX_SOCKETS = 65_000
+_BROKEN = Failure(Cause.CONNECTION, "the Ray worker could not make the call"), None
 
 
 class Route(NamedTuple):
@@ -42,13 +41,10 @@ class HttpWorker:
         self._routes: dict[int, Route] = {}
         self._senders: dict[str, HttpSender] = {}  # by lane
         self._sending: set[asyncio.Task[None]] = set()
-        self._finished: list[tuple[int, Attempt | None]] = []
+        self._finished: list[tuple[int, Attempt]] = []
         self._has_finished = asyncio.Event()
         fit_to_file_limit({"": _MAX_SOCKETS})
         gc.freeze()
-
-    async def address(self) -> str:
-        return str(ray.util.get_node_ip_address())
 
     async def start(self, chunk: bytes) -> None:
         for serial, key, route, messages in pickle.loads(chunk):
@@ -79,7 +75,7 @@ class HttpWorker:
             return HttpSender(endpoint, self._open)
 
     async def _send(self, serial: int, route: Route, messages: list[Message]) -> None:
-        attempt = None  # reports a bug here to the driver, which would otherwise wait for ever
+        attempt: Attempt = _BROKEN  # after a bug here, the driver would otherwise wait for ever
         with suppress(Exception):
             attempt = await self._senders[route.lane].send(route.wire, messages)
         self._finished.append((serial, attempt))

@@ -97,3 +97,18 @@ def test_one_program_can_start_ray_twice_and_from_an_event_loop(lab):
     assert (said, lab.fake.calls) == (b"", 10)
     assert findings(lab.out)["results"][0]["estimate"] == 0.5
     wait_until(ray_is_gone)
+
+
+def test_a_node_without_this_evaluator_is_named_before_any_call(lab):
+    (lab.folder / "site" / "evaluator").mkdir(parents=True)
+    (lab.folder / "site" / "evaluator" / "__init__.py").write_text("__version__ = '0.0'")
+    program = (
+        "import os, ray, evaluator\n"
+        "variables = {'PYTHONPATH': os.path.abspath('site')}\n"
+        "ray.init(num_cpus=1, include_dashboard=False, runtime_env={'env_vars': variables})\n"
+        "evaluator.run('sweep.yaml', ray='local', progress=False)"
+    )
+    lab.sweep(3)
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=300)
+    assert b"Install it on every node" in done.stderr
+    assert lab.fake.calls == 0
