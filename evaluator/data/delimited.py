@@ -11,7 +11,7 @@ from evaluator.core.rows import Row
 from evaluator.data.files import error_at, warn_once
 from evaluator.data.settings import FileData
 from evaluator.data.tables import SAMPLE_ROWS, Record, filled, header_index, is_set_off, table_rows
-from evaluator.data.text import pieces, whole_lines
+from evaluator.data.text import lines
 from evaluator.data.values import MAX_ROW_CHARACTERS, TOO_LARGE
 
 _DELIMITERS = ",;\t|"
@@ -31,7 +31,7 @@ def delimited_rows(source: FileData, usual: str) -> Iterator[tuple[int, Row]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     head: list[str] = []
     size = 0
-    for line in _lines(source):
+    for line in lines(source.file, source.encoding):
         head.append(line)
         size += len(line)
         if size > _SAMPLE_CHARACTERS and len(head) > SAMPLE_ROWS // 10:
@@ -46,13 +46,9 @@ def delimited_rows(source: FileData, usual: str) -> Iterator[tuple[int, Row]]:
     dialect = _dialect(head, source, delimiter)
     dialect.skipinitialspace = _is_spaced(_sample(head, source, delimiter), source)
     dialect.strict = True
-    return table_rows(_records(_lines(source), dialect, source, skipped), source)
-
-
-def _lines(source: FileData) -> Iterator[str]:
-    for chunk in whole_lines(pieces(source.file, source.encoding), source.file):
-        for line in chunk.split("\n"):
-            yield line + "\n"
+    return table_rows(
+        _records(lines(source.file, source.encoding), dialect, source, skipped), source
+    )
 
 
 def _delimiter(head: list[str], source: FileData, usual: str) -> str:
@@ -130,13 +126,13 @@ def _sample(head: list[str], source: FileData, delimiter: str) -> list[Record]:
 
 
 def _records(
-    lines: Iterable[str], dialect: csv.Dialect, source: FileData, skipped: int = 0
+    text: Iterable[str], dialect: csv.Dialect, source: FileData, skipped: int = 0
 ) -> Iterator[Record]:
     start, size = skipped + 1, 0
 
     def measured() -> Iterator[str]:
         nonlocal size
-        for line in islice(lines, skipped, None):
+        for line in islice(text, skipped, None):
             size += len(line)
             if size > MAX_ROW_CHARACTERS:
                 raise error_at(source.file, start, f"{TOO_LARGE} Is a quote open?")

@@ -3,20 +3,18 @@
 import gzip
 import io
 import logging
-import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from evaluator.core.errors import InputError, did_you_mean
 
 # Text packs about five to one, the most repetitive data some hundreds, and a bomb a thousand.
 MAX_EXPANSION = 500
 _ALWAYS_UNPACKED = 64_000_000  # bytes
-
-_BLOCK = 1 << 18
 
 _log = logging.getLogger("evaluator")
 
@@ -51,18 +49,12 @@ def opened(path: str | Path) -> Iterator[io.BufferedReader]:
         raise InputError(f"{shown(path)}: cannot be read: {error.strerror or error}.") from None
 
 
-def blocks(path: str | Path) -> Iterator[bytes]:
-    """Yield the file's bytes, unpacked if it is gzipped."""
+@contextmanager
+def unpacked(path: str | Path) -> Iterator[Any]:
+    """Open a file for its bytes, through gzip if it is packed."""
     with opened(path) as file:
-        if not file.peek(2).startswith(b"\x1f\x8b"):
-            yield from iter(lambda: file.read(_BLOCK), b"")
-            return
-        packed = os.fstat(file.fileno()).st_size
         try:
-            with gzip.open(file) as unpacked:
-                while block := unpacked.read(_BLOCK):
-                    check_expansion(path, packed, unpacked.tell())
-                    yield block
+            yield gzip.open(file) if file.peek(2).startswith(b"\x1f\x8b") else file  # noqa: SIM115
         except (EOFError, zlib.error, gzip.BadGzipFile):
             raise InputError(
                 f"{shown(path)}: the gzip file is damaged or cut short. Copy or pack it again."
@@ -80,8 +72,5 @@ def check_expansion(path: str | Path, packed: int, unpacked: int) -> None:
 def _near_name(path: Path) -> str:
     while not path.parent.is_dir() and path.parent != path:
         path = path.parent
-    try:
-        names = [entry.name for entry in path.parent.iterdir()]
-    except OSError:
-        names = []
+    names = (entry.name for entry in path.parent.glob("*"))
     return did_you_mean(path.name, names) or " Check its name and folder."

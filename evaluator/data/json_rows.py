@@ -17,7 +17,7 @@ from evaluator.core.errors import InputError, listing, unknown
 from evaluator.core.rows import Row
 from evaluator.data.files import error_at, shown
 from evaluator.data.settings import FileData
-from evaluator.data.text import pieces, whole_lines
+from evaluator.data.text import lines, take
 from evaluator.data.values import (
     MAX_NESTING,
     MAX_ROW_CHARACTERS,
@@ -33,7 +33,7 @@ _LONG_NUMBER = b"0" * 19
 _DECODER = json.JSONDecoder(strict=False)  # a raw tab or line break in a string has one meaning
 _BETWEEN_ROWS = re.compile(r"[\s\ufeff,\[\]]*")
 _LONGEST_TOKEN = 20  # an error this near the end of a piece may only mean that the piece ends
-_PART = 100_000  # characters, under half of a usual piece
+_PART = 100_000  # characters
 
 
 class _Value(NamedTuple):
@@ -44,22 +44,13 @@ class _Value(NamedTuple):
 
 def jsonl_rows(source: FileData) -> Iterator[tuple[int, Row]]:
     """Read one object a line and, from the first line that is not one, JSON of any layout."""
-    number = 0
-    chunks = whole_lines(pieces(source.file, source.encoding), source.file)
-    for chunk in chunks:
-        # orjson would silently round an integer beyond 64 bits.
-        has_long_number = _LONG_NUMBER in chunk.encode().translate(_DIGITS_AS_ZEROS)
-        first, lines = number + 1, chunk.split("\n")
-        for number, line in enumerate(lines, first):
-            if not line or line.isspace():
-                continue
-            row = None if has_long_number else _fast_row(line)
-            try:
-                yield number, row or plain_row(_DECODER.decode(line))
-            except (ValueError, RecursionError):
-                rest = chain(["\n".join(lines[number - first :])], chunks)
-                yield from _rows(source.file, (text + "\n" for text in rest), number)
-                return
+    text = lines(source.file, source.encoding)
+    for number, line in enumerate(text, 1):
+        try:
+            if line.strip():
+                yield number, _fast_row(line) or plain_row(_DECODER.decode(line))
+        except (ValueError, RecursionError):
+            yield from _rows(source.file, chain([line], text), number)
 
 
 def _rows(path: str, text: Iterator[str], first_line: int) -> Iterator[tuple[int, Row]]:
@@ -72,6 +63,8 @@ def _rows(path: str, text: Iterator[str], first_line: int) -> Iterator[tuple[int
 
 def _fast_row(line: str) -> Row | None:
     """Parse a line with orjson. None is for NaN, a lone surrogate, deep nesting or an error."""
+    if _LONG_NUMBER in line.encode().translate(_DIGITS_AS_ZEROS):
+        return None  # orjson would silently round an integer beyond 64 bits
     try:
         record = orjson.loads(line)
     except ValueError:
@@ -87,7 +80,7 @@ def _fast_row(line: str) -> Row | None:
 
 def json_records(source: FileData) -> Iterator[object]:
     """Read a list of rows, an object that holds one, or one object after another."""
-    values = _values(source.file, pieces(source.file, source.encoding))
+    values = _values(source.file, lines(source.file, source.encoding, cut=True))
     head = list(islice(values, 2))
     if len(head) == 1 and not head[0].is_listed and isinstance(head[0].value, dict):
         return iter(_held_rows(source, head[0].value))
@@ -96,7 +89,7 @@ def json_records(source: FileData) -> Iterator[object]:
 
 def json_object(path: Path) -> Any:
     """Read the object that a file starts with, whole. An empty file gives an empty one."""
-    return next((each.value for each in _values(path, pieces(path, None))), {})
+    return next((each.value for each in _values(path, lines(path, None, cut=True))), {})
 
 
 def _held_rows(source: FileData, document: dict[str, Any]) -> list[object]:
@@ -119,7 +112,6 @@ def _held_rows(source: FileData, document: dict[str, Any]) -> list[object]:
 def _values(path: str | Path, text: Iterator[str], line: int = 1) -> Iterator[_Value]:
     """Decode one value after another. A list is not built: its members come one at a time."""
     held, at, open_lists = "", 0, 0
-    text = filter(None, text)
     while True:
         gap = _BETWEEN_ROWS.match(held, at)[0]  # type: ignore[index]  # it matches everywhere
         at, line = at + len(gap), line + gap.count("\n")
@@ -133,7 +125,7 @@ def _values(path: str | Path, text: Iterator[str], line: int = 1) -> Iterator[_V
             if may_be_cut and open_lists and len(held) - at > MAX_ROW_CHARACTERS:
                 raise error_at(path, line, TOO_LARGE) from None
             # What is held grows severalfold, so that a long value is decoded only a few times.
-            if may_be_cut and (more := "".join(islice(text, 1 + (len(held) - at) // _PART))):
+            if may_be_cut and (more := take(text, _PART + 2 * (len(held) - at))):
                 held, at = held[at:] + more, 0
                 continue
             if at == len(held) and not open_lists:

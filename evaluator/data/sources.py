@@ -11,7 +11,7 @@ from evaluator.data.delimited import delimited_rows
 from evaluator.data.files import opened, shown
 from evaluator.data.json_rows import json_records, jsonl_rows
 from evaluator.data.settings import FileData, Format, HubData
-from evaluator.data.text import pieces
+from evaluator.data.text import lines, take
 from evaluator.data.values import BadRow, plain_row
 
 _OTHER_SUFFIXES = {"ndjson": "jsonl", "jsonlines": "jsonl", "tab": "tsv", "txt": "csv"}
@@ -85,7 +85,7 @@ def _format(source: FileData) -> str:
     if signed:
         return signed
     if named is None or suffix == "txt":
-        start = "".join(next(pieces(path, source.encoding))[:100].split())
+        start = "".join(take(lines(path, source.encoding, cut=True), 100)[:100].split())
         named = "json" if start.startswith(('{"', "[{")) else named
     if named is None:
         raise InputError(

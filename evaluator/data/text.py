@@ -6,12 +6,11 @@ What comes out has no byte-order mark, and ends its lines with a line feed alone
 import codecs
 import io
 import re
-from collections.abc import Iterable, Iterator
-from itertools import chain, dropwhile, islice
+from collections.abc import Iterator
 from pathlib import Path
 
 from evaluator.core.errors import InputError
-from evaluator.data.files import blocks, error_at, shown, warn_once
+from evaluator.data.files import check_expansion, error_at, shown, unpacked, warn_once
 from evaluator.data.values import MAX_ROW_CHARACTERS, TOO_LARGE
 
 MAX_TEXT_CHARACTERS = 4_000_000
@@ -23,49 +22,60 @@ _ENCODINGS = (
     *("cp932", "cp949", "cp950", "gb18030"),
 )
 _ASCII_LINE = re.compile(rb"(?<=\n)[^\0\n\x80-\xff]*\n")
+_BLOCK = 1 << 18
+_NUL = "this line has a NUL character. Remove it, or save as UTF-8."
 _FIX = "Save the file as UTF-8 or, if it is a data file, name its encoding with `encoding`."
 
 
 def read_text(path: str | Path) -> str:
     """Read a sweep, prompt or .env file. No message quotes the file."""
-    text = ""
-    for piece in pieces(path, None):
-        text += piece
-        if len(text) > MAX_TEXT_CHARACTERS:
-            raise InputError(
-                f"{shown(path)}: longer than the limit of {MAX_TEXT_CHARACTERS:,} characters. "
-                "Rows belong in a data file."
-            )
+    text = take(lines(path, None), MAX_TEXT_CHARACTERS + 1)
+    if len(text) > MAX_TEXT_CHARACTERS:
+        raise InputError(
+            f"{shown(path)}: longer than the limit of {MAX_TEXT_CHARACTERS:,} characters. "
+            "Rows belong in a data file."
+        )
     return text
 
 
-def pieces(path: str | Path, encoding: str | None) -> Iterator[str]:
-    """Yield the text of a file of any size, cut at arbitrary places."""
-    encoding = encoding or _detected(path)
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
-    line = 1
-    for index, block in enumerate(chain(blocks(path), [b""])):
+def lines(path: str | Path, encoding: str | None, *, cut: bool = False) -> Iterator[str]:
+    """Yield the lines of a file of any size. With `cut`, a long one comes in pieces."""
+    encoding, number, size = encoding or _detected(path), 1, 0
+    with unpacked(path) as file, io.TextIOWrapper(file, encoding) as text:
+        packed, longest = Path(path).stat().st_size, _BLOCK if cut else MAX_ROW_CHARACTERS + 2
         try:
-            text = decoder.decode(block, final=not block)
+            while line := text.readline(longest):
+                if len(line) > MAX_ROW_CHARACTERS + 1:
+                    raise error_at(path, number, TOO_LARGE)
+                if size < _BLOCK and "\0" in line:
+                    raise error_at(path, number, _NUL)
+                yield line if size else line.lstrip("\ufeff")
+                number, size = number + (line[-1] == "\n"), size + len(line)
+                if size > packed:
+                    check_expansion(path, packed, size)
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):
-                line += error.object[: error.start].decode(encoding, "replace").count("\n")
+                number += error.object[: error.start].decode(encoding, "replace").count("\n")
             problem = f"this line is not valid {encoding}: it is damaged or in another encoding."
-            raise error_at(path, line, f"{problem} {_FIX}") from None
-        if index == 0 and "\0" in text:
-            line += text.count("\n", 0, text.index("\0"))
-            raise error_at(
-                path, line, "this line has a NUL character. Remove it, or save as UTF-8."
-            )
-        line += text.count("\n")
-        yield text if index else text.lstrip("\ufeff")
+            raise error_at(path, number, f"{problem} {_FIX}") from None
+
+
+def take(text: Iterator[str], characters: int) -> str:
+    """Join the next lines, until they have so many characters or none is left."""
+    joined = io.StringIO()
+    while joined.tell() < characters and (line := next(text, None)) is not None:
+        joined.write(line)
+    return joined.getvalue()
 
 
 def _detected(path: str | Path) -> str:
     # Lines of plain ASCII only make every file look English, so chardet is shown the others,
     # after the first line: without any English, it misjudges a few Western words.
-    telling = dropwhile(lambda block: block.isascii() and b"\0" not in block, blocks(path))
-    if not (sample := _ASCII_LINE.sub(b"", b"".join(islice(telling, 2)))):
+    with unpacked(path) as file:
+        while (block := file.read(_BLOCK)) and block.isascii() and b"\0" not in block:
+            check_expansion(path, Path(path).stat().st_size, file.tell())
+        sample = _ASCII_LINE.sub(b"", block + file.read(_BLOCK))
+    if not sample:
         return "utf-8"
     import chardet  # slow to import, and most sweep files do not need it
 
@@ -74,20 +84,3 @@ def _detected(path: str | Path) -> str:
     if not encoding.startswith("utf-8"):
         warn_once(path, f"read as {encoding}, which may be wrong. {_FIX}")
     return encoding
-
-
-def whole_lines(text: Iterable[str], path: str | Path) -> Iterator[str]:
-    """The same text in pieces that each end a line, without that last line feed."""
-    line, length = 1, 0
-    held: list[str] = []
-    for piece in text:
-        whole, newline, rest = piece.rpartition("\n")
-        length += piece.find("\n") if newline else len(piece)
-        if length > MAX_ROW_CHARACTERS:
-            raise error_at(path, line, TOO_LARGE)
-        if newline:
-            yield "".join([*held, whole])
-            line, length, held = line + piece.count("\n"), len(rest), []
-        held.append(rest)
-    if length:
-        yield "".join(held)

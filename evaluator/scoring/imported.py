@@ -2,17 +2,12 @@
 
 from evaluator.core.calls import Reply
 from evaluator.core.rows import Row
-from evaluator.sweep.scorers import Python
-from evaluator.trial.protocols import Names, Pins, Scorer, Steps, Transcript, Trial
+from evaluator.trial.protocols import Names, Scorer, Steps, Transcript, Trial
 from evaluator.trial.score import Score, Status
 
 
 class ImportedScorer(Scorer):
     binary = None
-
-    def __init__(self, name: str, settings: Python, pins: Pins) -> None:
-        super().__init__(name, settings, pins)
-        self.range = settings.range
 
     def target(self, row: Row, names: Names) -> str | None:
         target = row.get("target")

@@ -12,7 +12,7 @@ from evaluator.core.request import ModelConfig, Request, merged_params, revision
 from evaluator.core.rows import Row
 from evaluator.core.templates import TemplateError, template
 from evaluator.providers.presets import DECLARED, PRESETS
-from evaluator.scoring.reading.extract import extractor
+from evaluator.scoring.reading.extract import Extractor
 from evaluator.scoring.reading.verdicts import (
     judge_labels,
     judge_range,
@@ -48,7 +48,7 @@ class JudgeScorer(Scorer):
             if needed not in self._chat.names:
                 raise TemplateError(f"has a prompt that never shows {{{{ {needed} }}}}. Add it.")
         if settings.extract:
-            extractor(settings.extract)  # refuses a bad pattern
+            Extractor(settings.extract)  # refuses a bad pattern
         self.templates = self._chat.templates
         self.verdicts, self.range = judge_labels(settings), judge_range(settings)
         self.callees = [self._config(model, pins) for model in settings.models]

@@ -3,7 +3,7 @@
 from evaluator.core.calls import Failure, Outcome, Reply
 from evaluator.core.key import hash_value, to_hex
 from evaluator.core.request import FunctionConfig, Request
-from evaluator.scoring.reading.extract import extractor, lacking
+from evaluator.scoring.reading.extract import Extractor
 from evaluator.store.lines import Line
 from evaluator.sweep.scorers import Python
 from evaluator.trial.protocols import Pins, Scorer, Steps, Transcript, Trial
@@ -16,21 +16,19 @@ class PythonScorer(Scorer):
 
     def __init__(self, name: str, settings: Python, pins: Pins) -> None:
         super().__init__(name, settings, pins)
-        self.range = settings.range
         self.callees = [FunctionConfig(settings.function, {"scorer": name})]
-        self._extract = settings.extract and extractor(settings.extract)
-        self._lacking = lacking(settings.extract) if settings.extract else None
+        self._extract = Extractor(settings.extract) if settings.extract else None
         self._version = [pins.code_hashes[name], settings.extract and settings.extract.model_dump()]
 
     def score(self, trial: Trial, reply: Reply, transcript: Transcript) -> Steps[Score]:
         text, extracted = without_reasoning(reply.text), None
         if self._extract:
-            found = self._extract(text)
+            found = self._extract.find(text)
             text = extracted = found.text if found else ""
         if reply.finish == "refusal" or (reply.finish == "length" and not text.strip()):
             return UNFINISHED[reply.finish]
-        if extracted == "":
-            return Score(Status.UNPARSED, note=self._lacking)
+        if self._extract and not extracted:
+            return Score(Status.UNPARSED, note=self._extract.lacking)
         key, text_hash = hash_value(self._version, trial.row) ^ transcript.key, hash_value(text)
         labels = {**trial.labels, "reply_hash": to_hex(text_hash)}
         response = yield Request(key, self.callees[0], lambda: (trial.row, text), labels)

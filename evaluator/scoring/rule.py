@@ -8,7 +8,7 @@ from evaluator.core.calls import Reply
 from evaluator.core.rows import Row
 from evaluator.core.wording import shown
 from evaluator.scoring.fields import accepted, field
-from evaluator.scoring.reading.extract import extractor, lacking
+from evaluator.scoring.reading.extract import Extractor
 from evaluator.trial.protocols import Names, Pins, Scorer, Steps, Transcript, Trial
 from evaluator.trial.reasoning import without_reasoning
 from evaluator.trial.score import UNFINISHED, Score, Status
@@ -24,8 +24,7 @@ class Rule(Scorer):
     def __init__(self, name: str, settings: Any, pins: Pins) -> None:
         super().__init__(name, settings, pins)
         self._target = field(settings.target)
-        self._extract = extractor(settings.extract) if settings.extract else None
-        self._lacking = lacking(settings.extract) if settings.extract else None
+        self._extract = Extractor(settings.extract) if settings.extract else None
 
     def expect(self, row: Row, names: Names) -> Any:
         """What `apply` needs of one row. Raises InputError for a row that cannot be scored."""
@@ -52,9 +51,9 @@ class Rule(Scorer):
             return _unread(reply, "the reply is empty" if text == reply.text else "only reasoning")
         part = None
         if self._extract is not None:
-            found = self._extract(text)
+            found = self._extract.find(text)
             if found is None or not found.text.strip():
-                return _unread(reply, self._lacking)
+                return _unread(reply, self._extract.lacking)
             text = part = found.text
             cut = cut and found.open_ended
             asked = str  # what was asked for by name is no echo

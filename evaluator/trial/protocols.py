@@ -98,6 +98,7 @@ class Scorer(ABC):
 
     def __init__(self, name: str, settings: ScorerBase, pins: Pins) -> None:
         self.name, self.settings = name, settings
+        self.range = getattr(settings, "range", self.range)
 
     @property
     def asks_models(self) -> bool:

@@ -6,7 +6,6 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from evaluator.core.errors import InputError
-from evaluator.data import files
 from evaluator.data.settings import FileData
 from evaluator.data.sources import place, read_rows
 from evaluator.data.values import MAX_NESTING, MAX_ROW_CHARACTERS
@@ -121,7 +120,8 @@ values = st.recursive(
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.dictionaries(st.text(), values, max_size=3), max_size=4), st.integers(8, 50))
 def test_any_rows_come_back_wherever_the_blocks_end(rows_of, monkeypatch, rows, block):
-    monkeypatch.setattr(files, "_BLOCK", block)
+    monkeypatch.setattr("evaluator.data.text._BLOCK", block)
+    monkeypatch.setattr("evaluator.data.json_rows._PART", block)
     rows = [{"long": "é" * 5000}, *rows, {"long": [1.25] * 1500}]
     assert rows_of("a.json", json.dumps({"rows": rows}, ensure_ascii=False)) == rows
     assert rows_of("a.jsonl", "\r\n".join(map(json.dumps, rows))) == rows

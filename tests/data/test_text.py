@@ -1,10 +1,7 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from evaluator.core.errors import InputError
-from evaluator.data import files
-from evaluator.data.text import MAX_TEXT_CHARACTERS, pieces, read_text, whole_lines
+from evaluator.data.text import _BLOCK, MAX_TEXT_CHARACTERS, lines, read_text
 
 
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
@@ -58,12 +55,12 @@ def test_utf8_is_read_in_silence_whatever_it_resembles(saved, caplog, text):
 
 
 def test_a_stated_encoding_is_used_in_silence(saved, caplog):
-    assert "".join(pieces(saved("a.txt", "да".encode("cp1251")), "cp1251")) == "да"
+    assert "".join(lines(saved("a.txt", "да".encode("cp1251")), "cp1251")) == "да"
     assert not caplog.messages
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
-@pytest.mark.parametrize("start", [files._BLOCK - 1, 3 * files._BLOCK + 100])
+@pytest.mark.parametrize("start", [_BLOCK - 1, 3 * _BLOCK + 100])
 def test_the_encoding_may_first_show_late_in_a_file(saved, encoding, start):
     text = ("plain words\n" * start)[:start] + "é\n"
     assert read_text(saved("a.txt", text.encode(encoding))) == text
@@ -71,7 +68,7 @@ def test_the_encoding_may_first_show_late_in_a_file(saved, encoding, start):
 
 def test_a_byte_that_the_encoding_lacks_is_named_by_its_line(saved):
     with pytest.raises(InputError, match=r"a\.txt:2: this line is not valid utf-8.*`encoding`"):
-        list(pieces(saved("a.txt", "déjà été\n".encode() + b"caf\xe9\n"), "utf-8"))
+        list(lines(saved("a.txt", "déjà été\n".encode() + b"caf\xe9\n"), "utf-8"))
 
 
 def test_a_missing_file_suggests_a_near_name(saved):
@@ -84,9 +81,3 @@ def test_a_huge_or_binary_file_is_refused(saved):
         read_text(saved("a.txt", "a" * (MAX_TEXT_CHARACTERS + 1)))
     with pytest.raises(InputError, match="NUL character"):
         read_text(saved("a.txt", b"a" * 100 + b"\0"))
-
-
-@given(st.lists(st.text("ab\n", max_size=5)))
-def test_lines_do_not_depend_on_where_the_text_was_cut(parts):
-    lines = [line for chunk in whole_lines(parts, "a") for line in chunk.split("\n")]
-    assert lines == "".join(parts).splitlines()

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaluator.scoring.reading.extract import extractor, json_field
+from evaluator.scoring.reading.extract import Extractor, json_field
 from evaluator.sweep.scorers import Extract
 from evaluator.trial.reasoning import without_reasoning
 
@@ -88,4 +88,4 @@ def test_no_cut_of_an_object_has_its_field(why, data):
     ("regex", "part"), [(r"\d+", "22"), (r"(\w)=\d", "b"), (r"(z)|b=(\d)", "2"), (r"\d*", "22")]
 )
 def test_the_last_match_of_a_regex_counts(regex, part):
-    assert extractor(Extract(regex=regex))("a=1 b=22.").text == part
+    assert Extractor(Extract(regex=regex)).find("a=1 b=22.").text == part

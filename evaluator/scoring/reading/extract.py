@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import regex
 
@@ -31,48 +31,40 @@ class Part(NamedTuple):
     open_ended: bool  # it runs to the end of the reply, so a token cap may have cut it
 
 
-Extractor: TypeAlias = Callable[[str], Part | None]
+class Extractor:
+    """Finds a reply's part by a JSON field or a regex. A bad regex is an InputError."""
 
+    def __init__(self, extract: Extract) -> None:
+        self._field, self._pattern = extract.json_field, None
+        self.lacking = f'the reply has no complete JSON object with the field "{self._field}"'
+        """The note for a reply in which it finds nothing."""
+        if extract.regex is not None:
+            self.lacking = "the extract regex matches nothing in the reply"
+            try:
+                self._pattern = regex.compile(extract.regex)
+            except (regex.error, OverflowError, RecursionError) as error:
+                raise InputError(
+                    f"has an extract regex that is not valid: {error}. "
+                    "Put a backslash before a bracket or other sign that is meant literally."
+                ) from None
 
-def extractor(extract: Extract) -> Extractor:
-    """The function that gives a reply's part, or None where the reply has none."""
-    if extract.regex is None:
-        path = str(extract.json_field)
-        return lambda text: (
-            None if (found := json_field(text, path)) is None else Part(found, False)
-        )
-    try:
-        pattern = regex.compile(extract.regex)
-    except (regex.error, OverflowError, RecursionError) as error:
-        raise InputError(
-            f"has an extract regex that is not valid: {error}. "
-            "Put a backslash before a bracket or other sign that is meant literally."
-        ) from None
-
-    def last_match(text: str) -> Part | None:
+    def find(self, text: str) -> Part | None:
+        if self._pattern is None:
+            found = json_field(text, str(self._field))
+            return None if found is None else Part(found, False)
         try:
-            matches = list(pattern.finditer(text, timeout=_REGEX_SECONDS))
+            matches = list(self._pattern.finditer(text, timeout=_REGEX_SECONDS))
         except TimeoutError:
             raise ScoringError(
                 f"the extract regex took over {_REGEX_SECONDS} s on this reply. Rewrite it without "
                 "a repeat inside a repeat"
             ) from None
-        part = None
-        for match in matches:
+        for match in reversed(matches):
             # In `(a)|(b)` the first group is the first that took part.
             group = next((n for n, held in enumerate(match.groups(), 1) if held is not None), 0)
             if match[group]:
-                part = Part(match[group], match.end(group) == len(text))
-        return part
-
-    return last_match
-
-
-def lacking(extract: Extract) -> str:
-    """The note for a reply in which `extract` finds nothing."""
-    if extract.regex is None:
-        return f'the reply has no complete JSON object with the field "{extract.json_field}"'
-    return "the extract regex matches nothing in the reply"
+                return Part(match[group], match.end(group) == len(text))
+        return None
 
 
 def json_field(text: str, path: str) -> str | None:

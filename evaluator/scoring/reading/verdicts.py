@@ -9,7 +9,7 @@ from evaluator.core.calls import Reply
 from evaluator.core.errors import listing
 from evaluator.core.text import label_key
 from evaluator.core.wording import shown
-from evaluator.scoring.reading.extract import extractor, lacking
+from evaluator.scoring.reading.extract import Extractor
 from evaluator.scoring.reading.numbers import parse_number, spelling
 from evaluator.sweep.scorers import Extract, Judge
 from evaluator.trial.reasoning import without_reasoning
@@ -37,10 +37,10 @@ def judge_range(settings: Judge) -> tuple[float, float]:
 
 def read_verdict(settings: Judge, reply: Reply) -> Score:
     """SCORED with the verdict's value, or FAILED with the reason. A bad regex is an InputError."""
-    extract = settings.extract or Extract(json=_VERDICT_FIELD)
-    part = extractor(extract)(without_reasoning(reply.text))
+    extractor = Extractor(settings.extract or Extract(json=_VERDICT_FIELD))
+    part = extractor.find(without_reasoning(reply.text))
     if part is None or (part.open_ended and reply.finish != "stop"):
-        return Score(Status.FAILED, note=_UNFINISHED.get(reply.finish) or lacking(extract))
+        return Score(Status.FAILED, note=_UNFINISHED.get(reply.finish) or extractor.lacking)
     labels = judge_labels(settings)
     if labels is None:
         return _on_scale(part.text.strip(), *judge_range(settings))
