@@ -15,7 +15,7 @@ from evaluator.core.errors import InputError, unknown
 from evaluator.results.completion import Completion as Completion
 from evaluator.results.completion import completion
 from evaluator.results.rows import export
-from evaluator.results.rows.reading import read_rows
+from evaluator.results.rows.reading import rows_of
 from evaluator.results.rows.selection import RowFilter, select
 from evaluator.runs.open_run import open_run
 from evaluator.store.batches import Journal, described
@@ -59,11 +59,11 @@ class Run:
 
     def rows(self, **chosen: Unpack[RowFilter]) -> Iterator[dict[str, Any]]:
         """One dict a reply, as in a JSONL export, read from the log as they are taken."""
-        return read_rows(self._run, **chosen)
+        return rows_of(self._run, select(self._run, chosen))
 
     def to_pandas(self, **chosen: Unpack[RowFilter]) -> pd.DataFrame:
         """The rows with flat columns, as in a CSV export."""
-        return export.to_pandas(self._run, **chosen)
+        return export.to_arrow(self._run, select(self._run, chosen)).read_pandas()
 
     def export(self, file: str | PathLike[str], **chosen: Unpack[RowFilter]) -> int:
         """Write the rows to a .jsonl, .csv or .parquet file, and return how many there were."""
@@ -152,12 +152,6 @@ def show(path: str, chosen: RowFilter, stream: IO[str], *, limit: int | None, fu
     from evaluator.terminal.show import show
 
     return show(open_run(path), chosen, stream, limit=limit, full=full)
-
-
-def stream_rows(path: str, chosen: RowFilter, stream: IO[bytes]) -> None:
-    """Write rows as JSONL."""
-    opened = open_run(path)
-    export.write_jsonl(opened, select(opened, chosen), stream)
 
 
 def open_batches(path: Path) -> str | None:

@@ -112,10 +112,11 @@ def export(
     **chosen: "Unpack[RowFilter]",
 ) -> None:
     """Write one row per reply, with its scores, tokens, cost, prompt and data."""
-    from evaluator import api
+    from evaluator.core import jsonio
 
+    run = evaluator.load(folder)
     if output == "-":
-        api.stream_rows(folder, chosen, sys.stdout.buffer)
+        sys.stdout.buffer.writelines(jsonio.dumps(row) + b"\n" for row in run.rows(**chosen))
         sys.stdout.buffer.flush()
     else:
-        tell(f"Wrote {counted(api.load(folder).export(output, **chosen), 'row')} to {output}.")
+        tell(f"Wrote {counted(run.export(output, **chosen), 'row')} to {output}.")

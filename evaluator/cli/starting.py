@@ -66,7 +66,7 @@ def init(
 def list_(format: Format = "text") -> None:
     """List the built-in tasks, providers, scorers, prompts and starters."""
     from evaluator.core.layout import columns, wrapped
-    from evaluator.sweep.catalogue import catalogue
+    from evaluator.sweep.builtins import catalogue
 
     listed = catalogue()
     width = max(map(len, listed["tasks"])) + 2

@@ -5,7 +5,7 @@ Values that are built once per call are named tuples: frozen, and cheaper than d
 
 from collections.abc import Mapping
 from enum import Enum, StrEnum, auto
-from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
+from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypedDict
 
 
 class Message(TypedDict):
@@ -65,43 +65,31 @@ class Action(Enum):
 class Cause(StrEnum):
     """Why an attempt gave no reply. The values are stored in run folders."""
 
+    action: Action
+
+    def __new__(cls, value: str, action: Action = Action.RETRY) -> Self:
+        cause = str.__new__(cls, value)
+        cause._value_, cause.action = value, action
+        return cause
+
     RATE_LIMIT = "rate_limit"
     SERVER = "server"  # 5xx, overload, or an error inside a 200
     UNREACHABLE = "unreachable"  # no connection was made, so nothing was sent
     CONNECTION = "connection"  # reset or cut on the way
     TIMEOUT = "timeout"
     MALFORMED = "malformed"  # a 200 that holds no reply
-    TOO_LONG = "too_long"  # the request exceeds the context window or the whole token quota
-    OVERSIZED = "oversized"  # the reply exceeds our size limit
-    TOOL_CALL = "tool_call"  # the reply holds tool calls and no text
-    REJECTED = "rejected"  # any other failure of this one request
-    SCORER = "scorer"  # a Python scorer raised
-    PARAMETER = "parameter"  # the model refuses a parameter
-    NO_MODEL = "no_model"  # unknown model, deployment or path
-    DAILY_QUOTA = "daily_quota"
-    AUTH = "auth"
-    BILLING = "billing"
-    ADDRESS = "address"  # a redirect, or a certificate that is not trusted
+    TOO_LONG = "too_long", Action.FAIL  # over the context window or the whole token quota
+    OVERSIZED = "oversized", Action.FAIL  # the reply exceeds our size limit
+    TOOL_CALL = "tool_call", Action.FAIL  # the reply holds tool calls and no text
+    REJECTED = "rejected", Action.FAIL  # any other failure of this one request
+    SCORER = "scorer", Action.FAIL  # a Python scorer raised
+    PARAMETER = "parameter", Action.PARK_MODEL  # the model refuses a parameter
+    NO_MODEL = "no_model", Action.PARK_MODEL  # unknown model, deployment or path
+    DAILY_QUOTA = "daily_quota", Action.PARK_MODEL
+    AUTH = "auth", Action.PARK_PROVIDER
+    BILLING = "billing", Action.PARK_PROVIDER
+    ADDRESS = "address", Action.PARK_PROVIDER  # a redirect, or a certificate that is not trusted
     WORKER = "worker"  # the Ray worker that made the attempt was lost
-
-    @property
-    def action(self) -> Action:
-        return _ACTIONS.get(self, Action.RETRY)
-
-
-_ACTIONS = {
-    Cause.TOO_LONG: Action.FAIL,
-    Cause.OVERSIZED: Action.FAIL,
-    Cause.TOOL_CALL: Action.FAIL,
-    Cause.REJECTED: Action.FAIL,
-    Cause.SCORER: Action.FAIL,
-    Cause.PARAMETER: Action.PARK_MODEL,
-    Cause.NO_MODEL: Action.PARK_MODEL,
-    Cause.DAILY_QUOTA: Action.PARK_MODEL,
-    Cause.AUTH: Action.PARK_PROVIDER,
-    Cause.BILLING: Action.PARK_PROVIDER,
-    Cause.ADDRESS: Action.PARK_PROVIDER,
-}
 
 
 class Failure(NamedTuple):

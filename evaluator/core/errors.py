@@ -39,6 +39,11 @@ def unknown(kind: str, word: str, known: Iterable[str]) -> str:
     return f'unknown {kind} "{word}".{did_you_mean(word, names)} Choose from: {listing(names)}.'
 
 
+def one_line(error: Exception) -> str:
+    """A library's error, short enough to stand inside one of our sentences."""
+    return " ".join(str(error).split())[:400].rstrip(".") or type(error).__name__
+
+
 def missing_extra(extra: str, purpose: str) -> InputError:
     """The error for an extra that is not installed, with the command that installs it."""
     return InputError(

@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import IO
 
-from evaluator.core.errors import InputError
+from evaluator.core.errors import EvaluatorError, InputError
 
 
 def local_path(given: str | PathLike[str]) -> Path:
@@ -20,6 +20,15 @@ def local_path(given: str | PathLike[str]) -> Path:
             "local one, and copy it with a tool such as `aws s3 sync` or `rclone sync`."
         )
     return path
+
+
+@contextmanager
+def writing_to(path: Path, fix: str, kind: type[EvaluatorError] = InputError) -> Iterator[None]:
+    """Turn an OSError inside the block into an error that names the path and the fix."""
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"Cannot write {path}: {error.strerror or error}. {fix}") from None
 
 
 @contextmanager

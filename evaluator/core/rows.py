@@ -12,6 +12,11 @@ def fold(column: str) -> str:
     return column.strip().casefold()
 
 
+def cell_text(value: Any) -> str:
+    """A cell as a label or an id, in which 7, "7" and " 7" are the same, and null is empty."""
+    return "" if value is None else str(value).strip()
+
+
 def as_list(value: Any) -> list[Any] | None:
     """Read a list, also from a table's cell that holds one as JSON or as pandas writes it."""
     if isinstance(value, list | tuple):

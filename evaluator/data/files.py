@@ -19,7 +19,7 @@ _ALWAYS_UNPACKED = 64_000_000  # bytes
 _log = logging.getLogger("evaluator")
 
 
-def shown(path: str | Path) -> str:
+def relative(path: str | Path) -> str:
     """Write a path for a message: relative, if it lies under the working directory."""
     with suppress(ValueError, OSError):
         return str(Path(path).relative_to(Path.cwd()))
@@ -27,13 +27,13 @@ def shown(path: str | Path) -> str:
 
 
 def error_at(path: str | Path, line: int, problem: str) -> InputError:
-    return InputError(f"{shown(path)}:{line}: {problem}")
+    return InputError(f"{relative(path)}:{line}: {problem}")
 
 
 @cache
 def warn_once(path: str | Path, guess: str) -> None:
     """Tell the user what was guessed about a file, once however often it is read."""
-    _log.warning("%s: %s", shown(path), guess)
+    _log.warning("%s: %s", relative(path), guess)
 
 
 @contextmanager
@@ -42,11 +42,11 @@ def opened(path: str | Path) -> Iterator[io.BufferedReader]:
         with Path(path).open("rb") as file:
             yield file
     except (FileNotFoundError, NotADirectoryError):
-        raise InputError(f"{shown(path)}: no such file.{_near_name(Path(path))}") from None
+        raise InputError(f"{relative(path)}: no such file.{_near_name(Path(path))}") from None
     except IsADirectoryError:
-        raise InputError(f"{shown(path)}: this is a folder. Name a file in it.") from None
+        raise InputError(f"{relative(path)}: this is a folder. Name a file in it.") from None
     except OSError as error:
-        raise InputError(f"{shown(path)}: cannot be read: {error.strerror or error}.") from None
+        raise InputError(f"{relative(path)}: cannot be read: {error.strerror or error}.") from None
 
 
 @contextmanager
@@ -57,15 +57,15 @@ def unpacked(path: str | Path) -> Iterator[Any]:
             yield gzip.open(file) if file.peek(2).startswith(b"\x1f\x8b") else file  # noqa: SIM115
         except (EOFError, zlib.error, gzip.BadGzipFile):
             raise InputError(
-                f"{shown(path)}: the gzip file is damaged or cut short. Copy or pack it again."
+                f"{relative(path)}: the gzip file is damaged or cut short. Copy or pack it again."
             ) from None
 
 
 def check_expansion(path: str | Path, packed: int, unpacked: int) -> None:
     if unpacked > max(_ALWAYS_UNPACKED, packed * MAX_EXPANSION):
         raise InputError(
-            f"{shown(path)}: unpacks to over {MAX_EXPANSION} times its size, which is the limit. "
-            "If you trust it, unpack it yourself or save it in another format."
+            f"{relative(path)}: unpacks to over {MAX_EXPANSION} times its size, which is the "
+            "limit. If you trust it, unpack it yourself or save it in another format."
         )
 
 

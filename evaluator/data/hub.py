@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from evaluator.core.errors import InputError, listing, unknown
-from evaluator.data.files import shown
+from evaluator.core.errors import InputError, listing, one_line, unknown
+from evaluator.data.files import relative
 from evaluator.data.settings import FileData, HubData
 
 
@@ -18,7 +18,7 @@ def hub_records(source: HubData) -> Iterator[object]:
         )
     except Exception as error:  # the library raises dozens of unrelated types
         raise InputError(
-            f"{source.hub}: cannot be loaded: {_summary(error)} Check the connection, `hub`, "
+            f"{source.hub}: cannot be loaded: {one_line(error)}. Check the connection, `hub`, "
             "`config` and `split`; a private or gated dataset needs HF_TOKEN. "
             "To use a local copy of the data, pass --data FILE."
         ) from None
@@ -36,10 +36,10 @@ def folder_records(source: FileData) -> Iterator[object]:
         loaded = load(str(folder.resolve()))  # a bare "json" or "csv" would name a loader
     except Exception as error:
         raise InputError(
-            f"{shown(folder)}: this folder is not a dataset: {_summary(error)} "
+            f"{relative(folder)}: this folder is not a dataset: {one_line(error)}. "
             "Name a data file in it."
         ) from None
-    return dataset_records(_one_split(loaded, source.split, shown(folder)))
+    return dataset_records(_one_split(loaded, source.split, relative(folder)))
 
 
 def dataset_records(dataset: Any) -> Iterator[object]:
@@ -56,7 +56,3 @@ def _one_split(loaded: Any, split: str | None, name: str) -> Any:
     if split is not None and split not in loaded:
         raise InputError(f"{name}: {unknown('split', split, map(str, loaded))}")
     return loaded[split or next(iter(loaded))]
-
-
-def _summary(error: Exception) -> str:
-    return (" ".join(str(error).split())[:400].rstrip(".") or type(error).__name__) + "."

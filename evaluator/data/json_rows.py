@@ -15,7 +15,7 @@ import orjson
 
 from evaluator.core.errors import InputError, listing, unknown
 from evaluator.core.rows import Row
-from evaluator.data.files import error_at, shown
+from evaluator.data.files import error_at, relative
 from evaluator.data.settings import FileData
 from evaluator.data.text import lines, take
 from evaluator.data.values import (
@@ -106,7 +106,7 @@ def _held_rows(source: FileData, document: dict[str, Any]) -> list[object]:
         problem = f"several fields hold rows: {listing(holders)}. Choose one with `field: NAME`."
     else:
         problem = unknown("field", source.field, holders)
-    raise InputError(f"{shown(source.file)}: {problem}")
+    raise InputError(f"{relative(source.file)}: {problem}")
 
 
 def _values(path: str | Path, text: Iterator[str], line: int = 1) -> Iterator[_Value]:

@@ -8,7 +8,7 @@ from evaluator.core.errors import InputError, listing
 from evaluator.core.rows import Row
 from evaluator.data import hub
 from evaluator.data.delimited import delimited_rows
-from evaluator.data.files import opened, shown
+from evaluator.data.files import opened, relative
 from evaluator.data.json_rows import json_records, jsonl_rows
 from evaluator.data.settings import FileData, Format, HubData
 from evaluator.data.text import lines, take
@@ -45,14 +45,14 @@ def place(source: FileData | HubData | object, number: int) -> str:
     if not isinstance(source, FileData):
         return f"{source.hub if isinstance(source, HubData) else 'data'}, row {number}"
     has_lines = _format(source) in ("jsonl", "csv", "tsv")
-    return f"{shown(source.file)}{':' if has_lines else ', row '}{number}"
+    return f"{relative(source.file)}{':' if has_lines else ', row '}{number}"
 
 
 def _file_rows(source: FileData) -> Iterator[tuple[int, Row]]:
     kind = _format(source)
     stated = source.model_dump(exclude_none=True, exclude={"file", "format"})
     if idle := sorted(stated.keys() - _SETTINGS[kind]):
-        raise InputError(f"{shown(source.file)}: {kind} data takes no `{idle[0]}`. Remove it.")
+        raise InputError(f"{relative(source.file)}: {kind} data takes no `{idle[0]}`. Remove it.")
     match kind:
         case "jsonl":
             return jsonl_rows(source)
@@ -89,7 +89,7 @@ def _format(source: FileData) -> str:
         named = "json" if start.startswith(('{"', "[{")) else named
     if named is None:
         raise InputError(
-            f"{shown(path)}: the name does not say what format this is. "
+            f"{relative(path)}: the name does not say what format this is. "
             f"Set `format` to one of: {listing(get_args(Format))}."
         )
     return named
@@ -105,8 +105,8 @@ def _parquet_records(source: FileData) -> Iterator[object]:
                 yield from batch.to_pylist()
         except (pyarrow.ArrowException, OSError, ValueError, OverflowError):
             raise InputError(
-                f"{shown(source.file)}: not a Parquet file, or one that is damaged or cut short. "
-                "Copy or save it again."
+                f"{relative(source.file)}: not a Parquet file, or one that is damaged or cut "
+                "short. Copy or save it again."
             ) from None
 
 

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from evaluator.core.errors import InputError
 from evaluator.core.rows import Row, fold
-from evaluator.data.files import shown, warn_once
+from evaluator.data.files import relative, warn_once
 from evaluator.data.settings import FileData
 
 Record: TypeAlias = tuple[int, list[str]]  # the line or sheet row where it starts; its cells
@@ -77,7 +77,7 @@ def table_rows(
         line = sample[0][0]
         warn_once(source.file, f"took row {line} for a title. If not, set `header_row: {line}`.")
     header_line, header = (0, source.columns) if source.columns else sample[start]
-    names = _names(header, f"{shown(source.file)}:{header_line or 1}")
+    names = _names(header, f"{relative(source.file)}:{header_line or 1}")
     named = [(index, name) for index, name in enumerate(names) if name]
     width = _width(names)
     body = sample[0 if source.columns else start + 1 :]
@@ -119,6 +119,6 @@ def _wrong_width(source: FileData, line: int, found: int, wanted: int) -> InputE
         else "Add the missing cells, and put a cell that holds a line break in double quotes"
     )
     return InputError(
-        f"{shown(source.file)}:{line}: this row has {found} cell{'s' * (found != 1)}, but the "
+        f"{relative(source.file)}:{line}: this row has {found} cell{'s' * (found != 1)}, but the "
         f"header has {wanted}. {fix}. If the table was misread, set `delimiter` or `header_row`."
     )

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from evaluator.core.errors import InputError
-from evaluator.data.files import check_expansion, error_at, shown, unpacked, warn_once
+from evaluator.data.files import check_expansion, error_at, relative, unpacked, warn_once
 from evaluator.data.values import MAX_ROW_CHARACTERS, TOO_LARGE
 
 MAX_TEXT_CHARACTERS = 4_000_000
@@ -32,7 +32,7 @@ def read_text(path: str | Path) -> str:
     text = take(lines(path, None), MAX_TEXT_CHARACTERS + 1)
     if len(text) > MAX_TEXT_CHARACTERS:
         raise InputError(
-            f"{shown(path)}: longer than the limit of {MAX_TEXT_CHARACTERS:,} characters. "
+            f"{relative(path)}: longer than the limit of {MAX_TEXT_CHARACTERS:,} characters. "
             "Rows belong in a data file."
         )
     return text

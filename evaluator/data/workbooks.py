@@ -20,7 +20,7 @@ from openpyxl.utils.escape import unescape
 
 from evaluator.core.errors import InputError, listing, unknown
 from evaluator.core.rows import Row, fold
-from evaluator.data.files import check_expansion, opened, shown, warn_once
+from evaluator.data.files import check_expansion, opened, relative, warn_once
 from evaluator.data.settings import FileData
 from evaluator.data.tables import SAMPLE_ROWS, Record, filled, header_index, table_rows
 
@@ -45,7 +45,7 @@ def workbook_rows(source: FileData) -> Iterator[tuple[int, Row]]:
             raise
         except _DAMAGE:
             raise InputError(
-                f"{shown(source.file)}: not a workbook that can be read. Save it again as .xlsx "
+                f"{relative(source.file)}: not a workbook that can be read. Save it again as .xlsx "
                 "with no password, or as CSV."
             ) from None
 
@@ -56,7 +56,7 @@ def _sheet(book: Any, source: FileData) -> Any:
         for name in names:
             if fold(name) == fold(source.sheet):
                 return book[name]
-        raise InputError(f"{shown(source.file)}: {unknown('sheet', source.sheet, names)}")
+        raise InputError(f"{relative(source.file)}: {unknown('sheet', source.sheet, names)}")
     visible = [name for name in names if book[name].sheet_state == "visible"]
     widths = {name: _table_width(book[name], source) for name in visible}
     used = [name for name in visible if widths[name] is not None]
@@ -65,7 +65,7 @@ def _sheet(book: Any, source: FileData) -> Any:
     tables = tables or [name for name in used if widths[name]] or used
     if len(tables) > 1:
         raise InputError(
-            f"{shown(source.file)}: several sheets hold data: {listing(tables)}. "
+            f"{relative(source.file)}: several sheets hold data: {listing(tables)}. "
             f"Choose one, as in `sheet: {tables[0]}`."
         )
     if len(used) > 1:
@@ -92,7 +92,7 @@ def _records(sheet: Any, source: FileData) -> Iterator[Record]:
         empty += len(cells) - len(columns)
         if number > MAX_SHEET_ROWS or empty > MAX_EMPTY_CELLS:
             raise InputError(
-                f'{shown(source.file)}, row {number}: the sheet "{sheet.title}" goes beyond the '
+                f'{relative(source.file)}, row {number}: the sheet "{sheet.title}" goes beyond the '
                 f"limit of {MAX_SHEET_ROWS:,} rows or {MAX_EMPTY_CELLS:,} empty cells. Delete "
                 "the rows and columns around the table, or save it as CSV."
             )

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections import deque
+from copy import deepcopy
 from typing import Any, TypeAlias
 
 import anyio
@@ -14,7 +15,7 @@ from evaluator.engine.backends.base import Backend
 from evaluator.planning.models import ResolvedModel
 from evaluator.providers.redaction import REDACTED
 from evaluator.runs.open_run import OpenRun
-from evaluator.store.files import cannot_write
+from evaluator.store.files import saving
 from evaluator.store.index import Basis
 from evaluator.store.lines import make_line
 from evaluator.store.status import Ending, RunStatus, write_status
@@ -86,19 +87,16 @@ class Recorder:
     async def save(self) -> None:
         """Bring everything to the disk, off the event loop."""
         events, self._events = self._events, []
-        await anyio.to_thread.run_sync(self._write, self.status.to_json(), events)
+        await anyio.to_thread.run_sync(self._write, deepcopy(self.status), events)
 
-    def _write(self, status: dict[str, Any], events: list[bytes]) -> None:
+    def _write(self, status: RunStatus, events: list[bytes]) -> None:
         folder = self._run.folder
         self._run.logs.calls.sync()
         self._run.logs.scores.sync()
         write_status(folder, status)
         if events:
-            try:
-                with folder.events.open("ab") as file:
-                    file.write(b"\n".join(events) + b"\n")
-            except OSError as error:
-                raise cannot_write(folder.events, error) from None
+            with saving(folder.events), folder.events.open("ab") as file:
+                file.write(b"\n".join(events) + b"\n")
 
     def _end(self, ending: Ending) -> None:
         lanes, self.status.ending = self.status.lanes, ending

@@ -3,11 +3,14 @@
 `prepared` does everything that can find a mistake, and creates the folder only once none is found.
 """
 
-import asyncio
+import sys
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
+
+import anyio
 
 from evaluator.core.errors import InputError
 from evaluator.core.request import LOCAL
@@ -15,9 +18,12 @@ from evaluator.engine.backends.base import Backend
 from evaluator.engine.backends.function import FunctionBackend
 from evaluator.engine.backends.http import trust
 from evaluator.engine.backends.model import ModelBackend
-from evaluator.engine.context import RunContext
+from evaluator.engine.batch.runner import BatchRunner
+from evaluator.engine.context import RunContext, Runner
 from evaluator.engine.engine import Engine
-from evaluator.engine.runners import make_runners
+from evaluator.engine.lane import Lane, Provider
+from evaluator.engine.limits.admission import SharedQuota
+from evaluator.engine.limits.open_files import fit_to_file_limit
 from evaluator.planning.checked_run import CheckedRun, folder_of
 from evaluator.planning.models import ResolvedModel, require_keys, start_local
 from evaluator.results.completion import completion
@@ -26,6 +32,8 @@ from evaluator.store.batches import Journal
 from evaluator.store.status import RunStatus, write_status
 from evaluator.sweep.load import SweepLike
 from evaluator.sweep.options import RunOptions
+
+_LOOP = {"use_uvloop": sys.platform != "win32"}
 
 
 class Start:
@@ -42,7 +50,34 @@ class Start:
         self.run, self._context = checked.run, RunContext(checked)
         self.status = self._context.recorder.status
         self._servers, self._functions = servers, functions
-        self._runners = make_runners(self._context, checked.models, options, backend_of, functions)
+        self._runners = self._make_runners(checked.models, options, backend_of)
+
+    def _make_runners(
+        self,
+        models: dict[str, ResolvedModel],
+        options: RunOptions,
+        backend_of: Callable[[ResolvedModel], Backend],
+    ) -> Iterator[Runner]:
+        """Start each runner before taking the next: the first decides what goes live."""
+        context, functions = self._context, self._functions
+        yield BatchRunner(context, models, options)
+        lanes = context.schedule.lanes
+        live = [model for name, model in models.items() if name in lanes and not model.batch]
+        ceilings = fit_to_file_limit({model.name: model.limits.ceiling for model in live})
+        # Each local model has a server of its own.
+        servers = Counter((model.endpoint.name, model.endpoint.base_url) for model in live)
+        providers: dict[tuple[str, str], Provider] = {}
+        for model in live:
+            server = (model.endpoint.name, model.endpoint.base_url)
+            shared = SharedQuota(model.endpoint.settings) if servers[server] > 1 else None
+            provider = providers.setdefault(server, Provider(shared, []))
+            yield Lane(backend_of(model), context, provider, ceilings[model.name])
+        if functions.name in lanes:
+            # A function that calls a provider itself may quote a key.
+            functions.secrets = tuple(
+                secret for model in models.values() for secret in model.secrets
+            )
+            yield Lane(functions, context, Provider(None, []), functions.limits.ceiling)
 
     async def send(self, on_progress: Callable[[RunStatus], None]) -> None:
         await Engine(self._context, on_progress).run(self._runners)
@@ -58,8 +93,7 @@ class Start:
 
         def work() -> None:
             try:
-                with asyncio.Runner(loop_factory=_new_loop) as runner:
-                    result.set_result(runner.run(engine.run(self._runners)))
+                result.set_result(anyio.run(engine.run, self._runners, backend_options=_LOOP))
             except BaseException as error:
                 result.set_exception(error)
 
@@ -84,7 +118,7 @@ class Start:
         """Stop the servers, and score now so that every later report is quick."""
         self._servers.close()
         self.status.completion = completion(self.run)
-        write_status(self.run.folder, self.status.to_json())
+        write_status(self.run.folder, self.status)
         self.run.cache.save(prune=True)
 
 
@@ -126,11 +160,3 @@ def prepared(source: SweepLike, options: RunOptions) -> Iterator[Start]:
         start = Start(checked, options, servers, backend_of, functions)
         del checked  # its pending work is a few numbers a call
         yield start
-
-
-def _new_loop() -> asyncio.AbstractEventLoop:
-    with suppress(ImportError):
-        import uvloop
-
-        return uvloop.new_event_loop()
-    return asyncio.new_event_loop()

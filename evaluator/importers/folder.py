@@ -19,6 +19,7 @@ from typing import TypeAlias
 
 from evaluator.core.calls import Message, Reply
 from evaluator.core.errors import InputError
+from evaluator.core.files import writing_to
 from evaluator.core.key import hash_messages, hash_value, to_hex
 from evaluator.core.request import ModelConfig
 from evaluator.core.rows import Row
@@ -97,7 +98,7 @@ def write_imported_run(
         )
     folder = RunFolder(out or Path("runs", paths[0].resolve().stem))
     _check_unused(folder)
-    try:
+    with writing_to(folder.path, "Choose another folder with --out."):
         beside = folder.path.resolve().parent  # on the same disk, so that moving in is instant
         beside.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".import-", dir=beside) as scratch:
@@ -105,10 +106,6 @@ def write_imported_run(
             sweep, draft = _sweep(tasks, revisions), RunFolder(Path(scratch, "run"))
             _write(sweep, tasks, revisions, draft)
             _move(draft, folder)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {folder.path}: {error.strerror or error}. Choose another with --out."
-        ) from None
     for name, task in tasks.items():
         _warn(name, task, sweep.repeats)
     return folder.path

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from evaluator.core.errors import InputError
-from evaluator.data.files import opened, shown
+from evaluator.data.files import opened, relative
 from evaluator.importers import inspect_logs, lm_eval_logs
 from evaluator.importers.result import ImportedSample
 
@@ -27,14 +27,14 @@ def read_logs(path: str | Path) -> Iterator[ImportedSample]:
             home = homes.setdefault((result.task, result.model), log)
             if home != log:
                 raise InputError(
-                    f'{shown(home)} and {shown(log)} both hold "{result.task}" on {result.model}. '
-                    "Import one of them, or move the other out of the folder."
+                    f'{relative(home)} and {relative(log)} both hold "{result.task}" on '
+                    f"{result.model}. Import one of them, or move the other out of the folder."
                 )
             yield result
     if not homes:
-        raise InputError(f"{shown(path)}: holds no logged samples. {_WHAT_TO_GIVE}")
+        raise InputError(f"{relative(path)}: holds no logged samples. {_WHAT_TO_GIVE}")
     for log in sorted(set(logs) - set(homes.values())):
-        logging.getLogger("evaluator").warning(f"{shown(log)} has no samples, and is left out.")
+        logging.getLogger("evaluator").warning(f"{relative(log)} has no samples, and is left out.")
 
 
 def _logs(path: Path) -> list[Path]:
@@ -52,5 +52,5 @@ def _results(log: Path) -> Iterator[ImportedSample]:
         raise
     except _DAMAGE:
         raise InputError(
-            f"{shown(log)}: not a log that can be read, or a damaged one. {_WHAT_TO_GIVE}"
+            f"{relative(log)}: not a log that can be read, or a damaged one. {_WHAT_TO_GIVE}"
         ) from None

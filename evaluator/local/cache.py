@@ -2,8 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import platformdirs
 
 from evaluator.core import jsonio
 from evaluator.core.errors import StorageError
+from evaluator.core.files import replacing, writing_to
 
 
 def path_for(kind: str, name: str) -> Path:
@@ -20,17 +20,9 @@ def path_for(kind: str, name: str) -> Path:
     return Path(root).expanduser() / kind / digest[:32]
 
 
-@contextmanager
-def storing(path: Path) -> Iterator[None]:
-    """Make the folder for `path`, and explain a disk that fails inside the block."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield
-    except OSError as error:
-        raise StorageError(
-            f"cannot write to the model cache {path.parent}: {error.strerror or error}. "
-            "Make room there, or set EVALUATOR_CACHE to another folder."
-        ) from None
+def storing(path: Path) -> AbstractContextManager[None]:
+    fix = "Make room in the model cache, or set EVALUATOR_CACHE to another folder."
+    return writing_to(path.parent, fix, StorageError)
 
 
 def recall(name: str) -> dict[str, Any]:
@@ -43,5 +35,5 @@ def recall(name: str) -> dict[str, Any]:
 
 def remember(name: str, note: dict[str, Any]) -> None:
     path = path_for("notes", name)
-    with storing(path):
-        path.write_bytes(jsonio.dumps(note))
+    with storing(path), replacing(path) as file:
+        file.write(jsonio.dumps(note))

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from evaluator.core import jsonio
-from evaluator.core.errors import InputError, listing, unknown
+from evaluator.core.errors import InputError, listing, one_line, unknown
 from evaluator.local import cache
 
 _METADATA_TIMEOUT = 10  # seconds
@@ -69,7 +69,7 @@ def look_up(name: str) -> Snapshot:
                 f'"{repository}". Check the spelling; for a private or gated one, set HF_TOKEN.'
             ) from None
         raise InputError(
-            f'cannot reach the Hugging Face Hub to look up "{repository}" ({_reason(error)}). '
+            f'cannot reach the Hugging Face Hub to look up "{repository}" ({one_line(error)}). '
             "Connect and try again, or give the path of a GGUF file."
         ) from None
     paths = _model_files(repository, "/".join(inside), sorted(blobs))
@@ -87,7 +87,7 @@ def download(snapshot: Snapshot, path: str) -> Path:
         return Path(hf_hub_download(snapshot.repository, path, revision=snapshot.commit))
     except Exception as error:  # as in look_up
         raise InputError(
-            f'cannot download {path} of "{snapshot.repository}" ({_reason(error)}). Check the '
+            f'cannot download {path} of "{snapshot.repository}" ({one_line(error)}). Check the '
             "connection and the disk, and run again; for a gated repository, set HF_TOKEN."
         ) from None
 
@@ -98,10 +98,6 @@ def recall(name: str) -> Snapshot | None:
         return Snapshot(**cache.recall(name))
     except TypeError:
         return None
-
-
-def _reason(error: Exception) -> str:
-    return str(error).partition("\n")[0].rstrip(".") or type(error).__name__
 
 
 def _model_files(repository: str, wanted: str, paths: list[str]) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import IO
 
 from evaluator.core.errors import InputError
-from evaluator.core.files import local_path, replacing
+from evaluator.core.files import local_path, replacing, writing_to
 from evaluator.data.settings import FileData
 from evaluator.runs.open_run import OpenRun
 from evaluator.store.folder import RunFolder
@@ -21,13 +21,8 @@ def writing(file: Path, run: OpenRun) -> Iterator[IO[bytes]]:
         raise InputError(f'{file} is data that the task "{reader}" reads. Choose another name.')
     if target.is_dir():
         raise InputError(f"{file} is a folder. Name a file.")
-    try:
-        with replacing(target, durable=False) as stream:
-            yield stream
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {file}: {error.strerror or error}. Choose another place, or make room."
-        ) from None
+    with writing_to(file, "Choose another place, or make room."), replacing(target) as stream:
+        yield stream
 
 
 def _run_owning(target: Path) -> Path | None:

@@ -15,7 +15,7 @@ from typing import Any
 from evaluator.core import jsonio
 from evaluator.core.errors import InputError, did_you_mean, listing
 from evaluator.core.key import fingerprint, hash_value
-from evaluator.core.rows import Row, fold
+from evaluator.core.rows import Row, cell_text, fold
 from evaluator.core.templates import TemplateError, template
 from evaluator.data.settings import FileData, HubData
 from evaluator.data.sources import place, read_rows
@@ -91,7 +91,7 @@ def label_reader(field: str, column: str, *, required: bool = True) -> Callable[
             ) from None
         except TemplateError as error:
             raise TemplateError(f"`{field}` {error}") from None
-        label = "" if value is None else str(value).strip()
+        label = cell_text(value)
         if required and not label:
             raise TemplateError(f'the {field} ("{column}") is empty. Fill it in.')
         return label

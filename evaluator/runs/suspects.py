@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from evaluator.core.errors import listing
 from evaluator.core.key import KEY_BYTES
-from evaluator.core.rows import Row, fold
+from evaluator.core.rows import Row, cell_text, fold
 from evaluator.core.templates import Template, placeholder, single_braced
 from evaluator.runs.cells import PromptVariant
 from evaluator.runs.snapshot import place_of
@@ -34,12 +34,9 @@ def shown_columns(templates: Iterable[Template], row: Row, task: Task) -> list[s
 
 def is_same_item(example: Row, row: Row, shown: Sequence[str]) -> bool:
     """Say whether a few-shot example asks what an item asks, in the columns that prompts show."""
-    return bool(shown) and all(_text(example, column) == _text(row, column) for column in shown)
-
-
-def _text(row: Row, column: str) -> str:
-    value = row.get(column)
-    return "" if value is None else str(value).strip()
+    return bool(shown) and all(
+        cell_text(example.get(column)) == cell_text(row.get(column)) for column in shown
+    )
 
 
 class Suspects:
@@ -54,7 +51,7 @@ class Suspects:
     def see(self, line: int, row: Row) -> None:
         self._rows += 1
         for column, lines in self._empty.items():
-            if not _text(row, column):
+            if not cell_text(row.get(column)):
                 lines.append(line)
         if self._examples and any(is_same_item(each, row, self._shown) for each in self._examples):
             self._among_examples.append(line)

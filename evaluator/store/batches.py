@@ -14,7 +14,7 @@ from typing import Any
 from evaluator.core import jsonio
 from evaluator.core.errors import InputError, unknown
 from evaluator.core.wording import counted
-from evaluator.store.files import cannot_write, storing, sync_folder
+from evaluator.store.files import saving, storing, sync_folder
 from evaluator.store.folder import RunFolder
 
 
@@ -76,12 +76,10 @@ class Journal:
         sync_folder(self._folder)
 
     def remove(self, name: str) -> None:
-        try:
+        with saving(self._folder):
             (self._folder / f"{name}.json").unlink()
             sync_folder(self._folder)
             self._calls_path(name).unlink(missing_ok=True)
-        except OSError as error:
-            raise cannot_write(self._folder, error) from None
 
     def _calls_path(self, name: str) -> Path:
         return self._folder / f"{name}.calls.jsonl"

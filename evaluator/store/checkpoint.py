@@ -21,13 +21,13 @@ class Checkpoint:
     """One segment's file of index entries. Read it to its end before appending."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
         self._sound_bytes = 0
         self.indexed_bytes = 0
 
     def read(self, segment_bytes: int) -> Iterator[bytes]:
         try:
-            with self._path.open("rb") as file:
+            with self.path.open("rb") as file:
                 while len(header := file.read(_HEADER.size)) == _HEADER.size:
                     magic, count, indexed, checksum = _HEADER.unpack(header)
                     if magic != _MAGIC or count > _MAX_ENTRIES or indexed > segment_bytes:
@@ -42,8 +42,8 @@ class Checkpoint:
 
     def append(self, entries: bytes) -> None:
         """Add the entries of lines that have reached the disk."""
-        self._path.parent.mkdir(exist_ok=True)
-        with self._path.open("ab") as file:
+        self.path.parent.mkdir(exist_ok=True)
+        with self.path.open("ab") as file:
             file.truncate(min(self._sound_bytes, file.tell()))
             block_bytes = _MAX_ENTRIES * ENTRY.itemsize
             for start in range(0, len(entries), block_bytes):

@@ -2,15 +2,19 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from io import FileIO
 from pathlib import Path
 from typing import IO
 
 from evaluator.core.errors import StorageError
-from evaluator.core.files import replacing
+from evaluator.core.files import replacing, writing_to
 
 _MAX_OPEN_FILES = 24
+_HOW_TO_GO_ON = (
+    "Nothing more is sent, and all that was stored is safe. Free some space or fix the folder's "
+    "permissions, then run the same command again."
+)
 
 
 def _seek_and_read(descriptor: int, length: int, offset: int) -> bytes:
@@ -21,21 +25,16 @@ def _seek_and_read(descriptor: int, length: int, offset: int) -> bytes:
 read_at: Callable[[int, int, int], bytes] = getattr(os, "pread", _seek_and_read)
 
 
-def cannot_write(path: Path, error: OSError) -> StorageError:
-    return StorageError(
-        f"Cannot write {path}: {error.strerror}. Nothing more is sent, and all that was stored is "
-        "safe. Free some space or fix the folder's permissions, then run the same command again."
-    )
+def saving(path: Path) -> AbstractContextManager[None]:
+    """Turn an OSError inside the block into a StorageError."""
+    return writing_to(path, _HOW_TO_GO_ON, StorageError)
 
 
 @contextmanager
 def storing(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
-    """Replace one of a run folder's files. A failure is a StorageError."""
-    try:
-        with replacing(path, durable=durable) as file:
-            yield file
-    except OSError as error:
-        raise cannot_write(path, error) from None
+    """Replace one of a run folder's files."""
+    with saving(path), replacing(path, durable=durable) as file:
+        yield file
 
 
 class Readers:

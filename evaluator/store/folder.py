@@ -13,8 +13,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from evaluator.core.errors import InputError, did_you_mean, listing
-from evaluator.core.files import local_path
-from evaluator.store.files import cannot_write, storing
+from evaluator.core.files import local_path, writing_to
+from evaluator.store.files import storing
 
 FORMAT = 1
 IMPORTED = "imported"  # in place of the fingerprint of a function or data that another tool had
@@ -84,20 +84,16 @@ class RunFolder:
     def writing(self) -> Iterator[None]:
         """Be the folder's one writer. The lock dies with its process."""
         lock = FileLock(self._lock, thread_local=False)
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire(timeout=_LOCK_PATIENCE)
-        except Timeout:
-            raise InputError(
-                f"Another process is running in {self.path}. Follow it with `evaluator status "
-                f"{self.path}`, or choose another folder with --out."
-            ) from None
-        except OSError as error:
-            raise InputError(str(cannot_write(self.path, error))) from None
-        try:
+        with writing_to(self.path, "Fix its permissions, or choose another folder with --out."):
+            try:
+                held = lock.acquire(timeout=_LOCK_PATIENCE)
+            except Timeout:
+                raise InputError(
+                    f"Another process is running in {self.path}. Follow it with `evaluator status "
+                    f"{self.path}`, or choose another folder with --out."
+                ) from None
+        with held:
             yield
-        finally:
-            lock.release()
 
     def is_live(self) -> bool:
         if not self._lock.exists():

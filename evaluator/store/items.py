@@ -21,7 +21,7 @@ from evaluator.core import jsonio
 from evaluator.core.errors import InputError
 from evaluator.core.rows import Row
 from evaluator.store.array_cache import ArrayCache, Arrays
-from evaluator.store.files import Readers, cannot_write, read_at, storing
+from evaluator.store.files import Readers, read_at, saving, storing
 
 _NAME_LENGTH = 32
 _BLOCK = 1 << 20
@@ -91,15 +91,13 @@ class ItemStore:
         def read(length: int, offset: int) -> bytes:
             return read_at(self._spool.fileno(), length, start + offset)
 
-        try:
+        with saving(Path(tempfile.gettempdir())):
             start = self._spool.seek(0, os.SEEK_END)
             for item in items:
                 data = jsonio.dumps(item._asdict()) + b"\n"
                 content.update(data)
                 self._spool.write(data)
             self._spool.seek(start)  # which also flushes it
-        except OSError as error:
-            raise cannot_write(Path(tempfile.gettempdir()), error) from None
         name = content.hexdigest()[:_NAME_LENGTH]
         return Items(name, read, self._cache.get(f"items-{name}", lambda: _scan(self._spool)))
 

@@ -8,18 +8,18 @@ segment, so nothing is ever appended to a torn line.
 import os
 import struct
 import zlib
-from bisect import bisect_right
 from contextlib import suppress
 from dataclasses import dataclass
 from io import FileIO
 from itertools import groupby
 from pathlib import Path
 from threading import Lock
+from typing import NoReturn
 
 from evaluator.core import jsonio
 from evaluator.core.errors import StorageError
 from evaluator.store.checkpoint import Checkpoint
-from evaluator.store.files import Readers, cannot_write, sync_folder
+from evaluator.store.files import Readers, saving, sync_folder
 from evaluator.store.index import ENTRY, Index
 from evaluator.store.lines import Line, index_entry
 
@@ -28,6 +28,7 @@ from evaluator.store.lines import Line, index_entry
 class _Segment:
     path: Path
     checkpoint: Checkpoint
+    first_line_id: int
     size: int = 0
 
 
@@ -37,12 +38,11 @@ class Log:
     def __init__(self, folder: Path, checkpoints: Path) -> None:
         self._folder, self._checkpoints = folder, checkpoints
         self._segments: list[_Segment] = []
-        self._first_line_ids: list[int] = []
         self._readers, self._checksums = Readers(), dict[int, int]()
         self._writer: FileIO | None = None
         self._unsynced: list[tuple[_Segment, bytes | bytearray]] = []
         self._syncing = Lock()
-        self._refusal: StorageError | None = None
+        self._refusal: OSError | None = None
         entries = bytearray()
         for path in sorted(folder.glob("*.jsonl")):
             self._load(self._add_segment(path, len(entries) // ENTRY.itemsize), entries)
@@ -51,7 +51,7 @@ class Log:
 
     def append(self, key: int, line: Line) -> None:
         if self._refusal is not None:
-            raise self._refusal
+            self._refuse(self._refusal)
         data = jsonio.dumps(line) + b"\n"
         try:
             writer = self._writer or self._open_segment()
@@ -59,8 +59,7 @@ class Log:
             while written < len(data):
                 written += writer.write(data[written:])
         except OSError as error:
-            self._refusal = cannot_write(self._folder, error)
-            raise self._refusal from None
+            self._refuse(error)
         segment = self._segments[-1]
         entry = index_entry(key, line, segment.size, len(data))
         segment.size += len(data)
@@ -72,7 +71,7 @@ class Log:
         with self._syncing:
             # After a failure, a later block would hide the lines that went unindexed.
             if self._refusal is not None:
-                raise self._refusal
+                self._refuse(self._refusal)
             count = len(self._unsynced)
             lines = self._unsynced[:count]
             del self._unsynced[:count]
@@ -82,11 +81,10 @@ class Log:
                         os.fsync(file.fileno())
                     segment.checkpoint.append(b"".join(entry for _, entry in own))
                 except OSError as error:
-                    self._refusal = cannot_write(segment.path, error)
-                    raise self._refusal from None
+                    self._refuse(error)
 
     def line(self, line_id: int) -> Line:
-        path = self._segments[bisect_right(self._first_line_ids, line_id) - 1].path
+        path = next(s.path for s in reversed(self._segments) if s.first_line_id <= line_id)
         offset, length = self.index.locate(line_id)
         try:
             line: Line = jsonio.loads(self._readers.read(path, length, offset))
@@ -113,10 +111,14 @@ class Log:
         if self._writer is not None:
             self._writer.close()
 
+    def _refuse(self, error: OSError) -> NoReturn:
+        self._refusal = error
+        with saving(self._folder):
+            raise error
+
     def _add_segment(self, path: Path, first_line_id: int) -> _Segment:
         checkpoint = Checkpoint(self._checkpoints / f"{self._folder.name}-{path.stem}.index")
-        self._segments.append(_Segment(path, checkpoint))
-        self._first_line_ids.append(first_line_id)
+        self._segments.append(_Segment(path, checkpoint, first_line_id))
         return self._segments[-1]
 
     def _load(self, segment: _Segment, entries: bytearray) -> None:
@@ -141,8 +143,7 @@ class Log:
         numbers = [int(each.path.stem) for each in self._segments if each.path.stem.isdecimal()]
         path = self._folder / f"{max(numbers, default=0) + 1:06}.jsonl"
         # A checkpoint may outlive a segment that was deleted, and must not describe the new one.
-        (self._checkpoints / f"{self._folder.name}-{path.stem}.index").unlink(missing_ok=True)
+        self._add_segment(path, len(self.index)).checkpoint.path.unlink(missing_ok=True)
         self._writer = FileIO(path, "x")
         sync_folder(self._folder)
-        self._add_segment(path, len(self.index))
         return self._writer

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from evaluator.core import jsonio
 from evaluator.core.errors import StorageError
@@ -120,9 +120,6 @@ class RunStatus:
         self.unpriced += usd is None
         self.spent_usd += usd or 0
 
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
 
 def _lines_after(folder: RunFolder, skip: int) -> Iterator[bytes]:
     for segment in sorted(folder.log.glob("*.jsonl")):
@@ -133,7 +130,7 @@ def _lines_after(folder: RunFolder, skip: int) -> Iterator[bytes]:
             yield from file
 
 
-def write_status(folder: RunFolder, fields: dict[str, Any]) -> None:
+def write_status(folder: RunFolder, status: RunStatus) -> None:
     # Windows refuses while a reader has it open. A full disk shows in the log.
     with suppress(StorageError), storing(folder.status, durable=False) as file:
-        file.write(json.dumps(fields).encode())
+        file.write(json.dumps(asdict(status)).encode())

@@ -6,6 +6,7 @@ from typing import Any
 
 from evaluator.core import jsonio
 from evaluator.core.errors import InputError, unknown
+from evaluator.core.files import writing_to
 from evaluator.sweep.builtins import PROMPTS, TASKS, prompt_files, starter_folders, task_files
 from evaluator.sweep.settings import Sweep
 
@@ -24,7 +25,7 @@ def write_starter(name: str, folder: Path) -> list[Path]:
         raise InputError(f"{problem} To write into a folder, use --out {name}.")
     named = _starter(starters[name]) if name in starters else _task(tasks[name])
     files = {folder / file: content for file, content in named.items()}
-    try:
+    with writing_to(folder, "Choose another folder with --out."):
         for file, content in files.items():
             if file.exists() and file.name != _SCHEMA_FILE and file.read_bytes() != content:
                 raise InputError(
@@ -34,10 +35,6 @@ def write_starter(name: str, folder: Path) -> list[Path]:
             file.parent.mkdir(parents=True, exist_ok=True)
             if not file.exists():
                 file.write_bytes(content)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {error.filename}: {error.strerror}. Choose another folder with --out."
-        ) from None
     return list(files)
 
 

@@ -23,7 +23,7 @@ from evaluator.engine.batch.poller import BatchPoller, FailedCall
 from evaluator.engine.context import RunContext
 from evaluator.engine.lane import REJECTIONS_TO_PARK
 from evaluator.store.batches import Journal, OpenBatch
-from evaluator.store.files import cannot_write
+from evaluator.store.files import saving
 from evaluator.sweep.options import RunOptions
 
 _log = logging.getLogger("evaluator")
@@ -78,11 +78,9 @@ class BatchLane:
             context.schedule.put_back(call)
         elif context.budget.try_reserve(max_cost, adds_to_one=pending is not None):
             folder = context.run.folder.path
-            try:
+            with saving(folder):
                 self.pending = pending = pending or PendingBatch(folder, api.separator)
                 pending.add(call, entry, max_cost)
-            except OSError as error:
-                raise cannot_write(folder, error) from None
             pending.is_full = len(pending.keys) >= self._max_calls
         else:
             context.schedule.put_back(call)

@@ -8,12 +8,12 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from evaluator.core.errors import InputError, listing
-from evaluator.core.rows import Row
+from evaluator.core.rows import Row, cell_text
 from evaluator.data.settings import FileData
 from evaluator.data.sources import place, read_rows
 from evaluator.report.labels.sample import CODE_DIGITS, ScoredRows, code_of
 from evaluator.results.contrasts import coordinates
-from evaluator.results.rows.reading import row_of
+from evaluator.results.rows.reading import rows_at
 from evaluator.results.rows.selection import ranks_of, same_value
 from evaluator.runs.task import CompiledTask
 
@@ -43,7 +43,7 @@ class LabelFile:
                     f"{place(self._source, line)}: labels need the columns id and label, and this "
                     f"has {listing(row)}. `evaluator label` writes such a file."
                 )
-            if _text(row, "label"):
+            if cell_text(row.get("label")):
                 self._rows.append((line, row))
             else:
                 self.blank += 1
@@ -52,10 +52,10 @@ class LabelFile:
 
     def stated(self, column: str) -> str | None:
         """The task or the scorer that the sample was drawn for."""
-        return next(filter(None, (_text(row, column) for _, row in self._rows)), None)
+        return next(filter(None, (cell_text(row.get(column)) for _, row in self._rows)), None)
 
     def match(self, scored: ScoredRows) -> dict[Where, Label]:
-        task, ids = scored.task, [_text(row, "id") for _, row in self._rows]
+        task, ids = scored.task, [cell_text(row.get("id")) for _, row in self._rows]
         coded, ranks = _coded(scored, ids), ranks_of(task, ids)
         if not coded and not ranks:
             raise InputError(
@@ -69,14 +69,14 @@ class LabelFile:
         for id, (line, row) in zip(ids, self._rows, strict=True):
             try:
                 where = coded.get(id) or _by_columns(task, ranks.get(id), row)
-                found = row_of(scored.run, scored.trial(*where))
+                [found] = rows_at(scored.run, [scored.trial(*where)], task.scorers)
                 if id in coded and code_of(_number(id), found["reply"]) != id.lower():
                     raise InputError(
                         f'the id "{id}" is that of another reply than this run has. If the prompt '
                         "or the model has changed, draw a new sample."
                     )
                 verdict = found["scores"][scored.scorer.name]["extracted"]
-                label = Label(*scored.rubric.read(_text(row, "label")), line, verdict)
+                label = Label(*scored.rubric.read(cell_text(row.get("label"))), line, verdict)
                 if (first := labels.setdefault(where, label))[:2] != label[:2]:
                     raise InputError(f"line {first.line} gives this row another label. Keep one.")
             except InputError as error:
@@ -103,19 +103,16 @@ def _number(code: str) -> int:
 def _by_columns(task: CompiledTask, rank: int | None, row: Row) -> Where:
     """The one row of an item that fits the columns that an export would give it."""
     if rank is None:
-        id = _text(row, "id")[:60]
+        id = cell_text(row.get("id"))[:60]
         raise InputError(f'no row of "{task.name}" has the id "{id}". Fix or remove it.')
     fitting = []
     for cell, repeat in product(task.cells, range(task.repeats)):
         columns = coordinates(cell.label) | {"repeat": repeat}
-        if all(same_value(v, _text(row, name)) for name, v in columns.items() if name in row):
+        if all(
+            same_value(v, cell_text(row.get(name))) for name, v in columns.items() if name in row
+        ):
             fitting.append((cell.number, rank, repeat))
     if len(fitting) != 1:
         count = f"{len(fitting)} rows of this item fit" if fitting else "no row of it fits"
         raise InputError(f"{count}. Say which one is meant, in the columns {listing(columns)}.")
     return fitting[0]
-
-
-def _text(row: Row, column: str) -> str:
-    value = row.get(column)
-    return "" if value is None else str(value).strip()

@@ -17,7 +17,7 @@ from evaluator.core.key import fingerprint
 from evaluator.core.layout import shortened
 from evaluator.report.labels.rubric import Rubric
 from evaluator.results.destination import writing
-from evaluator.results.rows.reading import row_of
+from evaluator.results.rows.reading import rows_at
 from evaluator.results.rows.selection import Names, RowFilter, select
 from evaluator.results.rows.spreadsheet import write_csv
 from evaluator.results.table import score_table
@@ -121,7 +121,7 @@ def _draw(scored: ScoredRows, seed: int) -> NDArray[np.intp]:
 
 def _record(scored: ScoredRows, trial: TrialRef, number: int) -> dict[str, Any]:
     """A line of the file: what the scorer had before it, and room for a label."""
-    row = row_of(scored.run, trial)
+    [row] = rows_at(scored.run, [trial], trial.task.scorers)
     messages, record = row["messages"], {"id": code_of(number, row["reply"])}
     if len(messages) == 1:
         record["asked"] = messages[0]["content"]

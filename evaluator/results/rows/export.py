@@ -14,7 +14,6 @@ from evaluator.results.rows.spreadsheet import write_csv
 from evaluator.runs.open_run import OpenRun
 
 if TYPE_CHECKING:
-    import pandas as pd
     import pyarrow as pa
 
 _GROUP_ROWS, _GROUP_CHARACTERS = 16_384, 8 << 20  # a Parquet row group ends at either
@@ -31,11 +30,7 @@ def export(run: OpenRun, file: Path, **chosen: Unpack[RowFilter]) -> int:
     return sum(map(len, selections))
 
 
-def to_pandas(run: OpenRun, **chosen: Unpack[RowFilter]) -> "pd.DataFrame":
-    return _arrow(run, select(run, chosen)).read_pandas()
-
-
-def write_jsonl(run: OpenRun, selections: Sequence[Selection], stream: IO[bytes]) -> None:
+def _write_jsonl(run: OpenRun, selections: Sequence[Selection], stream: IO[bytes]) -> None:
     stream.writelines(jsonio.dumps(row) + b"\n" for row in rows_of(run, selections))
 
 
@@ -48,7 +43,7 @@ def _write_csv(run: OpenRun, selections: Sequence[Selection], stream: IO[bytes])
 def _write_parquet(run: OpenRun, selections: Sequence[Selection], stream: IO[bytes]) -> None:
     from pyarrow import parquet
 
-    reader = _arrow(run, selections)
+    reader = to_arrow(run, selections)
     # The footer is held until the end, and statistics would put whole replies into it.
     numeric = [field.name for field in reader.schema if field.type != "string"]
     with parquet.ParquetWriter(stream, reader.schema, write_statistics=numeric) as writer:
@@ -57,13 +52,13 @@ def _write_parquet(run: OpenRun, selections: Sequence[Selection], stream: IO[byt
 
 
 _WRITERS: dict[str, Callable[[OpenRun, Sequence[Selection], IO[bytes]], None]] = {
-    ".jsonl": write_jsonl,
+    ".jsonl": _write_jsonl,
     ".csv": _write_csv,
     ".parquet": _write_parquet,
 }
 
 
-def _arrow(run: OpenRun, selections: Sequence[Selection]) -> "pa.RecordBatchReader":
+def to_arrow(run: OpenRun, selections: Sequence[Selection]) -> "pa.RecordBatchReader":
     import pyarrow as pa
 
     def array(cells: Sequence[Any], kind: "pa.DataType") -> "pa.Array":

@@ -5,11 +5,11 @@ Every wanted row is there, so a row that failed or is pending shows with no repl
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import Any, TypeAlias, Unpack
+from typing import Any, TypeAlias
 
 from evaluator.core.calls import Failure, Reply
 from evaluator.results.costs import Prices, own_prices, usage_totals
-from evaluator.results.rows.selection import RowFilter, Selection, select
+from evaluator.results.rows.selection import Selection
 from evaluator.runs.open_run import OpenRun
 from evaluator.runs.task import TrialRef
 from evaluator.trial.protocols import Scorer
@@ -22,17 +22,9 @@ _ROWS_AT_ONCE = 128
 _LABELS = [status.label for status in Status]
 
 
-def read_rows(run: OpenRun, **chosen: Unpack[RowFilter]) -> Iterator[ResultRow]:
-    """By task, then in the order of the data, then by cell and repeat. A bad filter raises now."""
-    return rows_of(run, select(run, chosen))
-
-
 def rows_of(run: OpenRun, selections: Iterable[Selection]) -> Iterator[ResultRow]:
+    """By task, then in the order of the data, then by cell and repeat."""
     return chain.from_iterable(rows_at(run, each.trials(), each.scorers) for each in selections)
-
-
-def row_of(run: OpenRun, trial: TrialRef) -> ResultRow:
-    return next(rows_at(run, [trial], trial.task.scorers))
 
 
 def rows_at(
