@@ -15,6 +15,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from bench import harness
+from evaluator.results.early_stopping import least_step, likely_size
 from evaluator.stats import ConfidenceSequence
 
 DISCORDANCE = 0.2
@@ -79,6 +80,28 @@ def finish_times(durations: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.array(ends)
 
 
+def items_asked(
+    differences: NDArray[np.float64],
+    durations: NDArray[np.float64],
+    needed: int,
+    margin: float | None,
+) -> int:
+    """How many items have started once the first `needed` are read, by the engine's rule."""
+    size, step = len(differences), least_step(len(differences))
+    is_done, running = np.zeros(size + 1, bool), list[tuple[float, int]]()
+    started, read, limit, now, next_look = 0, 0, step, 0.0, 0.0
+    while read < needed:
+        while started < min(limit, size) and len(running) < CONCURRENCY:
+            heapq.heappush(running, (now + durations[started], started))
+            started += 1
+        now, item = heapq.heappop(running)
+        is_done[item], finished = True, started - len(running)
+        if finished >= next_look or not running:
+            read, next_look = int(is_done.argmin()), finished + max(16, finished / 64)
+            limit = max(read + step, int(likely_size(differences[is_done[:-1]], margin)))
+    return started
+
+
 def trial(scenario: Scenario, random: Generator) -> tuple[bool, bool, float, bool]:
     """Whether we stopped falsely, the baseline did, our share saved, and if our limits missed."""
     differences, sizes = draw(scenario, random)
@@ -96,8 +119,8 @@ def trial(scenario: Scenario, random: Generator) -> tuple[bool, bool, float, boo
             break
     saved = 0.0
     if sequence.decided_at is not None:
-        known = ends[: boundaries[sequence.decided_at - 1]].max()
-        saved = float(np.mean(ends - durations > known))
+        needed = int(boundaries[sequence.decided_at - 1])
+        saved = 1 - items_asked(differences, durations, needed, scenario.margin) / len(differences)
     true: set[str | None] = {None, "a"} if scenario.gap else {None}
     if scenario.gap < (scenario.margin or 0):
         true.add("within")

@@ -44,6 +44,12 @@ class ModelConfig:
         return {"model": self.model, "revision": self.revision, **judge}
 
     @cached_property
+    def group(self) -> str:
+        """The same for all repeats of one model with one set of parameters."""
+        params = {name: value for name, value in self.sent.items() if name != "seed"}
+        return repr([self.model, self.revision, sorted(params.items())])
+
+    @cached_property
     def context(self) -> int:
         """Its half of a request's key."""
         return self.context_at(0)
@@ -78,6 +84,7 @@ class FunctionConfig:
 
     is_model: ClassVar[bool] = False
     lane: ClassVar[str] = "python"  # no model's name lacks a slash
+    group: ClassVar[str] = lane
     function: Any  # `file.py:name`, or the callable
     labels: dict[str, Any]
 
@@ -102,6 +109,11 @@ class Request:
         if self._input is None:
             self._input = self.render()
         return self._input
+
+    @property
+    def row(self) -> tuple[str | None, str]:
+        """The task and the item that asked, which all repeats of a bad row have in common."""
+        return self.labels.get("task"), self.labels["item"]
 
     @property
     def config(self) -> ModelConfig:

@@ -2,9 +2,19 @@
 
 import asyncio
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 ROUNDING = 1e-9  # dollars: ten calls of 0.10 must fit into 1.00
 _AMPLE = 3  # times the forecast, which leaves out judges that are asked again
+_UNPROVEN_CALLS = 8  # that go out at least, while it is not known that their token cap holds
+
+
+class Bounds(NamedTuple):
+    """What a call can cost, in dollars."""
+
+    by_cap: float
+    feared: float  # if its token cap does not hold
 
 
 class Budget:
@@ -37,16 +47,25 @@ class Budget:
         self._reservations += not adds_to_one
         return True
 
-    async def reserve(self, usd: float) -> bool:
-        """Wait until the call fits. False if it never will, which ends the run for all lanes."""
+    async def reserve(self, bounds: Callable[[], Bounds]) -> float | None:
+        """Wait until a call fits, and return what is reserved for it.
+
+        None if it never will, which ends the run for all lanes. `bounds` is asked anew after each
+        wait, since replies show what calls cost.
+        """
+        if not self._turn.locked() and self.try_reserve(usd := self._amount(*bounds())):
+            return usd
         async with self._turn:
-            while not self.try_reserve(usd):
+            while not self.try_reserve(usd := self._amount(*bounds())):
                 if self.is_spent or not self._reservations:
                     self.is_spent = True
-                    return False
+                    return None
                 self._released.clear()
                 await self._released.wait()
-        return True
+        return usd
+
+    def _amount(self, bound: float, feared: float) -> float:
+        return bound if feared <= bound else max(bound, min(feared, self.left / _UNPROVEN_CALLS))
 
     def release(self, reserved: float | None, charge: float = 0) -> None:
         """End a reservation. `charge` is what may have been spent beyond the replies stored."""

@@ -36,6 +36,9 @@ class Runner(Protocol):
     def stop_spending(self) -> None:
         """Send nothing more that costs money. What is under way is still stored."""
 
+    def conclude(self) -> bool:
+        """Decide what it was holding back for more evidence. Return whether there was anything."""
+
     def tick(self) -> None:
         """Bring its lanes' status up to date."""
 
@@ -50,9 +53,7 @@ class RunContext:
             self.run.sweep.budget_usd, self.recorder.status.spent_usd, checked.max_cost
         )
         self.schedule = Schedule(self.run, pending, make_lockstep(checked, self.budget))
-        # By lane: the replies in the log, and the requests that are still expected.
-        self.replies = Counter(pending.stored_by_lane)
-        self.expected = Counter(pending.by_lane)
+        self.replies = Counter(pending.stored_by_lane)  # in the log, by lane
         self.parked: set[str] = set()
         self.collecting = asyncio.Lock()  # one batch at a time: its calls are in memory meanwhile
 
@@ -67,9 +68,9 @@ class RunContext:
         """Log a request's outcome, charge the budget, and let its trials go on. Return its cost."""
         cost = self.recorder.record(request, outcome, priced, latency, reserved)
         self.budget.spent += cost
-        lane = request.callee.lane
-        self.replies[lane] += type(outcome) is Reply
-        self.expected[lane] -= 1
+        if self.budget.has_limit and outcome.usage is not None:
+            priced.learn(request, outcome.usage)
+        self.replies[request.callee.lane] += type(outcome) is Reply
         self.schedule.done(request)
         return cost
 

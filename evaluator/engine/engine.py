@@ -64,7 +64,10 @@ class Engine:
                 if not in_flight or self.stop_requests > 1 or time.monotonic() > deadline:
                     return "interrupted"
             elif not in_flight and all(runner.is_idle for runner in self._runners):
-                return "budget" if self._budget.is_spent else "finished"
+                if self._budget.is_spent:
+                    return "budget"
+                if not any(runner.conclude() for runner in self._runners):
+                    return "finished"
             await anyio.sleep(_POLL_SECONDS)
 
     async def _keep_saving(self) -> None:

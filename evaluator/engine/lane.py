@@ -17,13 +17,13 @@ from anyio.abc import TaskGroup
 from evaluator.core.calls import Action, Cause, Failure
 from evaluator.core.request import Request
 from evaluator.engine.backends.base import Backend
+from evaluator.engine.blame import Blame, Refusal
 from evaluator.engine.context import RunContext
 from evaluator.engine.limits.admission import Admission, Closed, SharedQuota
 from evaluator.engine.limits.breaker import LONG_WAIT
 
 _QUEUE_LENGTH = 64
 _MAX_BACKING_OFF = 2048  # calls that are backing off, before the lane takes no new ones
-REJECTIONS_TO_PARK = 8
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 20.0
 
 
@@ -33,6 +33,7 @@ class _Try(NamedTuple):
     failure: Failure | None  # None once its outcome is stored
     latency: float | None = None
     during_outage: bool = False
+    serial: int | None = None  # None if it was not even sent
 
 
 class Provider(NamedTuple):
@@ -57,8 +58,8 @@ class Lane:
         self._admission = Admission(backend.limits, ceiling, provider.quota, self._event)
         self._budget = context.budget if backend.is_paid and context.budget.has_limit else None
         self._queue: asyncio.Queue[Request] = asyncio.Queue(_QUEUE_LENGTH)
-        self._workers = self._backing_off = self._deferred = 0
-        self._rejections: list[tuple[Request, Failure, float | None]] = []  # that are in doubt
+        self._workers = self._backing_off = 0
+        self._blame = Blame(context, backend, self._park)
 
     @property
     def in_flight(self) -> int:
@@ -83,22 +84,22 @@ class Lane:
         if self._name not in self._context.parked:
             status.state = "paused" if reason else "running"
             status.reason = reason and reason.message
-        is_busy = admission.in_flight or admission.waiting or self._backing_off
-        if self._rejections and not (is_busy or self._queue.qsize()):
-            # If more is expected, the lane is being held in step, and the doubt remains.
-            if self._context.expected[self._name] > len(self._rejections):
-                self._defer_rejections()
-            else:
-                self._accept_rejections()
+            if reason and admission.breaker.announced:
+                status.reason = f"asked to wait {admission.breaker.announced}: {reason.message}"
+
+    def conclude(self) -> bool:
+        return self._blame.conclude()
 
     def _close(self) -> None:
         """Send nothing more, and leave the rest pending. Calls in flight are still stored."""
         self._admission.close()
         self._context.schedule.close(self._name)
 
-    def _park(self, reason: str) -> None:
-        self._close()
-        self._context.park(self._name, reason)
+    def _park(self, failure: Failure, request: Request) -> None:
+        is_shared = failure.cause.action is Action.PARK_PROVIDER
+        for lane in self._provider.lanes if is_shared else [self]:
+            lane._close()
+            self._context.park(lane._name, self._backend.advice(failure, request))
 
     async def _feed(self) -> None:
         self._spawn_workers()
@@ -135,30 +136,33 @@ class Lane:
                 return _Try(admitted)
             ticket = admitted
             self._spawn_workers()  # the limit may have risen
-        reserved = 0.0
+        reserved = None
         if budget is not None and not admission.is_closed:
-            reserved = backend.max_cost(request)
-            if not await budget.reserve(reserved):
+            reserved = await budget.reserve(partial(backend.max_cost, request))
+            if reserved is None:
                 self._close()
-            elif admission.is_closed:
-                budget.release(reserved)
         if admission.is_closed:
+            self._context.budget.release(reserved)
             admission.leave()
             raise Closed
-        started = monotonic()
+        serial, started = self._blame.sending(request), monotonic()
         outcome, limits = await backend.send(request)
         latency, failure = monotonic() - started, None
         if isinstance(outcome, Failure):
             self._status.note(outcome.cause, outcome.message)
             failure = outcome if outcome.usage is None else None  # what was billed is stored
         if failure is None:
-            self._context.store(request, outcome, backend, latency, reserved)
-            self._accept_rejections()
+            # A reply without token counts is charged its bound, and not what was only feared.
+            is_uncounted = reserved and outcome.usage and None in outcome.usage[:2]
+            bound = backend.max_cost(request).by_cap if is_uncounted else reserved or 0
+            self._context.store(request, outcome, backend, latency, bound)
+            self._blame.answered(request, serial)
         if budget is not None:
             budget.release(reserved)
-        first_failure = failure is not None and is_first and self._context.is_new(request)
-        during_outage = admission.finish(ticket, outcome, limits, latency, first_failure)
-        return _Try(failure, latency, during_outage)
+        is_news = failure is not None and is_first and self._context.is_new(request)
+        row = request.row if is_news else None
+        during_outage = admission.finish(ticket, outcome, limits, latency, row)
+        return _Try(failure, latency, during_outage, serial)
 
     async def _recover(self, request: Request, first: _Try) -> None:
         """Tenacity is entered only after a failure: it costs half as much CPU as a whole call."""
@@ -173,7 +177,7 @@ class Lane:
 
         def wait(state: tenacity.RetryCallState) -> float:
             assert state.outcome is not None
-            failure, _, during_outage = state.outcome.result()
+            failure, _, during_outage, _ = state.outcome.result()
             backoff = min(_FIRST_BACKOFF * 2 ** min(max(counted - 1, 0), 16), _LONGEST_BACKOFF)
             seconds: float = (failure.retry_after or 0) + backoff * random.uniform(0.5, 1)
             seconds = 0 if during_outage else seconds  # it then waits for admission instead
@@ -216,36 +220,9 @@ class Lane:
             self._backing_off -= 1
 
     def _give_up(self, request: Request, tried: _Try, failure: Failure) -> None:
-        action, context = failure.cause.action, self._context
-        if action in (Action.PARK_PROVIDER, Action.PARK_MODEL) or tried.during_outage:
-            for lane in self._provider.lanes if action is Action.PARK_PROVIDER else [self]:
-                lane._park(self._backend.advice(failure, request))
-            return
-        is_first_rejection = failure.cause is Cause.REJECTED and context.is_new(request)
-        if not is_first_rejection or context.replies[self._name]:
-            context.store(request, failure, self._backend, tried.latency)
-            return
-        # Until the model has replied, rejections that are all alike may not be the rows' fault.
-        self._rejections.append((request, failure, tried.latency))
-        if any(other.message != failure.message for _, other, _ in self._rejections):
-            self._accept_rejections()
-        elif len(self._rejections) + self._deferred >= REJECTIONS_TO_PARK:
-            self._defer_rejections()
-            self._park(self._backend.advice(failure, request))
-
-    def _defer_rejections(self) -> None:
-        """Store the rejections as transient failures.
-
-        The next run asks again and believes a second rejection, so that rows which are at fault
-        cannot park the model for ever.
-        """
-        while self._rejections:
-            request, failure, latency = self._rejections.pop()
-            transient = failure._replace(cause=Cause.PARAMETER)
-            self._context.store(request, transient, self._backend, latency)
-            self._deferred += 1
-
-    def _accept_rejections(self) -> None:
-        while self._rejections and self._name not in self._context.parked:
-            request, failure, latency = self._rejections.pop()
-            self._context.store(request, failure, self._backend, latency)
+        if tried.during_outage:
+            self._park(failure, request)
+        elif tried.serial is None or failure.cause.action is Action.RETRY:
+            self._context.store(request, failure, self._backend, tried.latency)
+        else:
+            self._blame.refused(Refusal(request, failure, tried.serial, tried.latency))

@@ -1,13 +1,13 @@
-"""Keeps lanes within a bounded distance of each other in the seeded order.
+"""Keeps lanes near each other in the seeded order, under a budget or early stopping.
 
-Lanes are otherwise independent. Under a budget or early stopping that would let the fastest model
-spend it all, and leave the slowest with nothing to pair with. Distance is measured in *stages*: the
-ranks of the longest task, with the other tasks stretched to the same length.
+Lanes are otherwise independent, and the fastest model could spend it all and leave the slowest with
+nothing to pair with. The limit is on how much is unfinished, and not on how far back, so a slow
+call holds up no other. Distance is in *stages*: the ranks of the longest task, with the other tasks
+stretched to the same length.
 """
 
 import math
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
@@ -15,15 +15,13 @@ import numpy as np
 from evaluator.engine.budget import ROUNDING, Budget
 from evaluator.planning.checked_run import CheckedRun
 from evaluator.results.early_stopping import EarlyStopping
-from evaluator.results.table import Table
+from evaluator.results.table import Table, score_table
 from evaluator.runs.open_run import OpenRun
 from evaluator.runs.task import TrialRef
+from evaluator.trial.score import Status
 
-_WIDEST = 1024
-_NARROWEST_STOPPING, _WIDEST_STOPPING = 16, 256
-_STOPPING_SHARE = 0.02  # of the items: the most that overshooting an early stop may cost
-_BUDGET_SHARE = 0.5  # of what is left: the most that the trials under way may cost
-_READ_EVERY = 16
+_BUDGET_SHARE = 0.5  # of what is left: the most that the unfinished trials may cost
+_READ_EVERY, _READ_SHARE = 32, 1 / 64  # trials, or this share of those finished if that is more
 _FIRST_ROUND_SHARE, _NARROWEST_ROUND = 1 / 16, 128  # each further round doubles what was asked
 
 
@@ -34,33 +32,35 @@ def stage_of(run: OpenRun) -> Callable[[TrialRef], int]:
 
 
 class Lockstep:
-    """Lets a trial start only if it is near the earliest one that is unfinished."""
+    """Says which trials may start. Those of a parked lane stay unfinished, so its share is kept."""
 
     def __init__(self, checked: CheckedRun, budget: Budget) -> None:
         run = self._run = checked.run
         self._budget, self._stage = budget, stage_of(run)
-        self._stages = max(map(len, run.tasks))
-        self._held: Counter[int] = Counter()
-        self._frontier = self._read = 0  # every stage before the frontier is finished
-        stopped = run.tasks if run.sweep.early_stop else []
-        self._tables = [Table(task, task.scorers[:1]) for task in stopped]
-        self._stopping = [EarlyStopping(t, run.sweep, self._tables[t.number]) for t in stopped]
-        self._width = _WIDEST
-        if stopped:
-            share = int(self._stages * _STOPPING_SHARE)
-            self._width = min(max(share, _NARROWEST_STOPPING), _WIDEST_STOPPING)
-        lacking = np.zeros(self._stages + 1)
-        for task, lacks in zip(run.tasks, checked.pending.lacks, strict=True):
-            stages = np.arange(len(task)) * self._stages // len(task)
-            np.add.at(lacking, stages + 1, np.count_nonzero(lacks, axis=(0, 2)))
-        # By stage: the most that the missing calls before it can cost.
-        self._cost_before = (lacking.cumsum() * (budget.max_cost / max(lacking.sum(), 1))).data
+        self._unfinished = [lacks != 0 for lacks in checked.pending.lacks]
+        stages = max(map(len, run.tasks))
+        lacking = np.zeros(stages, np.int64)
+        for task, unfinished in zip(run.tasks, self._unfinished, strict=True):
+            own = np.arange(len(task)) * stages // len(task)
+            np.add.at(lacking, own, np.count_nonzero(unfinished, axis=(0, 2)))
+        self._due = lacking.cumsum().data  # by stage: the trials up to it that lacked something
+        self._trial_cost = budget.max_cost / max(self._due[-1], 1)
+        self._finished, self._open = 0, -1  # a count of trials; the last stage that may start
+        self.has_parked_lane = False
 
-    def hold(self, trial: TrialRef) -> None:
-        self._held[self._stage(trial)] += 1
-
-    def release(self, trial: TrialRef) -> None:
-        self._held[self._stage(trial)] -= 1
+        # For early stopping, by task.
+        self._tables: list[Table] = []
+        self._stopping: list[EarlyStopping] = []
+        self._unread: dict[int, list[TrialRef]] = {}
+        self._read_at = 0
+        for task in run.tasks if run.sweep.early_stop else ():
+            arrays = {name: each.copy() for name, each in score_table(run, task).arrays.items()}
+            self._tables.append(table := Table(task, task.scorers[:1], arrays))
+            for scores in table.scores.values():  # a stored failure may be about to be retried
+                scores.status[self._unfinished[task.number]] = Status.PENDING
+            self._stopping.append(EarlyStopping(task, run.sweep, table))
+            self._stopping[-1].read(len(task))
+        self._worth_asking = [each.worth_asking() for each in self._stopping]
 
     def wants(self, trial: TrialRef) -> bool:
         """False for a trial beyond its cell's early stop."""
@@ -68,61 +68,72 @@ class Lockstep:
         return not self._stopping or rank < self._stopping[task.number].wanted[cell.number]
 
     def allows(self, trial: TrialRef) -> bool:
-        """Whether a trial that is held may start."""
-        stage = self._stage(trial)
-        self._move_frontier(stage)
-        under_way = self._cost_before[stage + 1] - self._cost_before[self._frontier]
-        if stage > self._frontier and under_way > self._budget.left * _BUDGET_SHARE:
+        """Whether a trial may start now."""
+        # With a lane parked, the tests that it is part of can never be decided.
+        is_tested = self._stopping and not self.has_parked_lane and self.wants(trial)
+        if is_tested and trial.rank >= self._worth_asking[trial.task.number]:
             return False
-        return stage < self._frontier + self._width
+        stage = self._stage(trial)
+        if stage > self._open:
+            is_ample = self._cost_until(len(self._due) - 1) <= self._budget.left + ROUNDING
+            fits = is_ample or self._cost_until(stage) <= self._budget.left * _BUDGET_SHARE
+            if not fits and self._finished < (self._due[stage - 1] if stage else 0):
+                return False
+            self._open = stage
+        return True
 
-    def _move_frontier(self, until: int) -> None:
-        while self._frontier < until and not self._held[self._frontier]:
-            del self._held[self._frontier]
-            self._frontier += 1
-        if self._frontier >= self._read + _READ_EVERY:
-            self._read_scores()
+    def finish(self, trial: TrialRef) -> None:
+        """Note that a trial lacks nothing more."""
+        task, cell, rank, repeat = trial
+        if self._unfinished[task.number][cell.number, rank, repeat]:
+            self._unfinished[task.number][cell.number, rank, repeat] = False
+            self._finished += 1
+            if self._stopping and self.wants(trial):
+                self._unread.setdefault(task.number, []).append(trial)
+                if self._finished - self._read_at >= max(_READ_EVERY, self._finished * _READ_SHARE):
+                    self.read_scores()
 
-    def _read_scores(self) -> None:
-        """Give early stopping the trials that have finished since it last read."""
-        stages, self._read = (self._read, self._frontier), self._frontier
-        for task, table, stopping in zip(
-            self._run.tasks, self._tables, self._stopping, strict=False
-        ):
-            first, end = (-(-stage * len(task) // self._stages) for stage in stages)
-            if first < end and not all(test.sequence.decision for test in stopping.tests):
-                finished = np.ones((len(task.cells), end - first, task.repeats), bool)
-                table.fill(task.trials(finished, first), self._run.logs, {})
-                stopping.read(end)
+    def read_scores(self) -> bool:
+        """Give early stopping the trials that have finished. Return whether there were any."""
+        unread, self._unread, self._read_at = self._unread, {}, self._finished
+        for number, trials in unread.items():
+            stopping = self._stopping[number]
+            self._tables[number].fill(iter(trials), self._run.logs, {})
+            stopping.read(max(trial.rank for trial in trials) + 1)
+            self._worth_asking[number] = stopping.worth_asking()
+        return bool(unread)
+
+    def _cost_until(self, stage: int) -> float:
+        """The most that the unfinished trials up to this stage can cost."""
+        return (self._due[stage] - self._finished) * self._trial_cost
 
 
 class BatchRounds(Lockstep):
     """Lets trials start in rounds, each of which ends before the next begins.
 
-    A narrow, sliding distance would mean thousands of tiny batches, each of which may take a day.
-    A round is as wide as the budget allows, and covers every model and judge.
+    A sliding limit would mean thousands of tiny batches, each of which may take a day. A round is
+    as wide as the budget allows, and covers every model and judge.
     """
-
-    _end = 0  # of this round
 
     def allows(self, trial: TrialRef) -> bool:
         stage = self._stage(trial)
-        if stage >= self._end:
-            self._move_frontier(stage)
-            if self._frontier >= self._end:
-                self._end = self._next_end()
-        return stage < self._end
+        if stage > self._open:
+            started = self._due[self._open] if self._open >= 0 else 0
+            if self._finished >= started or (self.has_parked_lane and not self._budget.has_limit):
+                self._open = self._next_round_end() - 1
+        return stage <= self._open
 
-    def _next_end(self) -> int:
-        end = self._stages
+    def _next_round_end(self) -> int:
+        first, end = max(bisect_right(self._due, self._finished), self._open + 1), len(self._due)
         if self._stopping:
-            self._read_scores()
+            self.read_scores()
             # The same ends whenever the run was restarted.
-            end = max(math.ceil(self._stages * _FIRST_ROUND_SHARE), _NARROWEST_ROUND)
-            while end <= self._frontier:
+            end = max(math.ceil(end * _FIRST_ROUND_SHARE), _NARROWEST_ROUND)
+            while end <= first:
                 end *= 2
-        affordable = self._cost_before[self._frontier] + self._budget.left + ROUNDING
-        return max(min(end, bisect_right(self._cost_before, affordable) - 1), self._frontier + 1)
+        stages, left = range(len(self._due)), self._budget.left + ROUNDING
+        affordable = bisect_right(stages, left, key=self._cost_until)
+        return min(max(min(end, affordable), first + 1), len(self._due))
 
 
 def make_lockstep(checked: CheckedRun, budget: Budget) -> Lockstep | None:

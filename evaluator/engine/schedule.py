@@ -28,7 +28,7 @@ class _Queue:
 
     def __init__(self, cursor: Iterator[TrialRef]) -> None:
         self.cursor = cursor
-        self.next: TrialRef | None = None
+        self.next = next(cursor, None)
         self.backlog: deque[int] = deque()
         self.ready: deque[Request] = deque()
         self.out: dict[int, list[TrialRef]] = {}  # by key: the trials that wait for it
@@ -43,13 +43,12 @@ class Schedule:
 
     def __init__(self, run: OpenRun, pending: PendingWork, lockstep: Lockstep | None) -> None:
         self._tasks, self._logs, self._lockstep = run.tasks, pending.logs, lockstep
-        self.in_batches: set[int] = set()
-        """The keys that a provider is working on. They are not handed out."""
+        self.set_aside: set[int] = set()
+        """Keys that are not handed out: they are in a batch, or their refusal is in doubt."""
         self._queues: dict[str, _Queue] = {}
         for lane in +pending.by_lane:
             cursors = [_cursor(task, pending.lacks[task.number], lane) for task in run.tasks]
-            self._queues[lane] = queue = _Queue(heapq.merge(*cursors, key=stage_of(run)))
-            self._advance(queue)
+            self._queues[lane] = _Queue(heapq.merge(*cursors, key=stage_of(run)))
 
     @property
     def lanes(self) -> list[str]:
@@ -79,7 +78,7 @@ class Schedule:
             if queue.backlog:
                 trial = self._unpack(queue.backlog.popleft())
             elif trial is not None and self._may_start(trial):
-                self._advance(queue)
+                queue.next = next(queue.cursor, None)
             else:
                 return None
             self._visit(trial, queue)
@@ -93,7 +92,7 @@ class Schedule:
 
     def done(self, request: Request) -> None:
         """The request's outcome is in the log, so the trials that waited for it go on."""
-        self.in_batches.discard(request.key)
+        self.set_aside.discard(request.key)
         queue = self._queues.get(request.callee.lane)
         if queue is None:
             return
@@ -102,14 +101,14 @@ class Schedule:
             if trial.task.has_follow_ups(trial.cell):
                 self._visit(trial, queue if replay else None, replay)
             elif self._lockstep is not None:
-                self._lockstep.release(trial)
+                self._lockstep.finish(trial)
             replay = None
         if self._lockstep is not None:
             self._wake_all()
 
     def again(self, lane: str, key: int) -> None:
-        """A batch has ended without an outcome for this key, so it is handed out anew."""
-        self.in_batches.discard(key)
+        """Hand out a key anew, which was set aside and got no outcome."""
+        self.set_aside.discard(key)
         if queue := self._queues.get(lane):
             queue.backlog.extend(map(self._pack, queue.out.pop(key, ())))
             queue.changed.set()
@@ -118,21 +117,21 @@ class Schedule:
         """Leave the lane's remaining requests pending."""
         queue = self._queues.pop(lane, None)
         if queue is not None and self._lockstep is not None:
-            waiting = [trial for trials in queue.out.values() for trial in trials]
-            for trial in filter(None, [queue.next, *map(self._unpack, queue.backlog), *waiting]):
-                self._lockstep.release(trial)
+            self._lockstep.has_parked_lane = True
             self._wake_all()
 
     def can_start(self, lane: str) -> bool:
+        if self._lockstep is not None and self._lockstep.read_scores():
+            self._wake_all()
         queue = self._queues.get(lane)
         return queue is not None and bool(
             queue.ready or queue.backlog or (queue.next and self._may_start(queue.next))
         )
 
     def can_move(self, lane: str) -> bool:
-        """Whether the lane has any work that does not wait for a batch or for another lane."""
+        """Whether the lane has any work that is not set aside, and waits for no other lane."""
         out = self._queues[lane].out if lane in self._queues else {}
-        return any(key not in self.in_batches for key in reversed(out)) or self.can_start(lane)
+        return any(key not in self.set_aside for key in reversed(out)) or self.can_start(lane)
 
     def _visit(
         self, trial: TrialRef, visitor: _Queue | None, replay: TrialReplay | None = None
@@ -153,7 +152,7 @@ class Schedule:
                 continue
             if waiting:
                 waiting.append(trial)
-            elif key in self.in_batches:
+            elif key in self.set_aside:
                 queue.out[key] = [trial]
             elif queue is visitor:
                 queue.out[key] = [trial]
@@ -163,18 +162,11 @@ class Schedule:
             else:
                 queue.backlog.append(self._pack(trial))
             queue.changed.set()
-            if lockstep is not None:
-                lockstep.hold(trial)
-        if lockstep is not None:
-            lockstep.release(trial)
+        if lockstep is not None and not missing:
+            lockstep.finish(trial)
 
     def _may_start(self, trial: TrialRef) -> bool:
         return self._lockstep is None or self._lockstep.allows(trial)
-
-    def _advance(self, queue: _Queue) -> None:
-        queue.next = next(queue.cursor, None)
-        if self._lockstep is not None and queue.next is not None:
-            self._lockstep.hold(queue.next)
 
     def _wake_all(self) -> None:
         for queue in self._queues.values():

@@ -1,5 +1,6 @@
 """What the missing calls will take: tokens, money and time. Unknown is None, never 0."""
 
+import logging
 from collections.abc import Iterable, Mapping
 
 from evaluator.core.calls import BYTES_PER_TOKEN, Usage
@@ -7,6 +8,7 @@ from evaluator.planning.models import ResolvedModel
 from evaluator.planning.pending import Need
 from evaluator.sweep.origin import SourceLocation
 
+_log = logging.getLogger("evaluator")
 _SHORTEST_REPLY = 1  # tokens
 
 
@@ -78,4 +80,16 @@ def max_total_cost(forecasts: list[Forecast], budget_at: SourceLocation) -> floa
             entry = f"{{{name}: {{input: X, output: Y}}}}"
             lack = f"price. Add `prices: {entry}`, in USD a million tokens"
         raise budget_at.error(f"the budget cannot be enforced, since {name} has no {lack}.")
+    for model in dict.fromkeys(each.model for each in forecasts if each.reserved_usd):
+        if not model.cap_is_known_to_hold:
+            _log.warning(_unbounded_notice(model))
     return sum((each.reserved_usd or 0) * each.need.calls for each in forecasts)
+
+
+def _unbounded_notice(model: ResolvedModel) -> str:
+    risk = "a whole batch" if model.batch else "a few calls"
+    return (
+        f"{model.name} may bill reasoning beyond max_tokens, so {risk} could take the bill past "
+        "the budget. If it does not, set "
+        f"providers.{model.endpoint.name}.cap_includes_reasoning to true."
+    )

@@ -14,15 +14,17 @@ from evaluator.core.calls import Usage, request_bytes
 from evaluator.core.errors import InputError, did_you_mean
 from evaluator.core.request import LOCAL, ModelConfig, Request
 from evaluator.data.dotenv import environment
+from evaluator.planning.overshoot import Overshoot
 from evaluator.providers.endpoint import Endpoint, resolve_endpoint
 from evaluator.providers.formats import make_wire
 from evaluator.providers.lane_limits import LaneLimits
+from evaluator.providers.presets import DECLARED
 from evaluator.providers.prices import Price, find_price
 from evaluator.providers.settings import ProviderSettings
 from evaluator.providers.wires import Wire
 from evaluator.runs.draft import weights_name
 from evaluator.runs.open_run import OpenRun
-from evaluator.store.index import Basis, Kind
+from evaluator.store.index import Basis, Entries, Kind
 from evaluator.sweep.origin import SourceLocation
 
 _log = logging.getLogger("evaluator")
@@ -47,23 +49,60 @@ class ResolvedModel:
             return Price.from_settings(own, self.batch)
         return find_price(self.endpoint.name, self.own_name, batch=self.batch)
 
+    @property
+    def cap_is_known_to_hold(self) -> bool:
+        """Whether `max_tokens` bounds all the output that is billed."""
+        preset, stated = self.endpoint.preset, self.endpoint.settings.cap_includes_reasoning
+        is_unknown = self.endpoint.api == "openai" and (preset is DECLARED or preset.routes)
+        return not (is_unknown or preset.reasoning_beside_output) if stated is None else stated
+
+    def _configs(self) -> list[ModelConfig]:
+        return [config for config in self._run.configs() if config.model == self.name]
+
+    def _stored(self) -> Entries:
+        entries = self._run.logs.calls.index.entries
+        own = np.isin(entries["model"], [config.code for config in self._configs()])
+        stored: Entries = entries[["basis", "cost", "output"]][own]
+        return stored
+
     @cached_property
     def _max_stated_cost(self) -> float:
-        codes = [config.code for config in self._run.configs() if config.model == self.name]
-        entries = self._run.logs.calls.index.entries
-        own = (entries["basis"] == Basis.STATED) & np.isin(entries["model"], codes)
-        return float(entries["cost"].max(where=own, initial=0))
+        stored = self._stored()
+        return float(stored["cost"].max(where=stored["basis"] == Basis.STATED, initial=0))
 
-    def max_cost(self, config: ModelConfig, input_tokens: int) -> float | None:
+    @cached_property
+    def _overshoot(self) -> Overshoot:
+        # A stored reply may have had a higher cap, so it counts only where the cap is in doubt.
+        longest = 0 if self.cap_is_known_to_hold else int(self._stored()["output"].max(initial=0))
+        cap = max((self.wire(each).max_output or longest for each in self._configs()), default=0)
+        return Overshoot(
+            cap_is_known_to_hold=self.cap_is_known_to_hold, largest_stored=longest - cap
+        )
+
+    def max_cost(self, config: ModelConfig, input_tokens: int, beyond_cap: int = 0) -> float | None:
         """Bound the cost of one call. Without a price or a token cap, return None."""
         price, cap = self.price, self.wire(config).max_output
         if price is None or (cap is None and price.worst(0, 1) > price.worst(0, 0)):
             return None
+        output = (cap or 0) + max(beyond_cap, self._overshoot.likely)
         # A provider that states its own costs may charge more than the list says.
-        return max(price.worst(input_tokens + config.fixed_bytes, cap or 0), self._max_stated_cost)
+        return max(price.worst(input_tokens + config.fixed_bytes, output), self._max_stated_cost)
 
     def max_cost_of(self, request: Request) -> float | None:
         return self.max_cost(request.config, request_bytes(request.input))
+
+    def feared_cost_of(self, request: Request) -> float | None:
+        """What a call may cost if its cap does not hold. None if there is no such fear."""
+        tokens = self._overshoot.feared(request.config)
+        return (
+            self.max_cost(request.config, request_bytes(request.input), tokens) if tokens else None
+        )
+
+    def learn(self, request: Request, usage: Usage) -> None:
+        """Take in what a call used, for the bounds of later calls."""
+        cap = self.wire(request.config).max_output
+        if cap is not None and usage.output is not None:
+            self._overshoot.learn(request.config, usage.output - cap)
 
     def cost(self, usage: Usage) -> tuple[float | None, Basis]:
         if usage.cost_usd is not None:

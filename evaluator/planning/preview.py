@@ -36,7 +36,7 @@ def plan_fields(checked: CheckedRun) -> dict[str, Any]:
         "format": 1,
         "out": str(run.folder.path),
         "stored": pending.stored_by_lane.total(),
-        "in_batches": sum(batch.calls for batch in checked.batches),
+        "set_aside": sum(batch.calls for batch in checked.batches),
         "failed": pending.failed_by_lane.total(),
         **_sum(forecasts),
         "seconds": max(known, default=None if seconds else 0),

@@ -59,6 +59,8 @@ class ProviderSettings(Quota):
     max_retries: int = Field(8, ge=0)
     outage_wait: float | None = Field(None, ge=0)
     """Seconds to wait out an outage: by default two hours, or 30 before the first reply."""
+    cap_includes_reasoning: bool | None = None
+    """Whether `max_tokens` bounds all that is billed. If in doubt, a budget lets few calls out."""
     batch: bool | None = None
     """Whether `--batch` uses its batch API. By default a preset knows, and any other is asked."""
     batch_size: int | None = Field(None, gt=0)

@@ -20,6 +20,10 @@ from evaluator.sweep.settings import ReportSettings, Sweep
 from evaluator.trial.score import Status
 
 _CLUSTERS_AT_ONCE = 16  # fixed, since a sequence's limits rest on the last whole batch
+_STEP_SHARE, _STEP_LIMITS = 0.04, (16, 512)
+# In standard errors: the gap at which a test is about decided, and what is added to the one seen.
+_DECISIVE, _OPTIMISM = 3.2, 0.3
+_FEWEST_GAPS, _MAX_GROWTH = 8, 16
 
 
 @dataclass
@@ -46,15 +50,16 @@ class EarlyStopping:
         self._read = 0  # clusters
         # By arm: the score of each item, or of each cluster that is scored as a whole.
         units = len(self._starts) - 1 if self._measure.whole else len(task)
-        self._values = {arm: np.empty(units) for _, *arms in contrasts for arm in arms}
+        self._values = {arm: np.full(units, np.nan) for _, *arms in contrasts for arm in arms}
         self.level = 1 - (1 - sweep.report.level) / len(contrasts)
-        margin = sweep.early_stop.margin if sweep.early_stop else None
+        share = sweep.early_stop.margin if sweep.early_stop else None
+        self._margin = share and share * (span[1] - span[0])
         self.tests = [
             SequentialTest(
                 contrast,
                 ConfidenceSequence(
                     largest=1 if self._measure.whole else int(np.diff(self._starts).max()),
-                    margin=margin and margin * (span[1] - span[0]),
+                    margin=self._margin,
                     range=span,
                     level=self.level,
                 ),
@@ -64,7 +69,8 @@ class EarlyStopping:
 
     def read(self, ranks: int) -> None:
         """Go on through the table's first `ranks`. A pending row holds back its cell's tests."""
-        first, self._read = self._read, int(np.searchsorted(self._starts, ranks, side="right")) - 1
+        self._read = max(self._read, int(np.searchsorted(self._starts, ranks - 1, side="right")))
+        first = min((t.clusters for t in self.tests if not t.sequence.decision), default=self._read)
         new = np.arange(self._starts[first], self._starts[self._read], dtype=np.int32)
         measure, units = replace(self._measure, ranks=new), self._units(first, self._read)
         for arm, values in self._values.items():
@@ -76,6 +82,22 @@ class EarlyStopping:
             for cell in (*test.contrast.a.cells, *test.contrast.b.cells):
                 ends[cell].append(test.ranks if test.sequence.decision else len(self._task))
         self.wanted = tuple(max(own, default=len(self._task)) for own in ends)
+
+    def worth_asking(self) -> int:
+        """How many ranks to ask for by now: about as many as the tests are likely to need.
+
+        It goes by all scores so far, those behind a slow call included. That cannot bias a test,
+        which reads its items in order whatever has been asked.
+        """
+        size, needed = len(self._task), []
+        for test in (test for test in self.tests if not test.sequence.decision):
+            _, a, b = test.contrast
+            end = self._units(self._read, self._read)[0]
+            gaps = self._values[a][:end] - self._values[b][:end]
+            likely = likely_size(gaps[~np.isnan(gaps)], self._margin) * size / len(self._values[a])
+            block_end = self._starts[min(test.clusters + _CLUSTERS_AT_ONCE, len(self._starts) - 1)]
+            needed.append(max(test.ranks + least_step(size), int(block_end), int(likely)))
+        return max(needed, default=size)
 
     def _units(self, first: int, end: int) -> NDArray[np.intp]:
         """Where in `_values` each of these clusters starts, and where the last one ends."""
@@ -95,6 +117,20 @@ class EarlyStopping:
         test.sequence.update(sums[sizes > 0], sizes[sizes > 0])
         test.clusters, test.ranks = end, int(self._starts[end])
         return True
+
+
+def least_step(items: int) -> int:
+    """How many of a task's items are always asked for, beyond those that its tests have read."""
+    return int(np.clip(items * _STEP_SHARE, *_STEP_LIMITS))
+
+
+def likely_size(gaps: NDArray[np.float64], margin: float | None) -> float:
+    """At about how many items a test will be decided, if the others are like these."""
+    if len(gaps) < _FEWEST_GAPS:
+        return 0
+    gap, error = abs(gaps.mean()), max(gaps.std(), 1e-9) / np.sqrt(len(gaps))
+    errors = max(gap, (margin or 0) - gap) / error + _OPTIMISM
+    return float(len(gaps) * min((_DECISIVE / errors) ** 2, _MAX_GROWTH))
 
 
 def early_stopping(run: OpenRun, task: CompiledTask) -> EarlyStopping | None:

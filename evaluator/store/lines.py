@@ -37,7 +37,9 @@ def make_line(
             "cause": outcome.cause.value,
             "message": outcome.message,
             "status": outcome.status,
-            "final": outcome.cause.action is Action.FAIL,
+            "final": outcome.cause.action is Action.FAIL
+            if outcome.is_final is None
+            else outcome.is_final,
         }
     if (usage := outcome.usage) is not None:
         line["usage"] = counts = {"input": usage.input, "output": usage.output}

@@ -155,8 +155,8 @@ def _notes(fields: dict[str, Any]) -> Iterator[str]:
         )
     if fields["calls"] and fields["early_stop"]:
         yield "Early stopping may save some of these calls."
-    if fields["in_batches"]:
-        yield f"{fields['in_batches']:,} of the new calls are in open batches, and already ordered."
+    if fields["set_aside"]:
+        yield f"{fields['set_aside']:,} of the new calls are in open batches, and already ordered."
     if fields["failed"]:
         yield f"{counted(fields['failed'], 'call')} failed permanently. See --retry-failed."
     if any(task["detectable_gap"] for task in fields["tasks"]):

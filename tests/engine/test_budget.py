@@ -153,3 +153,78 @@ def test_a_price_given_later_applies_to_stored_replies(lab):
     assert lab.run().report().to_json()["results"][0]["cost_usd"] is None
     lab.sweep(prices={"lab/m": DEAR})
     assert lab.run().report().to_json()["results"][0]["cost_usd"] == pytest.approx(0.3)
+
+
+def test_reasoning_that_is_billed_beside_the_cap_cannot_overshoot_through_concurrency(lab, caplog):
+    usage = {"prompt_tokens": 20, "completion_tokens": 4200}
+    choice = {"message": {"content": "x"}, "finish_reason": "stop"}
+    reply = Fault.raw(200, json.dumps({"choices": [choice], "usage": usage}))
+
+    async def script(request):
+        await asyncio.sleep(0.02)
+        return reply
+
+    lab.script, prices = script, {"lab/m": {"input": 0, "output": 10}}
+    lab.sweep(1000, lab={"concurrency": 300}, params={"max_tokens": 200}, prices=prices)
+    lab.run(budget_usd=1)
+    assert 0.85 <= spent(lab) <= 1
+    assert "may bill reasoning beyond max_tokens" in caplog.text
+    assert lab.new_calls(budget_usd=1) == 0
+
+
+def test_a_cap_that_is_stated_to_hold_lets_all_that_fits_go_at_once(lab, caplog):
+    async def script(request):
+        while lab.fake.calls < 40:
+            await asyncio.sleep(0.01)
+        return "x"
+
+    lab.script = script
+    settings = {"concurrency": 40, "cap_includes_reasoning": True, "timeout": 30, "max_retries": 0}
+    lab.sweep(40, lab=settings, params=CAP, prices={"lab/m": DEAR}, budget_usd=4)
+    assert lab.run().complete
+    assert "may bill" not in caplog.text
+
+
+@pytest.mark.parametrize("parked", ["other", "judge"])
+def test_a_parked_models_share_is_kept_for_a_later_run(lab, parked):
+    is_broken = True
+
+    def script(name):
+        def answer(request):
+            if is_broken and name == parked and fakes[name].calls > 21:
+                return Fault(401)
+            return Answer('{"verdict": "yes"}', output_tokens=10)
+
+        return answer
+
+    lab.script = script("lab")
+    fakes = {name: lab.provider(name, script(name)) for name in ("other", "judge")}
+    judge = {"type": "judge", "model": "judge/j", "params": {"max_tokens": 10}}
+    judge |= {"prompt": "{{ reply }} {{ n }}", "labels": {"yes": 1, "no": 0}}
+    lab.sweep(
+        1000,
+        models=["lab/m", "other/m"],
+        task={"scorers": {"judged": judge}},
+        params={"max_tokens": 10},
+        prices=dict.fromkeys(["lab/m", "other/m", "judge/j"], DEAR),
+        budget_usd=9,
+    )
+    lab.run()
+    is_broken = False
+    pairs = lab.run().report().to_json()["comparisons"][0]["pairs"]
+    assert spent(lab) <= 9 + 1e-9
+    assert pairs >= 290  # of the 300 that the budget can buy, at three calls an item
+
+
+@pytest.mark.parametrize("limit", [{"budget_usd": 100}, {"early_stop": True}])
+def test_one_call_that_hangs_holds_up_no_other(lab, limit):
+    async def script(request):
+        if lab.fake.calls == 5:
+            while lab.fake.calls < 500:
+                await asyncio.sleep(0.01)
+        return Answer(right_answer(request), output_tokens=10)
+
+    lab.script, prices = script, dict.fromkeys(["lab/a", "lab/b"], DEAR)
+    settings = {"timeout": 60, "max_retries": 0, "concurrency": 8}
+    lab.sweep(400, models=list(prices), lab=settings, params=CAP, prices=prices, **limit)
+    assert lab.run().complete

@@ -8,6 +8,7 @@ from anyio.abc import TaskGroup
 
 from evaluator.core.calls import Failure, Outcome, Usage
 from evaluator.core.request import Request
+from evaluator.engine.budget import Bounds
 from evaluator.providers.lane_limits import LaneLimits
 from evaluator.providers.limits import Limits
 from evaluator.store.index import Basis
@@ -37,8 +38,11 @@ class Backend(ABC):
         """The request's bytes and its cap on output tokens, for a quota of tokens."""
         return 0, None
 
-    def max_cost(self, request: Request) -> float:
-        return 0
+    def max_cost(self, request: Request) -> Bounds:
+        return Bounds(0, 0)
+
+    def learn(self, request: Request, usage: Usage) -> None:  # noqa: B027
+        """Take in what a call used, for the bounds of later calls."""
 
     def cost(self, usage: Usage) -> tuple[float | None, Basis]:
         return 0, Basis.PRICED

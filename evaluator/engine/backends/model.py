@@ -4,10 +4,12 @@ from contextlib import AsyncExitStack
 
 from anyio.abc import TaskGroup
 
-from evaluator.core.calls import Cause, Failure, Usage, request_bytes
+from evaluator.core.calls import Action, Cause, Failure, Usage, request_bytes
 from evaluator.core.request import ModelConfig, Request
 from evaluator.engine.backends.base import Attempt, Backend
 from evaluator.engine.backends.http import HttpSender
+from evaluator.engine.budget import Bounds
+from evaluator.engine.limits.breaker import announced_end
 from evaluator.planning.models import ResolvedModel
 from evaluator.providers.wires import how_to_unset
 from evaluator.store.index import Basis
@@ -31,8 +33,12 @@ class ModelBackend(Backend):
     def size(self, request: Request) -> tuple[int, int | None]:
         return request_bytes(request.input), self._model.wire(request.config).max_output
 
-    def max_cost(self, request: Request) -> float:
-        return self._model.max_cost_of(request) or 0
+    def max_cost(self, request: Request) -> Bounds:
+        model = self._model
+        return Bounds(model.max_cost_of(request) or 0, model.feared_cost_of(request) or 0)
+
+    def learn(self, request: Request, usage: Usage) -> None:
+        self._model.learn(request, usage)
 
     def cost(self, usage: Usage) -> tuple[float | None, Basis]:
         return self._model.cost(usage)
@@ -69,9 +75,14 @@ def _fix(failure: Failure, model: ResolvedModel, config: ModelConfig | None) -> 
         Cause.DAILY_QUOTA: "The day's quota is spent. Run again once it has reset.",
         Cause.NO_MODEL: f'Check the model\'s name, "{model.own_name}", and the URL {url}.',
         Cause.ADDRESS: f"Check {section}.base_url.",
-        Cause.REJECTED: "Every request so far was rejected alike. Check the parameters and the "
-        "prompt. If those rows are to blame, run again to go on with the others.",
     }
+    if failure.cause.action is Action.FAIL:
+        return (
+            "Different rows were refused one after another, so none has failed permanently. Check "
+            "the parameters and the prompt. If those rows are to blame, run again to go on."
+        )
+    if failure.cause not in fixes and (until := announced_end(failure)):
+        return f"It asks to wait {until}. Run again then, or set {section}.outage_wait to wait."
     return fixes.get(failure.cause) or (
         "It did not recover in time. Check the server and its URL, or set "
         f"{section}.outage_wait to wait longer."

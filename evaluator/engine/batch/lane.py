@@ -20,8 +20,8 @@ from evaluator.engine.backends.model import advice
 from evaluator.engine.batch.client import BatchError, Client
 from evaluator.engine.batch.pending import PendingBatch
 from evaluator.engine.batch.poller import BatchPoller, FailedCall
+from evaluator.engine.blame import Blame, Refusal
 from evaluator.engine.context import RunContext
-from evaluator.engine.lane import REJECTIONS_TO_PARK
 from evaluator.store.batches import Journal, OpenBatch
 from evaluator.store.files import saving
 from evaluator.sweep.options import RunOptions
@@ -60,6 +60,7 @@ class BatchLane:
         self._max_calls, self._max_open = self._largest, math.inf
         self._failed_batches = 0  # batches in a row that did not get through
         self._tries: Counter[int] = Counter()
+        self.blame = Blame(context, self.model, self._park_for)
 
     @property
     def takes_calls(self) -> bool:
@@ -104,7 +105,7 @@ class BatchLane:
             for key in pending.keys:
                 self._context.schedule.again(self.model.name, key)
         else:
-            self._context.schedule.in_batches.update(pending.keys)
+            self._context.schedule.set_aside.update(pending.keys)
             self.follow(batch, reserved=batch.worst_usd)
 
     def follow(self, batch: OpenBatch, reserved: float | None) -> None:
@@ -171,26 +172,28 @@ class BatchLane:
             self._batch_failed(whole if isinstance(whole, Failure) else _NEVER_ARRIVED, batch.calls)
         elif remote.state == "cancelled":
             self._park(f"batch {remote.id} was cancelled. Running again sends what it left.")
-        elif shared := self._failure_of_lane(failures):
-            self.status.note(shared[1].cause, shared[1].message)
-            self._park(advice(shared[1], self.model, shared[0].config))
         else:
             self._failed_batches, self._max_open = 0, self._max_open + 1
             self._max_calls = min(math.ceil(self._max_calls * _REGROWTH), self._largest)
-            failures = [each for each in failures if not self._gives_up(*each)]
+            refused = [each for each in failures if each[1].cause.action is not Action.RETRY]
+            others = [each for each in failures if each[1].cause.action is Action.RETRY]
+            failures = [each for each in others if not self._gives_up(*each)]
+            failures += self._weigh(refused, poller)
         for call, _ in failures:
             self._context.schedule.again(self.model.name, call.key)
 
-    def _failure_of_lane(self, failures: list[FailedCall]) -> FailedCall | None:
-        """Find a failure for which no row is to blame, so that none must fail permanently."""
-        for call, failure in failures:
-            if failure.cause.action in (Action.PARK_MODEL, Action.PARK_PROVIDER):
-                return call, failure
-        rejections = [each for each in failures if each[1].cause is Cause.REJECTED]
-        alike = len({failure.message for _, failure in rejections}) == 1
-        has_replied = self._context.replies[self.model.name]
-        is_many = len(rejections) >= REJECTIONS_TO_PARK
-        return rejections[0] if alike and is_many and not has_replied else None
+    def _weigh(self, refused: list[FailedCall], poller: BatchPoller) -> list[FailedCall]:
+        """Put the refusals to `Blame`. Return those that are left for a live lane to judge."""
+        if not self.submits:
+            return refused
+        refusals = [Refusal(call, failure, self.blame.sending(call)) for call, failure in refused]
+        # A batch has no order, so each of its replies counts as sent after its refusals.
+        for call in poller.answered.values():
+            self.blame.answered(call, self.blame.sending(call))
+        for refusal in refusals:
+            self.status.note(refusal.failure.cause, refusal.failure.message)
+            self.blame.refused(refusal)
+        return []
 
     def _gives_up(self, call: Request, failure: Failure) -> bool:
         """Store the failure, unless the call is worth another try."""
@@ -225,6 +228,9 @@ class BatchLane:
                 f"A batch was not accepted: {failure.message.rstrip('. ')}. To call this provider "
                 f"live, set providers.{self.model.endpoint.name}.batch to false."
             )
+
+    def _park_for(self, failure: Failure, call: Request) -> None:
+        self._park(advice(failure, self.model, call.config))
 
     def _park(self, reason: str) -> None:
         if self.submits:

@@ -47,6 +47,7 @@ class BatchPoller:
         self.is_busy = True  # it may be about to bring more work
         self.problem: str | None = None
         self.replies, self.cost = 0, 0.0  # of what it has stored
+        self.answered: dict[str, Request] = {}  # one call for each set of parameters
         self._model, self._client, self._context = client.model, client, context
         self._ruled_out: set[str] = set()
         self._is_cancelled = False
@@ -147,6 +148,7 @@ class BatchPoller:
                 del calls[result.custom_id]
                 self.cost += context.store(call, outcome, model, reserved=max_cost)
                 self.replies += 1
+                self.answered[call.config.group] = call
             else:
                 failures[result.custom_id] = outcome
 

@@ -7,6 +7,7 @@ import asyncio
 import logging
 import time
 from contextlib import AsyncExitStack
+from functools import partial
 
 from anyio.abc import TaskGroup
 
@@ -14,6 +15,7 @@ from evaluator.core.wording import counted
 from evaluator.engine.batch.client import Client
 from evaluator.engine.batch.lane import BatchLane
 from evaluator.engine.batch.poller import BatchPoller
+from evaluator.engine.budget import Bounds
 from evaluator.engine.context import RunContext
 from evaluator.planning.models import ResolvedModel, live_notice, serves_batches
 from evaluator.store.batches import Journal, OpenBatch, described
@@ -76,6 +78,9 @@ class BatchRunner:
         for lane in self._lanes.values():
             lane.close()
 
+    def conclude(self) -> bool:
+        return any(lane.blame.conclude() for lane in self._lanes.values())
+
     def tick(self) -> None:
         for name, lane in self._lanes.items():
             is_live = not lane.submits and self._context.schedule.can_move(name)
@@ -96,7 +101,7 @@ class BatchRunner:
             for key, _, _ in self._journal.calls(batch)
             if not context.run.logs.calls.index.has_reply(key)
         ]
-        context.schedule.in_batches.update(keys)
+        context.schedule.set_aside.update(keys)
         reserved = batch.worst_usd and batch.worst_usd * len(keys) / batch.calls
         if not context.budget.try_reserve(reserved):
             context.budget.is_spent, reserved = True, None
@@ -121,8 +126,8 @@ class BatchRunner:
                         await lane.submit()
             is_idle = not any(lane.pollers or lane.pending for lane in lanes)
             # This waits for live calls to end. If there are none, it ends the run.
-            if refused and is_idle and await budget.reserve(refused):
-                budget.release(refused)
+            if refused and is_idle:
+                budget.release(await budget.reserve(partial(Bounds, refused, refused)))
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _fill(self) -> float | None:

@@ -6,7 +6,7 @@ limits only counts them.
 
 import asyncio
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import nullcontext
 from typing import NamedTuple
 
@@ -106,7 +106,7 @@ class Admission:
         outcome: Outcome,
         limits: Limits | None,
         latency: float,
-        first_failure: bool,
+        row: Hashable | None,
     ) -> bool:
         """Learn from an attempt. True if its failure was the outage's and not the request's."""
         was_paused, during_outage = self.breaker.reason is not None, False
@@ -125,7 +125,7 @@ class Admission:
         elif outcome.cause is Cause.WORKER:  # says nothing of the provider or the request
             during_outage = True
         elif outcome.cause.action is Action.RETRY:
-            during_outage = self._failed(ticket, outcome, latency, first_failure)
+            during_outage = self._failed(ticket, outcome, latency, row)
         else:
             self.breaker.answered(ticket.serial)
         if was_paused != (self.breaker.reason is not None):
@@ -190,7 +190,7 @@ class Admission:
         return Ticket(self._serial, self.in_flight, reserved)
 
     def _failed(
-        self, ticket: Ticket, failure: Failure, latency: float, first_failure: bool
+        self, ticket: Ticket, failure: Failure, latency: float, row: Hashable | None
     ) -> bool:
         now = self._now()
         if failure.cause is Cause.RATE_LIMIT:
@@ -198,7 +198,7 @@ class Admission:
             self._follow_search()
         elif failure.cause is Cause.TIMEOUT:
             self.concurrency.timed_out(ticket.load)
-        return self.breaker.failed(ticket.serial, failure, now, first_failure=first_failure)
+        return self.breaker.failed(ticket.serial, failure, now, row)
 
     def _follow_search(self) -> None:
         limit = self.search.limit if self.search.per_second else 0

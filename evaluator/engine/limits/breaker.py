@@ -1,54 +1,69 @@
 """Pauses a lane whose provider has stopped answering, and probes until it is back.
 
-An outage is an unbroken run of failed calls, with none answered that was sent later. Errors come
-back faster than replies, so scattered ones must not add up to one. Only first attempts count: a few
+An outage is an unbroken run of failed calls for different rows. Only first attempts count: a few
 rows that always fail or hang must run out of retries, not stop the lane.
 """
 
-from itertools import count, takewhile
+from collections.abc import Hashable
+from datetime import datetime, timedelta
 
 from evaluator.core.calls import Cause, Failure
+from evaluator.core.wording import duration
+from evaluator.engine.limits.failure_runs import FailureRuns
 
 LONG_WAIT = 600.0  # a provider that asks for more seconds than this has announced an outage
+_WORTH_TELLING, _YEAR = 120.0, 365 * 86400.0  # seconds
 _SIGNS_OF_OUTAGE = 8
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 10.0
 _PATIENCE = 2 * 3600.0
 # A provider that never answered is more likely a wrong address. A quota resets within a minute.
 _FIRST_PATIENCE, _FIRST_PATIENCE_WITH_LIMIT = 30.0, 65.0
-_MAX_FAILURES_KEPT = 512
+
+
+def announced_end(failure: Failure) -> str | None:
+    """Say until when a provider asks us to wait, if that is long."""
+    seconds = min(failure.retry_after or 0, _YEAR)
+    if seconds < _WORTH_TELLING:
+        return None
+    end = datetime.now() + timedelta(seconds=seconds)
+    return f"{duration(seconds)}, until {end:%a %H:%M}"
 
 
 class Breaker:
+    """Knows whether a lane is paused, until when, and whether it has waited too long."""
+
     def __init__(self, outage_wait: float | None) -> None:
         self._outage_wait = outage_wait
         self.reason: Failure | None = None  # why it is paused
+        self.announced: str | None = None  # how long the provider asked it to wait
         self.since = self.resume_at = 0.0
         self.gave_up = False
         self._pause = _FIRST_PAUSE
-        self._latest_answered = self._paused_by = 0  # serial numbers of calls, which start at 1
-        self._failures: dict[int, bool] = {}  # by serial number: whether it is a sign
+        self._runs, self._paused_by = FailureRuns(), 0  # the serial number of a call
 
     def answered(self, serial: int) -> None:
-        if serial > self._latest_answered:
-            self._latest_answered = serial
+        if serial > self._runs.answered:
+            self._runs.answered = serial
             if self.reason is not None and serial > self._paused_by:
                 self.reason, self.gave_up = None, False
 
-    def failed(self, serial: int, failure: Failure, now: float, *, first_failure: bool) -> bool:
-        """Whether the failure is the outage's, and so none of the job's retries."""
-        if serial < self._latest_answered:
+    def failed(self, serial: int, failure: Failure, now: float, row: Hashable | None) -> bool:
+        """Whether the failure is the outage's, and so none of the request's retries.
+
+        `row` is None unless this is the request's first failure.
+        """
+        if serial < self._runs.answered:
             return False
         wait = failure.retry_after or 0
         if self.reason is None:
-            self._failures[serial] = first_failure or failure.cause is Cause.UNREACHABLE
-            if len(self._failures) > _MAX_FAILURES_KEPT:
-                del self._failures[next(iter(self._failures))]
-            if wait <= LONG_WAIT and self._signs_around(serial) < _SIGNS_OF_OUTAGE:
+            # A host that cannot be reached has not seen the row.
+            rows = self._runs.add(serial, serial if failure.cause is Cause.UNREACHABLE else row)
+            if wait <= LONG_WAIT and rows < _SIGNS_OF_OUTAGE:
                 return False
-            self._failures.clear()
+            self._runs.clear()
             self._paused_by, self.since = serial, now
             self._pause, self.resume_at = _FIRST_PAUSE, now + _FIRST_PAUSE
-        self.reason = failure
+        self.reason, self.announced = failure, announced_end(failure)
         longest_wait = _PATIENCE if self._outage_wait is None else self._outage_wait
         self.resume_at = max(self.resume_at, now + wait)
         self.gave_up = now - self.since >= self._patience or wait > longest_wait
@@ -69,14 +84,7 @@ class Breaker:
     def _patience(self) -> float:
         if self._outage_wait is not None:
             return self._outage_wait
-        if self._latest_answered:
+        if self._runs.answered:
             return _PATIENCE
         limited = self.reason is not None and self.reason.cause is Cause.RATE_LIMIT
         return _FIRST_PATIENCE_WITH_LIMIT if limited else _FIRST_PATIENCE
-
-    def _signs_around(self, serial: int) -> int:
-        failures = self._failures
-        sides = (range(serial, self._latest_answered, -1), count(serial + 1))
-        return sum(
-            failures[each] for side in sides for each in takewhile(failures.__contains__, side)
-        )

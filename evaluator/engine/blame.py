@@ -1,0 +1,153 @@
+"""Decides whether a refused request is its row's fault or the provider's, live or in a batch.
+
+A refusal is held in doubt. If a call that was sent later gets a reply, it was the row's, which
+fails permanently. If different rows are refused one after another, it is the provider's: the lane
+is parked, and no row fails permanently. The cause only sets how many rows that takes.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from evaluator.core.calls import Action, Cause, Failure
+from evaluator.core.request import Request
+from evaluator.engine.context import RunContext
+from evaluator.engine.limits.failure_runs import FailureRuns
+from evaluator.engine.recorder import Priced
+
+# These are found on our side, or in a reply.
+_CERTAINLY_THE_ROWS = (Cause.OVERSIZED, Cause.SCORER, Cause.TOOL_CALL)
+_OF_THE_ACCOUNT = (Cause.BILLING, Cause.DAILY_QUOTA, Cause.ADDRESS)
+_UNAUTHORISED = 401
+_PLAUSIBLE = 1e-4  # the chance of so many bad rows in a row, at the rate seen so far
+_FEW_ROWS, _SOME_ROWS, _MANY_ROWS = 4, 8, 32
+
+
+class Refusal(NamedTuple):
+    request: Request
+    failure: Failure
+    serial: int
+    latency: float | None = None
+
+
+@dataclass
+class _Evidence:
+    """Of the calls with one set of parameters, since a model may refuse only one such set."""
+
+    sent: int = 0
+    rows_blamed: int = 0
+    runs: FailureRuns = field(default_factory=FailureRuns)
+    doubts: list[Refusal] = field(default_factory=list)
+    rows: set[Hashable] = field(default_factory=set)  # refused since the latest reply
+
+
+class Blame:
+    """One lane's evidence. It stores a refusal, hands its request out again, or parks the lane."""
+
+    def __init__(
+        self, context: RunContext, priced: Priced, park: Callable[[Failure, Request], None]
+    ) -> None:
+        self._context, self._priced, self._park = context, priced, park
+        self._evidence: dict[str, _Evidence] = defaultdict(_Evidence)
+        self._asked_twice: set[int] = set()
+
+    def sending(self, request: Request) -> int:
+        """Return the serial number of a call that is about to be sent."""
+        evidence = self._evidence[request.callee.group]
+        evidence.sent += 1
+        return evidence.sent
+
+    def answered(self, request: Request, serial: int) -> None:
+        evidence = self._evidence[request.callee.group]
+        if serial > evidence.runs.answered:
+            evidence.runs.answered = serial
+            if evidence.rows:
+                doubts, evidence.doubts, evidence.rows = evidence.doubts, [], set()
+                for refusal in doubts:
+                    self._weigh(evidence, refusal)
+
+    def refused(self, refusal: Refusal) -> None:
+        """Take a failure that is not worth retrying at once."""
+        request, failure, serial, _ = refusal
+        evidence = self._evidence[request.callee.group]
+        if self._weigh(evidence, refusal):
+            return
+        # Rows that failed in an earlier start are no news, or they could park the lane every time.
+        is_news = self._context.is_new(request) or not _may_be_the_rows(failure)
+        rows = evidence.runs.add(serial, request.row if is_news else None)
+        if rows >= _rows_needed(failure, evidence.runs.all_failed(serial)):
+            self._blame_provider(evidence, refusal)
+
+    def conclude(self) -> bool:
+        """Decide the doubts once no more evidence can come. Return whether there were any."""
+        pending = [evidence for evidence in self._evidence.values() if evidence.doubts]
+        for evidence in pending:
+            if all(self._is_the_rows(evidence, refusal) for refusal in evidence.doubts):
+                while evidence.doubts:
+                    self._blame_row(evidence.doubts.pop())
+            else:
+                self._blame_provider(evidence, evidence.doubts[-1], is_last=True)
+        return bool(pending)
+
+    def _weigh(self, evidence: _Evidence, refusal: Refusal) -> bool:
+        """Blame the row if that is clear already, and return True. Otherwise hold it in doubt."""
+        if refusal.serial < evidence.runs.answered or refusal.failure.cause in _CERTAINLY_THE_ROWS:
+            evidence.rows_blamed += 1
+            self._blame_row(refusal)
+            return True
+        evidence.doubts.append(refusal)
+        evidence.rows.add(refusal.request.row)
+        self._context.schedule.set_aside.add(refusal.request.key)
+        return False
+
+    def _is_the_rows(self, evidence: _Evidence, refusal: Refusal) -> bool:
+        """The best guess for the last refusals of a run, which no call follows."""
+        request, failure, _, _ = refusal
+        if failure.cause is Cause.TOO_LONG:
+            return True
+        if _is_the_accounts(failure):
+            return False
+        if (evidence.rows_blamed / evidence.sent) ** len(evidence.rows) >= _PLAUSIBLE:
+            return True
+        if len(evidence.rows) >= _SOME_ROWS:
+            return False
+        if len(evidence.rows) == 1 and (evidence.runs.answered or _may_be_the_rows(failure)):
+            return True
+        return self._context.replies[request.callee.lane] > 0 and not self._context.is_new(request)
+
+    def _blame_row(self, refusal: Refusal) -> None:
+        request, failure, _, latency = refusal
+        if _may_be_the_rows(failure) or request.key in self._asked_twice:
+            self._context.store(request, failure._replace(is_final=True), self._priced, latency)
+        else:  # such as a stray 404 from one host of many
+            self._asked_twice.add(request.key)
+            self._context.schedule.again(request.callee.lane, request.key)
+
+    def _blame_provider(self, evidence: _Evidence, last: Refusal, *, is_last: bool = False) -> None:
+        """Park the lane. Refusals that may yet be the rows' are stored, so the next start knows."""
+        is_unclear = is_last and self._context.replies[last.request.callee.lane] > 0
+        doubts, evidence.doubts = evidence.doubts, []
+        self._park(last.failure, last.request)
+        for request, failure, _, latency in doubts:
+            if _may_be_the_rows(failure) or (is_unclear and not _is_the_accounts(failure)):
+                self._context.store(
+                    request, failure._replace(is_final=False), self._priced, latency
+                )
+
+
+def _may_be_the_rows(failure: Failure) -> bool:
+    return failure.cause.action is Action.FAIL
+
+
+def _is_the_accounts(failure: Failure) -> bool:
+    return failure.cause in _OF_THE_ACCOUNT or failure.status == _UNAUTHORISED
+
+
+def _rows_needed(failure: Failure, all_failed: bool) -> int:
+    """How many different rows must be refused in a row, for the provider to be blamed."""
+    if _is_the_accounts(failure):
+        return 1 if all_failed else _FEW_ROWS
+    if not all_failed or failure.cause is Cause.TOO_LONG:
+        return _MANY_ROWS
+    return _SOME_ROWS if _may_be_the_rows(failure) else _FEW_ROWS

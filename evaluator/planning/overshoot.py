@@ -1,0 +1,33 @@
+"""How far a model's replies go beyond their token cap, which a budget has to allow for."""
+
+from collections import Counter
+
+from evaluator.core.request import ModelConfig
+
+_FEARED_REASONING = 16_384  # tokens
+_ENOUGH_REPLIES = 4  # within their cap, to believe that it holds
+_MARGIN = 2  # times the largest overshoot seen
+
+
+class Overshoot:
+    """Some providers bill reasoning beside the cap. Only their replies tell whether one does."""
+
+    def __init__(self, *, cap_is_known_to_hold: bool, largest_stored: int) -> None:
+        self._is_trusted, self._largest = cap_is_known_to_hold, max(largest_stored, 0)
+        self._replies: Counter[str] = Counter()
+
+    @property
+    def likely(self) -> int:
+        """The tokens to allow beyond the cap."""
+        return self._largest * _MARGIN
+
+    def feared(self, config: ModelConfig) -> int:
+        """The tokens beyond the cap that cannot be ruled out."""
+        if self._largest:
+            return max(self.likely * _MARGIN, _FEARED_REASONING)
+        is_known = self._is_trusted or self._replies[config.group] >= _ENOUGH_REPLIES
+        return 0 if is_known else _FEARED_REASONING
+
+    def learn(self, config: ModelConfig, tokens_beyond_cap: int) -> None:
+        self._replies[config.group] += 1
+        self._largest = max(self._largest, tokens_beyond_cap)
