@@ -42,6 +42,7 @@ class Usage(NamedTuple):
     cache_written: int = 0
     reasoning: int = 0
     cost_usd: float | None = None  # only when the provider states it
+    tier: str | None = None  # flex, priority, fast or ultrafast; None is the standard price
 
 
 class Reply(NamedTuple):

@@ -122,10 +122,14 @@ class Recorder:
 
 
 def _without_secrets(reply: Reply, secrets: tuple[str, ...]) -> Reply:
+    """A server can echo the key in any text that is stored, the model's name included."""
     for secret in secrets:
-        if len(secret) >= _SHORTEST_KEY and secret in reply.text + reply.reasoning:
+        if len(secret) < _SHORTEST_KEY:
+            continue
+        if secret in f"{reply.text}{reply.reasoning}{reply.version}":
             reply = reply._replace(
                 text=reply.text.replace(secret, REDACTED),
                 reasoning=reply.reasoning.replace(secret, REDACTED),
+                version=reply.version and reply.version.replace(secret, REDACTED),
             )
     return reply

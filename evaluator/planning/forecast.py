@@ -34,7 +34,7 @@ class Forecast:
         self.input_tokens = round(own + shortest)
         self.output_tokens = (round(output * calls), cap and cap * calls)
         low = high = None
-        if price := self.model.price:
+        if price := self.model.price_at(self.model.wire(need.config).tier):
             low = (price.cost(Usage(round((own + shortest) / calls), round(output))) or 0) * calls
             if not price.worst(1, 1):
                 high = 0.0

@@ -19,7 +19,7 @@ from evaluator.providers.endpoint import Endpoint, resolve_endpoint
 from evaluator.providers.formats import make_wire
 from evaluator.providers.lane_limits import LaneLimits
 from evaluator.providers.presets import DECLARED
-from evaluator.providers.prices import Price, find_price
+from evaluator.providers.prices import COSTLIER_TIERS, Price, model_price
 from evaluator.providers.settings import ProviderSettings
 from evaluator.providers.wires import Wire
 from evaluator.runs.draft import weights_name
@@ -42,12 +42,13 @@ class ResolvedModel:
         self.wire: Callable[[ModelConfig], Wire] = cache(
             lambda config: make_wire(endpoint, self.own_name, config.sent, stream=stream)
         )
+        self.price_at: Callable[[str | None], Price | None] = cache(
+            lambda tier: model_price(name, run.sweep.prices.get(name), "batch" if batch else tier)
+        )
 
     @cached_property
     def price(self) -> Price | None:
-        if own := self._run.sweep.prices.get(self.name):
-            return Price.from_settings(own, self.batch)
-        return find_price(self.endpoint.name, self.own_name, batch=self.batch)
+        return self.price_at(None)
 
     @property
     def cap_is_known_to_hold(self) -> bool:
@@ -71,6 +72,12 @@ class ResolvedModel:
         return float(stored["cost"].max(where=stored["basis"] == Basis.STATED, initial=0))
 
     @cached_property
+    def _served_tier(self) -> str | None:
+        """The costlier tier that has served this model. An account can make one its default."""
+        basis = Basis(self._stored()["basis"].max(initial=0))
+        return basis.name.lower() if basis >= Basis.PRIORITY else None
+
+    @cached_property
     def _overshoot(self) -> Overshoot:
         # A stored reply may have had a higher cap, so it counts only where the cap is in doubt.
         longest = 0 if self.cap_is_known_to_hold else int(self._stored()["output"].max(initial=0))
@@ -81,7 +88,8 @@ class ResolvedModel:
 
     def max_cost(self, config: ModelConfig, input_tokens: int, beyond_cap: int = 0) -> float | None:
         """Bound the cost of one call. Without a price or a token cap, return None."""
-        price, cap = self.price, self.wire(config).max_output
+        wire = self.wire(config)
+        price, cap = self.price_at(wire.tier or self._served_tier), wire.max_output
         if price is None or (cap is None and price.worst(0, 1) > price.worst(0, 0)):
             return None
         output = (cap or 0) + max(beyond_cap, self._overshoot.likely)
@@ -108,8 +116,11 @@ class ResolvedModel:
         if usage.cost_usd is not None:
             self._max_stated_cost = max(self._max_stated_cost, usage.cost_usd)
             return usage.cost_usd, Basis.STATED
-        cost = None if self.price is None else self.price.cost(usage)
-        return cost, Basis.BATCH if self.batch else Basis.PRICED
+        tier = "batch" if self.batch else usage.tier
+        if tier in COSTLIER_TIERS:
+            self._served_tier = tier
+        cost = None if (price := self.price_at(tier)) is None else price.cost(usage)
+        return cost, Basis[tier.upper()] if tier else Basis.PRICED
 
 
 def serves_batches(endpoint: Endpoint) -> bool | None:

@@ -2,10 +2,20 @@
 
 from typing import Any, TypeAlias
 
+from evaluator.core import jsonio
+
 Json: TypeAlias = dict[str, Any]
 
 # What reading a required field raises when a document has another shape.
 WRONG_SHAPE = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
+
+
+def parse(data: bytes) -> Any:
+    """Parse JSON, replacing bytes that are not UTF-8: a token cap can cut a character in half."""
+    try:
+        return jsonio.loads(data)
+    except UnicodeDecodeError:
+        return jsonio.loads(data.decode(errors="replace"))
 
 
 def count(value: Any) -> int | None:

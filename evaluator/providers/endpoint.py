@@ -82,7 +82,7 @@ def resolve_endpoint(name: str, settings: ProviderSettings, environ: Mapping[str
     path = _ROUTE.sub("", url.path.rstrip("/"))
     url = url._replace(
         netloc=url.netloc.rpartition("@")[2],
-        path=path or (preset.root_path if url.netloc else ""),
+        path=path or (preset.root_path if url.netloc and api != "anthropic" else ""),
         fragment="",
     )
     public_url = resolver.public(url)

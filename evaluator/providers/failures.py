@@ -10,6 +10,15 @@ from evaluator.core.calls import Cause, Failure, Outcome, Reply
 from evaluator.providers.limits import read_duration, read_retry_after
 
 _MAX_TEXT_READ = 20_000
+_MAX_DAILY_WAIT = 3600  # seconds; a daily quota that frees a call sooner is waited for
+_STATED_WAIT = re.compile(
+    r'(?:"retrydelay":"|(?:try again|retry) (?:in|after) )'
+    r"((?:[0-9.]{1,25} ?(?:ms|milliseconds?|s|sec(?:ond)?s?|m|min(?:ute)?s?|h|hours?)(?![a-z]) ?)+)"
+)
+# Gemini's day ends at a fixed hour, whatever delay it names. A limit of 0 never frees a call.
+_FIXED_QUOTA = r"perday|limit:? 0\b(?!\.\d)"
+# By how often a host lacks them.
+_OPTIONAL_PARAMETERS = ("json_schema", "reasoning_effort", "seed", "stop", "top_p", "temperature")
 
 
 class _Rule(NamedTuple):
@@ -40,9 +49,14 @@ _RULES = (
         "|blocked by content filtering",
         Reply("", "refusal"),
     ),
+    _Rule(
+        (400, 403, 422),
+        r"\b(cyber|bio)_policy\b|policy_violation\b|(policy|policies|safety).* invalid_prompt\b",
+        Reply("", "refusal"),
+    ),
     _Rule((403,), r"metadata\.(reasons|patterns)|safety_check_type", Reply("", "refusal")),
     _Rule((400,), "could not finish the message because max_tokens", Reply("", "length")),
-    _Rule((429,), r"perday|per day|\([rt]pd\)|-per-day|limit:? 0\b(?!\.\d)", Cause.DAILY_QUOTA),
+    _Rule((429,), rf"{_FIXED_QUOTA}|per day|\([rt]pd\)|-per-day", Cause.DAILY_QUOTA),
     _Rule((429,), "request too large for", Cause.TOO_LONG),
     _Rule(
         _BAD_REQUEST,
@@ -59,6 +73,7 @@ _RULES = (
     # An error in what the model wrote, although the message may name the schema or the cap.
     _Rule((400,), "json_validate_failed", Cause.REJECTED),
     _Rule((400,), "tool_use_failed", Cause.TOOL_CALL),  # Groq could not parse the model's call
+    _Rule((404,), "can handle the requested parameters", Cause.PARAMETER),
     # An empty pattern matches any message, so the status alone decides.
     _Rule((401, 403, 407), "", Cause.AUTH),
     _Rule((402,), "", Cause.BILLING),
@@ -76,6 +91,11 @@ _IMPLIED_STATUS = {
     "invalid_prompt": 400,
     "context_length_exceeded": 400,
     "content_filter": 400,
+    "content_policy_violation": 400,
+    "image_content_policy_violation": 400,
+    "misalignment_policy_violation": 400,
+    "cyber_policy": 400,
+    "bio_policy": 400,
     "authentication_error": 401,
     "invalid_api_key": 401,
     "billing_error": 402,
@@ -110,13 +130,30 @@ def classify(
     )
     if isinstance(meaning, Reply):
         return meaning
+    if meaning is Cause.PARAMETER:
+        return _no_host_takes(sent, message, status)
     if meaning is None:
         if meant in _BAD_REQUEST and (name := _named_parameter(error, message, sent)):
             return Failure(Cause.PARAMETER, message, status, parameter=name)
         is_permanent = meant in _ANY_4XX and headers.get("x-should-retry") != "true"
         meaning = Cause.REJECTED if is_permanent else Cause.SERVER
     wait = read_retry_after(headers)
-    return Failure(meaning, message, status, _stated_wait(evidence) if wait is None else wait)
+    if wait is None:
+        wait = _stated_wait(evidence)
+    is_short = wait is not None and wait <= _MAX_DAILY_WAIT
+    if meaning is Cause.DAILY_QUOTA and is_short and not re.search(_FIXED_QUOTA, evidence):
+        meaning = Cause.RATE_LIMIT
+    return Failure(meaning, message, status, wait)
+
+
+def _no_host_takes(sent: Mapping[str, str], message: str, status: int) -> Failure:
+    """OpenRouter does not say which parameter its hosts lack, so name all, the likeliest first."""
+    order = (*_OPTIONAL_PARAMETERS, "extra_body", "max_tokens")
+    names = [name for name in order if name in sent.values()]
+    if not names:
+        return Failure(Cause.NO_MODEL, message, status)
+    message = f"no host takes all the parameters that were sent ({', '.join(names)}): {message}"
+    return Failure(Cause.PARAMETER, message, status, parameter=names[0])
 
 
 def _innermost(document: Any) -> dict[str, Any]:
@@ -178,5 +215,8 @@ def _named_parameter(error: dict[str, Any], message: str, sent: Mapping[str, str
 
 
 def _stated_wait(evidence: str) -> float | None:
-    stated = re.search(r'(?:"retrydelay":"|(?:try again|retry) in )([0-9][0-9.hms]*s)', evidence)
-    return read_duration(stated[1]) if stated else None
+    stated = _STATED_WAIT.search(evidence)
+    if not stated:
+        return None
+    short_units = re.sub(r"(ms|[smh])[a-z]*", r"\1", stated[1].replace("milli", "m"))
+    return read_duration(short_units.replace(" ", ""))

@@ -27,6 +27,9 @@ def read_limits(headers: Mapping[str, str], preset: Preset) -> Limits | None:
     get = headers.get
     requests, tokens = get("x-ratelimit-limit-requests"), get("x-ratelimit-limit-tokens")
     output = None
+    if not (requests or tokens):  # Mistral and Cerebras name the period
+        requests = get("x-ratelimit-limit-req-minute") or get("x-ratelimit-limit-requests-minute")
+        tokens = get("x-ratelimit-limit-tokens-minute")
     if not (requests or tokens):
         requests = get("anthropic-ratelimit-requests-limit")
         # The plain "tokens" header shows whichever limit is nearest, so it is only a fallback.

@@ -126,9 +126,11 @@ PRESETS: Mapping[str, Preset] = {
         asks_for_stream_usage=False,
     ),
     "xai": _hosted("XAI", "https://api.x.ai/v1", max_stops=4, reasoning_beside_output=True),
-    "vllm": Preset("http://127.0.0.1:8000/v1", "VLLM_BASE_URL", self_hosted=True),
+    "vllm": Preset("http://127.0.0.1:8000/v1", "VLLM_BASE_URL", root_path="/v1", self_hosted=True),
     "llamacpp": Preset("http://127.0.0.1:8080/v1", "LLAMACPP_BASE_URL", self_hosted=True),
-    "ollama": Preset("http://127.0.0.1:11434/v1", "OLLAMA_BASE_URL", self_hosted=True),
+    "ollama": Preset(
+        "http://127.0.0.1:11434/v1", "OLLAMA_BASE_URL", root_path="/v1", self_hosted=True
+    ),
     # The embedded llama.cpp server. It has an address once it is started.
     "local": Preset(self_hosted=True),
 }

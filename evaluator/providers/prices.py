@@ -1,6 +1,6 @@
 """What calls cost. A price is looked up once, offline, and is then plain arithmetic."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Self
 
@@ -12,7 +12,10 @@ if TYPE_CHECKING:
     from genai_prices.types import ModelPrice
 
 _MILLION = 1_000_000
-BATCH_SHARE = 0.5  # of the live price, at OpenAI, Anthropic and Google alike
+# What a tier usually costs beside the standard one, for models whose own rates are not listed.
+TIERS = {"batch": 0.5, "flex": 0.5, "priority": 2.0, "fast": 2.0, "ultrafast": 3.0}
+COSTLIER_TIERS = frozenset(tier for tier, factor in TIERS.items() if factor > 1)
+_RATES = ("input", "output", "cached", "cache_written", "reasoning")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,15 +33,17 @@ class Price:
     """The price of every token of a call whose input exceeds `long_above` tokens."""
 
     @classmethod
-    def from_settings(cls, settings: PriceSettings, batch: bool = False) -> Self:
-        """The settings state live prices, so a batch costs half of them."""
-        share = BATCH_SHARE if batch else 1
-        rates = settings.model_dump(exclude_none=True)
-        return cls(**{name: rate * share for name, rate in rates.items()})
+    def from_settings(cls, settings: PriceSettings) -> Self:
+        return cls(**settings.model_dump(exclude_none=True))
+
+    def times(self, factor: float) -> "Price":
+        """Multiply the price of every token."""
+        rates = {name: rate * factor for name in _RATES if (rate := getattr(self, name))}
+        return replace(self, **rates, long=self.long and self.long.times(factor))
 
     def cost(self, usage: Usage) -> float | None:
-        """By the token counts alone: a cost that the reply states is the caller's to prefer."""
-        prompt, output, cached, written, reasoning, _ = usage
+        """By the token counts alone: a cost or tier that the reply states is the caller's."""
+        prompt, output, cached, written, reasoning, _, _ = usage
         if prompt is None or output is None:
             # What is free is free whatever was used.
             return None if self.worst(1, 1) else 0.0
@@ -64,7 +69,26 @@ class Price:
         return worst
 
 
-def find_price(provider: str, model: str, *, batch: bool = False) -> Price | None:
+def model_price(name: str, own: PriceSettings | None, tier: str | None = None) -> Price | None:
+    """Return a provider/model's price at a tier. The sweep's `own` is that of the standard one."""
+    provider, _, model = name.partition("/")
+    if own is None:
+        return find_price(provider, model, tier)
+    return Price.from_settings(own).times(tier_factor(name, tier))
+
+
+def tier_factor(name: str, tier: str | None) -> float:
+    """Return how many times its standard price a provider/model costs at a tier."""
+    if tier is None:
+        return 1.0
+    provider, _, model = name.partition("/")
+    standard = None if tier == "batch" else find_price(provider, model)
+    if standard and standard.output and (price := find_price(provider, model, tier)):
+        return price.output / standard.output
+    return TIERS[tier]
+
+
+def find_price(provider: str, model: str, tier: str | None = None) -> Price | None:
     """Today's list price, or None. Where it varies by the hour, that of the costliest hour."""
     if provider == "local":
         return Price(0.0, 0.0)
@@ -73,16 +97,27 @@ def find_price(provider: str, model: str, *, batch: bool = False) -> Price | Non
 
     import genai_prices
 
+    model = model.removeprefix("models/")  # as Gemini's own list of models names them
     try:
         found = genai_prices.calc_price(genai_prices.Usage(), model, provider_id=provider)
     except LookupError:
         return None
-    # A host that borrows another's price list does not borrow its discounts.
-    discounted = batch and any(found.model is own for own in found.provider.models)
-    context = {"processing": "batch"} if discounted else None
-    now = datetime.now(UTC)
+    now, context, factor = datetime.now(UTC), None, 1.0
+    if tier is not None:
+        # The list files a tier under the name of the provider's own field for it.
+        asked = dict.fromkeys(("processing", "service_tier", "speed"), tier)
+        # A host that borrows another's price list does not borrow its discounts.
+        is_own = any(found.model is own for own in found.provider.models)
+        if is_own and any(
+            each.when.items() <= asked.items()
+            and (each.constraint is None or each.constraint.active(now))
+            for each in found.model.price_variants or ()
+        ):
+            context = asked
+        elif tier in COSTLIER_TIERS or PRESETS[provider].has_batches:
+            factor = TIERS[tier]  # only OpenAI, Anthropic and Google are known to halve any price
     by_hour = [found.model.get_prices(now.replace(hour=hour), context) for hour in range(24)]
-    prices = [_converted(rates) for rates in by_hour if _is_by_token(rates)]
+    prices = [_converted(rates).times(factor) for rates in by_hour if _is_by_token(rates)]
     return max(prices, key=lambda price: price.worst(1, 1), default=None)
 
 

@@ -12,11 +12,12 @@ from functools import reduce
 from typing import Any, ClassVar
 
 from evaluator.core import jsonio
-from evaluator.core.calls import Cause, Failure, Message, Outcome, Params, Reply
-from evaluator.providers.documents import WRONG_SHAPE, Json, count, section
+from evaluator.core.calls import Cause, Failure, Message, Outcome, Params, Reply, Usage
+from evaluator.providers.documents import WRONG_SHAPE, Json, count, optional_text, parse, section
 from evaluator.providers.endpoint import Endpoint
 from evaluator.providers.events import EventParser
 from evaluator.providers.failures import classify
+from evaluator.providers.prices import COSTLIER_TIERS, TIERS
 
 _SYSTEM_ROLES = ("system", "developer")
 _LONGEST_MESSAGE = 400
@@ -36,6 +37,8 @@ class Wire(ABC):
     message_fields: ClassVar[tuple[str, ...]]
     cap_paths: ClassVar[tuple[str, ...]]
     """Where the body may hold the token cap, which `extra_body` can set too."""
+    tier_fields: ClassVar[tuple[str, ...]] = ("service_tier",)
+    """The fields of the body by which `extra_body` can ask for a tier with another price."""
 
     def __init__(self, endpoint: Endpoint, model: str, params: Params, *, streams: bool) -> None:
         self._endpoint, self.preset, self.streams = endpoint, endpoint.preset, streams
@@ -52,6 +55,9 @@ class Wire(ABC):
         self.sent |= dict.fromkeys(filter(str.isidentifier, extra), "extra_body")
         caps = (count(_at(self.fields, path)) for path in self.cap_paths)
         self.max_output = next((cap for cap in caps if cap is not None), None)
+        tiers = (optional_text(self.fields.get(field)).lower() for field in self.tier_fields)
+        self.tier = next((tier for tier in tiers if tier in COSTLIER_TIERS), None)
+        """The tier that is asked for, if it costs more than the standard one."""
 
     @abstractmethod
     def put_parameters(self, model: str, params: Params) -> str:
@@ -66,12 +72,26 @@ class Wire(ABC):
         """Return the outcome, or the error object that the document holds in place of one."""
 
     @abstractmethod
+    def read_usage(self, document: Json, *, has_text: bool = False) -> Usage:
+        """Read the counts, cost and tier of a reply, or of an error that came in its place."""
+
+    @abstractmethod
     def add_event(self, stream: "StreamDecoder", event: Json) -> None:
         """Keep in `stream` what `assemble` needs of an event."""
 
     @abstractmethod
     def assemble(self, stream: "StreamDecoder") -> Json | None:
         """Build the document that a plain call would have returned, unless the stream broke off."""
+
+    def reached_cap(self, document: Json) -> bool:
+        """Say whether a document with an error also holds a reply that ended at the token cap."""
+        return False
+
+    def billed_tier(self, stated: Any) -> str | None:
+        """Return the tier that a reply states, or else the costlier one that was asked for."""
+        if not stated or type(stated) is not str:
+            return self.tier
+        return stated if stated in TIERS else None
 
     def put(self, name: str, path: str, value: Any) -> None:
         """Carry our parameter `name` at a dotted path of the body, if it has a value."""
@@ -95,7 +115,7 @@ class Wire(ABC):
     def decode(self, status: int, headers: Mapping[str, str], body: bytes) -> Outcome:
         """Turn a whole HTTP response into a reply or a failure."""
         try:
-            document = jsonio.loads(body)
+            document = parse(body)
         except ValueError:
             document = body.decode(errors="replace")
         if 200 <= status < 300:
@@ -114,9 +134,12 @@ class Wire(ABC):
     def read(self, document: Any, headers: Mapping[str, str] | None = None) -> Outcome:
         """Decode the body of a 200 that is already parsed."""
         try:
-            outcome = document if _is_error(document) else self.read_reply(document)
+            failed = _is_error(document) and not self.reached_cap(document)
+            outcome = document if failed else self.read_reply(document)
             if isinstance(outcome, dict):
                 outcome = classify(200, headers or {}, outcome, self.sent)
+                if (usage := self.read_usage(document)).output or isinstance(outcome, Reply):
+                    outcome = outcome._replace(usage=usage)
         except WRONG_SHAPE:
             message = f"the body is not a reply in the {self.title} format: "
             outcome = Failure(Cause.MALFORMED, message + _shown(document), 200)
@@ -143,6 +166,8 @@ class StreamDecoder:
         """What a later event replaces, such as the token counts."""
         self.done = False
         """Whether the marker of the stream's end has come."""
+        self.reached_cap = False
+        """Whether the reply has ended at the token cap, which some hosts then call an error."""
         self._wire = wire
         self._parser = EventParser()
         self._started = False
@@ -178,8 +203,8 @@ class StreamDecoder:
             self.done = True
             return
         try:
-            event = jsonio.loads(data)
-            if _is_error(event):
+            event = parse(data)
+            if _is_error(event) and not self.reached_cap:
                 self._failure = self._wire.read(event)
             else:
                 self._wire.add_event(self, event)
@@ -198,6 +223,12 @@ def split_system(messages: list[Message]) -> tuple[str, list[Message]]:
     """Separate the system prompt, for APIs that keep it outside the conversation."""
     system = [message["content"] for message in messages if message["role"] in _SYSTEM_ROLES]
     return "\n\n".join(system), [m for m in messages if m["role"] not in _SYSTEM_ROLES]
+
+
+def unfinished(reason: object, usage: Usage) -> Failure:
+    """Describe a reply that the provider gave up on. What it generated may still be billed."""
+    message = f'the reply broke off with "{reason}"'
+    return Failure(Cause.SERVER, message, 200, usage=usage if usage.output else None)
 
 
 def unless_only_tools(reply: Reply, calls_tools: bool) -> Outcome:

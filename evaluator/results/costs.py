@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluator.providers.prices import BATCH_SHARE
+from evaluator.providers.prices import TIERS, tier_factor
 from evaluator.providers.settings import PriceSettings
 from evaluator.runs.open_run import OpenRun
 from evaluator.store.index import UNKNOWN_TOKENS, Basis, Entries, Kind
 from evaluator.store.log import Log
 
-Prices = Mapping[int, PriceSettings]  # the sweep's own, by model code
+Prices = Mapping[int, tuple[str, PriceSettings]]  # by model code: its name, and the sweep's price
 
 
 class Spend(NamedTuple):
@@ -24,7 +24,8 @@ class Spend(NamedTuple):
 
 def own_prices(run: OpenRun) -> Prices:
     own = run.sweep.prices
-    return {each.code: own[each.model] for each in run.configs() if each.model in own}
+    priced = (each for each in run.configs() if each.model in own)
+    return {each.code: (each.model, own[each.model]) for each in priced}
 
 
 def costs(entries: Entries, prices: Prices) -> NDArray[np.float64]:
@@ -32,13 +33,15 @@ def costs(entries: Entries, prices: Prices) -> NDArray[np.float64]:
     usd: NDArray[np.float64] = entries["cost"].copy()
     counted = (entries["input"] != UNKNOWN_TOKENS) & (entries["output"] != UNKNOWN_TOKENS)
     counted &= entries["basis"] != Basis.STATED
-    for code, price in prices.items():
+    for code, (model, price) in prices.items():
         own = counted & (entries["model"] == code)
         per_million = entries["input"][own] * price.input + entries["output"][own] * price.output
         for kind, rate in (("cached", price.cached), ("cache_written", price.cache_written)):
             per_million += 0 if rate is None else entries[kind][own] * (rate - price.input)
         usd[own] = per_million / 1e6
-        usd[own & (entries["basis"] == Basis.BATCH)] *= BATCH_SHARE
+        for tier in TIERS:
+            if (served := own & (entries["basis"] == Basis[tier.upper()])).any():
+                usd[served] *= tier_factor(model, tier)
     return usd
 
 

@@ -28,6 +28,10 @@ class Basis(IntEnum):
     STATED = 1  # the provider said so
     BATCH = 2  # as PRICED, at batch rates
     BOUND = 3  # the reply gave no token counts, so a budget was charged its worst case
+    FLEX = 4  # this and the following: as PRICED, at the rates of a tier, cheapest first
+    PRIORITY = 5
+    FAST = 6
+    ULTRAFAST = 7
 
 
 ENTRY = np.dtype(

@@ -49,7 +49,8 @@ def make_line(
             counts["reasoning"] = usage.reasoning
         line["cost_usd"] = cost_usd
         if basis:
-            line["cost_basis"] = basis.name.lower()
+            # Release 0.1 refuses a basis that it does not know, and ignores other fields.
+            line["tier" if basis >= Basis.FLEX else "cost_basis"] = basis.name.lower()
     # Whole milliseconds: `round` with digits is slow enough to show at full speed.
     line["latency"] = None if latency is None else int(latency * 1000 + 0.5) / 1000
     line["time"] = int(time.time() * 1000) / 1000
@@ -78,7 +79,7 @@ def index_entry(key: int, line: Line, offset: int, length: int) -> bytes:
         offset,
         length,
         kind,
-        _BASES[line.get("cost_basis", "priced")],
+        _BASES[line.get("cost_basis") or line.get("tier", "priced")],
         model_code(line["model"], line.get("revision")),
         UNKNOWN_TOKENS if input_tokens is None else input_tokens,
         UNKNOWN_TOKENS if output_tokens is None else output_tokens,

@@ -204,3 +204,10 @@ def test_the_wires_load_neither_an_http_client_nor_the_price_list():
         "print({'aiohttp', 'genai_prices'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("provider", ["ollama", "vllm"])
+def test_a_local_servers_address_needs_no_version(provider):
+    url = "http://gpu1:8000"
+    assert wire_for(provider, base_url=url).url == f"{url}/v1/chat/completions"
+    assert wire_for(provider, base_url=url, api="anthropic").url == f"{url}/v1/messages"

@@ -120,6 +120,49 @@ def test_what_a_filter_or_the_cap_did_is_a_reply(status, body, finish):
     assert decode(status, body) == Reply("", finish)
 
 
+@pytest.mark.parametrize("status", [200, 400])
+@pytest.mark.parametrize(
+    "body",
+    [
+        error(code="cyber_policy"),
+        error(code="bio_policy"),
+        error(code="misalignment_policy_violation"),
+        error("We've limited access to this content for safety reasons.", code="invalid_prompt"),
+        error("Your prompt violates our usage policy.", code="invalid_prompt"),
+    ],
+)
+def test_a_policy_error_is_a_refusal(status, body):
+    for api in ("openai", "responses"):
+        assert decode(status, body, api=api) == Reply("", "refusal")
+
+
+@pytest.mark.parametrize(
+    ("advice", "headers", "cause", "wait"),
+    [
+        ("Please try again in 8.64s. Need more?", {}, Cause.RATE_LIMIT, 8.64),
+        ("Please try again in 7m12s.", {}, Cause.RATE_LIMIT, 432),
+        ("Please try again in 250ms", {}, Cause.RATE_LIMIT, 0.25),
+        ("Retry after 20 seconds.", {}, Cause.RATE_LIMIT, 20),
+        ("Try again in 2 minutes 5 seconds.", {}, Cause.RATE_LIMIT, 125),
+        ("Please try again in 8.64s.", {"Retry-After": "9"}, Cause.RATE_LIMIT, 9),
+        ("Please try again in 3h1m.", {}, Cause.DAILY_QUOTA, 10_860),
+        ("Please try again in 1 month.", {}, Cause.DAILY_QUOTA, None),
+        ("Limit 0. Please try again in 1s.", {}, Cause.DAILY_QUOTA, 1),
+    ],
+)
+def test_a_daily_quota_that_names_a_short_wait_is_a_rate_limit(advice, headers, cause, wait):
+    failure = decode(429, error(f"Rate limit reached on requests per day (RPD). {advice}"), headers)
+    assert (failure.cause, failure.retry_after) == (cause, wait)
+
+
+def test_parameters_that_no_host_takes_are_named():
+    body = error("No endpoints found that can handle the requested parameters.", code=404)
+    failure = decode(404, body, params={"max_tokens": 5, "temperature": 0, "seed": 1})
+    assert (failure.cause, failure.parameter) == (Cause.PARAMETER, "seed")
+    assert "were sent (seed, temperature, max_tokens)" in failure.message
+    assert decode(404, body).cause is Cause.NO_MODEL
+
+
 PARAMS = {
     "max_tokens": 50,
     "temperature": 0,

@@ -29,6 +29,11 @@ ANTHROPIC = {
     [
         ("openai", OPENAI, Limits(500, 30000)),
         ("anthropic", ANTHROPIC, Limits(50, 40000, 8000)),
+        (
+            "mistral",
+            {"x-ratelimit-limit-req-minute": "60", "x-ratelimit-limit-tokens-minute": "50000"},
+            Limits(60, 50000),
+        ),
         ("groq", OPENAI, Limits(tpm=30000)),  # its requests are a day's
         ("azure", dict.fromkeys(OPENAI, "-1"), None),
         ("google", {"content-type": "application/json"}, None),

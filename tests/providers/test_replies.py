@@ -130,7 +130,7 @@ def test_a_refusal_is_a_reply(api, reply):
         ("openai", {"error": {"code": 402, "message": "Add credits"}}, Cause.BILLING),
         ("responses", {"status": "failed", "error": {"code": "invalid_prompt"}}, Cause.REJECTED),
         ("responses", {"status": "cancelled", "output": []}, Cause.SERVER),
-        ("gemini", {"candidates": [{"finishReason": "MALFORMED_RESPONSE"}]}, Cause.MALFORMED),
+        ("gemini", {"candidates": [{"finishReason": "MALFORMED_RESPONSE"}]}, Cause.SERVER),
         ("gemini", {"candidates": [{"finishReason": "PUP_LIMITED_DISABLED"}]}, Cause.AUTH),
     ],
 )

@@ -1,6 +1,9 @@
 import pytest
 
 from evaluator.core.errors import InputError
+from evaluator.providers.endpoint import resolve_endpoint
+from evaluator.providers.formats import make_wire
+from evaluator.providers.settings import ProviderSettings
 from tests.providers.helpers import APIS, lab, user, wire_for
 
 SCHEMA = {"type": "object", "properties": {"a": {"type": "string"}}}
@@ -116,3 +119,17 @@ def test_only_calls_that_may_run_long_are_streamed_by_default():
     assert lab("anthropic", {"max_tokens": 30_000}).streams
     assert not lab("anthropic", {"max_tokens": 30_000}, stream=False).streams
     assert "stream_options" not in wire_for("mistral", stream=True).body([])
+
+
+@pytest.mark.parametrize(
+    ("model", "thinking"),
+    [
+        ("gemini-2.5-pro", {"thinkingBudget": 8192}),
+        ("models/gemini-2.5-flash", {"thinkingBudget": 8192}),
+        ("gemini-3.6-flash", {"thinkingLevel": "MEDIUM"}),
+    ],
+)
+def test_an_effort_is_a_budget_of_tokens_for_a_gemini_that_has_no_levels(model, thinking):
+    endpoint = resolve_endpoint("google", ProviderSettings(), {})
+    wire = make_wire(endpoint, model, {"reasoning_effort": "medium"})
+    assert wire.body([])["generationConfig"] == {"thinkingConfig": thinking}

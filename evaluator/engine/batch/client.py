@@ -25,7 +25,7 @@ from evaluator.engine.batch.pending import PendingBatch
 from evaluator.planning.models import ResolvedModel
 from evaluator.providers.batches import BATCH_APIS
 from evaluator.providers.batches.base import HttpRequest, HttpResponse, Remote, Result
-from evaluator.providers.documents import WRONG_SHAPE
+from evaluator.providers.documents import WRONG_SHAPE, parse
 from evaluator.store.status import LaneStatus
 
 T = TypeVar("T")
@@ -180,7 +180,7 @@ class Client:
 
     def _take_line(self, line: bytearray, take: Callable[[Result], object]) -> bool:
         try:
-            result = self.api.read_result(jsonio.loads(bytes(line)))
+            result = self.api.read_result(parse(bytes(line)))
         except WRONG_SHAPE:
             return False
         take(result)

@@ -5,7 +5,14 @@ from typing import ClassVar
 
 from evaluator.core.calls import Cause, Failure, Finish, Message, Outcome, Params, Reply, Usage
 from evaluator.providers.documents import Json, count, optional_text, section
-from evaluator.providers.wires import StreamDecoder, Wire, split_system, unless_only_tools
+from evaluator.providers.usage import checked
+from evaluator.providers.wires import (
+    StreamDecoder,
+    Wire,
+    split_system,
+    unfinished,
+    unless_only_tools,
+)
 
 _DEFAULT_CAP = 8192  # the API demands one
 _FINISHES: dict[str | None, Finish] = {
@@ -13,6 +20,7 @@ _FINISHES: dict[str | None, Finish] = {
     "model_context_window_exceeded": "length",
     "refusal": "refusal",
 }
+_BROKEN_OFF = ("schema_enforcement_failed", "server_timeout", "pause_turn", "compaction")
 
 
 class Anthropic(Wire):
@@ -22,6 +30,7 @@ class Anthropic(Wire):
     api_headers: ClassVar[Mapping[str, str]] = {"anthropic-version": "2023-06-01"}
     message_fields = ("messages", "system")
     cap_paths = ("max_tokens",)
+    tier_fields = ("speed",)  # its priority tier is capacity that is paid for in advance
 
     def put_parameters(self, model: str, params: Params) -> str:
         self.fields["model"] = model
@@ -54,7 +63,15 @@ class Anthropic(Wire):
         text = "".join([block["text"] for block in blocks if block["type"] == "text"])
         if not (text or reason):
             return Failure(Cause.MALFORMED, "the reply has neither text nor a stop reason", 200)
+        usage = self.read_usage(document, has_text=bool(text))
+        if reason in _BROKEN_OFF:
+            return unfinished(reason, usage)
         thoughts = [block["thinking"] for block in blocks if block["type"] == "thinking"]
+        version = optional_text(document.get("model")) or None
+        reply = Reply(text, _FINISHES.get(reason, "stop"), usage, "".join(thoughts), version)
+        return unless_only_tools(reply, any(block["type"].endswith("tool_use") for block in blocks))
+
+    def read_usage(self, document: Json, *, has_text: bool = False) -> Usage:
         usage = section(document, "usage")
         fresh = count(usage.get("input_tokens"))
         cached = count(usage.get("cache_read_input_tokens")) or 0
@@ -65,10 +82,10 @@ class Anthropic(Wire):
             cached,
             written,
             count(section(usage, "output_tokens_details").get("thinking_tokens")) or 0,
+            None,
+            self.billed_tier(usage.get("speed")),
         )
-        version = optional_text(document.get("model")) or None
-        reply = Reply(text, _FINISHES.get(reason, "stop"), counts, "".join(thoughts), version)
-        return unless_only_tools(reply, any(block["type"].endswith("tool_use") for block in blocks))
+        return checked(counts, None, has_text=has_text)
 
     def add_event(self, stream: StreamDecoder, event: Json) -> None:
         match event.get("type"):
@@ -87,4 +104,5 @@ class Anthropic(Wire):
 
     def assemble(self, stream: StreamDecoder) -> Json | None:
         content = [{"type": kind, kind: "".join(pieces)} for kind, pieces in stream.pieces.items()]
-        return {**stream.latest, "content": content} if "ended" in stream.latest else None
+        is_whole = "ended" in stream.latest and stream.latest.get("stop_reason")
+        return {**stream.latest, "content": content} if is_whole else None

@@ -4,15 +4,17 @@ from typing import Any
 
 from evaluator.core.calls import Cause, Failure, Finish, Message, Outcome, Params, Reply, Usage
 from evaluator.providers.documents import Json, count, optional_text, section
-from evaluator.providers.wires import StreamDecoder, Wire, unless_only_tools
+from evaluator.providers.usage import checked, stated_cost
+from evaluator.providers.wires import StreamDecoder, Wire, unfinished, unless_only_tools
 
 _FINISHES: dict[str | None, Finish] = {
-    "length": "length",
-    "model_length": "length",
-    "content_filter": "refusal",
+    **dict.fromkeys(("length", "model_length", "max_tokens"), "length"),
+    "model_context_window_exceeded": "length",
+    **dict.fromkeys(("content_filter", "refusal", "sensitive"), "refusal"),
 }
 _TOOL_CALLS = ("tool_calls", "function_call")  # both as fields and as finish reasons
-_BROKEN_OFF = ("error", "insufficient_system_resource", "abort")
+# Servers have many words for a normal end, so it is the others that are listed.
+_BROKEN_OFF = ("error", "network_error", "insufficient_system_resource", "abort", "cancelled")
 
 
 class Chat(Wire):
@@ -51,12 +53,14 @@ class Chat(Wire):
 
     def read_reply(self, document: Json) -> Outcome | Json:
         choice = document["choices"][0]
-        if choice.get("error"):
-            return {"error": choice["error"]}
         reason = choice.get("finish_reason")
-        if reason in _BROKEN_OFF:
-            return Failure(Cause.SERVER, f'the reply broke off with "{reason}"', 200)
         finish = _FINISHES.get(reason, "stop")
+        if choice.get("error") and finish != "length":
+            return {"error": choice["error"]}
+        if "x_groq" in document and (error := section(document, "x_groq").get("error")):
+            return {"error": error}
+        if reason in _BROKEN_OFF:
+            return unfinished(reason, self.read_usage(document))
         message = choice["message"] if finish == "stop" else section(choice, "message")
         text, reasoning = _texts(message)
         if refusal := optional_text(message.get("refusal")):
@@ -64,46 +68,64 @@ class Chat(Wire):
         calls_tools = reason in _TOOL_CALLS or any(map(message.get, _TOOL_CALLS))
         if not (text or reason or calls_tools):
             return Failure(Cause.MALFORMED, "the reply has neither text nor a finish reason", 200)
-        usage = self._usage(section(document, "usage"))
+        usage = self.read_usage(document, has_text=bool(text))
         reply = Reply(text, finish, usage, reasoning, optional_text(document.get("model")) or None)
         return unless_only_tools(reply, calls_tools)
 
-    def _usage(self, usage: Json) -> Usage:
+    def reached_cap(self, document: Json) -> bool:
+        reasons = (choice.get("finish_reason") for choice in document.get("choices") or ())
+        return _FINISHES.get(next(reasons, None)) == "length"
+
+    def read_usage(self, document: Json, *, has_text: bool = False) -> Usage:
+        usage = section(document, "usage")
         prompt = section(usage, "prompt_tokens_details")
         output = count(usage.get("completion_tokens"))
         reasoning = count(section(usage, "completion_tokens_details").get("reasoning_tokens")) or 0
-        if output is not None and (self.preset.reasoning_beside_output or reasoning > output):
+        if output is not None and self.preset.reasoning_beside_output:
             output += reasoning
-        cost = usage.get("cost")
-        return Usage(
+        counts = Usage(
             count(usage.get("prompt_tokens")),
             output,
             count(prompt.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")) or 0,
             count(prompt.get("cache_write_tokens")) or 0,
             reasoning,
-            float(cost) if isinstance(cost, int | float) and 0 <= cost < 1e9 else None,
+            stated_cost(usage),
+            self.billed_tier(document.get("service_tier")),
         )
+        return checked(counts, count(usage.get("total_tokens")), has_text=has_text)
 
     def add_event(self, stream: StreamDecoder, event: Json) -> None:
-        if model := event.get("model"):
-            stream.latest["model"] = model
-        if usage := event.get("usage") or section(event, "x_groq").get("usage"):
-            stream.latest["usage"] = usage
+        latest, groq = stream.latest, section(event, "x_groq")
+        for field in ("model", "service_tier"):
+            if value := event.get(field):
+                latest[field] = value
+        if usage := event.get("usage") or groq.get("usage"):
+            latest["usage"] = usage
+        if groq.get("error"):
+            latest["x_groq"] = groq
         for choice in event.get("choices") or ():
             if choice.get("index"):
                 continue
             delta = section(choice, "delta")
             stream.pieces["texts"].append((*_texts(delta), optional_text(delta.get("refusal"))))
             if delta.get("tool_calls"):
-                stream.latest["tool_calls"] = delta["tool_calls"]
-            for field in ("finish_reason", "error"):
-                if choice.get(field):
-                    stream.latest[field] = choice[field]
+                latest["tool_calls"] = delta["tool_calls"]
+            if choice.get("error"):
+                latest["error"] = choice["error"]
+            if "finish_reason" in choice and not stream.reached_cap:
+                latest["finish_reason"] = choice["finish_reason"] or latest.get("finish_reason")
+                stream.reached_cap = _FINISHES.get(latest["finish_reason"]) == "length"
 
     def assemble(self, stream: StreamDecoder) -> Json | None:
         latest = stream.latest
-        # Some servers leave out [DONE]. With the reason and the counts in, nothing is lost.
-        if not (stream.done or latest.keys() >= {"finish_reason", "usage"} or "error" in latest):
+        if latest.get("finish_reason"):
+            # Some servers leave out [DONE]. With the reason and the counts in, nothing is lost.
+            is_whole = stream.done or "usage" in latest
+        else:
+            # A proxy sends [DONE] even if its upstream died, so that alone proves nothing. But
+            # Snowflake's chunks have no field for a reason, and its counts mark the end.
+            is_whole = stream.done and "usage" in latest and "finish_reason" not in latest
+        if not (is_whole or "error" in latest or "x_groq" in latest):
             return None
         texts = map("".join, zip(*stream.pieces["texts"], strict=True))
         message = dict(zip(("content", "reasoning", "refusal"), texts, strict=False))

@@ -4,16 +4,30 @@ from urllib.parse import quote
 
 from evaluator.core.calls import Cause, Failure, Finish, Message, Outcome, Params, Reply, Usage
 from evaluator.providers.documents import Json, count, optional_text, section
-from evaluator.providers.wires import StreamDecoder, Wire, split_system, unless_only_tools
+from evaluator.providers.usage import checked
+from evaluator.providers.wires import (
+    StreamDecoder,
+    Wire,
+    split_system,
+    unfinished,
+    unless_only_tools,
+)
 
-_FILTERS = ("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")
+_FILTERS = (
+    *("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR"),
+    *("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION", "ESCALATION"),
+)
+# Any other reason means that the model was stopped before it had finished.
 _FINISHES: dict[str | None, Finish] = {
+    "STOP": "stop",
     "MAX_TOKENS": "length",
     "CONTINUATION": "length",
     **dict.fromkeys(_FILTERS, "refusal"),
 }
 _TOOL_PARTS = {"functionCall", "toolCall", "executableCode"}
 _TOOL_FINISHES = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS")
+# Gemini 2.5 takes no level. These are the budgets of Google's own OpenAI-compatible API.
+_THINKING_BUDGETS = {"minimal": 1024, "low": 1024, "medium": 8192, "high": 24_576}
 _FIELDS = {
     "max_tokens": "maxOutputTokens",
     "temperature": "temperature",
@@ -27,6 +41,7 @@ class Gemini(Wire):
     title = "Gemini"
     message_fields = ("contents", "systemInstruction")
     cap_paths = ("generationConfig.maxOutputTokens",)
+    tier_fields = ("serviceTier", "service_tier")
 
     def put_parameters(self, model: str, params: Params) -> str:
         for name, field in _FIELDS.items():
@@ -39,6 +54,9 @@ class Gemini(Wire):
             self.sent["thinking"] = "reasoning_effort"
             if effort == "none":
                 self.put("reasoning_effort", f"{thinking}.thinkingBudget", 0)
+            elif "gemini-2.5" in model and effort in _THINKING_BUDGETS:
+                budget = _THINKING_BUDGETS[effort]
+                self.put("reasoning_effort", f"{thinking}.thinkingBudget", budget)
             else:
                 self.put("reasoning_effort", f"{thinking}.thinkingLevel", effort.upper())
         resource = model if model.startswith(("models/", "tunedModels/")) else f"models/{model}"
@@ -57,21 +75,39 @@ class Gemini(Wire):
         return body
 
     def read_reply(self, document: Json) -> Outcome:
-        usage = _usage(section(document, "usageMetadata"))
         version = optional_text(document.get("modelVersion")) or None
         if _is_blocked(document):
-            return Reply("", "refusal", usage, "", version)
+            return Reply("", "refusal", self.read_usage(document), "", version)
         candidate = document["candidates"][0]
         reason, parts = candidate.get("finishReason"), _parts(candidate)
         if reason == "PUP_LIMITED_DISABLED":
             return Failure(Cause.AUTH, f"the account is restricted ({reason})", 200)
         text = "".join([part.get("text", "") for part in parts if not part.get("thought")])
         calls_tools = reason in _TOOL_FINISHES or not all(map(_TOOL_PARTS.isdisjoint, parts))
-        if not (text or calls_tools) and reason != "STOP" and reason not in _FINISHES:
-            return Failure(Cause.MALFORMED, f"the reply has no text (finish reason {reason})", 200)
+        if not (text or calls_tools or reason):
+            return Failure(Cause.MALFORMED, "the reply has neither text nor a finish reason", 200)
+        usage = self.read_usage(document, has_text=bool(text))
+        if reason and reason not in _FINISHES and (text.strip() or not calls_tools):
+            return unfinished(reason, usage)
         reasoning = "".join([part.get("text", "") for part in parts if part.get("thought")])
         reply = Reply(text, _FINISHES.get(reason, "stop"), usage, reasoning, version)
         return unless_only_tools(reply, calls_tools)
+
+    def read_usage(self, document: Json, *, has_text: bool = False) -> Usage:
+        usage = section(document, "usageMetadata")
+        # Vertex AI names the tier as a kind of traffic, such as ON_DEMAND_FLEX.
+        stated = optional_text(usage.get("serviceTier") or usage.get("trafficType"))
+        tier = self.billed_tier(stated.lower().removeprefix("on_demand_"))
+        prompt = count(usage.get("promptTokenCount"))
+        if prompt is None:
+            return Usage(tier=tier)
+        # A count of zero is left out, so here a missing one is not an unknown one.
+        prompt += count(usage.get("toolUsePromptTokenCount")) or 0
+        thoughts = count(usage.get("thoughtsTokenCount")) or 0
+        output = (count(usage.get("candidatesTokenCount")) or 0) + thoughts
+        cached = count(usage.get("cachedContentTokenCount")) or 0
+        counts = Usage(prompt, output, cached, 0, thoughts, None, tier)
+        return checked(counts, count(usage.get("totalTokenCount")), has_text=has_text)
 
     def add_event(self, stream: StreamDecoder, event: Json) -> None:
         stream.latest |= event
@@ -95,13 +131,3 @@ def _is_blocked(document: Json) -> bool:
 
 def _parts(candidate: Json) -> list[Json]:
     return section(candidate, "content").get("parts") or []
-
-
-def _usage(usage: Json) -> Usage:
-    prompt = count(usage.get("promptTokenCount"))
-    if prompt is None:
-        return Usage()
-    # A count of zero is left out, so here a missing one is not an unknown one.
-    thoughts = count(usage.get("thoughtsTokenCount")) or 0
-    output = (count(usage.get("candidatesTokenCount")) or 0) + thoughts
-    return Usage(prompt, output, count(usage.get("cachedContentTokenCount")) or 0, 0, thoughts)

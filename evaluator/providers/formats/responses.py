@@ -3,10 +3,17 @@
 from evaluator.core.calls import Cause, Failure, Finish, Message, Outcome, Params, Reply, Usage
 from evaluator.providers.documents import Json, count, optional_text, section
 from evaluator.providers.formats.chat import named_schema
-from evaluator.providers.wires import StreamDecoder, Wire, unless_only_tools
+from evaluator.providers.usage import checked, stated_cost
+from evaluator.providers.wires import StreamDecoder, Wire, unfinished, unless_only_tools
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 _TOOL_CALLS = ("_call", "_approval_request")  # how the types of such items end
+_INCOMPLETE: dict[str | None, Finish] = {
+    None: "length",
+    "max_output_tokens": "length",
+    "max_tokens": "length",
+    "content_filter": "refusal",
+}
 
 
 class Responses(Wire):
@@ -33,34 +40,31 @@ class Responses(Wire):
 
     def read_reply(self, document: Json) -> Outcome:
         status = document.get("status", "completed")
-        if status not in ("completed", "incomplete"):
-            return Failure(Cause.SERVER, f'the reply has the status "{status}"', 200)
+        if status not in ("completed", "complete", "incomplete"):
+            return unfinished(status, self.read_usage(document))
         finish: Finish = "stop"
         if status == "incomplete":
             reason = section(document, "incomplete_details").get("reason")
-            finish = "refusal" if reason == "content_filter" else "length"
-        texts, thoughts = [], []
+            if reason not in _INCOMPLETE:
+                return unfinished(reason, self.read_usage(document))
+            finish = _INCOMPLETE[reason]
+        texts, thoughts, has_commentary = [], [], False
         for item in document["output"]:
             if item["type"] == "reasoning":
                 thoughts += [p["text"] for p in item.get("content") or item.get("summary") or ()]
             elif item["type"] == "message":
                 for part in item["content"]:
-                    if part["type"] == "output_text":
-                        texts.append(part["text"])
-                    elif part["type"] == "refusal":
+                    if part["type"] == "refusal":
                         texts.append(part["refusal"])
                         finish = "refusal"
-        usage = section(document, "usage")
-        if not (document["output"] or usage or status == "incomplete"):
+                    elif part["type"] == "output_text" and item.get("phase") == "commentary":
+                        thoughts.append(part["text"])  # what the model says on its way to an answer
+                        has_commentary = True
+                    elif part["type"] == "output_text":
+                        texts.append(part["text"])
+        if not (document["output"] or section(document, "usage") or status == "incomplete"):
             return Failure(Cause.MALFORMED, "the reply has neither output nor token counts", 200)
-        details = section(usage, "input_tokens_details")
-        counts = Usage(
-            count(usage.get("input_tokens")),
-            count(usage.get("output_tokens")),
-            count(details.get("cached_tokens")) or 0,
-            count(details.get("cache_write_tokens")) or 0,
-            count(section(usage, "output_tokens_details").get("reasoning_tokens")) or 0,
-        )
+        counts = self.read_usage(document, has_text=any(texts))
         if (
             finish == "stop"
             and self.preset.self_hosted
@@ -70,7 +74,23 @@ class Responses(Wire):
         version = optional_text(document.get("model")) or None
         reply = Reply("".join(texts), finish, counts, "\n\n".join(thoughts), version)
         calls_tools = any(item["type"].endswith(_TOOL_CALLS) for item in document["output"])
+        if has_commentary and finish == "stop" and not (texts or calls_tools):
+            return unfinished("commentary", counts)
         return unless_only_tools(reply, calls_tools)
+
+    def read_usage(self, document: Json, *, has_text: bool = False) -> Usage:
+        usage = section(document, "usage")
+        details = section(usage, "input_tokens_details")
+        counts = Usage(
+            count(usage.get("input_tokens")),
+            count(usage.get("output_tokens")),
+            count(details.get("cached_tokens")) or 0,
+            count(details.get("cache_write_tokens")) or 0,
+            count(section(usage, "output_tokens_details").get("reasoning_tokens")) or 0,
+            stated_cost(usage),
+            self.billed_tier(document.get("service_tier")),
+        )
+        return checked(counts, count(usage.get("total_tokens")), has_text=has_text)
 
     def add_event(self, stream: StreamDecoder, event: Json) -> None:
         # The last event repeats the whole reply, so the pieces before it can go unread.
