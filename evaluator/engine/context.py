@@ -8,7 +8,7 @@ from typing import Protocol
 
 from anyio.abc import TaskGroup
 
-from evaluator.core.calls import Outcome, Reply
+from evaluator.core.calls import Failure, Outcome, Reply
 from evaluator.core.request import Request
 from evaluator.engine.budget import Budget
 from evaluator.engine.lockstep import make_lockstep
@@ -72,6 +72,12 @@ class RunContext:
             priced.learn(request, outcome.usage)
         self.replies[request.callee.lane] += type(outcome) is Reply
         self.schedule.done(request)
+        return cost
+
+    def charge(self, request: Request, failure: Failure, priced: Priced, reserved: float) -> float:
+        """Log and charge a billed attempt that will be made again. Return its cost."""
+        cost = self.recorder.record_attempt(request, failure, priced, reserved)
+        self.budget.spent += cost
         return cost
 
     def is_new(self, request: Request) -> bool:

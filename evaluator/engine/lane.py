@@ -148,13 +148,16 @@ class Lane:
         serial, started = self._blame.sending(request), monotonic()
         outcome, limits = await backend.send(request)
         latency, failure = monotonic() - started, None
+        # A reply without token counts is charged its bound, and not what was only feared.
+        is_uncounted = reserved and outcome.usage and None in outcome.usage[:2]
+        bound = backend.max_cost(request).by_cap if is_uncounted else 0
         if isinstance(outcome, Failure):
             self._status.note(outcome.cause, outcome.message)
+            if outcome.usage is not None and outcome.cause.action is Action.RETRY:
+                self._context.charge(request, outcome, backend, bound)
+                outcome = outcome._replace(usage=None)
             failure = outcome if outcome.usage is None else None  # what was billed is stored
         if failure is None:
-            # A reply without token counts is charged its bound, and not what was only feared.
-            is_uncounted = reserved and outcome.usage and None in outcome.usage[:2]
-            bound = backend.max_cost(request).by_cap if is_uncounted else reserved or 0
             self._context.store(request, outcome, backend, latency, bound)
             self._blame.answered(request, serial)
         if budget is not None:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import anyio
 
 from evaluator.core import jsonio
-from evaluator.core.calls import Failure, Outcome, Reply
+from evaluator.core.calls import Failure, Outcome, Reply, Usage
 from evaluator.core.request import LOCAL, ModelConfig, Request
 from evaluator.engine.backends.base import Backend
 from evaluator.planning.models import ResolvedModel
@@ -21,6 +21,7 @@ from evaluator.store.lines import make_line
 from evaluator.store.status import Ending, RunStatus, write_status
 
 _log = logging.getLogger("evaluator")
+_ALL_BITS = 2**128 - 1  # of a key
 _RATE_SAMPLES = 60  # the rate is over this many ticks
 _SHORTEST_KEY = 16  # a shorter secret could be an ordinary word of a reply
 
@@ -65,6 +66,21 @@ class Recorder:
             lane.new += 1
             if outcome.version is not None:
                 self._note_version(request.config, outcome.version)
+        return cost or 0
+
+    def record_attempt(
+        self, request: Request, failure: Failure, priced: Priced, reserved: float
+    ) -> float:
+        """Log the bill of an attempt that is not the request's last, and return its cost.
+
+        The line's key is the inverse of the request's, so totals count it and no trial finds it.
+        """
+        cost, basis = priced.cost(failure.usage or Usage())
+        if cost is None and reserved:
+            cost, basis = reserved, Basis.BOUND
+        key, labels = request.key ^ _ALL_BITS, {**request.labels, **request.callee.labels}
+        self._run.logs.calls.append(key, make_line(key, labels, failure, None, cost, basis))
+        self.status.add_cost(cost)
         return cost or 0
 
     def event(self, kind: str, **fields: Any) -> None:

@@ -138,7 +138,8 @@ class Wire(ABC):
             outcome = document if failed else self.read_reply(document)
             if isinstance(outcome, dict):
                 outcome = classify(200, headers or {}, outcome, self.sent)
-                if (usage := self.read_usage(document)).output or isinstance(outcome, Reply):
+                usage = self.read_usage(document)
+                if isinstance(outcome, Reply) or (usage.output and outcome.cause is Cause.SERVER):
                     outcome = outcome._replace(usage=usage)
         except WRONG_SHAPE:
             message = f"the body is not a reply in the {self.title} format: "

@@ -128,3 +128,39 @@ def test_a_key_echoed_as_the_models_name_is_not_stored(lab, monkeypatch, batch):
     assert [line["version"] for line in lab.log()] == ["m for [redacted]"]
     files = [path for path in lab.out.rglob("*") if path.is_file()]
     assert not [path for path in files if KEY.encode() in path.read_bytes()]
+
+
+BROKEN_OFF = chat({"content": "0"}, "error", usage={"prompt_tokens": 5, "completion_tokens": 100})
+
+
+def break_off(lab, batch, times):
+    """Make the first replies break off, at ten cents each. Whole ones cost a tenth of a cent."""
+    turns = iter(range(times))
+
+    def live(request):
+        is_whole = batch or next(turns, None) is None
+        return Answer("0", output_tokens=1) if is_whole else Fault.raw(200, json.dumps(BROKEN_OFF))
+
+    response = {"response": {"status_code": 200, "body": BROKEN_OFF}}
+    lab.script = live
+    lab.fake.batches.edit = lambda lines: [
+        line if next(turns, None) is None else line | response for line in lines
+    ]
+    prices = {"lab/m": {"input": 0, "output": 2000 if batch else 1000}}
+    return {"lab": {"batch": True}, "params": {"max_tokens": 100}, "prices": prices}
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_a_reply_that_broke_off_is_asked_for_again_and_both_are_paid_for(lab, batch):
+    lab.sweep(1, **break_off(lab, batch, 1))
+    run = lab.run(batch=batch)
+    assert [row["scores"]["accuracy"]["value"] for row in run.rows()] == [1]
+    assert run.report().run["cost_usd"] == pytest.approx(0.101)
+    assert (lab.new_calls(batch=batch), len(lab.log())) == (0, 2)
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_replies_that_break_off_cannot_overspend_a_budget(lab, batch):
+    lab.sweep(2, **break_off(lab, batch, 100), budget_usd=0.35)
+    assert (lab.new_calls(batch=batch), lab.new_calls(batch=batch)) == (3, 0)
+    assert not any("reply" in line for line in lab.log())

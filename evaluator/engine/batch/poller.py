@@ -144,6 +144,14 @@ class BatchPoller:
             if call is None:  # not ours, or answered already
                 return
             outcome = result.outcome(model.wire(call.config))
+            if (
+                isinstance(outcome, Failure)
+                and outcome.usage
+                and outcome.cause.action is Action.RETRY
+            ):
+                if result.custom_id not in failures:  # a download may be repeated
+                    self.cost += context.charge(call, outcome, model, max_cost)
+                outcome = outcome._replace(usage=None)
             if isinstance(outcome, Reply) or outcome.usage is not None:  # it was billed
                 del calls[result.custom_id]
                 self.cost += context.store(call, outcome, model, reserved=max_cost)
