@@ -1,10 +1,8 @@
 """One attempt over HTTP. It has a total deadline, follows no redirect and never raises."""
 
-import asyncio
 import socket
 import ssl
 from contextlib import AsyncExitStack, suppress
-from itertools import takewhile
 from typing import Any
 
 import aiohttp
@@ -12,9 +10,10 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from evaluator.core import jsonio
-from evaluator.core.calls import Cause, Failure, Message
+from evaluator.core.calls import Cause, Failure, Message, Reply
 from evaluator.core.errors import InputError
 from evaluator.engine.backends.base import Attempt
+from evaluator.engine.backends.deadlines import Deadlines
 from evaluator.providers.endpoint import Endpoint
 from evaluator.providers.limits import read_limits
 from evaluator.providers.wires import Wire
@@ -22,8 +21,6 @@ from evaluator.providers.wires import Wire
 MAX_REPLY_BYTES = 64 * 2**20  # after decompression
 CONNECTION_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 _CONNECT_SECONDS = 30
-_SHORTEST_TIMER = 0.001  # uvloop would spin on less
-_GRACE = 0.5  # seconds to read what arrived while the process was suspended
 # So that a connection which died while the laptop slept is noticed long before the deadline.
 _KEEP_ALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 3}
 _OVERSIZED = Failure(Cause.OVERSIZED, f"the reply exceeds {MAX_REPLY_BYTES >> 20} MiB")
@@ -78,38 +75,19 @@ class HttpSender:
     def __init__(self, endpoint: Endpoint, resources: AsyncExitStack) -> None:
         self._endpoint, self._session = endpoint, open_session(endpoint, resources)
         self._parsed: dict[Wire, tuple[URL, CIMultiDict[str]]] = {}
-        # All attempts have the same timeout, so they are due in this order, and one timer will do.
-        self._due: dict[asyncio.Timeout, float] = {}
-        self._loop, self._timer_is_set = asyncio.get_running_loop(), False
+        self._deadlines = Deadlines(endpoint.settings.timeout, queues=endpoint.preset.self_hosted)
 
     async def send(self, wire: Wire, messages: list[Message]) -> Attempt:
-        deadline = asyncio.Timeout(None)
-        self._due[deadline] = due = self._loop.time() + self._endpoint.settings.timeout
-        if not self._timer_is_set:
-            self._set_timer(due)
+        deadline, replied = self._deadlines.start(), False
         try:
             async with deadline:
-                return await self._exchange(wire, messages)
+                attempt = await self._exchange(wire, messages)
+            replied = isinstance(attempt[0], Reply)
+            return attempt
         except CONNECTION_ERRORS as error:
             return connection_failure(error, self._endpoint), None
         finally:
-            self._due.pop(deadline, None)
-
-    def _set_timer(self, due: float, *, may_wait: bool = True) -> None:
-        self._timer_is_set = True
-        self._loop.call_at(due, self._expire, due, may_wait)
-
-    def _expire(self, due: float, may_wait: bool) -> None:
-        """End the attempts that are due. After a suspension, paid replies may be lying unread."""
-        now, self._timer_is_set = self._loop.time(), False
-        if may_wait and now - due > _GRACE / 5:
-            self._set_timer(now + _GRACE, may_wait=False)
-            return
-        for deadline in list(takewhile(lambda each: self._due[each] <= now, self._due)):
-            del self._due[deadline]
-            deadline.reschedule(0)
-        if self._due:
-            self._set_timer(max(next(iter(self._due.values())), now + _SHORTEST_TIMER))
+            self._deadlines.end(deadline, replied=replied)
 
     async def _exchange(self, wire: Wire, messages: list[Message]) -> Attempt:
         if wire not in self._parsed:
