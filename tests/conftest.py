@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,8 @@ from tests.lab import Lab
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+os.environ["NO_GCE_CHECK"] = "true"  # or google-auth would look for a metadata server
 
 PUBLIC_DATA = Path(__file__).parents[2] / "shared" / "data"
 

@@ -5,7 +5,6 @@
 
 import sys
 import threading
-from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager
@@ -14,16 +13,13 @@ import anyio
 
 from evaluator.core.errors import InputError
 from evaluator.core.request import LOCAL
-from evaluator.engine.backends.base import Backend
 from evaluator.engine.backends.function import FunctionBackend
 from evaluator.engine.backends.http import trust
 from evaluator.engine.backends.model import ModelBackend
-from evaluator.engine.batch.runner import BatchRunner
-from evaluator.engine.context import RunContext, Runner
+from evaluator.engine.backends.tokens import load_credentials
+from evaluator.engine.context import RunContext
 from evaluator.engine.engine import Engine
-from evaluator.engine.lane import Lane, Provider
-from evaluator.engine.limits.admission import SharedQuota
-from evaluator.engine.limits.open_files import fit_to_file_limit
+from evaluator.engine.runners import make_runners
 from evaluator.planning.checked_run import CheckedRun, folder_of
 from evaluator.planning.models import ResolvedModel, require_keys, start_local
 from evaluator.results.completion import completion
@@ -44,40 +40,13 @@ class Start:
         checked: CheckedRun,
         options: RunOptions,
         servers: ExitStack,
-        backend_of: Callable[[ResolvedModel], Backend],
+        backend_of: Callable[[ResolvedModel], ModelBackend],
         functions: FunctionBackend,
     ) -> None:
         self.run, self._context = checked.run, RunContext(checked)
         self.status = self._context.recorder.status
         self._servers, self._functions = servers, functions
-        self._runners = self._make_runners(checked.models, options, backend_of)
-
-    def _make_runners(
-        self,
-        models: dict[str, ResolvedModel],
-        options: RunOptions,
-        backend_of: Callable[[ResolvedModel], Backend],
-    ) -> Iterator[Runner]:
-        """Start each runner before taking the next: the first decides what goes live."""
-        context, functions = self._context, self._functions
-        yield BatchRunner(context, models, options)
-        lanes = context.schedule.lanes
-        live = [model for name, model in models.items() if name in lanes and not model.batch]
-        ceilings = fit_to_file_limit({model.name: model.limits.ceiling for model in live})
-        # Each local model has a server of its own.
-        servers = Counter((model.endpoint.name, model.endpoint.base_url) for model in live)
-        providers: dict[tuple[str, str], Provider] = {}
-        for model in live:
-            server = (model.endpoint.name, model.endpoint.base_url)
-            shared = SharedQuota(model.endpoint.settings) if servers[server] > 1 else None
-            provider = providers.setdefault(server, Provider(shared, []))
-            yield Lane(backend_of(model), context, provider, ceilings[model.name])
-        if functions.name in lanes:
-            # A function that calls a provider itself may quote a key.
-            functions.secrets = tuple(
-                secret for model in models.values() for secret in model.secrets
-            )
-            yield Lane(functions, context, Provider(None, []), functions.limits.ceiling)
+        self._runners = make_runners(self._context, checked.models, options, backend_of, functions)
 
     async def send(self, on_progress: Callable[[RunStatus], None]) -> None:
         await Engine(self._context, on_progress).run(self._runners)
@@ -138,8 +107,10 @@ def prepared(source: SweepLike, options: RunOptions) -> Iterator[Start]:
         require_keys(run, called)
         for model in called.values():
             trust(model.endpoint)
+            if model.endpoint.needs_token:
+                load_credentials(model.endpoint)
         servers = stack.enter_context(ExitStack())
-        backend_of: Callable[[ResolvedModel], Backend] = ModelBackend
+        backend_of: Callable[[ResolvedModel], ModelBackend] = ModelBackend
         functions = FunctionBackend(checked.functions)
         if (address := options.get("ray")) is not None and checked.pending.by_lane.total():
             from evaluator.engine.ray import ray_backends

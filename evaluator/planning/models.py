@@ -46,6 +46,10 @@ class ResolvedModel:
             lambda tier: model_price(name, run.sweep.prices.get(name), "batch" if batch else tier)
         )
 
+    def at(self, endpoint: Endpoint) -> "ResolvedModel":
+        """The same model at one replica, or with a new token."""
+        return ResolvedModel(self.name, endpoint, self._run, batch=self.batch)
+
     @cached_property
     def price(self) -> Price | None:
         return self.price_at(None)
@@ -138,9 +142,9 @@ def resolve_models(run: OpenRun, *, batch: bool = False) -> dict[str, ResolvedMo
     sweep, environ = run.sweep, environment(run.origin.folder, ".")
     models = {}
     for name in sweep.called_models():
-        provider = name.partition("/")[0]
+        provider, _, own_name = name.partition("/")
         try:
-            endpoint = resolve_endpoint(provider, _settings(run, provider), environ)
+            endpoint = resolve_endpoint(provider, _settings(run, provider), environ, own_name)
         except InputError as error:
             hint = "" if provider in sweep.providers else did_you_mean(provider, sweep.providers)
             raise _location(run, name).error(f"{error}{hint}") from None
@@ -160,21 +164,22 @@ def resolve_models(run: OpenRun, *, batch: bool = False) -> dict[str, ResolvedMo
 def pin_endpoints(
     run: OpenRun, models: Mapping[str, ResolvedModel], *, same_endpoint: bool
 ) -> None:
-    """Record each model's URL, and refuse a new one for a model that has stored replies."""
+    """Record each model's URLs. One that has stored replies must keep at least one of them."""
     entries, endpoints = run.logs.calls.index.entries, run.manifest.endpoints
     replied = set(np.unique(entries["model"][entries["kind"] == Kind.REPLY]).tolist())
     for config in run.configs():
-        url = models[config.model].endpoint.public_url
+        urls = models[config.model].endpoint.public_urls
         name = f"{config.model}@{config.revision or ''}"
-        if config.provider == LOCAL or not url:
+        if config.provider == LOCAL or not urls:
             continue
-        if endpoints.get(name, url) != url and config.code in replied and not same_endpoint:
+        before = endpoints.get(name, "").split() or urls
+        if set(before).isdisjoint(urls) and config.code in replied and not same_endpoint:
             raise _location(run, config.model).error(
-                f"the stored replies of {config.model} came from {endpoints[name]}, and its URL is "
-                f"now {url}. If that serves the same model, pass --same-endpoint. If not, give the "
-                "model a new `revision`."
+                f"the stored replies of {config.model} came from {', '.join(before)}, and its URL "
+                f"is now {', '.join(urls)}. If that serves the same model, pass --same-endpoint. "
+                "If not, give the model a new `revision`."
             )
-        endpoints[name] = url
+        endpoints[name] = " ".join(urls)
 
 
 def require_keys(run: OpenRun, models: Mapping[str, ResolvedModel]) -> None:

@@ -4,12 +4,13 @@ import base64
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import SplitResult, quote, unquote, unquote_plus, urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 from evaluator.core.errors import InputError, unknown
-from evaluator.providers.presets import DECLARED, PRESETS, Preset
+from evaluator.providers.clouds import for_model
+from evaluator.providers.presets import CREDENTIALS_ENV, DECLARED, PRESETS, Preset
 from evaluator.providers.redaction import redact
 from evaluator.providers.settings import Api, ProviderSettings
 
@@ -20,7 +21,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _PUBLIC_QUERY_FIELDS = {"api-version", "api_version"}
 _KEY_HEADERS = {"anthropic": "x-api-key", "gemini": "x-goog-api-key"}
 _VERSION = r"/v1(?:(?:alpha|beta)\d*)?"
-_VERSIONED = re.compile(f"[^/]{_VERSION}(/publishers/google)?$")
+_VERSIONED = re.compile(f"[^/]{_VERSION}((/projects/[^/]+/locations/[^/]+)?/publishers/google)?$")
 _ROUTE = re.compile(r"/(chat/completions|responses|v1/messages)$")
 
 
@@ -43,6 +44,25 @@ class Endpoint:
     proxy: str | None = field(repr=False)
     """From the settings or else the environment."""
     secrets: tuple[str, ...] = field(repr=False)
+    others: tuple["Endpoint", ...] = field(default=(), repr=False)
+    """The replicas after this, the first."""
+    needs_token: bool = False
+    """Whether calls need a Google access token, which `headers` do not hold yet."""
+    credentials_file: str = field(default="", repr=False)
+    """What to get that token with. Empty for Google's default credentials."""
+
+    @property
+    def replicas(self) -> tuple["Endpoint", ...]:
+        return (replace(self, others=()), *self.others)
+
+    @property
+    def public_urls(self) -> list[str]:
+        """Those of all the replicas whose address is known."""
+        return [each.public_url for each in self.replicas if each.public_url]
+
+    def with_headers(self, headers: Mapping[str, str], secrets: tuple[str, ...]) -> "Endpoint":
+        """Add headers that the user has not set."""
+        return replace(self, headers={**headers, **self.headers}, secrets=secrets)
 
     def redact(self, text: str) -> str:
         return redact(text, self.secrets)
@@ -57,16 +77,48 @@ class Endpoint:
         return f"{base}{path}?{query}" if query else base + path
 
 
-def resolve_endpoint(name: str, settings: ProviderSettings, environ: Mapping[str, str]) -> Endpoint:
+def resolve_endpoint(
+    name: str, settings: ProviderSettings, environ: Mapping[str, str], model: str = ""
+) -> Endpoint:
+    """Resolve a provider and its replicas. Only a cloud's endpoint depends on the `model`."""
+    if not isinstance(settings.base_url, list):
+        return _resolve_one(name, settings, environ, model, settings.base_url, "base_url")
+    found = [
+        _resolve_one(name, settings, environ, model, url, f"base_url[{number}]")
+        for number, url in enumerate(settings.base_url)
+    ]
+    for number, each in enumerate(found):
+        if each.base_url and any(each == earlier for earlier in found[:number]):
+            raise InputError(
+                f"providers.{name}.base_url lists {each.public_url} twice. Remove one."
+            )
+    secrets = tuple(dict.fromkeys(secret for each in found for secret in each.secrets))
+    first, *others = (replace(each, secrets=secrets) for each in found)
+    missing = next((each.missing for each in found if each.missing), None)
+    return replace(first, others=tuple(others), missing=missing)
+
+
+def _resolve_one(
+    name: str,
+    settings: ProviderSettings,
+    environ: Mapping[str, str],
+    model: str,
+    base_url: str | None,
+    label: str,
+) -> Endpoint:
     preset = PRESETS.get(name, DECLARED)
+    if preset.cloud and base_url:  # sweeps declared these names before they were presets
+        preset = DECLARED
     if preset is DECLARED and not settings.base_url:
         raise InputError(
             f"{unknown('provider', name, PRESETS)} "
             f"Or declare it: `providers: {{{name}: {{base_url: ...}}}}`."
         )
-    api = settings.api or preset.api
     resolver = _Resolver(name, environ)
-    url = resolver.address(preset, settings)
+    if preset.cloud:
+        preset = resolver.cloud(preset, settings, model)
+    api = settings.api or preset.api
+    url = resolver.address(preset, base_url, label)
     own_headers = resolver.headers(preset, settings)
     has_other_key = url.username is not None or any(
         _SECRET_NAME.search(label) for label in (*own_headers, *re.findall("([^&=]+)=", url.query))
@@ -75,7 +127,7 @@ def resolve_endpoint(name: str, settings: ProviderSettings, environ: Mapping[str
 
     headers = {}
     if key:
-        key_header = preset.key_header or _KEY_HEADERS.get(api)
+        key_header = None if preset.cloud else preset.key_header or _KEY_HEADERS.get(api)
         headers = {key_header: key} if key_header else {"authorization": f"Bearer {key}"}
     if basic := resolver.basic_credentials(url):
         headers["authorization"] = f"Basic {basic}"
@@ -98,6 +150,8 @@ def resolve_endpoint(name: str, settings: ProviderSettings, environ: Mapping[str
         headers=headers | own_headers,
         proxy=proxy,
         secrets=tuple(dict.fromkeys(filter(None, resolver.secrets))),
+        needs_token=preset.cloud == "vertex" and "authorization" not in headers | own_headers,
+        credentials_file=environ.get(CREDENTIALS_ENV, "") if preset.cloud == "vertex" else "",
     )
 
 
@@ -111,9 +165,16 @@ class _Resolver:
         self.secrets: list[str] = []
         self.problems: list[str] = []
 
-    def address(self, preset: Preset, settings: ProviderSettings) -> SplitResult:
-        if settings.base_url:
-            return self._parse(settings.base_url, f"providers.{self._name}.base_url")
+    def cloud(self, preset: Preset, settings: ProviderSettings, model: str) -> Preset:
+        if settings.batch:
+            raise InputError(
+                f"providers.{self._name}.batch: this cloud's batch API is not supported. Remove it."
+            )
+        return for_model(preset, model, settings.api, self._read, self._lacks)
+
+    def address(self, preset: Preset, base_url: str | None, label: str) -> SplitResult:
+        if base_url:
+            return self._parse(base_url, f"providers.{self._name}.{label}")
         if preset.url_env and (text := self._read(preset.url_env)):
             return self._parse(text, preset.url_env)
         if preset.url_env and not preset.base_url:

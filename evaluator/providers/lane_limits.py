@@ -16,12 +16,15 @@ class LaneLimits(NamedTuple):
     tokens_counted: str = "used"
     may_queue: bool = False  # the server may accept more calls than it works on
     first_width: int = 4  # calls in flight before anything is known
+    replicas: int = 1
 
     @classmethod
     def of(cls, endpoint: Endpoint, model: str) -> Self:
         settings, preset = endpoint.settings, endpoint.preset
         own = settings.models.get(model) or Quota.model_validate({})
-        return cls(settings, own, preset.tokens_counted, preset.self_hosted)
+        limits = cls(settings, own, preset.tokens_counted, preset.self_hosted)
+        replicas = len(endpoint.replicas)
+        return limits._replace(first_width=limits.first_width * replicas, replicas=replicas)
 
     @property
     def concurrency(self) -> int | None:
@@ -30,4 +33,4 @@ class LaneLimits(NamedTuple):
 
     @property
     def ceiling(self) -> int:
-        return self.concurrency or DEFAULT_CONCURRENCY
+        return self.concurrency or DEFAULT_CONCURRENCY * self.replicas

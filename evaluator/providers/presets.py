@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from evaluator.providers.settings import Api
 
+CREDENTIALS_ENV = "GOOGLE_APPLICATION_CREDENTIALS"
+
 
 @dataclass(frozen=True, slots=True)
 class Preset:
@@ -24,6 +26,8 @@ class Preset:
     """In place of the API's usual header."""
     header_envs: tuple[tuple[str, str], ...] = ()
     """Headers that are sent when their variable is set."""
+    cloud: Literal["bedrock", "vertex"] | None = None
+    """`clouds.py` fills in its address and API for each model."""
     self_hosted: bool = False
     """It has no price list, and may queue requests instead of refusing them."""
     has_schemas: bool = True
@@ -52,12 +56,18 @@ class Preset:
     routes: bool = False
     """It picks a host for each call, and must be told to pick one that has the parameters."""
 
+    @property
+    def credential_envs(self) -> tuple[str, ...]:
+        """The variables that hold its key, or name a file that does."""
+        return (CREDENTIALS_ENV,) if self.cloud == "vertex" else self.key_envs
+
 
 def _hosted(prefix: str, base_url: str, **quirks: Any) -> Preset:
     """Describe a provider whose variables are PREFIX_API_KEY and PREFIX_BASE_URL."""
     return Preset(base_url, f"{prefix}_BASE_URL", (f"{prefix}_API_KEY",), **quirks)
 
 
+_NEW_GEMINI = "from Gemini 3.6 Flash and 3.5 Flash-Lite on"
 _OPENAI_DIALECT: dict[str, Any] = {
     "tokens_counted": "reserved",
     "cap_field": "max_completion_tokens",
@@ -96,7 +106,21 @@ PRESETS: Mapping[str, Preset] = {
         api="gemini",
         has_batches=True,
         tokens_counted="input",
-        ignores_sampling="from Gemini 3.6 Flash and 3.5 Flash-Lite on",
+        ignores_sampling=_NEW_GEMINI,
+    ),
+    # Without schemas, so that the judges of sweeps that declare these names keep their keys.
+    "bedrock": Preset(
+        url_env="BEDROCK_BASE_URL",
+        key_envs=("AWS_BEARER_TOKEN_BEDROCK",),
+        cloud="bedrock",
+        has_schemas=False,
+        cap_field="max_completion_tokens",
+    ),
+    "vertex": Preset(
+        url_env="GOOGLE_VERTEX_BASE_URL",
+        cloud="vertex",
+        has_schemas=False,
+        ignores_sampling=_NEW_GEMINI,
     ),
     "deepseek": _hosted(
         "DEEPSEEK",

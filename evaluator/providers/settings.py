@@ -42,8 +42,11 @@ class ProviderSettings(Quota):
 
     api: Api | None = None
     """The wire format. By default the preset's, or `openai`."""
-    base_url: str | None = Field(None, repr=False)
-    """In the form that the API's own SDK takes. `${NAME}` stands for an environment variable."""
+    base_url: str | list[str] | None = Field(None, repr=False)
+    """In the form that the API's own SDK takes, or a list of replicas' URLs.
+
+    `${NAME}` stands for an environment variable.
+    """
     api_key_env: str | None = None
     """The environment variable that holds the key."""
     headers: dict[str, str] = Field(default_factory=dict, repr=False)
@@ -67,6 +70,10 @@ class ProviderSettings(Quota):
     """The most calls in one batch. By default as many as the API takes."""
     models: dict[str, Quota] = Field(default_factory=dict)
     """One model's own quota."""
+
+    def check(self) -> None:
+        if isinstance(self.base_url, list) and not (self.base_url and all(self.base_url)):
+            raise ValueError("base_url is an empty list, or holds an empty URL. List each replica.")
 
 
 class PriceSettings(Section):

@@ -34,7 +34,7 @@ class Manifest(BaseModel, defer_build=True):
     """Also those that have left the sweep, so that they come back unchanged."""
     builtins: dict[str, Task] = Field(default_factory=dict)
     endpoints: dict[str, str] = Field(default_factory=dict)
-    """The URL that served each model@revision."""
+    """The URL that served each model@revision, or those of its replicas with spaces between."""
     weights: dict[str, str] = Field(default_factory=dict)
     """The identity of each local model's weights."""
 

@@ -38,8 +38,8 @@ def catalogue() -> dict[str, Any]:
         },
         "providers": {
             name: {
-                "key_env": next(iter(preset.key_envs), None),
-                "has_key": any(map(environ.get, preset.key_envs)),
+                "key_env": next(iter(preset.credential_envs), None),
+                "has_key": any(map(environ.get, preset.credential_envs)),
             }
             for name, preset in PRESETS.items()
         },

@@ -45,7 +45,7 @@ def test_resolving_needs_no_key_and_says_what_is_missing(name):
     if PRESETS[name].self_hosted:
         assert missing is None
     else:
-        assert name.upper() in missing
+        assert {"bedrock": "AWS_", "vertex": "GOOGLE_"}.get(name, name.upper()) in missing
         assert "evaluator demo" in missing
 
 

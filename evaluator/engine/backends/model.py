@@ -27,6 +27,10 @@ class ModelBackend(Backend):
     async def open(self, resources: AsyncExitStack, tasks: TaskGroup) -> None:
         self._sender = HttpSender(self._model.endpoint, resources)
 
+    def use(self, model: ResolvedModel) -> None:
+        """Send from now on with this model's headers. Its address must be the same."""
+        self._model = model
+
     async def send(self, request: Request) -> Attempt:
         return await self._sender.send(self._model.wire(request.config), request.input)
 
@@ -66,9 +70,11 @@ def _fix(failure: Failure, model: ResolvedModel, config: ModelConfig | None) -> 
         fix = "Set `structured: false` on" if name not in config.params else "Remove it from"
         return f'It refuses "{name}". {fix} the scorer "{config.judge}".'
     variable = endpoint.settings.api_key_env or " or ".join(endpoint.preset.key_envs)
+    if failure.cause is Cause.AUTH and endpoint.needs_token:
+        return "Check the Google credentials, and that they may use Vertex AI in this project."
     if failure.cause is Cause.AUTH and not variable:
         return f"No key variable is set. Name one in {section}.api_key_env."
-    url = endpoint.public_url
+    url = ", ".join(endpoint.public_urls)
     fixes = {
         Cause.AUTH: f"Check the key in {variable}, and what it may use.",
         Cause.BILLING: "The account is out of credit or over its spending limit: check billing.",

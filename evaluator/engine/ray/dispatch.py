@@ -27,6 +27,7 @@ from evaluator.engine.backends.model import ModelBackend
 from evaluator.engine.ray.http_worker import HEARTBEAT_SECONDS, HttpWorker, Route
 from evaluator.engine.ray.nodes import cpu_count, live_nodes
 from evaluator.planning.models import ResolvedModel
+from evaluator.providers.wires import Wire
 
 _log = logging.getLogger("evaluator")
 _MAX_WORKERS = 8  # more than one driver can keep busy
@@ -47,15 +48,14 @@ class _WorkerHandle:
         self.chunk: list[tuple[int, int, Route | None, list[Message]]] = []
         self.sent = 0
         self._node, self._gather_seconds = node, gather_seconds
-        self._routes: set[int] = set()  # the keys of those that the worker has
+        self._routes: dict[Wire, int] = {}  # the keys of those that the worker has
         self._has_work = asyncio.Event()
 
     def send(self, route: Route, messages: list[Message]) -> "asyncio.Future[Attempt]":
         self.sent += 1
         future = self.open[self.sent] = asyncio.Future[Attempt]()
-        key = id(route.wire)
-        self.chunk.append((self.sent, key, None if key in self._routes else route, messages))
-        self._routes.add(key)
+        key = self._routes.setdefault(route.wire, self.sent)  # a new token makes a new wire
+        self.chunk.append((self.sent, key, route if key == self.sent else None, messages))
         self._has_work.set()
         return future
 
@@ -80,7 +80,7 @@ class _WorkerHandle:
                         f"A Ray worker was lost. Calls to be made again: {len(self.open):,}."
                     )
             finally:
-                self.is_up, self.chunk, self._routes = False, [], set()
+                self.is_up, self.chunk, self._routes = False, [], {}
                 for serial in list(self.open):
                     self._resolve(serial, _LOST)
                 if ray.is_initialized():

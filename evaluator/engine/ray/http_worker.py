@@ -31,6 +31,11 @@ class Route(NamedTuple):
     wire: Wire
     certificates: bytes | None  # the contents of the endpoint's `ca_file`
 
+    @property
+    def pool(self) -> tuple[str, str]:
+        """Each replica of each lane has its own connections and deadlines."""
+        return self.lane, self.endpoint.base_url
+
 
 class HttpWorker:
     """Starts attempts in chunks, and holds their outcomes until the driver collects them."""
@@ -39,7 +44,7 @@ class HttpWorker:
         self._gather_seconds = gather_seconds
         self._open = AsyncExitStack()
         self._routes: dict[int, Route] = {}
-        self._senders: dict[str, HttpSender] = {}  # by lane
+        self._senders: dict[tuple[str, str], HttpSender] = {}
         self._sending: set[asyncio.Task[None]] = set()
         self._finished: list[tuple[int, Attempt]] = []
         self._has_finished = asyncio.Event()
@@ -49,8 +54,8 @@ class HttpWorker:
     async def start(self, chunk: bytes) -> None:
         for serial, key, route, messages in pickle.loads(chunk):
             route = self._routes.setdefault(key, route)
-            if route.lane not in self._senders:
-                self._senders[route.lane] = self._open_sender(route)
+            if route.pool not in self._senders:
+                self._senders[route.pool] = self._open_sender(route)
             task = asyncio.create_task(self._send(serial, route, messages))
             self._sending.add(task)
             task.add_done_callback(self._sending.discard)
@@ -77,6 +82,6 @@ class HttpWorker:
     async def _send(self, serial: int, route: Route, messages: list[Message]) -> None:
         attempt: Attempt = _BROKEN  # after a bug here, the driver would otherwise wait for ever
         with suppress(Exception):
-            attempt = await self._senders[route.lane].send(route.wire, messages)
+            attempt = await self._senders[route.pool].send(route.wire, messages)
         self._finished.append((serial, attempt))
         self._has_finished.set()

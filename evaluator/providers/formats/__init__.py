@@ -9,6 +9,7 @@ from evaluator.providers.formats.anthropic import Anthropic
 from evaluator.providers.formats.chat import Chat
 from evaluator.providers.formats.gemini import Gemini
 from evaluator.providers.formats.responses import Responses
+from evaluator.providers.formats.vertex import VertexAnthropic
 from evaluator.providers.settings import Api
 from evaluator.providers.wires import Wire, how_to_unset
 
@@ -29,6 +30,8 @@ def make_wire(
 ) -> Wire:
     """Build a wire, or refuse a parameter that it cannot carry. `stream` beats the settings."""
     kind, preset = _FORMATS[endpoint.api], endpoint.preset
+    if kind is Anthropic and preset.cloud == "vertex":
+        kind = VertexAnthropic
     label = f'model "{endpoint.name}/{model}"'
     params = {name: value for name, value in params.items() if value is not None}
     for name in params:

@@ -7,9 +7,11 @@ import time
 
 import pytest
 
+from evaluator.fake import Answer
 from tests.engine.ray.offline.support import KEY, files_holding, findings, python_scorer
 from tests.engine.ray.offline.support import processes as running
-from tests.lab import wait_until
+from tests.engine.vertex import TOKEN, Google
+from tests.lab import right_answer, wait_until
 
 pytestmark = pytest.mark.real
 
@@ -112,3 +114,22 @@ def test_a_node_without_this_evaluator_is_named_before_any_call(lab):
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=300)
     assert b"Install it on every node" in done.stderr
     assert lab.fake.calls == 0
+
+
+def test_replicas_and_renewed_tokens_reach_the_workers(lab, ray_folder):
+    google = Google(lab, lifetime=3)
+    google.script = lambda request: Answer(
+        right_answer(request), delay=0.3 * (len(google.tokens) < 3)
+    )
+    dead, second = lab.provider("dead"), lab.provider("second")
+    dead.stop()
+    urls = [fake.url() for fake in (dead, lab.fake, second)]
+    providers = {"lab": {"base_url": urls, "max_retries": 0}, "vertex": {"concurrency": 2}}
+    lab.sweep(60, models=["lab/m", "vertex/gemini-x"], providers=providers)
+    said = lab.command("run", "sweep.yaml", "--ray", "local", env=google.variables).stderr
+    assert f"the replica {dead.url()} is left out" in said
+    assert lab.fake.calls + second.calls == len(google.calls) == 60
+    assert min(lab.fake.calls, second.calls) > 0
+    assert len({token for token, _ in google.calls}) >= 3
+    assert google.unauthorized == 0
+    assert not files_holding(TOKEN, ray_folder)

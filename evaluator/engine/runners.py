@@ -1,0 +1,57 @@
+"""Chooses what sends each lane's requests: batches, a provider over HTTP, or Python functions."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from urllib.parse import urlsplit
+
+from evaluator.engine.backends.base import Backend
+from evaluator.engine.backends.model import ModelBackend
+from evaluator.engine.backends.replicas import ReplicaBackend
+from evaluator.engine.backends.tokens import TokenBackend
+from evaluator.engine.batch.runner import BatchRunner
+from evaluator.engine.context import RunContext, Runner
+from evaluator.engine.lane import Lane, Provider
+from evaluator.engine.limits.admission import SharedQuota
+from evaluator.engine.limits.open_files import fit_to_file_limit
+from evaluator.planning.models import ResolvedModel
+from evaluator.sweep.options import RunOptions
+
+
+def make_runners(
+    context: RunContext,
+    models: dict[str, ResolvedModel],
+    options: RunOptions,
+    backend_of: Callable[[ResolvedModel], ModelBackend],
+    functions: Backend,
+) -> Iterator[Runner]:
+    """Yield the runners. Start each before taking the next: the first decides what goes live."""
+    yield BatchRunner(context, models, options)
+    lanes = context.schedule.lanes
+    live = [model for name, model in models.items() if name in lanes and not model.batch]
+    ceilings = fit_to_file_limit({model.name: model.limits.ceiling for model in live})
+    servers = Counter(_server(model) for model in live)
+    providers: dict[tuple[str, str], Provider] = {}
+    for model in live:
+        server = _server(model)
+        shared = SharedQuota(model.endpoint.settings) if servers[server] > 1 else None
+        provider = providers.setdefault(server, Provider(shared, []))
+        backend = _backend(model, backend_of, context)
+        yield Lane(backend, context, provider, ceilings[model.name])
+    if functions.name in lanes:
+        # A function that calls a provider itself may quote a key.
+        functions.secrets = tuple(secret for model in models.values() for secret in model.secrets)
+        yield Lane(functions, context, Provider(None, []), functions.limits.ceiling)
+
+
+def _server(model: ResolvedModel) -> tuple[str, str]:
+    """Each local model has a server of its own, and a cloud's models differ only in the path."""
+    return model.endpoint.name, urlsplit(model.endpoint.base_url).netloc
+
+
+def _backend(
+    model: ResolvedModel, backend_of: Callable[[ResolvedModel], ModelBackend], context: RunContext
+) -> Backend:
+    if model.endpoint.others:
+        return ReplicaBackend(model, backend_of, context.recorder.event)
+    backend = backend_of(model)
+    return TokenBackend(model, backend) if model.endpoint.needs_token else backend
