@@ -1,11 +1,18 @@
-"""When a call times out, on a clock that jumps."""
+"""When a call times out; mostly on a clock that jumps."""
 
 import asyncio
+from contextlib import AsyncExitStack
 
 import pytest
 
 from evaluator.engine.backends.deadlines import Deadlines
+from evaluator.engine.backends.http import HttpSender
+from evaluator.fake import FakeProvider
+from evaluator.providers.endpoint import resolve_endpoint
+from evaluator.providers.formats import make_wire
+from evaluator.providers.settings import ProviderSettings
 from tests.engine.limits.virtual import now, run_virtually
+from tests.providers.helpers import user
 
 NEVER = 1e6
 
@@ -50,3 +57,13 @@ def test_a_call_that_hangs_times_out_although_later_ones_get_replies():
 def test_a_line_that_stops_moving_times_out():
     calls = [(0, 8), (1, 16), (2, NEVER), (3, NEVER), (20, NEVER)]
     assert timeouts(calls, queues=True) == {2: 26, 3: 26, 4: 30}
+
+
+async def test_a_real_queue_that_outlasts_the_timeout_loses_no_call():
+    with FakeProvider(lambda _: "yes", latency=0.1, parallel=1) as fake:
+        endpoint = resolve_endpoint("lab", ProviderSettings(base_url=fake.url(), timeout=2), {})
+        wire = make_wire(endpoint, "m", {})
+        async with AsyncExitStack() as resources:
+            sender = HttpSender(endpoint, resources)
+            attempts = await asyncio.gather(*(sender.send(wire, user("hi")) for _ in range(30)))
+    assert [outcome.text for outcome, _ in attempts] == ["yes"] * 30
