@@ -1,13 +1,14 @@
 """A request: one call to a model or to a Python function, known by its key."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, TypeAlias
 
 from evaluator.core import jsonio
 from evaluator.core.calls import Params
 from evaluator.core.key import hash_context, model_code
+from evaluator.core.prefix import Prefix
 
 LOCAL = "local"  # the provider of models that are served on this machine
 
@@ -24,6 +25,8 @@ class ModelConfig:
     judge: str | None = None  # the name of the scorer that it serves
     schema: dict[str, Any] | None = None  # our own, for a judge's verdict
     verdicts: Any = None  # that the schema allows: keyed in its place, so its wording can change
+    # That its calls share, longest first. The planner fills it in before anything is sent.
+    prefixes: list[Prefix] = field(default_factory=list, init=False, repr=False)
 
     @property
     def lane(self) -> str:
@@ -85,6 +88,7 @@ class FunctionConfig:
     is_model: ClassVar[bool] = False
     lane: ClassVar[str] = "python"  # no model's name lacks a slash
     group: ClassVar[str] = lane
+    prefixes: ClassVar[tuple[Prefix, ...]] = ()
     function: Any  # `file.py:name`, or the callable
     labels: dict[str, Any]
 
@@ -109,6 +113,9 @@ class Request:
         if self._input is None:
             self._input = self.render()
         return self._input
+
+    def drop_input(self) -> None:
+        self._input = None
 
     @property
     def row(self) -> tuple[str | None, str]:

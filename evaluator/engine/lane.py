@@ -6,10 +6,11 @@ What is wrong with a provider, and not with a request, parks the lane and leaves
 
 import asyncio
 import random
+from collections.abc import Awaitable
 from contextlib import AsyncExitStack
 from functools import partial
 from time import monotonic
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import tenacity
 from anyio.abc import TaskGroup
@@ -21,7 +22,9 @@ from evaluator.engine.blame import Blame, Refusal
 from evaluator.engine.context import RunContext
 from evaluator.engine.limits.admission import Admission, Closed, SharedQuota
 from evaluator.engine.limits.breaker import LONG_WAIT
+from evaluator.engine.warming import Warmer
 
+T = TypeVar("T")
 _QUEUE_LENGTH = 64
 _MAX_BACKING_OFF = 2048  # calls that are backing off, before the lane takes no new ones
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 20.0
@@ -60,6 +63,7 @@ class Lane:
         self._queue: asyncio.Queue[Request] = asyncio.Queue(_QUEUE_LENGTH)
         self._workers = self._backing_off = 0
         self._blame = Blame(context, backend, self._park)
+        self._warmer = Warmer(self._wait_aside)
 
     @property
     def in_flight(self) -> int:
@@ -120,7 +124,10 @@ class Lane:
                 if at_work < limit.wanted_workers:
                     self._spawn_workers()
                 request = await self._queue.get()
+                warming = await self._warmer.hold(request) if request.callee.prefixes else None
                 tried = await self._attempt(request, is_first=True)
+                if warming is not None:
+                    warming.end_attempt(has_reply=tried.failure is None)
                 if tried.failure is not None:
                     await self._recover(request, tried)
         except Closed:
@@ -215,12 +222,16 @@ class Lane:
         return (tried.failure.retry_after or 0) <= LONG_WAIT
 
     async def _back_off(self, seconds: float) -> None:
-        """Wait without a connection, and with another worker in this one's stead."""
         if seconds:
-            self._backing_off += 1
-            self._spawn_workers()
-            await asyncio.sleep(seconds)
-            self._backing_off -= 1
+            await self._wait_aside(asyncio.sleep(seconds))
+
+    async def _wait_aside(self, waiting: Awaitable[T]) -> T:
+        """Wait without a connection, and with another worker in this one's stead."""
+        self._backing_off += 1
+        self._spawn_workers()
+        result = await waiting
+        self._backing_off -= 1
+        return result
 
     def _give_up(self, request: Request, tried: _Try, failure: Failure) -> None:
         if tried.during_outage:

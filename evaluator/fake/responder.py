@@ -12,6 +12,7 @@ from aiohttp import web
 from evaluator.core import jsonio
 from evaluator.core.calls import Usage
 from evaluator.fake.apis import DIALECTS
+from evaluator.fake.cache import PromptCache
 from evaluator.fake.script import Answer, Fault, Request, Script
 from evaluator.providers.settings import Api
 
@@ -33,6 +34,7 @@ class Responder:
         """Every well-formed request, whatever became of it."""
         self.answered = 0
         self.tokens = 0
+        self.cache = PromptCache()
         self._seen: Counter[int] = Counter()
         self.script = self.script or (lambda request: request.prompt)
         self._script_error: Exception | None = None

@@ -52,10 +52,11 @@ class Answer:
     finish: Finish = "stop"
     reasoning: str = ""
     input_tokens: int | None = None
-    """Includes `cached`. By default counted from the request."""
+    """Includes `cached` and `cache_written`. By default counted from the request."""
     output_tokens: int | None = None
     """Includes reasoning. By default counted from the texts. Never above the request's cap."""
     cached: int = 0
+    cache_written: int = 0
     cost_usd: float | None = None
     """Only Chat Completions has a field for it."""
     version: str | None = None
@@ -71,9 +72,8 @@ class Answer:
         if request.max_tokens is not None:
             output = min(output, request.max_tokens)
         prompt = request.input_tokens if self.input_tokens is None else self.input_tokens
-        return Usage(
-            max(prompt, self.cached), output, self.cached, 0, min(reasoning, output), self.cost_usd
-        )
+        cache = self.cached, self.cache_written
+        return Usage(max(prompt, sum(cache)), output, *cache, min(reasoning, output), self.cost_usd)
 
 
 @dataclass(frozen=True, slots=True)

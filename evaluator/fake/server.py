@@ -119,6 +119,7 @@ class FakeProvider(Responder, Quota):
                 if delay := self.latency + result.delay:
                     await asyncio.sleep(delay)
                 if isinstance(result, Answer):
+                    result = self.cache.bill(request, result, request.time)
                     usage = result.usage(request)
                     enforcer.count_output(usage.output or 0, time.monotonic())
                     self.count_answer(usage)

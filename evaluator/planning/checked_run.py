@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping
 
 from evaluator.core.errors import InputError
+from evaluator.planning.caching import plan_caching
 from evaluator.planning.forecast import Forecast, max_total_cost
 from evaluator.planning.models import ResolvedModel, pin_endpoints, resolve_models
 from evaluator.planning.pending import PendingWork
@@ -25,6 +26,7 @@ class CheckedRun:
         pin_endpoints(run, self.models, same_endpoint=options.get("same_endpoint", False))
         self.batches = _open_batches(run.folder, self.models, options)  # of earlier starts
         self.pending = PendingWork(run, retry_failed=options.get("retry_failed", False))
+        plan_caching(run, self.pending, self.models)
         self.max_cost = 0.0  # of the pending work; worked out only under a budget
         if run.sweep.budget_usd is not None:
             forecasts = [Forecast(need, self.models) for need in self.pending.needs]

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Mapping
 
 from evaluator.core.calls import BYTES_PER_TOKEN, Usage
+from evaluator.planning.caching import cached_tokens
 from evaluator.planning.models import ResolvedModel
 from evaluator.planning.pending import Need
 from evaluator.sweep.origin import SourceLocation
@@ -20,8 +21,8 @@ def total(values: Iterable[float | None]) -> float | None:
 class Forecast:
     """What the calls of one need will take.
 
-    At the low end, replies are as long as the stored ones, or else as short as can be. At the high
-    end, they reach their cap.
+    At the low end, replies are as long as the stored ones, or else as short as can be, and shared
+    prefixes are cached. At the high end, replies reach their cap and the cache is never hit.
     """
 
     def __init__(self, need: Need, models: Mapping[str, ResolvedModel]) -> None:
@@ -33,13 +34,20 @@ class Forecast:
         own, output = need.request_bytes * need.tokens_per_byte, need.output or _SHORTEST_REPLY
         self.input_tokens = round(own + shortest)
         self.output_tokens = (round(output * calls), cap and cap * calls)
+        self.cache_read, self.cache_written = cached_tokens(need, self.model)
+        self.saved_usd = None if self.cache_read else 0.0  # by the cache, at the low end
         low = high = None
         if price := self.model.price_at(self.model.wire(need.config).tier):
-            low = (price.cost(Usage(round((own + shortest) / calls), round(output))) or 0) * calls
+            plain = Usage(round((own + shortest) / calls), round(output))
+            read, written = self.cache_read // calls, self.cache_written // calls
+            low = (price.cost(plain._replace(cached=read, cache_written=written)) or 0) * calls
+            if price.cached is not None or not price.input:
+                self.saved_usd = (price.cost(plain) or 0) * calls - low
             if not price.worst(1, 1):
                 high = 0.0
             elif None not in (cap, *caps.values()):
-                capped = Usage(round((own + longest) / calls), cap)
+                marked = sum(each.calls * each.tokens for each in need.prefixes if each.mark)
+                capped = Usage(round((own + longest) / calls), cap, cache_written=marked // calls)
                 high = max(low, (price.cost(capped) or 0) * calls)
         self.cost_usd = (low, high)
         size = need.request_bytes + longest * BYTES_PER_TOKEN

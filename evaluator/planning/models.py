@@ -40,7 +40,9 @@ class ResolvedModel:
         self.secrets, self.limits = endpoint.secrets, LaneLimits.of(endpoint, self.own_name)
         stream = False if batch else None
         self.wire: Callable[[ModelConfig], Wire] = cache(
-            lambda config: make_wire(endpoint, self.own_name, config.sent, stream=stream)
+            lambda config: make_wire(
+                endpoint, self.own_name, config.sent, stream=stream, prefixes=config.prefixes
+            )
         )
         self.price_at: Callable[[str | None], Price | None] = cache(
             lambda tier: model_price(name, run.sweep.prices.get(name), "batch" if batch else tier)

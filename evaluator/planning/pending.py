@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evaluator.core.calls import BYTES_PER_TOKEN, Message, request_bytes
+from evaluator.core.prefix import Prefix
 from evaluator.core.request import Callee, ModelConfig
 from evaluator.results.costs import spend
 from evaluator.results.early_stopping import wanted_ranks
@@ -41,6 +42,7 @@ class Need:
     calls: int = 0
     request_bytes: int = 0  # without the replies that they will quote
     quotes: Counter["Need"] = field(default_factory=Counter)  # replies not yet made, by maker
+    prefixes: list[Prefix] = field(default_factory=list)  # that are worth caching
     line_ids: "array[int]" = field(default_factory=lambda: array("i"))  # of its stored replies
     output: float | None = None  # their mean tokens
     latency: float | None = None  # their mean seconds
@@ -62,13 +64,13 @@ class PendingWork:
 
     def __init__(self, run: OpenRun, *, retry_failed: bool = False) -> None:
         self.logs = replace(run.logs, is_running=True, retry_failed=retry_failed)
-        self._needs: dict[ModelConfig, Need] = {}
+        self.need_of: dict[ModelConfig, Need] = {}
         self.by_lane: Counter[str] = Counter()
         self.failed_by_lane: Counter[str] = Counter()  # first calls that will not be asked again
         self.stored_by_lane: Counter[str] = Counter()
         # For each task, by cell, rank and repeat.
         self.lacks = [self._survey(task, wanted_ranks(run, task)) for task in run.tasks]
-        needs = list(dict.fromkeys(self._needs.values()))
+        needs = list(dict.fromkeys(self.need_of.values()))
         self._count_distinct(needs)
         self.unused = self._count_stored(needs)  # replies that this sweep does not need
         self.needs = [need for need in needs if need.calls]
@@ -94,7 +96,7 @@ class PendingWork:
         alike: dict[tuple[Any, ...], Need] = {}
         for config in (each for each in task.callees() if isinstance(each, ModelConfig)):
             key = (config.model, config.revision, repr(config.params), config.judge)
-            self._needs[config] = alike.get(key) or alike.setdefault(key, Need(config))
+            self.need_of[config] = alike.get(key) or alike.setdefault(key, Need(config))
         lacks = np.zeros(task.shape, np.uint8)
         for cell in task.cells:
             for repeat in range(task.repeats):
@@ -109,7 +111,7 @@ class PendingWork:
         self, task: CompiledTask, cell: Cell, repeat: int, wanted: int
     ) -> NDArray[np.bool_]:
         """Look up all of a cell's first calls at once, and return which are missing."""
-        index, need = self.logs.calls.index, self._needs[cell.configs[repeat][0]]
+        index, need = self.logs.calls.index, self.need_of[cell.configs[repeat][0]]
         keys = task.first_keys(cell, repeat)[:wanted]
         sizes = task.prompt_bytes[cell.variant.number, :wanted]
         line_ids = index.find_all(keys)
@@ -134,12 +136,12 @@ class PendingWork:
             scored = [each for scoring in replay.scoring for each in scoring.responses]
             for callee, response in replay.solving.responses[1:] + scored:
                 if isinstance(callee, ModelConfig):
-                    self._needs[callee].line_ids.append(response.line_id)
+                    self.need_of[callee].line_ids.append(response.line_id)
             for request in replay.missing:
                 column[rank] = Lacks.FOLLOW_UP
                 if isinstance(request.callee, ModelConfig):
-                    self._needs[request.callee].highs.append(request.key >> 64)
-                    self._needs[request.callee].sizes.append(request_bytes(request.input))
+                    self.need_of[request.callee].highs.append(request.key >> 64)
+                    self.need_of[request.callee].sizes.append(request_bytes(request.input))
                 else:
                     self.by_lane[request.callee.lane] += 1
             if replay.solving.missing:
@@ -168,11 +170,11 @@ class PendingWork:
         if not isinstance(callee, ModelConfig):
             self.by_lane[callee.lane] += calls
             return
-        need = self._needs[callee]
+        need = self.need_of[callee]
         need.calls += calls
         need.request_bytes += int(calls * fmean(map(request_bytes, samples)))
         replies = sum(message["content"].count(STAND_IN) for message in samples[0])
-        need.quotes[self._needs[quoted]] += calls * max(replies, 1)
+        need.quotes[self.need_of[quoted]] += calls * max(replies, 1)
 
     def _count_distinct(self, needs: list[Need]) -> None:
         """Count each known request once, for the first need that has it."""

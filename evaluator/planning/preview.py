@@ -60,6 +60,11 @@ def _sum(forecasts: list[Forecast]) -> dict[str, Any]:
             "output": ends("output_tokens"),
         },
         "cost_usd": ends("cost_usd"),
+        "prompt_cache": {
+            "read_tokens": sum(each.cache_read for each in forecasts),
+            "written_tokens": sum(each.cache_written for each in forecasts),
+            "saved_usd": total(each.saved_usd for each in forecasts),
+        },
         "measured": all(each.need.output is not None for each in forecasts),
     }
 

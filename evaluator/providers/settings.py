@@ -68,6 +68,8 @@ class ProviderSettings(Quota):
     """Whether `--batch` uses its batch API. By default a preset knows, and any other is asked."""
     batch_size: int | None = Field(None, gt=0)
     """The most calls in one batch. By default as many as the API takes."""
+    prompt_cache: bool | None = None
+    """Whether long prefixes that calls share are marked and warmed. By default, if it is hosted."""
     models: dict[str, Quota] = Field(default_factory=dict)
     """One model's own quota."""
 

@@ -7,12 +7,13 @@ holds a secret.
 import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any, ClassVar
 
 from evaluator.core import jsonio
 from evaluator.core.calls import Cause, Failure, Message, Outcome, Params, Reply, Usage
+from evaluator.core.prefix import Prefix
 from evaluator.providers.documents import WRONG_SHAPE, Json, count, optional_text, parse, section
 from evaluator.providers.endpoint import Endpoint
 from evaluator.providers.events import EventParser
@@ -39,6 +40,8 @@ class Wire(ABC):
     """Where the body may hold the token cap, which `extra_body` can set too."""
     tier_fields: ClassVar[tuple[str, ...]] = ("service_tier",)
     """The fields of the body by which `extra_body` can ask for a tier with another price."""
+    prefixes: Sequence[Prefix] = ()
+    """Those of its calls' shared beginnings that are cached, and so may need a mark."""
 
     def __init__(self, endpoint: Endpoint, model: str, params: Params, *, streams: bool) -> None:
         self._endpoint, self.preset, self.streams = endpoint, endpoint.preset, streams

@@ -121,6 +121,10 @@ def _totals(fields: dict[str, Any]) -> Iterator[str]:
     if not fields["calls"]:
         return
     yield f"Cost: {_range(money, fields['cost_usd'])}."
+    if read := fields["prompt_cache"]["read_tokens"]:
+        saved = fields["prompt_cache"]["saved_usd"]
+        saving = f", which takes {money(saved)} off the low end" if saved else ""
+        yield f"Prompt caches: about {_short(read)} of the tokens in will be cached{saving}."
     if fields["budget_usd"] is not None:
         left = max(fields["budget_usd"] - fields["spent_usd"], 0)
         low, high = fields["cost_usd"]
@@ -145,6 +149,11 @@ def _notes(fields: dict[str, Any]) -> Iterator[str]:
             yield f"{each['model']} has no price. Add `prices: {entry}`, in USD a million tokens."
         elif high is None:
             yield f"Set max_tokens to give the cost of {each['model']} a high end."
+        if low is not None and each["prompt_cache"]["saved_usd"] is None:
+            yield (
+                f"The cost of {each['model']} leaves out its prompt cache. Add `cached` and "
+                "`cache_written` to its price."
+            )
     yield from dict.fromkeys(each["missing"] for each in fields["models"] if each["missing"])
     if fields["calls"] and fields["measured"]:
         yield "Low ends have replies as long as the stored ones; high ends have them reach the cap."

@@ -44,9 +44,9 @@ class Anthropic(Dialect):
             "stop_reason": _STOP_REASONS[answer.finish],
             "stop_sequence": None,
             "usage": {
-                "input_tokens": (usage.input or 0) - usage.cached,
+                "input_tokens": (usage.input or 0) - usage.cached - usage.cache_written,
                 "cache_read_input_tokens": usage.cached,
-                "cache_creation_input_tokens": 0,
+                "cache_creation_input_tokens": usage.cache_written,
                 "output_tokens": usage.output,
                 "output_tokens_details": {"thinking_tokens": usage.reasoning},
             },

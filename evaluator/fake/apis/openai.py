@@ -54,7 +54,10 @@ class Chat(_OpenAI):
             "prompt_tokens": usage.input,
             "completion_tokens": usage.output,
             "total_tokens": (usage.input or 0) + (usage.output or 0),
-            "prompt_tokens_details": {"cached_tokens": usage.cached},
+            "prompt_tokens_details": {
+                "cached_tokens": usage.cached,
+                "cache_write_tokens": usage.cache_written,
+            },
             "completion_tokens_details": {"reasoning_tokens": usage.reasoning},
         }
         if usage.cost_usd is not None:
@@ -116,7 +119,10 @@ class Responses(_OpenAI):
                 "input_tokens": usage.input,
                 "output_tokens": usage.output,
                 "total_tokens": (usage.input or 0) + (usage.output or 0),
-                "input_tokens_details": {"cached_tokens": usage.cached, "cache_write_tokens": 0},
+                "input_tokens_details": {
+                    "cached_tokens": usage.cached,
+                    "cache_write_tokens": usage.cache_written,
+                },
                 "output_tokens_details": {"reasoning_tokens": usage.reasoning},
             },
         }

@@ -152,6 +152,7 @@ class BatchRoutes(ABC):
             for custom_id, request in list(batch.requests.items())[: batch.answered]:
                 results[custom_id] = result = await self.responder.consult(request)
                 if isinstance(result, Answer):
+                    results[custom_id] = result = self.responder.cache.bill(request, result)
                     self.responder.count_answer(result.usage(request))
             batch.ending = batch.ending or "completed"
             batch.results = [] if batch.ending == "failed" else list(results.items())

@@ -1,9 +1,10 @@
 """The four wire formats. Each names our parameters, frames messages and reads replies."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from evaluator.core.calls import Params
 from evaluator.core.errors import InputError
+from evaluator.core.prefix import Prefix
 from evaluator.providers.endpoint import Endpoint
 from evaluator.providers.formats.anthropic import Anthropic
 from evaluator.providers.formats.chat import Chat
@@ -26,7 +27,12 @@ _LONG_EFFORTS = ("high", "xhigh", "max")
 
 
 def make_wire(
-    endpoint: Endpoint, model: str, params: Params, *, stream: bool | None = None
+    endpoint: Endpoint,
+    model: str,
+    params: Params,
+    *,
+    stream: bool | None = None,
+    prefixes: Sequence[Prefix] = (),
 ) -> Wire:
     """Build a wire, or refuse a parameter that it cannot carry. `stream` beats the settings."""
     kind, preset = _FORMATS[endpoint.api], endpoint.preset
@@ -48,6 +54,7 @@ def make_wire(
     if stream is None:
         stream = _may_run_long(params)
     wire = kind(endpoint, model, params, streams=stream)
+    wire.prefixes = prefixes
     if "" in wire.stops:
         raise InputError(f"{label}: a stop sequence is empty. Remove it from `stop`.")
     for name in ("temperature", "top_p"):

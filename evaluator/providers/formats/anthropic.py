@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from evaluator.core.calls import Cause, Failure, Finish, Message, Outcome, Params, Reply, Usage
+from evaluator.providers.caching import marked
 from evaluator.providers.documents import Json, count, optional_text, section
 from evaluator.providers.usage import checked
 from evaluator.providers.wires import (
@@ -56,7 +57,7 @@ class Anthropic(Wire):
         body = {**self.fields, "messages": turns}
         if system:
             body["system"] = system
-        return body
+        return marked(body, messages, self.prefixes) if self.prefixes else body
 
     def read_reply(self, document: Json) -> Outcome:
         blocks, reason = document["content"], document.get("stop_reason")

@@ -3,6 +3,7 @@
 from typing import Any
 
 from evaluator.core.calls import Cause, Failure, Finish, Message, Outcome, Params, Reply, Usage
+from evaluator.providers.caching import marked
 from evaluator.providers.documents import Json, count, optional_text, section
 from evaluator.providers.usage import checked, stated_cost
 from evaluator.providers.wires import StreamDecoder, Wire, unfinished, unless_only_tools
@@ -44,12 +45,14 @@ class Chat(Wire):
         return "/chat/completions"
 
     def body(self, messages: list[Message]) -> Json:
+        turns = messages
         if not self.preset.has_developer_role:
-            messages = [
+            turns = [
                 {"role": "system", "content": m["content"]} if m["role"] == "developer" else m
                 for m in messages
             ]
-        return {**self.fields, "messages": messages}
+        body = {**self.fields, "messages": turns}
+        return marked(body, messages, self.prefixes) if self.prefixes else body
 
     def read_reply(self, document: Json) -> Outcome | Json:
         choice = document["choices"][0]

@@ -1,6 +1,7 @@
 """OpenAI Responses. It has no stop sequences, so replies are cut at them on our side."""
 
 from evaluator.core.calls import Cause, Failure, Finish, Message, Outcome, Params, Reply, Usage
+from evaluator.providers.caching import marked
 from evaluator.providers.documents import Json, count, optional_text, section
 from evaluator.providers.formats.chat import named_schema
 from evaluator.providers.usage import checked, stated_cost
@@ -36,7 +37,8 @@ class Responses(Wire):
         return "/responses"
 
     def body(self, messages: list[Message]) -> Json:
-        return {**self.fields, "input": messages}
+        body = {**self.fields, "input": messages}
+        return marked(body, messages, self.prefixes, "input") if self.prefixes else body
 
     def read_reply(self, document: Json) -> Outcome:
         status = document.get("status", "completed")

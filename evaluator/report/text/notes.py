@@ -163,7 +163,22 @@ def method_note(report: Analysis) -> str:
 
 
 def totals_note(report: Analysis) -> str:
-    run = report.run
+    return f"{_spending_note(report.run)} {_cache_note(report.run['prompt_cache'])}".strip()
+
+
+def _cache_note(cache: Entry) -> str:
+    read, saved = cache["read_tokens"], cache["saved_usd"]
+    if not (read or saved):
+        return ""
+    text = f"Prompt caches supplied {counted(read, 'input token')}"
+    if not saved:
+        return f"{text}."
+    if saved < 0:
+        return f"{text}, and writing to them cost {money(-saved)} more than that saved."
+    return f"{text}, which saved {money(saved)}."
+
+
+def _spending_note(run: Entry) -> str:
     if not run["replies"]:
         return ""
     text = f"In all: {counted(run['replies'], 'reply', 'replies')}"

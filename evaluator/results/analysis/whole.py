@@ -10,6 +10,7 @@ from evaluator.results.analysis.task import TaskReport
 from evaluator.results.completion import Completion, completion
 from evaluator.results.costs import spend
 from evaluator.results.measure import Entry
+from evaluator.results.savings import cache_savings
 from evaluator.runs.open_run import OpenRun
 from evaluator.store.status import RunStatus
 from evaluator.sweep.origin import SourceLocation
@@ -54,6 +55,7 @@ class Analysis:
             "cost_usd": None if spent.unpriced else round(spent.usd, 12),
             "known_cost_usd": round(spent.usd, 12),
             "unpriced": spent.unpriced,
+            "prompt_cache": cache_savings(run),
             "versions": status.versions,
         }
         """Totals of the whole folder, over all starts."""
