@@ -1,4 +1,4 @@
-"""The fake's prompt cache: it keeps what a request marks, from the time of its reply."""
+"""The fake's prompt cache: it keeps what a request marks, from when its reply would begin."""
 
 import math
 import time
@@ -8,6 +8,7 @@ from evaluator.fake.script import Answer, Request, count_tokens
 
 _MARKS = {"cache_control", "prompt_cache_breakpoint"}
 _MIN_TOKENS = 1024
+_READING_SECONDS = 1  # a slow reply begins so long after its request arrived
 
 
 class PromptCache:
@@ -25,7 +26,7 @@ class PromptCache:
         key = hash((request.model, *parts))
         if self._known.get(key, math.inf) < arrived:
             return replace(answer, cached=tokens)
-        self._known.setdefault(key, time.monotonic())
+        self._known.setdefault(key, min(time.monotonic(), arrived + _READING_SECONDS))
         return replace(answer, cache_written=tokens)
 
 

@@ -133,3 +133,13 @@ def test_replicas_and_renewed_tokens_reach_the_workers(lab, ray_folder):
     assert len({token for token, _ in google.calls}) >= 3
     assert google.unauthorized == 0
     assert not files_holding(TOKEN, ray_folder)
+
+
+def test_workers_mark_a_shared_prefix(lab):
+    fake = lab.provider("gateway", api="anthropic", settings={"prompt_cache": True})
+    task = {"prompts": {"long": "Follow this rule.\n" * 400 + "Say {{ n }}"}}
+    lab.sweep(20, task=task, models=["gateway/m"])
+    lab.command("run", "sweep.yaml", "--ray", "local")
+    marks = [request.body["messages"][0]["content"][0] for request in fake.requests]
+    assert ["cache_control" in each for each in marks] == [True] * 20
+    assert any(line["usage"]["cached"] for line in lab.log())
