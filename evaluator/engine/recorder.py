@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import anyio
 
 from evaluator.core import jsonio
-from evaluator.core.calls import Failure, Outcome, Reply, Usage
+from evaluator.core.calls import Failure, Outcome, Reply
 from evaluator.core.request import LOCAL, ModelConfig, Request
 from evaluator.engine.backends.base import Backend
 from evaluator.planning.models import ResolvedModel
@@ -49,16 +49,10 @@ class Recorder:
         reserved: float,
     ) -> float:
         """Log an outcome, and return what it cost a budget that `reserved` so much for it."""
-        callee, lane = request.callee, self.lanes[request.callee.lane]
-        cost, basis = (0, Basis.PRICED) if outcome.usage is None else priced.cost(outcome.usage)
-        if cost is None and reserved:
-            cost, basis = reserved, Basis.BOUND
+        lane = self.lanes[request.callee.lane]
         if isinstance(outcome, Reply):
             outcome = _without_secrets(outcome, priced.secrets)
-        labels = {**request.labels, **callee.labels}
-        line = make_line(request.key, labels, outcome, latency, cost, basis)
-        self._run.logs.of(callee).append(request.key, line)
-        self.status.add_cost(cost)
+        cost = self._append(request.key, request, outcome, priced, latency, reserved)
         if isinstance(outcome, Failure):
             lane.failed += 1
             (lane.errors.get(outcome.cause) or lane.note(outcome.cause, outcome.message)).rows += 1
@@ -66,7 +60,7 @@ class Recorder:
             lane.new += 1
             if outcome.version is not None:
                 self._note_version(request.config, outcome.version)
-        return cost or 0
+        return cost
 
     def record_attempt(
         self, request: Request, failure: Failure, priced: Priced, reserved: float
@@ -75,11 +69,23 @@ class Recorder:
 
         The line's key is the inverse of the request's, so totals count it and no trial finds it.
         """
-        cost, basis = priced.cost(failure.usage or Usage())
+        return self._append(request.key ^ _ALL_BITS, request, failure, priced, None, reserved)
+
+    def _append(
+        self,
+        key: int,
+        request: Request,
+        outcome: Outcome,
+        priced: Priced,
+        latency: float | None,
+        reserved: float,
+    ) -> float:
+        cost, basis = (0, Basis.PRICED) if outcome.usage is None else priced.cost(outcome.usage)
         if cost is None and reserved:
             cost, basis = reserved, Basis.BOUND
-        key, labels = request.key ^ _ALL_BITS, {**request.labels, **request.callee.labels}
-        self._run.logs.calls.append(key, make_line(key, labels, failure, None, cost, basis))
+        labels = {**request.labels, **request.callee.labels}
+        line = make_line(key, labels, outcome, latency, cost, basis)
+        self._run.logs.of(request.callee).append(key, line)
         self.status.add_cost(cost)
         return cost or 0
 
