@@ -25,6 +25,7 @@ from evaluator.sweep.load import SweepLike
 from evaluator.sweep.options import RunOptions as RunOptions
 from evaluator.terminal.plan import Preview
 from evaluator.terminal.progress import progress as showing_progress
+from evaluator.terminal.stderr import warnings_in_background, writer
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -83,7 +84,10 @@ def run(sweep: SweepLike, *, progress: bool = True, **options: Unpack[RunOptions
     running event loop, such as a notebook's. Bad input raises `InputError` before any call. A
     provider's failure raises nothing: see `Run.complete`.
     """
-    return run_watched(sweep, options, lambda folder, status: None, progress=progress)
+    try:
+        return run_watched(sweep, options, lambda folder, status: None, progress=progress)
+    finally:
+        writer.wait()
 
 
 def run_watched(
@@ -93,10 +97,13 @@ def run_watched(
     *,
     progress: bool = True,
 ) -> Run:
-    """Do what `run` does. `on_start` gets the folder, and a status that is kept up to date."""
+    """Do what `run` does, but leave it to the caller to wait for what is written to stderr.
+
+    `on_start` gets the folder, and a status that is kept up to date.
+    """
     from evaluator.engine.start import prepared
 
-    with prepared(sweep, _checked(options)) as start:
+    with warnings_in_background(), prepared(sweep, _checked(options)) as start:
         on_start(path := start.run.folder.path, start.status)
         with showing_progress(shown=progress) as show:
             start.send_blocking(show)
@@ -111,11 +118,13 @@ async def arun(sweep: SweepLike, *, progress: bool = True, **options: Unpack[Run
 
     from evaluator.engine.start import prepared
 
-    with ExitStack() as stack:
+    with warnings_in_background(), ExitStack() as stack:
         start = await run_sync(stack.enter_context, prepared(sweep, _checked(options)))
         with showing_progress(shown=progress) as show:
             await start.send(show)
         await run_sync(start.finish)
+        await run_sync(stack.close)  # which may wait for a webhook
+    await run_sync(writer.wait, abandon_on_cancel=True)
     return await run_sync(Run, start.run.folder.path)
 
 

@@ -81,10 +81,8 @@ class Lab(ExitStack):
             [sys.executable, "-m", "evaluator", *map(str, arguments)],
             cwd=self.folder,
             env=os.environ | {"COLUMNS": "80"} | (env or {}),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
             text=True,
-            **options,
+            **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options,
         )
         self.enter_context(process)
         self.callback(process.kill)
@@ -94,7 +92,7 @@ class Lab(ExitStack):
         """Run the command line to its end, and check its exit code."""
         process = self.start(*arguments, **options)
         stdout, stderr = process.communicate(timeout=300)
-        assert process.returncode == expect, stdout + stderr
+        assert process.returncode == expect, f"{stdout}{stderr}"
         assert "Traceback" not in stderr, stderr
         return subprocess.CompletedProcess(arguments, expect, stdout, stderr)
 

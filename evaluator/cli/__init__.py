@@ -3,7 +3,9 @@
 Heavy modules are imported only once a command runs, so that `--help` stays quick.
 """
 
+import errno
 import logging
+import os
 import sys
 from typing import Annotated
 
@@ -12,7 +14,7 @@ import typer
 from evaluator import __version__
 from evaluator.cli import bringing_in, reading, running, starting
 from evaluator.cli.options import Command, option
-from evaluator.cli.output import Notices, tell
+from evaluator.cli.output import Notices, prepare_streams, tell
 from evaluator.core.errors import InputError, StorageError
 
 _COMMANDS: dict[str, list[Command]] = {
@@ -21,7 +23,7 @@ _COMMANDS: dict[str, list[Command]] = {
     "Read results": [reading.report, reading.show, reading.compare, reading.gate, reading.export],
     "Bring in": [bringing_in.import_, bringing_in.label, bringing_in.agreement],
 }
-_BAD_INPUT, _CAN_GO_ON = 2, 3
+_READER_LEFT, _BAD_INPUT, _CAN_GO_ON = 1, 2, 3
 
 
 def _root(version: Annotated[bool, option("--version", "Print the version.")] = False) -> None:
@@ -51,11 +53,19 @@ def build_app() -> typer.Typer:
 def main() -> None:
     logging.getLogger("evaluator").addHandler(Notices())
     logging.getLogger("evaluator").propagate = False
-    for stream in (sys.stdout, sys.stderr):
-        # A reply in Chinese must not crash a console that cannot show it.
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    prepare_streams()
     try:
-        build_app()(prog_name="evaluator")
+        try:
+            build_app()(prog_name="evaluator")
+        finally:
+            sys.stdout.flush()  # here, where a failure can still be explained
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EPIPE) or error.filename:
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if error.errno == errno.ENOSPC:
+            tell(f"error: Cannot write the output: {error.strerror}. Free some space.")
+        sys.exit(_CAN_GO_ON if error.errno == errno.ENOSPC else _READER_LEFT)
     except (InputError, StorageError) as error:
         tell(f"error: {error}")
         sys.exit(_BAD_INPUT if isinstance(error, InputError) else _CAN_GO_ON)

@@ -1,7 +1,6 @@
 """The commands around a run: plan, run and status."""
 
 import gc
-import os
 import shlex
 import signal
 import sys
@@ -12,7 +11,7 @@ import typer
 
 import evaluator
 from evaluator.cli.options import Folder, Format, argument, option
-from evaluator.cli.output import print_result, tell
+from evaluator.cli.output import print_result, tell, without_errors, write_error
 from evaluator.cli.shared_options import batches, resuming, sweep_settings, transports
 from evaluator.core.wording import counted, duration
 from evaluator.sweep.options import RunOptions
@@ -20,6 +19,7 @@ from evaluator.sweep.options import RunOptions
 if TYPE_CHECKING:
     from evaluator.store.status import RunStatus
 
+_HANG_UP = getattr(signal, "SIGHUP", None)  # Windows has none
 _Sweep = Annotated[str, argument("SWEEP|TASK", "A sweep file, or a built-in task's name.")]
 
 
@@ -64,8 +64,11 @@ def run_and_report(sweep: str, options: RunOptions) -> int:
     from evaluator import api
     from evaluator.terminal.status import read_status, status_text
 
-    signal.signal(signal.SIGTERM, _interrupt)
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` leaves it ignored
+    for number in (signal.SIGTERM, signal.SIGINT):  # a shell's `&` leaves the second ignored
+        signal.signal(number, _interrupt)
+    if _HANG_UP and signal.getsignal(_HANG_UP) != signal.SIG_IGN:  # as `nohup` leaves it
+        signal.signal(_HANG_UP, _interrupt)
+    sys.stdout = without_errors(sys.stdout)
     started: list[tuple[Path, RunStatus]] = []  # empty until the sweep has been checked
     # Collections would otherwise walk over every imported module, many times a second.
     gc.freeze()
@@ -74,14 +77,19 @@ def run_and_report(sweep: str, options: RunOptions) -> int:
         run = api.run_watched(sweep, options, lambda *start: started.append(start))
         [(folder, status)] = started
         tell(_summary(folder, status))
-        _print_report(str(run.report()))
+        print(run.report(), flush=True)
+        if problem := write_error(sys.stdout):
+            tell(
+                f"The report could not be printed: {problem}. To see it:\n"
+                f"  evaluator report {shlex.quote(str(folder))}"
+            )
     except KeyboardInterrupt as interruption:
         for folder, status in started:
             if status.ending == "interrupted":
                 tell(_summary(folder, status))
             _tell_of_batches(folder)
         tell(f"Interrupted. All that arrived is saved. To go on:\n  {_same_command()}")
-        return 128 + (signal.SIGTERM if signal.SIGTERM in interruption.args else signal.SIGINT)
+        return 128 + next((n for n in interruption.args if isinstance(n, int)), signal.SIGINT)
     _tell_of_batches(folder)
     if status.completion == api.Completion.INCOMPLETE:
         is_spent = status.ending == "budget"
@@ -93,14 +101,6 @@ def run_and_report(sweep: str, options: RunOptions) -> int:
             f"To see them:\n  evaluator show {shlex.quote(str(folder))} --status failed"
         )
     return status.completion or 0
-
-
-def _print_report(report: str) -> None:
-    """Print the report. A closed pipe, as under `| head`, must not change the exit code."""
-    try:
-        print(report, flush=True)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _same_command(*without: str) -> str:
@@ -127,15 +127,16 @@ def _tell_of_batches(folder: Path) -> None:
 
 def _interrupt(number: int, frame: object) -> None:
     """Handle a signal like Ctrl-C, but keep its number for the exit code."""
+    if _HANG_UP:
+        # A closing terminal sends it twice, and a second signal would give up the calls in flight.
+        signal.signal(_HANG_UP, lambda *_: None)
     raise KeyboardInterrupt(number)
 
 
 def _summary(folder: Path, status: "RunStatus") -> str:
-    from evaluator.terminal.progress import spending
-
     text = (
         f"{counted(status.new, 'new reply', 'new replies')}, {status.stored:,} stored, in "
-        f"{folder}. In all {duration(status.seconds)}, {spending(status)}."
+        f"{folder}. In all {duration(status.seconds)}, {status.spending}."
     )
     if (unused := status.unused) and status.ending != "interrupted":
         text += (

@@ -20,11 +20,11 @@ _SAVE_SECONDS = 0.5
 class Engine:
     """Starts the runners, watches for the end, and knows nothing of what they send or where."""
 
-    def __init__(self, context: RunContext, on_progress: Callable[[RunStatus], None]) -> None:
+    def __init__(self, context: RunContext, on_tick: Callable[[RunStatus], None]) -> None:
         self.stop_requests = 0
         """Any thread may add to this: once to drain, twice to stop at once."""
         self._recorder, self._budget = context.recorder, context.budget
-        self._on_progress = on_progress
+        self._on_tick = on_tick
         self._runners: list[Runner] = []
 
     async def run(self, runners: Iterable[Runner]) -> None:
@@ -79,7 +79,7 @@ class Engine:
         for runner in reversed(self._runners):  # an earlier runner has the last word on a lane
             runner.tick()
         self._recorder.tick(ending)
-        self._on_progress(self._recorder.status)
+        self._on_tick(self._recorder.status)
         await self._recorder.save()
 
 

@@ -12,6 +12,7 @@ from evaluator.core import jsonio
 from evaluator.core.calls import Failure, Outcome, Reply
 from evaluator.core.request import LOCAL, ModelConfig, Request
 from evaluator.engine.backends.base import Backend
+from evaluator.engine.silence import note_silence
 from evaluator.planning.models import ResolvedModel
 from evaluator.providers.redaction import REDACTED
 from evaluator.runs.open_run import OpenRun
@@ -39,6 +40,7 @@ class Recorder:
         self._started = time.monotonic() - status.seconds
         self._samples: deque[tuple[float, list[int]]] = deque(maxlen=_RATE_SAMPLES)
         self._events: list[bytes] = []
+        self._replies = dict.fromkeys(self.lanes, 0)  # at the last tick
 
     def record(
         self,
@@ -95,6 +97,10 @@ class Recorder:
     def tick(self, ending: Ending | None = None) -> None:
         """Bring the status up to date. With an `ending`, for the last time."""
         now, status = time.monotonic(), self.status
+        elapsed = now - self._samples[-1][0] if self._samples else 0
+        for lane in status.lanes:
+            note_silence(self._run, lane, elapsed, has_replied=lane.new > self._replies[lane.lane])
+            self._replies[lane.lane] = lane.new
         status.updated, status.seconds = time.time(), now - self._started
         status.log_bytes = self._run.logs.calls.size
         done = [lane.new + lane.failed for lane in status.lanes]
@@ -125,7 +131,7 @@ class Recorder:
         left_behind = ("parked", "waiting")
         is_cut_short = self.is_cut_short or any(lane.state in left_behind for lane in lanes)
         for lane in lanes:
-            lane.in_flight = 0
+            lane.in_flight, lane.silent_seconds = 0, 0
             if ending == "finished" and not is_cut_short:
                 # Shared calls, judges asked again and early stops all make the forecast inexact.
                 lane.wanted = lane.new + lane.failed

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 
 import anyio
 
@@ -19,9 +20,12 @@ from evaluator.engine.backends.model import ModelBackend
 from evaluator.engine.backends.tokens import load_credentials
 from evaluator.engine.context import RunContext
 from evaluator.engine.engine import Engine
+from evaluator.engine.guard import FolderGuard
+from evaluator.engine.notify import Notifier
 from evaluator.engine.runners import make_runners
 from evaluator.planning.checked_run import CheckedRun, folder_of
 from evaluator.planning.models import ResolvedModel, require_keys, start_local
+from evaluator.planning.webhook import webhook_url
 from evaluator.results.completion import completion
 from evaluator.runs.draft import save_run
 from evaluator.store.batches import Journal
@@ -45,11 +49,13 @@ class Start:
     ) -> None:
         self.run, self._context = checked.run, RunContext(checked)
         self.status = self._context.recorder.status
+        self.watchers: list[Callable[[], None]] = []
+        """Called on the event loop twice a second, once the status is up to date."""
         self._servers, self._functions = servers, functions
         self._runners = make_runners(self._context, checked.models, options, backend_of, functions)
 
     async def send(self, on_progress: Callable[[RunStatus], None]) -> None:
-        await Engine(self._context, on_progress).run(self._runners)
+        await Engine(self._context, partial(self._tick, on_progress)).run(self._runners)
 
     def send_blocking(self, on_progress: Callable[[RunStatus], None]) -> None:
         """Send from a thread of its own, which also works where an event loop is running already.
@@ -57,7 +63,7 @@ class Start:
         Python scorers run on the caller's thread, since those that use signals need the main one.
         The first KeyboardInterrupt drains and the second stops at once. It is raised after saving.
         """
-        engine, result = Engine(self._context, on_progress), Future[None]()
+        engine, result = Engine(self._context, partial(self._tick, on_progress)), Future[None]()
         self._functions.is_served = True
 
         def work() -> None:
@@ -90,14 +96,19 @@ class Start:
         write_status(self.run.folder, self.status)
         self.run.cache.save(prune=True)
 
+    def _tick(self, on_progress: Callable[[RunStatus], None], status: RunStatus) -> None:
+        for watch in self.watchers:
+            watch()
+        on_progress(status)
+
 
 @contextmanager
 def prepared(source: SweepLike, options: RunOptions) -> Iterator[Start]:
     folder = folder_of(source, options)
-    with ExitStack() as stack:
+    with ExitStack() as last, ExitStack() as stack:
         is_new = folder.read_manifest() is None
         if not is_new:
-            stack.enter_context(folder.writing())
+            lock = stack.enter_context(folder.writing())
         checked = CheckedRun(source, options)
         run = stack.enter_context(closing(checked.run))
         needed = {batch.model for batch in checked.batches}
@@ -105,6 +116,7 @@ def prepared(source: SweepLike, options: RunOptions) -> Iterator[Start]:
             needed.update(+checked.pending.by_lane)
         called = {name: each for name, each in checked.models.items() if name in needed}
         require_keys(run, called)
+        webhook = webhook_url(run, required=True)
         for model in called.values():
             trust(model.endpoint)
             if model.endpoint.needs_token:
@@ -117,7 +129,7 @@ def prepared(source: SweepLike, options: RunOptions) -> Iterator[Start]:
 
             backend_of, functions = servers.enter_context(ray_backends(address, checked))
         if is_new:
-            stack.enter_context(folder.writing())
+            lock = stack.enter_context(folder.writing())
             if folder.read_manifest() is not None:
                 raise InputError(
                     f"Another run has just written to {folder.path}. Run this one again."
@@ -129,5 +141,10 @@ def prepared(source: SweepLike, options: RunOptions) -> Iterator[Start]:
             if model.endpoint.name == LOCAL:
                 checked.models[name] = start_local(run, model, servers)
         start = Start(checked, options, servers, backend_of, functions)
+        start.watchers.append(FolderGuard(run, lock).check)
+        if webhook is not None:
+            notifier = Notifier(webhook, folder.path, start.status)
+            start.watchers.append(notifier.watch)
+            last.push(notifier.close)  # once the folder is free
         del checked  # its pending work is a few numbers a call
         yield start

@@ -8,6 +8,7 @@ from evaluator.planning.caching import plan_caching
 from evaluator.planning.forecast import Forecast, max_total_cost
 from evaluator.planning.models import ResolvedModel, pin_endpoints, resolve_models
 from evaluator.planning.pending import PendingWork
+from evaluator.planning.webhook import webhook_url
 from evaluator.runs.draft import draft_run
 from evaluator.store.batches import Journal, OpenBatch, described
 from evaluator.store.folder import RunFolder
@@ -23,6 +24,7 @@ class CheckedRun:
     def __init__(self, source: SweepLike, options: RunOptions) -> None:
         run, self.functions = draft_run(source, options, folder_of(source, options))
         self.run, self.models = run, resolve_models(run, batch=options.get("batch", False))
+        webhook_url(run, required=False)
         pin_endpoints(run, self.models, same_endpoint=options.get("same_endpoint", False))
         self.batches = _open_batches(run.folder, self.models, options)  # of earlier starts
         self.pending = PendingWork(run, retry_failed=options.get("retry_failed", False))

@@ -39,7 +39,7 @@ class Manifest(BaseModel, defer_build=True):
     """The identity of each local model's weights."""
 
     def to_json(self) -> dict[str, Any]:
-        private = {"sweep": {"providers"}}
+        private = {"sweep": {"providers", "notify"}}
         return self.model_dump(
             mode="json", by_alias=True, exclude_unset=True, exclude=private, context=STORED
         )

@@ -25,6 +25,14 @@ def _seek_and_read(descriptor: int, length: int, offset: int) -> bytes:
 read_at: Callable[[int, int, int], bytes] = getattr(os, "pread", _seek_and_read)
 
 
+def is_at(path: Path, file: os.stat_result) -> bool:
+    """Whether a path still names a file that is held open."""
+    try:
+        return os.path.samestat(path.stat(), file)
+    except FileNotFoundError:
+        return False
+
+
 def saving(path: Path) -> AbstractContextManager[None]:
     """Turn an OSError inside the block into a StorageError."""
     return writing_to(path, _HOW_TO_GO_ON, StorageError)

@@ -5,23 +5,23 @@ It imports nothing heavy, so that `evaluator status` answers at once.
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from evaluator.core.errors import InputError, did_you_mean, listing
 from evaluator.core.files import local_path, writing_to
 from evaluator.store.files import storing
+from evaluator.store.lock import FolderLock
 
 FORMAT = 1
 IMPORTED = "imported"  # in place of the fingerprint of a function or data that another tool had
 _MARK = {"tool": "evaluator", "format": FORMAT}
 # What a run killed before its first write, or a file browser, leaves in an empty folder.
 _NO_CONTENT = {"run.lock", ".run.json.tmp", "run.json.tmp", ".DS_Store", "Thumbs.db", "lost+found"}
-_LOCK_PATIENCE = 1.0  # seconds; `is_live` takes the lock for an instant
 
 
 class RunFolder:
@@ -37,7 +37,6 @@ class RunFolder:
         self.checkpoint = path / "checkpoint"  # all of it is derived, and may be deleted
         self.status = path / "status.json"
         self.events = path / "events.jsonl"
-        self._lock = path / "run.lock"
 
     def read_manifest(self) -> dict[str, Any] | None:
         """None if the folder is absent or empty. Raises if it holds anything but a run."""
@@ -81,27 +80,19 @@ class RunFolder:
             file.write(json.dumps(_MARK | fields, indent=1).encode())
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
-        """Be the folder's one writer. The lock dies with its process."""
-        lock = FileLock(self._lock, thread_local=False)
+    def writing(self) -> Iterator[FolderLock]:
+        """Be the folder's one writer."""
+        lock = FolderLock(self.path)
         with writing_to(self.path, "Fix its permissions, or choose another folder with --out."):
             try:
-                held = lock.acquire(timeout=_LOCK_PATIENCE)
+                lock.acquire()
             except Timeout:
                 raise InputError(
                     f"Another process is running in {self.path}. Follow it with `evaluator status "
                     f"{self.path}`, or choose another folder with --out."
                 ) from None
-        with held:
-            yield
+        with closing(lock):
+            yield lock
 
     def is_live(self) -> bool:
-        if not self._lock.exists():
-            return False
-        try:
-            with FileLock(self._lock, timeout=0):
-                return False
-        except Timeout:
-            return True
-        except OSError:  # a folder that we may only read
-            return False
+        return FolderLock(self.path).is_held()

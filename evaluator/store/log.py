@@ -5,11 +5,9 @@ A line reaches the operating system before `append` returns, so killing the proc
 segment, so nothing is ever appended to a torn line.
 """
 
-import os
 import struct
 import zlib
 from contextlib import suppress
-from dataclasses import dataclass
 from io import FileIO
 from itertools import groupby
 from pathlib import Path
@@ -19,17 +17,12 @@ from typing import NoReturn
 from evaluator.core import jsonio
 from evaluator.core.errors import StorageError
 from evaluator.store.checkpoint import Checkpoint
-from evaluator.store.files import Readers, saving, sync_folder
+from evaluator.store.files import Readers, read_at, saving, sync_folder
 from evaluator.store.index import ENTRY, Index
 from evaluator.store.lines import Line, index_entry
+from evaluator.store.segment import Segment, create
 
-
-@dataclass(eq=False)
-class _Segment:
-    path: Path
-    checkpoint: Checkpoint
-    first_line_id: int
-    size: int = 0
+_MAX_HELD = 8  # of the latest segments, since each takes an open file
 
 
 class Log:
@@ -37,12 +30,12 @@ class Log:
 
     def __init__(self, folder: Path, checkpoints: Path) -> None:
         self._folder, self._checkpoints = folder, checkpoints
-        self._segments: list[_Segment] = []
+        self._segments: list[Segment] = []
         self._readers, self._checksums = Readers(), dict[int, int]()
         self._writer: FileIO | None = None
-        self._unsynced: list[tuple[_Segment, bytes | bytearray]] = []
+        self._unsynced: list[tuple[Segment, bytes | bytearray]] = []
         self._syncing = Lock()
-        self._refusal: OSError | None = None
+        self._refusal: OSError | StorageError | None = None
         entries = bytearray()
         for path in sorted(folder.glob("*.jsonl")):
             self._load(self._add_segment(path, len(entries) // ENTRY.itemsize), entries)
@@ -77,17 +70,35 @@ class Log:
             del self._unsynced[:count]
             for segment, own in groupby(lines, key=lambda line: line[0]):
                 try:
-                    with segment.path.open("ab") as file:
-                        os.fsync(file.fileno())
+                    segment.sync()
                     segment.checkpoint.append(b"".join(entry for _, entry in own))
                 except OSError as error:
                     self._refuse(error)
 
+    def repair(self) -> list[str]:
+        """Put back segments that were deleted or replaced since the last call, and say which.
+
+        Call it from the thread that appends.
+        """
+        if self._refusal is not None:
+            return []
+        with self._syncing:
+            try:
+                return [note for each in self._segments[-_MAX_HELD:] if (note := each.repair())]
+            except (OSError, StorageError) as error:
+                self._refuse(error)
+            finally:
+                self._writer = self._writer and self._segments[-1].file
+
     def line(self, line_id: int) -> Line:
-        path = next(s.path for s in reversed(self._segments) if s.first_line_id <= line_id)
-        offset, length = self.index.locate(line_id)
+        segment = next(s for s in reversed(self._segments) if s.first_line_id <= line_id)
+        path, (offset, length) = segment.path, self.index.locate(line_id)
+        if segment.file is None:
+            data = self._readers.read(path, length, offset)
+        else:
+            data = read_at(segment.file.fileno(), length, offset)
         try:
-            line: Line = jsonio.loads(self._readers.read(path, length, offset))
+            line: Line = jsonio.loads(data)
         except ValueError:
             raise StorageError(
                 f"{path} was changed or damaged at byte {offset}. Delete {self._checkpoints} "
@@ -108,20 +119,22 @@ class Log:
 
     def close(self) -> None:
         self._readers.close()
-        if self._writer is not None:
-            self._writer.close()
+        for segment in self._segments:
+            if segment.file is not None:
+                segment.file.close()
+                segment.file = None
 
-    def _refuse(self, error: OSError) -> NoReturn:
+    def _refuse(self, error: OSError | StorageError) -> NoReturn:
         self._refusal = error
         with saving(self._folder):
             raise error
 
-    def _add_segment(self, path: Path, first_line_id: int) -> _Segment:
+    def _add_segment(self, path: Path, first_line_id: int) -> Segment:
         checkpoint = Checkpoint(self._checkpoints / f"{self._folder.name}-{path.stem}.index")
-        self._segments.append(_Segment(path, checkpoint, first_line_id))
+        self._segments.append(Segment(path, checkpoint, first_line_id))
         return self._segments[-1]
 
-    def _load(self, segment: _Segment, entries: bytearray) -> None:
+    def _load(self, segment: Segment, entries: bytearray) -> None:
         """Add a segment's entries from its checkpoint, and parse only the lines after those."""
         for block in segment.checkpoint.read(segment.path.stat().st_size):
             entries += block
@@ -139,11 +152,12 @@ class Log:
             entries += tail
 
     def _open_segment(self) -> FileIO:
-        self._folder.mkdir(exist_ok=True)
+        self._folder.mkdir(parents=True, exist_ok=True)
         numbers = [int(each.path.stem) for each in self._segments if each.path.stem.isdecimal()]
         path = self._folder / f"{max(numbers, default=0) + 1:06}.jsonl"
         # A checkpoint may outlive a segment that was deleted, and must not describe the new one.
-        self._add_segment(path, len(self.index)).checkpoint.path.unlink(missing_ok=True)
-        self._writer = FileIO(path, "x")
+        segment = self._add_segment(path, len(self.index))
+        segment.checkpoint.path.unlink(missing_ok=True)
+        self._writer = segment.file = create(path)
         sync_folder(self._folder)
         return self._writer

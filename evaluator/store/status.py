@@ -10,11 +10,15 @@ from typing import Literal, Self
 
 from evaluator.core import jsonio
 from evaluator.core.errors import StorageError
+from evaluator.core.wording import counted, duration, money
 from evaluator.store.files import storing
 from evaluator.store.folder import RunFolder
 
 Ending = Literal["finished", "interrupted", "budget", "storage"]
 _MAX_VERSIONS = 20
+_SILENT_AFTER = 30.0  # seconds without a reply, from which people are told of them
+_STALLED_AFTER_USUAL = 3  # times as long as most replies take
+_STALLED_AFTER_UNKNOWN = 300.0  # seconds, for a model that has never replied
 
 
 @dataclass
@@ -40,6 +44,8 @@ class LaneStatus:
     state: Literal["running", "paused", "parked", "waiting", "done"] = "running"
     reason: str | None = None  # why it is paused, parked or waiting
     errors: dict[str, ErrorCount] = field(default_factory=dict)  # by cause
+    silent_seconds: float = 0  # for which it has had calls out, or been paused, with no reply
+    usual_seconds: float | None = None  # that most replies take; known once it has been silent
 
     @property
     def done(self) -> int:
@@ -51,14 +57,33 @@ class LaneStatus:
 
     @property
     def seconds_left(self) -> float | None:
-        moving = self.state == "running" and self.per_minute > 0
+        moving = self.state == "running" and self.per_minute > 0 and not self.is_stalled
         return self.left / self.per_minute * 60 if moving else None
 
+    @property
+    def is_silent(self) -> bool:
+        return self.silent_seconds >= _SILENT_AFTER and bool(
+            self.in_flight or self.state == "paused"
+        )
+
+    @property
+    def is_stalled(self) -> bool:
+        """Whether it has been silent for far longer than this model's replies take."""
+        usual = self.usual_seconds
+        longest = _STALLED_AFTER_UNKNOWN if usual is None else usual * _STALLED_AFTER_USUAL
+        return self.is_silent and self.silent_seconds >= longest
+
+    @property
+    def silence(self) -> str:
+        return (
+            f"{counted(self.in_flight, 'call')} out, no reply for {duration(self.silent_seconds)}"
+        )
+
     def note(self, cause: str, message: str) -> ErrorCount:
-        counted = self.errors.setdefault(cause, ErrorCount())
-        counted.count += 1
-        counted.message = message
-        return counted
+        errors = self.errors.setdefault(cause, ErrorCount())
+        errors.count += 1
+        errors.message = message
+        return errors
 
 
 @dataclass
@@ -85,6 +110,17 @@ class RunStatus:
     @property
     def stored(self) -> int:
         return sum(lane.stored for lane in self.lanes)
+
+    @property
+    def spending(self) -> str:
+        if self.unpriced and not self.spent_usd:
+            return "cost unknown"
+        text = f"{money(self.spent_usd)} spent"
+        if self.budget_usd is not None:
+            text += f" of {money(self.budget_usd)}"
+        if self.unpriced:
+            text += f", and {counted(self.unpriced, 'reply', 'replies')} of unknown cost"
+        return text
 
     def add_version(self, model: str, revision: str | None, version: str | None) -> str | None:
         """Note the version that a reply names. If it is a change, return the one before."""
@@ -123,7 +159,7 @@ class RunStatus:
 
 def _lines_after(folder: RunFolder, skip: int) -> Iterator[bytes]:
     for segment in sorted(folder.log.glob("*.jsonl")):
-        with segment.open("rb") as file:
+        with suppress(FileNotFoundError), segment.open("rb") as file:
             size = file.seek(0, os.SEEK_END)
             file.seek(min(skip, size))
             skip = max(skip - size, 0)

@@ -234,6 +234,8 @@ class Sweep(Section):
     providers: dict[str, ProviderSettings] = Field(default_factory=dict)
     prices: dict[str, PriceSettings] = Field(default_factory=dict)
     """By provider/model."""
+    notify: str | None = Field(None, repr=False)
+    """A webhook's URL, told when the run ends or is held up. `${NAME}` stands for a variable."""
     report: ReportSettings = Field(default_factory=lambda: ReportSettings.model_validate({}))
 
     def models_of(self, task: Task) -> list[Model]:

@@ -4,6 +4,8 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import deepcopy
+from functools import partial
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -11,27 +13,19 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from evaluator.core.wording import counted, duration, money, printable
+from evaluator.core.wording import counted, duration, printable
 from evaluator.store.status import LaneStatus, RunStatus
+from evaluator.terminal.stderr import writer
 
 _FIRST_LINE_AFTER, _LINE_EVERY = 5.0, 30.0  # seconds
-
-
-def spending(status: RunStatus) -> str:
-    if status.unpriced and not status.spent_usd:
-        return "cost unknown"
-    text = f"{money(status.spent_usd)} spent"
-    if status.budget_usd is not None:
-        text += f" of {money(status.budget_usd)}"
-    if status.unpriced:
-        text += f", and {counted(status.unpriced, 'reply', 'replies')} of unknown cost"
-    return text
 
 
 def lane_fields(lane: LaneStatus, *, live: bool = True) -> list[str]:
     """Progress, rate, errors and time left."""
     errors = sum(each.count for each in lane.errors.values())
-    if lane.state == "running" and lane.left:
+    if lane.state == "running" and lane.is_stalled:
+        state = "stalled"
+    elif lane.state == "running" and lane.left:
         left = "" if lane.seconds_left is None else f"{duration(lane.seconds_left)} left"
         state = left if live else f"{lane.left:,} pending"
     else:
@@ -44,31 +38,49 @@ def lane_fields(lane: LaneStatus, *, live: bool = True) -> list[str]:
     ]
 
 
+def silence_note(lane: LaneStatus) -> str:
+    """Say how many calls are out and for how long nothing has arrived, if that is long."""
+    if not lane.is_silent:
+        return ""
+    if lane.usual_seconds is None:
+        return lane.silence
+    return f"{lane.silence} (most take up to {duration(max(lane.usual_seconds, 1))})"
+
+
 @contextmanager
 def progress(*, shown: bool = True) -> Iterator[Callable[[RunStatus], None]]:
-    """Gives the function to call with each new status."""
-    if not shown:
+    """Gives the function to call with each new status. Neither ever waits for stderr."""
+    if not shown or sys.stderr is None or sys.stderr.closed:
         yield lambda status: None
     elif sys.stderr.isatty():
         # Live takes over stderr, so that warnings come out above the bars.
         console = Console(file=sys.stderr)
         live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
-        with live:
-            yield lambda status: live.update(_bars(status, console.width), refresh=True)
+        writer.submit(live.start)
+        try:
+            yield partial(_show, lambda now: live.update(_bars(now, console.width), refresh=True))
+        finally:
+            writer.submit(live.stop)
     else:
-        yield _lines()
+        yield partial(_show, _lines())
+
+
+def _show(draw: Callable[[RunStatus], None], status: RunStatus) -> None:
+    if writer.is_idle:  # or a frozen terminal would collect hours of old pictures
+        writer.submit(partial(draw, deepcopy(status)))
 
 
 def _lines() -> Callable[[RunStatus], None]:
-    due = time.monotonic() + _FIRST_LINE_AFTER
+    due, silent = time.monotonic() + _FIRST_LINE_AFTER, set[str]()
 
     def update(status: RunStatus) -> None:
-        nonlocal due
-        if time.monotonic() >= due and status.ending is None:
+        nonlocal due, silent
+        before, silent = silent, {lane.lane for lane in status.lanes if lane.is_silent}
+        if (time.monotonic() >= due or silent - before) and status.ending is None:
             due = time.monotonic() + _LINE_EVERY
             for lane in (lane for lane in status.lanes if lane.wanted):
-                fields = ", ".join(filter(None, [*lane_fields(lane), spending(status)]))
-                line = f"{time.strftime('%H:%M:%S')} {lane.lane}: {fields}"
+                fields = filter(None, [*lane_fields(lane), silence_note(lane), status.spending])
+                line = f"{time.strftime('%H:%M:%S')} {lane.lane}: {', '.join(fields)}"
                 print(printable(line), file=sys.stderr, flush=True)
 
     return update
@@ -91,6 +103,11 @@ def _bars(status: RunStatus, width: int) -> Group:
             counts,
             Text(rate, "dim"),
             Text(errors, "yellow"),
-            Text(state, "red" if lane.state in ("paused", "parked") else "dim"),
+            Text(state, "red" if lane.state in ("paused", "parked") or lane.is_stalled else "dim"),
         )
-    return Group(grid, Text(spending(status), "dim"))
+    notes = [
+        Text(printable(f"{lane.lane}: {silence_note(lane)}"), "red" if lane.is_stalled else "dim")
+        for lane in status.lanes
+        if lane.is_silent
+    ]
+    return Group(grid, *notes, Text(status.spending, "dim"))

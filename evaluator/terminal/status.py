@@ -5,11 +5,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from evaluator.core.errors import listing
 from evaluator.core.layout import bullets, columns, wrapped
 from evaluator.core.wording import counted, duration
 from evaluator.store.folder import IMPORTED, RunFolder
 from evaluator.store.status import LaneStatus, RunStatus
-from evaluator.terminal.progress import lane_fields, spending
+from evaluator.terminal.progress import lane_fields, silence_note
 
 _STALE_AFTER = 30  # seconds; a live run writes its status twice a second
 _BY_EXIT_CODE = {None: "killed", 0: "complete", 3: "incomplete", 4: "failed"}
@@ -22,7 +23,7 @@ _STATES = {
     "incomplete": "is incomplete. Run it again to go on",
     "interrupted": "was interrupted. Run it again to go on",
     "budget": "stopped at its budget. Raise it with --budget to go on",
-    "storage": "stopped because it could not write. Make room, and run it again to go on",
+    "storage": "stopped because it could not write its folder. Fix that, and run it again to go on",
     "killed": "ended without warning. Its replies are safe: run it again to go on",
 }
 
@@ -40,7 +41,7 @@ def read_status(path: Path) -> tuple[str, RunStatus]:
         is_fresh = status.ending is None and time.time() - status.updated < _STALE_AFTER
         return "running" if is_fresh else "busy", status
     for lane in status.lanes:
-        lane.in_flight = 0
+        lane.in_flight, lane.silent_seconds = 0, 0
     if status.ending != "finished":
         return status.ending or "killed", status
     return _BY_EXIT_CODE[status.completion], status
@@ -85,6 +86,8 @@ def _lane_json(lane: LaneStatus, is_live: bool) -> dict[str, Any]:
         "failed": lane.failed + lane.failed_before,
         "pending": lane.left,
         "in_flight": lane.in_flight,
+        "silent_seconds": round(lane.silent_seconds, 1),
+        "stalled": lane.is_stalled,
         "per_minute": lane.per_minute,
         "limit_rpm": lane.limit_rpm,
         "seconds_left": lane.seconds_left if is_live else None,
@@ -97,7 +100,9 @@ def _lane_json(lane: LaneStatus, is_live: bool) -> dict[str, Any]:
 
 def status_text(path: Path, state: str, status: RunStatus) -> str:
     is_live = state == "running"
-    head = f"{path} {_STATES[state]}.\nIn all {duration(status.seconds)}, {spending(status)}."
+    stalled = [lane.lane for lane in status.lanes if lane.is_stalled and is_live]
+    but = f", but replies from {listing(stalled)} are overdue" if stalled else ""
+    head = f"{path} {_STATES[state]}{but}.\nIn all {duration(status.seconds)}, {status.spending}."
     if not is_live:
         head += f" Last active {time.strftime('%Y-%m-%d %H:%M', time.localtime(status.updated))}."
     lanes = [[lane.lane, *lane_fields(lane, live=is_live)] for lane in status.lanes]
@@ -107,6 +112,8 @@ def status_text(path: Path, state: str, status: RunStatus) -> str:
 
 def _failures(lane: LaneStatus) -> str:
     lines = [f"{lane.state}: {lane.reason}"] if lane.reason else []
+    if lane.is_silent:
+        lines.append(silence_note(lane))
     for cause, each in sorted(lane.errors.items(), key=lambda pair: -pair[1].count):
         rows = f", {counted(each.rows, 'row')} failed" if each.rows else ""
         latest = "" if each.message.rstrip(". ") in (lane.reason or "") else f": {each.message}"

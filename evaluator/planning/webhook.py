@@ -1,0 +1,37 @@
+"""Resolves the sweep's `notify` address. It is a secret, so no message quotes any of it."""
+
+import re
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from evaluator.data.dotenv import environment
+from evaluator.runs.open_run import OpenRun
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+
+
+def webhook_url(run: OpenRun, *, required: bool) -> str | None:
+    """Return the checked address, if any. Unless it is `required`, its variables may be unset."""
+    written, at = run.sweep.notify, run.origin.at("notify")
+    if written is None:
+        return None
+    environ = environment(run.origin.folder, ".")
+    for name in _VARIABLE.findall(written):
+        if not environ.get(name, "").strip():
+            if not required:
+                return None
+            raise at.error(
+                f"notify needs {name}. Set it in the environment or in a .env file, or remove "
+                "`notify`."
+            )
+    url = _VARIABLE.sub(lambda variable: environ[variable[1]].strip(), written.strip())
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        is_whole = url.isprintable() and not re.search(r" |\$\{", url)
+        if is_whole and parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            parts.hostname.encode("idna")
+            return url
+    raise at.error(
+        "notify is not a valid URL. Give a webhook's whole address, from https://, or write "
+        "${WEBHOOK_URL} and put the address in that variable."
+    )
