@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from evaluator.core import jsonio
-from evaluator.core.calls import Params
+from evaluator.core.calls import Outcome, Params
 from evaluator.core.key import hash_context, model_code
 from evaluator.core.prefix import Prefix
 
@@ -81,6 +81,13 @@ class ModelConfig:
         return replace(self, params={n: v for n, v in self.params.items() if n != parameter})
 
 
+class Role(NamedTuple):
+    """What a user's function is for."""
+
+    noun: str  # for messages
+    read: Callable[[Any], Outcome]  # makes an outcome of what it returned, in its own process
+
+
 @dataclass(frozen=True, eq=False)
 class FunctionConfig:
     """A user's function. Its calls are free, and have a lane and a log of their own."""
@@ -91,6 +98,9 @@ class FunctionConfig:
     prefixes: ClassVar[tuple[Prefix, ...]] = ()
     function: Any  # `file.py:name`, or the callable
     labels: dict[str, Any]
+    role: Role
+    timeout: float | None = None  # seconds a call
+    concurrency: int | None = None  # calls at once
 
 
 Callee: TypeAlias = ModelConfig | FunctionConfig

@@ -21,33 +21,34 @@ from evaluator.sweep.options import RunOptions
 from evaluator.sweep.origin import SourceLocation
 from evaluator.sweep.scorers import Python
 from evaluator.sweep.settings import Task
-from evaluator.usercode.functions import Functions, function_fingerprint, load_function
+from evaluator.usercode.functions import function_fingerprint
+from evaluator.usercode.named import NamedFunction, read_functions
 
 _log = logging.getLogger("evaluator")
 
 
 def draft_run(
     source: SweepLike, options: RunOptions, folder: RunFolder
-) -> tuple[OpenRun, Functions]:
+) -> tuple[OpenRun, dict[Any, Any]]:
     """Set a sweep against its folder, writing nothing.
 
-    Its functions are loaded with their hashes, so a later edit cannot be stored under the old one.
+    Its named functions come with it as they were hashed, so that a later edit cannot reach the run.
     """
     before = read_manifest(folder, folder.read_manifest() or {})
     pinned = Manifest() if options.get("refresh") else before
     loaded = load_sweep(source, options, pinned.builtins)
     cache = ArrayCache(folder.checkpoint)
     store = ItemStore(folder.items, cache)
-    tasks, items, functions = dict(before.tasks), [], dict[str, Any]()
+    tasks, items, named = dict(before.tasks), [], dict[str, NamedFunction]()
     for number, task in enumerate(loaded.sweep.tasks):
         name = task.name or ""
+        given = [each.function for each in task.scorers.values() if isinstance(each, Python)]
         try:
-            tasks[name], snapshot = _read_task(task, loaded, pinned.tasks.get(name), store)
+            named |= read_functions(f for f in given if isinstance(f, str) and f not in named)
+            tasks[name], snapshot = _read_task(task, loaded, pinned.tasks.get(name), store, named)
         except InputError as error:
             raise loaded.origin.at("tasks", number).error(f'task "{name}": {error}') from None
         items.append(snapshot)
-        named = [each.function for each in task.scorers.values() if isinstance(each, Python)]
-        functions |= {each: load_function(each) for each in named if isinstance(each, str)}
     manifest = Manifest(
         sweep=loaded.sweep,
         tasks=tasks,
@@ -55,6 +56,7 @@ def draft_run(
         endpoints=before.endpoints,
         weights=before.weights | _weights(loaded, pinned.weights),
     )
+    functions = {reference: each.function for reference, each in named.items()}
     return OpenRun(folder, manifest, items, cache, loaded.origin, warn=True), functions
 
 
@@ -98,6 +100,7 @@ def _read_task(
     loaded: ResolvedSweep,
     earlier: TaskRecord | None,
     store: ItemStore,
+    named: dict[str, NamedFunction],
 ) -> tuple[TaskRecord, Items]:
     built_in = loaded.builtins.get(task.use or "")
     pinned = built_in is not None and task.data is built_in.data
@@ -121,7 +124,9 @@ def _read_task(
         else:
             examples = draw_examples(task, task.examples, seed)
     functions = {
-        name: function_fingerprint(scorer.function)
+        name: named[scorer.function].fingerprint
+        if isinstance(scorer.function, str)
+        else function_fingerprint(scorer.function)
         for name, scorer in task.scorers.items()
         if isinstance(scorer, Python)
     }

@@ -46,6 +46,8 @@ _SUBJECTS = {
     "let": "`let` ",
 }
 
+_HOW_IT_RUNS = {"function", "timeout", "concurrency"}  # of a scorer
+
 
 class TrialRef(NamedTuple):
     """Names a trial, and holds none of its text."""
@@ -103,7 +105,7 @@ class CompiledTask:
             [RENDERER_VERSION, items.name, sweep.seed],
             self._record.model_dump(include={"examples", "hides_own_example"}),
             self.settings.model_dump_json(include={"prompts", "vars", "let", "slices", "limit"}),
-            [(each.name, each.settings.model_dump(exclude={"function"})) for each in self.scorers],
+            [(each.name, each.settings.model_dump(exclude=_HOW_IT_RUNS)) for each in self.scorers],
             [model.recorded for model in sweep.models_of(self.settings) if model.recorded],
         )
         arrays = cache.get(f"prompts-{self.fingerprint}", lambda: self._render_all(warn))

@@ -3,12 +3,16 @@
 from evaluator.core.calls import Failure, Outcome, Reply
 from evaluator.core.key import hash_value, to_hex
 from evaluator.core.request import FunctionConfig, Request
+from evaluator.core.rows import Row
 from evaluator.scoring.reading.extract import Extractor
 from evaluator.store.lines import Line
 from evaluator.sweep.scorers import Python
 from evaluator.trial.protocols import Pins, Scorer, Steps, Transcript, Trial
 from evaluator.trial.reasoning import without_reasoning
 from evaluator.trial.score import UNFINISHED, Score, Status
+from evaluator.usercode.calls import SCORER
+
+_MAX_SCORE = 1e50  # the statistics take powers of scores, which must stay finite
 
 
 class PythonScorer(Scorer):
@@ -16,8 +20,12 @@ class PythonScorer(Scorer):
 
     def __init__(self, name: str, settings: Python, pins: Pins) -> None:
         super().__init__(name, settings, pins)
-        self.callees = [FunctionConfig(settings.function, {"scorer": name})]
         self._extract = Extractor(settings.extract) if settings.extract else None
+        self.callees = [
+            FunctionConfig(
+                settings.function, {"scorer": name}, SCORER, settings.timeout, settings.concurrency
+            )
+        ]
         self._version = [pins.code_hashes[name], settings.extract and settings.extract.model_dump()]
 
     def score(self, trial: Trial, reply: Reply, transcript: Transcript) -> Steps[Score]:
@@ -31,10 +39,10 @@ class PythonScorer(Scorer):
             return Score(Status.UNPARSED, note=self._extract.lacking)
         key, text_hash = hash_value(self._version, trial.row) ^ transcript.key, hash_value(text)
         labels = {**trial.labels, "reply_hash": to_hex(text_hash)}
-        response = yield Request(key, self.callees[0], lambda: (trial.row, text), labels)
+        response = yield Request(key, self.callees[0], lambda: (Row(trial.row), text), labels)
         if _is_stale(response.line, labels["reply_hash"], transcript.line):
             key ^= hash_value("again", text)
-            response = yield Request(key, self.callees[0], lambda: (trial.row, text), labels)
+            response = yield Request(key, self.callees[0], lambda: (Row(trial.row), text), labels)
         return self._checked(response.outcome, extracted)
 
     def _checked(self, outcome: Outcome, extracted: str | None) -> Score:
@@ -44,6 +52,9 @@ class PythonScorer(Scorer):
             return Score(Status.UNPARSED, None, extracted, "the scorer returned None")
         if self.range and not self.range[0] <= outcome.value <= self.range[1]:
             note = f"the scorer returned {outcome.value:g}, outside its range {list(self.range)}"
+            return Score(Status.FAILED, None, extracted, note)
+        if abs(outcome.value) > _MAX_SCORE:
+            note = f"the scorer returned {outcome.value:g}; a score must be within ±{_MAX_SCORE:g}"
             return Score(Status.FAILED, None, extracted, note)
         return Score(Status.SCORED, outcome.value, extracted)
 

@@ -30,6 +30,7 @@ class RunFolder:
     def __init__(self, given: str | PathLike[str]) -> None:
         self.path = path = local_path(given)
         self.manifest = path / "run.json"
+        path = path.absolute()  # a callable may change the working directory during a run
         self.items = path / "items"
         self.log = path / "log"
         self.scores = path / "scores"  # a log of what Python scorers returned

@@ -150,6 +150,10 @@ class Python(ScorerBase):
     """`file.py:name`, called with `(row, reply)`. From Python, also the callable itself."""
     range: tuple[float, float] | None = None
     """The lowest and highest score that it can give."""
+    timeout: float | None = Field(None, gt=0, le=1e6)
+    """The seconds that one call may take, after which its row fails. By default 300."""
+    concurrency: int | None = Field(None, gt=0, le=512)
+    """The calls made at once. By default 1, or 8 for an async callable, or one a CPU on Ray."""
 
     def check(self) -> None:
         if not callable(self.function):

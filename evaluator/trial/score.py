@@ -4,7 +4,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 # Raise this with any change that can alter a score, so that cached scores are made again.
-SCORING_VERSION = 2
+SCORING_VERSION = 3
 
 
 class Status(IntEnum):

@@ -1,1 +1,1 @@
-"""Loads the user's Python functions, and tells when their code has changed."""
+"""Loads the user's Python functions, hashes their code, and runs them in worker processes."""

@@ -5,7 +5,7 @@ import importlib
 import inspect
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeAlias, cast
@@ -15,7 +15,7 @@ from evaluator.core.key import fingerprint
 from evaluator.usercode.code_hash import code_hash
 from evaluator.usercode.local_imports import Source, imported_names, is_users_file, local_imports
 
-Functions: TypeAlias = Mapping[str, Callable[..., Any]]  # by `file.py:name`
+Script: TypeAlias = tuple[Source, dict[str, Source]]  # a file, and its local imports by name
 
 _added_folders: list[str] = []  # to sys.path, the latest first
 _imported: dict[str, Source] = {}
@@ -31,18 +31,18 @@ def anchored(reference: Any, folder: Path) -> Any:
     return f"{(folder / where).absolute()}:{name}" if where.endswith(".py") else reference
 
 
-def load_function(reference: Any) -> Callable[..., Any]:
-    """Return the function for `file.py:name` or `package.module:name`. A callable is kept."""
+def load_function(reference: Any, script: Script | None = None) -> Callable[..., Any]:
+    """Return the function for `file.py:name` or `package.module:name`. A callable is kept.
+
+    `script` is the file, if it has been read already.
+    """
     if callable(reference):
         return cast(Callable[..., Any], reference)
     where, _, name = reference.rpartition(":")
-    if where.endswith(".py") and not Path(where).is_file():
-        raise InputError(f"there is no file {where}. Its path counts from the sweep file's folder.")
+    if script is None and where.endswith(".py"):
+        script = read_script(Path(where))
     try:
-        if where.endswith(".py"):
-            module = run_script(*read_script(Path(where)))
-        else:
-            module = importlib.import_module(where)
+        module = run_script(*script) if script else importlib.import_module(where)
     except (Exception, SystemExit) as error:
         raise InputError(f"cannot load {where}: {describe(error)}") from None
     if not callable(getattr(module, name, None)):
@@ -66,8 +66,12 @@ def function_fingerprint(reference: Any) -> str:
         if file:
             modules = read_script(Path(file))[1] if where.endswith(".py") else {}
             texts = [Path(file).read_bytes(), *(source.text for source in modules.values())]
-            return fingerprint(name, *(hashlib.sha256(each).hexdigest() for each in texts))
+            return text_fingerprint(name, texts)
     return fingerprint(code_hash(function))
+
+
+def text_fingerprint(name: str, texts: Iterable[bytes]) -> str:
+    return fingerprint(name, *(hashlib.sha256(each).hexdigest() for each in texts))
 
 
 def describe(error: BaseException) -> str:
@@ -79,8 +83,10 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}{location}"
 
 
-def read_script(file: Path) -> tuple[Source, dict[str, Source]]:
+def read_script(file: Path) -> Script:
     """Read a function's file and its local imports, and make those importable."""
+    if not file.is_file():
+        raise InputError(f"there is no file {file}. Its path counts from the sweep file's folder.")
     text = file.read_bytes()
     add_import_folder(file.parent)
     return Source(file, text), local_imports(file.parent, imported_names(text))

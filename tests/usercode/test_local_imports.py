@@ -3,6 +3,7 @@ import sys
 import pytest
 
 from evaluator.usercode.functions import function_fingerprint, load_function, read_script
+from tests.lab import wait_until
 
 
 @pytest.fixture
@@ -64,7 +65,8 @@ def test_editing_a_scorer_during_a_run_does_not_reach_that_run(lab):
     scorer.write_text("def grade(row, reply): return 1")
 
     def script(request):
-        if any(file.stat().st_size for file in lab.out.glob("scores/*.jsonl")):
+        if lab.fake.calls > 5:
+            wait_until(lambda: any(file.stat().st_size for file in lab.out.glob("scores/*.jsonl")))
             scorer.write_text("def grade(row, reply): return 0")
         return "x"
 

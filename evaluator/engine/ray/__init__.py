@@ -22,10 +22,9 @@ def ray_backends(address: str, checked: "CheckedRun") -> Iterator[tuple[Any, Any
         # These import Ray, which reads its settings when it is first imported.
         from evaluator.engine.ray.dispatch import RayModelBackend, make_workers
         from evaluator.engine.ray.nodes import check_nodes
-        from evaluator.engine.ray.packaging import pack_scorers
-        from evaluator.engine.ray.scorers import RayFunctionBackend
+        from evaluator.engine.ray.scorers import RayFunctionBackend, pack_functions
 
-        scorers = pack_scorers(checked.run)
+        scorers = pack_functions(checked)
         check_nodes(list(scorers.values()))
-        functions = RayFunctionBackend(checked.functions, scorers)
+        functions = RayFunctionBackend(scorers)
         yield partial(RayModelBackend, make_workers()), functions

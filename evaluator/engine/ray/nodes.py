@@ -8,8 +8,8 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from evaluator import __version__
 from evaluator.core.errors import InputError
-from evaluator.engine.ray.packaging import PackagedFunction
-from evaluator.usercode.functions import describe
+from evaluator.usercode.packaging import PackagedFunction
+from evaluator.usercode.worker import load_problem
 
 _CHECK_SECONDS = 300.0  # a scorer may load a model
 
@@ -47,11 +47,9 @@ def _find_problem(version: str, scorers: Sequence[PackagedFunction]) -> str | No
     if version != __version__:
         return f"has evaluator {__version__}. Install evaluator {version} on every node."
     for scorer in scorers:
-        try:
-            scorer.unpack()
-        except (Exception, SystemExit) as error:
+        if problem := load_problem({0: scorer}):
             return (
-                f"cannot load {scorer.label}: {describe(error)}. Python files are sent with a "
+                f"cannot load {scorer.label}: {problem.rstrip('.')}. Python files are sent with a "
                 "scorer; the packages and data files that it needs must be on every node."
             )
     return None

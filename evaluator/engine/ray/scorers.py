@@ -1,37 +1,76 @@
-"""Runs Python scorers as Ray tasks. One that kills its process fails only its own row."""
+"""Runs Python functions in Ray tasks.
 
+A task hands its chunk to a `Worker`, as a run without Ray does, so timeouts and crashes are dealt
+with in the same way. Only the loss of the task itself is dealt with here.
+"""
+
+import asyncio
 import logging
-from collections.abc import Hashable, Mapping
-from functools import cache
-from typing import Any
+import uuid
+from collections.abc import AsyncIterator, Hashable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import ray
 
-from evaluator.core.calls import Cause, Failure, Outcome
-from evaluator.engine.backends.function import Chunk, FunctionBackend, run_scorer
+from evaluator.core.calls import Outcome
+from evaluator.core.request import FunctionConfig
+from evaluator.engine.backends.function import LARGEST_CHUNK, FunctionBackend, Group, Slot
 from evaluator.engine.ray.nodes import cpu_count
-from evaluator.engine.ray.packaging import PackagedFunction, identity
-from evaluator.usercode.functions import Functions, describe
+from evaluator.usercode.calls import Call
+from evaluator.usercode.packaging import PackagedFunction, identity, pack
+from evaluator.usercode.worker import Worker
+
+if TYPE_CHECKING:
+    from evaluator.planning.checked_run import CheckedRun
 
 _log = logging.getLogger("evaluator")
-_TRIES = 3  # for a single row, since the process may have died for another reason
-_DIED = Failure(Cause.SCORER, f"the scorer's process died {_TRIES} times on this row")
+_TRIES = 3  # for a single call, since the task may have been lost for another reason
+_MAX_WAITING = 4096
+_workers: dict[tuple[str, Any], Worker] = {}  # in each of Ray's processes, by run and group
+
+
+def pack_functions(checked: "CheckedRun") -> dict[Hashable, PackagedFunction]:
+    """Package each function that a scorer calls, under its `identity`."""
+    packaged = {}
+    for task in checked.run.tasks:
+        for scorer in task.scorers:
+            label = f'scorer "{scorer.name}" of task "{task.name}"'
+            for each in scorer.callees:
+                if isinstance(each, FunctionConfig):
+                    name = identity(each.function)
+                    found = checked.functions.get(name, each.function)
+                    is_packaged = isinstance(found, PackagedFunction)
+                    packaged[name] = (
+                        replace(found, label=label) if is_packaged else pack(found, label)
+                    )
+    return packaged
 
 
 class RayFunctionBackend(FunctionBackend):
-    """Scores each chunk in a task with one CPU, and splits a chunk whose process dies."""
+    """Runs each chunk in a task with one CPU, and splits a chunk whose task is lost."""
 
-    def __init__(self, functions: Functions, scorers: Mapping[Hashable, PackagedFunction]) -> None:
-        super().__init__(functions, cpu_count() + 1)  # one waits, so that no core idles
-        if scorers and not cpu_count():
+    def __init__(self, functions: Mapping[Hashable, PackagedFunction]) -> None:
+        self._default_slots = cpu_count() + 1  # one waits, so that no core idles
+        super().__init__(functions, min(self._default_slots * LARGEST_CHUNK, _MAX_WAITING))
+        if functions and not cpu_count():
             _log.warning("The Ray cluster has no CPUs. Python scorers wait until it gets some.")
-        self._stored = {name: ray.put(scorer) for name, scorer in scorers.items()}
-        self._task = ray.remote(num_cpus=1, max_retries=0)(_score)
+        self._task = ray.remote(num_cpus=1, max_retries=0)(_run_chunk)
+        self._run_id = uuid.uuid4().hex
 
-    async def _run(self, chunk: Chunk) -> list[Outcome]:
-        rows = [(identity(function), row, reply) for function, row, reply in chunk]
-        for _ in range(_TRIES if len(rows) == 1 else 1):
-            task = self._task.remote(self._stored, rows)
+    def _slots(self, group: Group, concurrency: int | None) -> list[Slot]:
+        run = partial(self._run, [ray.put(group)])  # in a list, it is fetched only when needed
+        return [lambda: nullcontext(run)] * (concurrency or self._default_slots)
+
+    async def _run(self, group: list[Any], calls: Sequence[Call]) -> AsyncIterator[Outcome]:
+        for outcome in await self._outcomes(group, calls):
+            yield outcome
+
+    async def _outcomes(self, group: list[Any], calls: Sequence[Call]) -> list[Outcome]:
+        for _ in range(_TRIES if len(calls) == 1 else 1):
+            task = self._task.remote(self._run_id, group, calls)
             try:
                 outcomes: list[Outcome] = await task
             except ray.exceptions.RayError:
@@ -41,25 +80,19 @@ class RayFunctionBackend(FunctionBackend):
                     ray.cancel(task, force=True)
                 raise
             return outcomes
-        if len(rows) == 1:
-            return [_DIED]
-        half = len(chunk) // 2
-        return await self._run(chunk[:half]) + await self._run(chunk[half:])
+        if len(calls) == 1:
+            return [calls[0].failed(f"lost its Ray task {_TRIES} times on this row")]
+        half = len(calls) // 2
+        return await self._outcomes(group, calls[:half]) + await self._outcomes(group, calls[half:])
 
 
-@cache
-def _unpack(reference: Any) -> Any:
-    return ray.get(reference).unpack()
+def _run_chunk(run_id: str, group: list[Any], calls: Sequence[Call]) -> list[Outcome]:
+    if (key := (run_id, group[0].hex())) not in _workers:
+        _workers[key] = Worker(ray.get(group[0]))
 
+    async def run() -> list[Outcome]:
+        for earlier in [each for each in _workers if each[0] != run_id]:
+            await _workers.pop(earlier).stop()
+        return [outcome async for outcome in _workers[key].run(calls)]
 
-def _score(stored: Mapping[Hashable, Any], rows: Chunk) -> list[Outcome]:
-    outcomes: list[Outcome] = []
-    for name, row, reply in rows:
-        try:
-            function = _unpack(stored[name])
-        except (Exception, SystemExit) as error:  # on a node that joined after the start
-            reason = f"a Ray worker cannot load the scorer: {describe(error)}"
-            outcomes.append(Failure(Cause.SCORER, reason))
-        else:
-            outcomes.append(run_scorer(function, row, reply))
-    return outcomes
+    return asyncio.run(run())

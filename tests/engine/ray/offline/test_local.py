@@ -86,6 +86,21 @@ def test_a_users_own_ray_stays_up_and_a_scorer_that_crashes_fails_one_row(lab):
     assert (result["counts"]["scored"], result["counts"]["failed"]) == (11, 1)
 
 
+def test_a_scorer_that_holds_the_interpreter_lock_times_out_on_ray(lab):
+    text = (
+        "import re\ndef grade(row, _): return row['n'] != 7 or re.match('(a+)+$', 'a' * 99 + 'b')"
+    )
+    task = python_scorer(lab, text)
+    task["scorers"]["own"]["timeout"] = 3
+    lab.sweep(40, task=task)
+    assert "took over 3 s" in "".join(
+        lab.start("run", "sweep.yaml", "--ray", "local").communicate()
+    )
+    (result,) = findings(lab.out)["results"]
+    assert (result["counts"]["scored"], result["counts"]["failed"]) == (39, 1)
+    wait_until(lambda: not running("loky"))
+
+
 def test_one_program_can_start_ray_twice_and_from_an_event_loop(lab):
     program = (
         "import asyncio, evaluator\n"

@@ -9,9 +9,7 @@ from functools import partial
 import pytest
 
 from evaluator.core.errors import InputError
-from evaluator.engine.ray.packaging import pack
-
-pytest.importorskip("ray")  # only for its pickler: nothing is started
+from evaluator.usercode.packaging import pack
 
 ELSEWHERE = """
 import pickle, sys
@@ -64,7 +62,8 @@ def test_a_worker_runs_the_packaged_version_and_gets_only_python_files(tmp_path,
 
     assert files_seen() == "[['.env', 'part.py', 'table.txt']]"  # the folder itself
     (kit / "part.py").write_text("def grade(row, reply): return 'edited'")
-    assert files_seen() == "[['__init__.py', 'part.py']]"  # a copy
+    assert files_seen() == "[['.env', 'part.py', 'table.txt']]"  # the code as it was
+    assert b"secret" not in pickled
 
 
 def test_installed_packages_are_not_sent():

@@ -1,0 +1,109 @@
+"""The program of a worker process: it loads functions, and makes the calls that it is sent.
+
+It writes a line of what went wrong in loading, or of None, and then a line for each call as soon as
+that ends. So the parent knows which call a crash or a hang belongs to.
+"""
+
+import binascii
+import multiprocessing
+import os
+import pickle
+import signal
+import socket
+import sys
+from collections.abc import Awaitable, Hashable, Mapping
+from contextlib import suppress
+from functools import cache
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from evaluator.core.errors import InputError
+from evaluator.usercode.calls import awaited
+from evaluator.usercode.functions import describe
+from evaluator.usercode.packaging import PackagedFunction
+
+
+def main(
+    packaged: Mapping[Hashable, PackagedFunction], connection: Connection, lifeline: Connection
+) -> None:
+    fill_closed_streams()
+    with connection:
+        parent = socket.socket(fileno=socket.dup(connection.fileno()))
+    _detach(parent, lifeline)
+
+    def send(value: Any) -> None:
+        parent.sendall(binascii.b2a_base64(pickle.dumps(value)))
+
+    with suppress(EOFError, ConnectionError), parent.makefile("rb") as chunks:
+        try:
+            functions = {name: each.unpack() for name, each in packaged.items()}
+        except BaseException as error:
+            send(str(error) if isinstance(error, InputError) else describe(error))
+            return
+        folder = Path.cwd()
+        send(None)
+        while True:
+            for call in pickle.load(chunks):
+                try:
+                    os.chdir(folder)  # the call before may have left it
+                    outcome = call.make(functions[call.function], _wait)
+                except KeyboardInterrupt as error:  # no terminal sends one here
+                    outcome = call.raised(error)
+                send(outcome)
+
+
+def fill_closed_streams() -> None:
+    """Open the null device as each standard stream that is closed, or a socket would become it."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+
+
+def _wait(value: Awaitable[Any]) -> Any:
+    return _runner().run(awaited(value))
+
+
+@cache
+def _runner() -> Any:
+    """One event loop for all calls, since a client that they share is bound to its first."""
+    import asyncio
+
+    return asyncio.Runner()
+
+
+def _detach(parent: socket.socket, lifeline: Connection) -> None:
+    """Leave the terminal's signals, and give the user's code an ordinary process."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    parent.setblocking(True)
+    if sys.platform != "win32":
+        os.setsid()
+        # A child that kept this open would hide a crash from the parent.
+        os.register_at_fork(after_in_child=lambda: _close_copy(parent))
+        if os.fork() == 0:
+            _kill_group_on_close(lifeline)
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # drops one that came during the start
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    lifeline.close()
+    multiprocessing.current_process().daemon = False  # or it could have no children
+    multiprocessing.set_start_method(None, force=True)  # loky has made its own the default
+    with suppress(OSError, AttributeError):  # either may be closed
+        os.dup2(2, 1)  # standard output is for the command's results
+        sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
+
+
+def _close_copy(connection: socket.socket) -> None:
+    with suppress(OSError):  # a grandchild has none
+        os.close(connection.detach())
+
+
+def _kill_group_on_close(lifeline: Connection) -> None:
+    """Wait for the parent to close its end or to die, then kill the worker and its children.
+
+    This is a process of its own, since a thread cannot run while a call holds the interpreter lock.
+    """
+    try:
+        lifeline.poll(None)
+    finally:
+        os.killpg(0, signal.SIGKILL)
