@@ -40,6 +40,8 @@ def test_mixed_faults_an_outage_and_kills_lose_nothing(tmp_path):
     assert faults.broken_promises(found) == {}
     assert found["kills"] == faults.TINY.kills
     assert found["faults"] > 20
+    assert found["replicas that died"] == 1
+    assert found["budget used %"] >= 90
 
 
 def test_a_provider_out_of_credit_is_parked_and_the_others_finish(lab):
