@@ -24,7 +24,7 @@ class Engine:
         self.stop_requests = 0
         """Any thread may add to this: once to drain, twice to stop at once."""
         self._recorder, self._budget = context.recorder, context.budget
-        self._on_tick = on_tick
+        self._schedule, self._on_tick = context.schedule, on_tick
         self._runners: list[Runner] = []
 
     async def run(self, runners: Iterable[Runner]) -> None:
@@ -50,6 +50,7 @@ class Engine:
     async def _supervise(self) -> Ending:
         deadline = None
         while True:
+            self._schedule.catch_up()
             in_flight = sum(runner.in_flight for runner in self._runners)
             for runner in self._runners if self.stop_requests or self._budget.is_spent else ():
                 runner.stop_spending()

@@ -52,7 +52,7 @@ class Lockstep:
         self._tables: list[Table] = []
         self._stopping: list[EarlyStopping] = []
         self._unread: dict[int, list[TrialRef]] = {}
-        self._read_at = 0
+        self._read_at, self.waits_for_scores = 0, False
         for task in run.tasks if run.sweep.early_stop else ():
             arrays = {name: each.copy() for name, each in score_table(run, task).arrays.items()}
             self._tables.append(table := Table(task, task.scorers[:1], arrays))
@@ -71,7 +71,8 @@ class Lockstep:
         """Whether a trial may start now."""
         # With a lane parked, the tests that it is part of can never be decided.
         is_tested = self._stopping and not self.has_parked_lane and self.wants(trial)
-        if is_tested and trial.rank >= self._worth_asking[trial.task.number]:
+        if is_tested and trial.rank >= self._worth_asking[trial.task.number][trial.cell.number]:
+            self.waits_for_scores = True
             return False
         stage = self._stage(trial)
         if stage > self._open:
@@ -96,6 +97,7 @@ class Lockstep:
     def read_scores(self) -> bool:
         """Give early stopping the trials that have finished. Return whether there were any."""
         unread, self._unread, self._read_at = self._unread, {}, self._finished
+        self.waits_for_scores &= not unread
         for number, trials in unread.items():
             stopping = self._stopping[number]
             self._tables[number].fill(iter(trials), self._run.logs, {})

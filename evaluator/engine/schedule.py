@@ -120,9 +120,14 @@ class Schedule:
             self._lockstep.has_parked_lane = True
             self._wake_all()
 
-    def can_start(self, lane: str) -> bool:
-        if self._lockstep is not None and self._lockstep.read_scores():
+    def catch_up(self) -> None:
+        """If a lane waits for early stopping, give that the few scores that it has not read."""
+        lockstep = self._lockstep
+        if lockstep is not None and lockstep.waits_for_scores and lockstep.read_scores():
             self._wake_all()
+
+    def can_start(self, lane: str) -> bool:
+        self.catch_up()
         queue = self._queues.get(lane)
         return queue is not None and bool(
             queue.ready or queue.backlog or (queue.next and self._may_start(queue.next))

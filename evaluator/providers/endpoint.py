@@ -132,9 +132,10 @@ def _resolve_one(
     if basic := resolver.basic_credentials(url):
         headers["authorization"] = f"Basic {basic}"
     path = _ROUTE.sub("", url.path.rstrip("/"))
+    root = preset.root_path.removesuffix("/v1") if api == "anthropic" else preset.root_path
     url = url._replace(
         netloc=url.netloc.rpartition("@")[2],
-        path=path or (preset.root_path if url.netloc and api != "anthropic" else ""),
+        path=path or (root if url.netloc else ""),
         fragment="",
     )
     public_url = resolver.public(url)

@@ -83,21 +83,22 @@ class EarlyStopping:
                 ends[cell].append(test.ranks if test.sequence.decision else len(self._task))
         self.wanted = tuple(max(own, default=len(self._task)) for own in ends)
 
-    def worth_asking(self) -> int:
-        """How many ranks to ask for by now: about as many as the tests are likely to need.
+    def worth_asking(self) -> list[int]:
+        """How many ranks to ask of each cell by now: about as many as its tests will need.
 
         It goes by all scores so far, those behind a slow call included. That cannot bias a test,
         which reads its items in order whatever has been asked.
         """
-        size, needed = len(self._task), []
+        size, needed = len(self._task), dict[int, int]()
         for test in (test for test in self.tests if not test.sequence.decision):
             _, a, b = test.contrast
             end = self._units(self._read, self._read)[0]
             gaps = self._values[a][:end] - self._values[b][:end]
             likely = likely_size(gaps[~np.isnan(gaps)], self._margin) * size / len(self._values[a])
             block_end = self._starts[min(test.clusters + _CLUSTERS_AT_ONCE, len(self._starts) - 1)]
-            needed.append(max(test.ranks + least_step(size), int(block_end), int(likely)))
-        return max(needed, default=size)
+            ranks = max(test.ranks + least_step(size), int(block_end), int(likely))
+            needed |= {cell: max(ranks, needed.get(cell, 0)) for cell in a.cells + b.cells}
+        return [needed.get(cell.number, size) for cell in self._task.cells]
 
     def _units(self, first: int, end: int) -> NDArray[np.intp]:
         """Where in `_values` each of these clusters starts, and where the last one ends."""

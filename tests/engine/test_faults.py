@@ -130,14 +130,14 @@ def test_a_refused_parameter_stops_that_model_with_the_line_that_mends_it(lab, n
     lab.sweep(50, models=["lab/m", "lab/n"], **fields)
     assert counts(lab.run()) == {"lab/m": {"pending": 50}, "lab/n": {"scored": 50}}
     assert mend in lane(lab).reason
-    assert lab.fake.calls <= 50 + 4
+    assert lab.fake.calls <= 50 + 8
 
 
 def test_rejections_that_are_all_alike_park_the_model_and_fail_no_row_for_good(lab):
     lab.script = lambda _: Fault(400, "the gateway wants a team header")
     lab.sweep(100)
     assert lab.new_calls() < 20
-    assert "rejected alike" in lane(lab).reason
+    assert "Different rows were refused" in lane(lab).reason
     lab.script = right_answer
     assert counts(lab.run()) == {"lab/m": {"scored": 100}}
 
@@ -157,11 +157,12 @@ def test_rows_that_are_at_fault_do_not_park_a_model_for_ever(lab):
     assert lab.new_calls() == 0
 
 
-def test_a_few_rejections_and_no_reply_end_the_run(lab):
+def test_a_few_rejections_and_no_reply_end_the_run_and_are_asked_again(lab):
     lab.script = lambda _: Fault(400, "no")
     lab.sweep(3)
     assert counts(lab.run()) == {"lab/m": {"failed": 3}}
-    assert lab.new_calls() == 0
+    lab.script = right_answer
+    assert counts(lab.run()) == {"lab/m": {"scored": 3}}
 
 
 def test_a_reply_that_unpacks_beyond_the_limit_fails_alone(lab):

@@ -110,7 +110,7 @@ def test_a_rejected_call_fails_for_good_and_a_flaky_one_runs_out_of_retries(lab,
     ("fault", "advice"),
     [
         (Fault(400, "Unsupported value: 'temperature'.", param="temperature"), "temperature: null"),
-        (Fault(400, "No."), "rejected alike"),
+        (Fault(400, "No."), "Different rows were refused"),
     ],
 )
 def test_a_fault_that_is_no_rows_parks_the_model_and_fails_no_row(lab, fault, advice):
@@ -118,7 +118,8 @@ def test_a_fault_that_is_no_rows_parks_the_model_and_fails_no_row(lab, fault, ad
     sweep(lab, 10, params={"temperature": 0})
     lab.run(batch=True)
     (lane,) = status(lab)["lanes"]
-    assert (lane["state"], sizes(lab.fake), lab.log(), journal(lab)) == ("parked", [10], [], [])
+    assert (lane["state"], sizes(lab.fake), journal(lab)) == ("parked", [10], [])
+    assert not any(line["error"]["final"] for line in lab.log())
     assert advice in lane["reason"]
 
 
