@@ -8,12 +8,14 @@ from evaluator.core.errors import InputError
 from evaluator.usercode import functions
 from evaluator.usercode.packaging import PackagedFunction, pack
 
+_imported_for_sweeps: set[str] = set()
+
 
 class NamedFunction(NamedTuple):
     """What `file.py:name` or `module:name` stood for when the run began."""
 
     fingerprint: str
-    function: Any  # packaged, or the callable if no other process could import it
+    function: Any  # packaged, or the callable if it has to stay in this process
 
 
 def read_functions(references: Iterable[str]) -> dict[str, NamedFunction]:
@@ -41,9 +43,12 @@ def _read(reference: str) -> NamedFunction:
         assert packaged.script
         sources = [packaged.script, *packaged.modules.values()]
     else:
+        if where not in sys.modules:
+            _imported_for_sweeps.add(where)
         function = functions.load_function(reference)
         spec = sys.modules[where].__spec__
-        if where == "__main__" or not (spec and spec.has_location):
+        # A program that imported the module may have set values in it, which no worker would see.
+        if where not in _imported_for_sweeps or not (spec and spec.has_location):
             return NamedFunction(functions.function_fingerprint(reference), function)
         packaged = pack(reference, reference)
         if where not in packaged.modules:  # installed

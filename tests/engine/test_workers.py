@@ -175,6 +175,14 @@ def test_a_function_of_a_module_runs_in_a_worker_too(lab, monkeypatch):
     assert len(failures(lab.run())) == 1
 
 
+def test_a_module_that_the_program_has_set_up_keeps_its_values(lab, monkeypatch):
+    scorer(lab, "return VALUE", function="set_up_module:grade")
+    (lab.folder / "own.py").rename(lab.folder / "set_up_module.py")
+    monkeypatch.syspath_prepend(lab.folder)
+    __import__("set_up_module").VALUE = 0.25
+    assert lab.run().report().results[0]["estimate"] == 0.25
+
+
 @pytest.mark.parametrize(
     ("top", "said"), [("os._exit(0)", "ended the process .exit code 0"), ("1 / 0", "own.py:5")]
 )
