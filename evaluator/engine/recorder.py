@@ -13,7 +13,7 @@ from evaluator.core.calls import Failure, Outcome, Reply
 from evaluator.core.request import LOCAL, ModelConfig, Request
 from evaluator.engine.backends.base import Backend
 from evaluator.engine.silence import note_silence
-from evaluator.planning.models import ResolvedModel
+from evaluator.planning.resolved_model import ResolvedModel
 from evaluator.providers.redaction import REDACTED
 from evaluator.runs.open_run import OpenRun
 from evaluator.store.files import saving

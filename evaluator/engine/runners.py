@@ -13,7 +13,7 @@ from evaluator.engine.context import RunContext, Runner
 from evaluator.engine.lane import Lane, Provider
 from evaluator.engine.limits.admission import SharedQuota
 from evaluator.engine.limits.open_files import fit_to_file_limit
-from evaluator.planning.models import ResolvedModel
+from evaluator.planning.resolved_model import ResolvedModel
 from evaluator.sweep.options import RunOptions
 
 

@@ -24,7 +24,8 @@ from evaluator.engine.guard import FolderGuard
 from evaluator.engine.notify import Notifier
 from evaluator.engine.runners import make_runners
 from evaluator.planning.checked_run import CheckedRun, folder_of
-from evaluator.planning.models import ResolvedModel, require_keys, start_local
+from evaluator.planning.models import require_keys, start_local
+from evaluator.planning.resolved_model import ResolvedModel
 from evaluator.planning.webhook import webhook_url
 from evaluator.results.completion import completion
 from evaluator.runs.draft import save_run

@@ -10,9 +10,9 @@ import numpy as np
 from evaluator.core.calls import Message, request_bytes
 from evaluator.core.prefix import Prefix
 from evaluator.core.request import ModelConfig
-from evaluator.planning.models import ResolvedModel
 from evaluator.planning.pending import Need, PendingWork
 from evaluator.planning.prefixes import shared_prefixes
+from evaluator.planning.resolved_model import ResolvedModel
 from evaluator.providers.caching import (
     BREAKPOINT,
     CACHE_CONTROL,

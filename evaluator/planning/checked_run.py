@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from evaluator.core.errors import InputError
 from evaluator.planning.caching import plan_caching
 from evaluator.planning.forecast import Forecast, max_total_cost
-from evaluator.planning.models import ResolvedModel, pin_endpoints, resolve_models
+from evaluator.planning.models import pin_endpoints, resolve_models
 from evaluator.planning.pending import PendingWork
+from evaluator.planning.resolved_model import ResolvedModel
 from evaluator.planning.webhook import webhook_url
 from evaluator.runs.draft import draft_run
 from evaluator.store.batches import Journal, OpenBatch, described

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 
 from evaluator.core.calls import BYTES_PER_TOKEN, Usage
 from evaluator.planning.caching import cached_tokens
-from evaluator.planning.models import ResolvedModel
 from evaluator.planning.pending import Need
+from evaluator.planning.resolved_model import ResolvedModel
 from evaluator.sweep.origin import SourceLocation
 
 _log = logging.getLogger("evaluator")

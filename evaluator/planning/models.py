@@ -1,132 +1,27 @@
-"""The models that a plan calls: where each is, how it is spoken to, and what it costs.
+"""Finds the endpoint of each model that a sweep calls, and starts the local ones.
 
 All that can be wrong with them is found here, before anything is sent.
 """
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
-from functools import cache, cached_property
 
 import numpy as np
 
-from evaluator.core.calls import Usage, request_bytes
 from evaluator.core.errors import InputError, did_you_mean
-from evaluator.core.request import LOCAL, ModelConfig, Request
+from evaluator.core.request import LOCAL
 from evaluator.data.dotenv import environment
-from evaluator.planning.overshoot import Overshoot
+from evaluator.planning.resolved_model import ResolvedModel
 from evaluator.providers.endpoint import Endpoint, resolve_endpoint
-from evaluator.providers.formats import make_wire
-from evaluator.providers.lane_limits import LaneLimits
-from evaluator.providers.presets import DECLARED
-from evaluator.providers.prices import COSTLIER_TIERS, Price, model_price
 from evaluator.providers.settings import ProviderSettings
-from evaluator.providers.wires import Wire
 from evaluator.runs.draft import weights_name
 from evaluator.runs.open_run import OpenRun
-from evaluator.store.index import Basis, Entries, Kind
+from evaluator.store.index import Kind
 from evaluator.sweep.origin import SourceLocation
 
 _log = logging.getLogger("evaluator")
 _LOCAL_KEY = "LOCAL_SERVER_KEY"
-
-
-class ResolvedModel:
-    """One provider/model, with a wire for each set of parameters."""
-
-    def __init__(self, name: str, endpoint: Endpoint, run: OpenRun, *, batch: bool = False) -> None:
-        self.name, self.endpoint, self._run, self.batch = name, endpoint, run, batch
-        self.own_name = name.partition("/")[2]
-        self.secrets, self.limits = endpoint.secrets, LaneLimits.of(endpoint, self.own_name)
-        stream = False if batch else None
-        self.wire: Callable[[ModelConfig], Wire] = cache(
-            lambda config: make_wire(
-                endpoint, self.own_name, config.sent, stream=stream, prefixes=config.prefixes
-            )
-        )
-        self.price_at: Callable[[str | None], Price | None] = cache(
-            lambda tier: model_price(name, run.sweep.prices.get(name), "batch" if batch else tier)
-        )
-
-    def at(self, endpoint: Endpoint) -> "ResolvedModel":
-        """The same model at one replica, or with a new token."""
-        return ResolvedModel(self.name, endpoint, self._run, batch=self.batch)
-
-    @cached_property
-    def price(self) -> Price | None:
-        return self.price_at(None)
-
-    @property
-    def cap_is_known_to_hold(self) -> bool:
-        """Whether `max_tokens` bounds all the output that is billed."""
-        preset, stated = self.endpoint.preset, self.endpoint.settings.cap_includes_reasoning
-        is_unknown = self.endpoint.api == "openai" and (preset is DECLARED or preset.routes)
-        return not (is_unknown or preset.reasoning_beside_output) if stated is None else stated
-
-    def _configs(self) -> list[ModelConfig]:
-        return [config for config in self._run.configs() if config.model == self.name]
-
-    def _stored(self) -> Entries:
-        entries = self._run.logs.calls.index.entries
-        own = np.isin(entries["model"], [config.code for config in self._configs()])
-        stored: Entries = entries[["basis", "cost", "output"]][own]
-        return stored
-
-    @cached_property
-    def _max_stated_cost(self) -> float:
-        stored = self._stored()
-        return float(stored["cost"].max(where=stored["basis"] == Basis.STATED, initial=0))
-
-    @cached_property
-    def _served_tier(self) -> str | None:
-        """The costlier tier that has served this model. An account can make one its default."""
-        basis = Basis(self._stored()["basis"].max(initial=0))
-        return basis.name.lower() if basis >= Basis.PRIORITY else None
-
-    @cached_property
-    def _overshoot(self) -> Overshoot:
-        # A stored reply may have had a higher cap, so it counts only where the cap is in doubt.
-        longest = 0 if self.cap_is_known_to_hold else int(self._stored()["output"].max(initial=0))
-        cap = max((self.wire(each).max_output or longest for each in self._configs()), default=0)
-        return Overshoot(
-            cap_is_known_to_hold=self.cap_is_known_to_hold, largest_stored=longest - cap
-        )
-
-    def max_cost(self, config: ModelConfig, input_tokens: int, beyond_cap: int = 0) -> float | None:
-        """Bound the cost of one call. Without a price or a token cap, return None."""
-        wire = self.wire(config)
-        price, cap = self.price_at(wire.tier or self._served_tier), wire.max_output
-        if price is None or (cap is None and price.worst(0, 1) > price.worst(0, 0)):
-            return None
-        output = (cap or 0) + max(beyond_cap, self._overshoot.likely)
-        # A provider that states its own costs may charge more than the list says.
-        return max(price.worst(input_tokens + config.fixed_bytes, output), self._max_stated_cost)
-
-    def max_cost_of(self, request: Request) -> float | None:
-        return self.max_cost(request.config, request_bytes(request.input))
-
-    def feared_cost_of(self, request: Request) -> float | None:
-        """What a call may cost if its cap does not hold. None if there is no such fear."""
-        tokens = self._overshoot.feared(request.config)
-        return (
-            self.max_cost(request.config, request_bytes(request.input), tokens) if tokens else None
-        )
-
-    def learn(self, request: Request, usage: Usage) -> None:
-        """Take in what a call used, for the bounds of later calls."""
-        cap = self.wire(request.config).max_output
-        if cap is not None and usage.output is not None:
-            self._overshoot.learn(request.config, usage.output - cap)
-
-    def cost(self, usage: Usage) -> tuple[float | None, Basis]:
-        if usage.cost_usd is not None:
-            self._max_stated_cost = max(self._max_stated_cost, usage.cost_usd)
-            return usage.cost_usd, Basis.STATED
-        tier = "batch" if self.batch else usage.tier
-        if tier in COSTLIER_TIERS:
-            self._served_tier = tier
-        cost = None if (price := self.price_at(tier)) is None else price.cost(usage)
-        return cost, Basis[tier.upper()] if tier else Basis.PRICED
 
 
 def serves_batches(endpoint: Endpoint) -> bool | None:

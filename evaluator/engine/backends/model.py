@@ -10,7 +10,7 @@ from evaluator.engine.backends.base import Attempt, Backend
 from evaluator.engine.backends.http import HttpSender
 from evaluator.engine.budget import Bounds
 from evaluator.engine.limits.breaker import announced_end
-from evaluator.planning.models import ResolvedModel
+from evaluator.planning.resolved_model import ResolvedModel
 from evaluator.providers.wires import how_to_unset
 from evaluator.store.index import Basis
 

@@ -20,7 +20,7 @@ from evaluator.core.calls import Action, Cause, Failure, Outcome
 from evaluator.core.request import Request
 from evaluator.engine.backends.base import Attempt, Backend
 from evaluator.engine.backends.model import ModelBackend
-from evaluator.planning.models import ResolvedModel
+from evaluator.planning.resolved_model import ResolvedModel
 
 _log = logging.getLogger("evaluator")
 _FAILURES_TO_REST = 3

@@ -20,7 +20,7 @@ from evaluator.core.errors import InputError, missing_extra
 from evaluator.core.request import Request
 from evaluator.engine.backends.base import Attempt
 from evaluator.engine.backends.model import ModelBackend
-from evaluator.planning.models import ResolvedModel
+from evaluator.planning.resolved_model import ResolvedModel
 from evaluator.providers.endpoint import Endpoint
 from evaluator.providers.presets import CREDENTIALS_ENV
 

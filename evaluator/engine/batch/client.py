@@ -22,7 +22,7 @@ from evaluator.engine.backends.http import (
     open_session,
 )
 from evaluator.engine.batch.pending import PendingBatch
-from evaluator.planning.models import ResolvedModel
+from evaluator.planning.resolved_model import ResolvedModel
 from evaluator.providers.batches import BATCH_APIS
 from evaluator.providers.batches.base import HttpRequest, HttpResponse, Remote, Result
 from evaluator.providers.documents import WRONG_SHAPE, parse

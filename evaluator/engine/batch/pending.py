@@ -10,7 +10,7 @@ from tempfile import TemporaryFile
 from evaluator.core import jsonio
 from evaluator.core.key import to_hex
 from evaluator.core.request import ModelConfig, Request
-from evaluator.planning.models import ResolvedModel
+from evaluator.planning.resolved_model import ResolvedModel
 from evaluator.store.batches import OpenBatch
 from evaluator.store.files import read_at
 

@@ -17,7 +17,8 @@ from evaluator.engine.batch.lane import BatchLane
 from evaluator.engine.batch.poller import BatchPoller
 from evaluator.engine.budget import Bounds
 from evaluator.engine.context import RunContext
-from evaluator.planning.models import ResolvedModel, live_notice, serves_batches
+from evaluator.planning.models import live_notice, serves_batches
+from evaluator.planning.resolved_model import ResolvedModel
 from evaluator.store.batches import Journal, OpenBatch, described
 from evaluator.sweep.options import RunOptions
 

@@ -26,7 +26,7 @@ from evaluator.engine.backends.base import Attempt
 from evaluator.engine.backends.model import ModelBackend
 from evaluator.engine.ray.http_worker import HEARTBEAT_SECONDS, HttpWorker, Route
 from evaluator.engine.ray.nodes import cpu_count, live_nodes
-from evaluator.planning.models import ResolvedModel
+from evaluator.planning.resolved_model import ResolvedModel
 from evaluator.providers.wires import Wire
 
 _log = logging.getLogger("evaluator")
