@@ -64,6 +64,11 @@ class Endpoint:
         """Add headers that the user has not set."""
         return replace(self, headers={**headers, **self.headers}, secrets=secrets)
 
+    @property
+    def may_queue(self) -> bool:
+        """Whether the server may queue calls. Any server can be behind a changed address."""
+        return self.preset.self_hosted or self.base_url != self.preset.base_url
+
     def redact(self, text: str) -> str:
         return redact(text, self.secrets)
 

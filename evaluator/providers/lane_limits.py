@@ -15,7 +15,7 @@ class LaneLimits(NamedTuple):
     own: Quota
     tokens_counted: str = "used"
     may_queue: bool = False  # the server may accept more calls than it works on
-    first_width: int = 4  # calls in flight before anything is known
+    first_width: int = 4  # calls in flight until one is answered, or none is refused at once
     replicas: int = 1
 
     @classmethod

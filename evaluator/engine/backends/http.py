@@ -75,7 +75,7 @@ class HttpSender:
     def __init__(self, endpoint: Endpoint, resources: AsyncExitStack) -> None:
         self._endpoint, self._session = endpoint, open_session(endpoint, resources)
         self._parsed: dict[Wire, tuple[URL, CIMultiDict[str]]] = {}
-        self._deadlines = Deadlines(endpoint.settings.timeout, queues=endpoint.preset.self_hosted)
+        self._deadlines = Deadlines(endpoint.settings.timeout, queues=endpoint.may_queue)
 
     async def send(self, wire: Wire, messages: list[Message]) -> Attempt:
         deadline, replied = self._deadlines.start(), False

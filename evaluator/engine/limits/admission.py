@@ -13,7 +13,7 @@ from typing import NamedTuple
 from evaluator.core.calls import Action, Cause, Failure, Outcome, Reply
 from evaluator.engine.limits.breaker import Breaker
 from evaluator.engine.limits.concurrency import ConcurrencyLimit
-from evaluator.engine.limits.rate_search import RateSearch, Rivals
+from evaluator.engine.limits.rate_search import LONGEST_CLOSURE, RateSearch, Rivals
 from evaluator.engine.limits.rates import Rates, Reservation, TokenMeter, lowest
 from evaluator.providers.lane_limits import LaneLimits
 from evaluator.providers.limits import Limits
@@ -66,6 +66,7 @@ class Admission:
         self._turn, self._changed = asyncio.Lock(), asyncio.Event()
         self._newcomer = asyncio.Lock()  # lets one first attempt at a time into the line
         self._headers, self._reported_limit = Limits(), 0.0
+        self._started, self._sent_before_headers = 0.0, 0
         self._follow_limits()
 
     def close(self) -> None:
@@ -113,7 +114,9 @@ class Admission:
         if limits is not None and limits[:3] != self._headers[:3]:
             self._event("limit", source="headers", rpm=limits.rpm, tpm=limits.tpm)
             self._headers = limits
-            self._follow_limits(sent=self.in_flight)
+            self._follow_headers()
+        if isinstance(outcome, Failure):
+            self.concurrency.failed()
         if isinstance(outcome, Reply):
             self.breaker.answered(ticket.serial)
             self.concurrency.answered(ticket.serial, ticket.load, latency)
@@ -161,7 +164,15 @@ class Admission:
         raise Closed
 
     def _held_until(self) -> float:
-        return max(self.search.hold_until, self.breaker.resume_at if self.breaker.reason else 0)
+        reason, search = self.breaker.reason, self.search
+        # The breaker probes too seldom for a quota, and then waits for a reply, which may be slow.
+        if reason is None or (
+            reason.cause is Cause.RATE_LIMIT
+            and search.per_second is not None
+            and self._now() + (reason.retry_after or 0) < self.breaker.since + LONGEST_CLOSURE
+        ):
+            return search.hold_until
+        return max(search.hold_until, self.breaker.resume_at)
 
     async def _pass(self, reserved: Reservation) -> Ticket | None:
         """None if the lane was held while the call waited for the rate limiters."""
@@ -183,6 +194,8 @@ class Admission:
     def _enter(self, reserved: Reservation, now: float) -> Ticket:
         self.in_flight += 1
         self._serial += 1
+        if self._serial == 1:
+            self._started = now
         is_searching = self.search.per_second is not None
         self.search.sent(now)
         if is_searching:
@@ -196,9 +209,21 @@ class Admission:
         if failure.cause is Cause.RATE_LIMIT:
             self.search.refused(ticket.serial, failure.retry_after, now - latency, now)
             self._follow_search()
+            row = row if ticket.serial > self._sent_before_headers else None
         elif failure.cause is Cause.TIMEOUT:
             self.concurrency.timed_out(ticket.load)
         return self.breaker.failed(ticket.serial, failure, now, row)
+
+    def _follow_headers(self) -> None:
+        """Take up new limits. They account for any 429s of the calls that went out unpaced."""
+        was_paced = self._is_paced
+        # With slow replies, the quota has paid for most of the calls in flight by now.
+        rpm = self._headers.rpm or 0
+        unpaid = self._serial - int(rpm / 60 * (self._now() - self._started))
+        self._follow_limits(sent=max(min(self.in_flight, unpaid, int(rpm)), 1))
+        if self._is_paced and not was_paced:
+            self._sent_before_headers = self._serial
+            self.search.disregard_sent()
 
     def _follow_search(self) -> None:
         limit = self.search.limit if self.search.per_second else 0

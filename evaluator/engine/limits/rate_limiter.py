@@ -27,6 +27,7 @@ class RateLimiter:
         self.is_guess = False  # of a limit that has been met, where a spurt would only be refused
         self._limiter = AsyncLimiter(1, 1)
         self._debt = 0.0  # owed beyond what the limiter holds; below 0, a credit
+        self._starts_at = 0.0
         self._paid = 0.0  # seconds in all
         self._recent: deque[tuple[float, float]] = deque()  # each taker's time, and `_paid` then
         self._turn = asyncio.Lock()
@@ -38,7 +39,9 @@ class RateLimiter:
     def set_rate(self, per_second: float, debt: float = 0) -> None:
         """Change the rate. If there was no limit before, start afresh, owing `debt`."""
         if self.per_second == math.inf:
-            self._debt = debt
+            self._debt = 0
+            if debt:  # paid off from now on, even if no taker comes for a while
+                self._starts_at = asyncio.get_running_loop().time() + debt / per_second
             self._recent.clear()
         self.per_second = per_second
 
@@ -47,6 +50,7 @@ class RateLimiter:
             return
         async with self._turn:
             if not self._recent:
+                await asyncio.sleep(self._starts_at - asyncio.get_running_loop().time())
                 await self._charge(self._slack)  # nothing has been lost yet
             if self._debt > 0:
                 debt, self._debt = self._debt, 0

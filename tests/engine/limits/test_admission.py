@@ -43,6 +43,17 @@ def test_a_limit_is_found_from_429s_alone(enforce, window, retry_after):
     assert not trial.failures
 
 
+@pytest.mark.parametrize("enforce", ["bucket", "sliding", "fixed"])
+@pytest.mark.parametrize("retry_after", [True, False])
+def test_a_quota_by_the_minute_is_found_although_its_429s_come_late(enforce, retry_after):
+    limits = {"enforce": enforce, "window": 60, "limit_headers": False, "retry_after": retry_after}
+    provider = Provider(rpm=300, busy=True, **limits)
+    simulate(provider, seconds=180)
+    start = provider.first_window_ends if enforce == "fixed" else 60
+    assert share(provider, 300, start, start + 120) >= 0.9
+    assert refused_share(provider) < 0.05
+
+
 @pytest.mark.parametrize("retry_after", [True, False])
 def test_a_quota_by_the_minute_is_spread_over_it_once_it_has_run_out(retry_after):
     provider = Provider(
@@ -155,6 +166,13 @@ def test_a_server_that_queues_is_kept_busy_without_a_timeout(parallel, latency, 
     assert not trial.lanes["m"].errors
 
 
+def test_a_server_that_queues_behind_a_hosted_preset_sees_no_timeout():
+    provider = Provider(latency=10, parallel=4)
+    trial = simulate(provider, rows=200, timeout=60, preset="openai")
+    assert provider.peak > 100
+    assert not trial.lanes["m"].errors
+
+
 def test_a_limit_on_concurrency_is_found_from_429s():
     too_many = Failure(Cause.RATE_LIMIT, "too many at once", 429)
     provider = Provider(lambda row: too_many if provider.active >= 50 else None, latency=5)
@@ -181,9 +199,38 @@ def test_the_window_narrows_when_a_server_slows_down():
     assert sum(at > 100 for at in provider.answered) > 0.95 * 100 * 4 / 1.5
 
 
-@pytest.mark.parametrize(("concurrency", "latency"), [(500, 1), (2000, 5)])
-def test_a_high_concurrency_is_reached_within_four_round_trips(concurrency, latency):
-    provider = Provider(latency=latency)
-    simulate(provider, seconds=4 * latency, concurrency=concurrency)
-    assert provider.count(0, latency * 0.9) == 4
-    assert provider.peak == concurrency
+@pytest.mark.parametrize(
+    ("settings", "most"), [({"concurrency": 240}, 1.06), ({"preset": "openai"}, 1.25), ({}, 1.9)]
+)
+def test_a_lane_widens_without_waiting_for_slow_replies(settings, most):
+    provider = Provider(latency=20)
+    trial = simulate(provider, rows=240, **settings)
+    assert provider.count(0, 0.5) == 4
+    assert trial.seconds < 20 * most
+
+
+def test_an_unknown_server_gets_a_bounded_number_of_calls_before_it_replies():
+    provider = Provider(latency=100)
+    simulate(provider, seconds=99)
+    assert provider.peak == 256
+
+
+def test_errors_do_not_widen_a_lane():
+    rows = set()
+    provider = Provider(lambda row: rows.add(row) or Failure(Cause.SERVER, "overloaded", 503))
+    simulate(provider, seconds=5, concurrency=500)
+    assert 4 <= len(rows) < 20
+
+
+def test_an_error_among_the_first_calls_delays_widening_only_briefly():
+    failures = [Failure(Cause.SERVER, "overloaded", 503)]
+    provider = Provider(lambda row: failures.pop() if failures else None, latency=20)
+    assert simulate(provider, rows=240, concurrency=240).seconds < 22
+
+
+@every_limiter
+@pytest.mark.parametrize("settings", [{}, {"concurrency": 1000}])
+def test_headers_that_come_late_or_on_a_429_cost_little(enforce, window, settings):
+    provider = Provider(rpm=300, latency=20, enforce=enforce, window=window, busy=True)
+    trial = simulate(provider, rows=600, preset="openai", **settings)
+    assert trial.seconds < (120 + 20) * 1.06

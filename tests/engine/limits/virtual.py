@@ -14,6 +14,7 @@ from evaluator.core.calls import Cause, Failure, Reply, Usage, request_bytes
 from evaluator.core.request import ModelConfig, Request
 from evaluator.engine import lane
 from evaluator.engine.backends import base
+from evaluator.engine.backends.deadlines import Deadlines
 from evaluator.engine.backends.model import advice
 from evaluator.engine.budget import Budget
 from evaluator.engine.context import RunContext
@@ -26,6 +27,7 @@ from evaluator.providers.settings import ProviderSettings
 from evaluator.store.status import LaneStatus
 
 TRIP = 0.002  # seconds, one way, and as much again of jitter
+WORK, LAG = 0.001, 0.1  # seconds
 
 
 class _Jumping(selectors.SelectSelector):
@@ -54,14 +56,21 @@ def run_virtually(coroutine):
 
 
 class Provider:
-    """Enforces the fake's quotas. `script(row)` may give a failure, or the seconds of a reply."""
+    """Enforces the fake's quotas. `script(row)` may give a failure, or the seconds of a reply.
 
-    def __init__(self, script=None, *, latency=0.2, output=0, parallel=None, seed=0, **limits):
+    On a `busy` machine each call takes its turn on a processor, and a 429 is up to `LAG` late.
+    """
+
+    def __init__(
+        self, script=None, *, latency=0.2, output=0, parallel=None, busy=False, seed=0, **limits
+    ):
+        self._is_busy, self._free_at = busy, 0
         self.script, self.latency, self.output = script, latency, output
         self.chance = random.Random(seed)
         self.set_quota(**limits)
         self._slots = asyncio.Semaphore(parallel) if parallel else nullcontext()
         self._epoch = self.chance.uniform(0, 60)  # where the fixed windows start
+        self.first_window_ends = 60 - self._epoch
         self.accepted, self.refused, self.answered = [], [], []  # times, and the first with more
         self.active = self.peak = 0
 
@@ -74,12 +83,17 @@ class Provider:
         return sum(chosen) if tokens else len(chosen)
 
     async def send(self, wire, messages):
+        deadline, outcome = wire.deadlines.start(), None
         try:
-            async with asyncio.timeout(wire.timeout):
-                await asyncio.sleep(TRIP * (1 + self.chance.random()))
-                return await self._serve(wire, messages[0])
+            async with deadline:
+                self._free_at = max(self._free_at, now()) + WORK * self._is_busy
+                await asyncio.sleep(self._free_at - now() + TRIP * (1 + self.chance.random()))
+                outcome, headers = await self._serve(wire, messages[0])
+                return outcome, headers
         except TimeoutError:
             return Failure(Cause.TIMEOUT, "too slow"), None
+        finally:
+            wire.deadlines.end(deadline, replied=isinstance(outcome, Reply))
 
     async def _serve(self, wire, message):
         rules, prompt = self.quota, len(message["content"]) // 4
@@ -87,6 +101,8 @@ class Provider:
         headers = headers if rules.rpm or rules.tpm else None
         if refusal := self._gate.admit(prompt, wire.max_output, now() + self._epoch):
             self.refused.append(now())
+            if self._is_busy:
+                await asyncio.sleep(LAG * self.chance.uniform(0.5, 1))
             return Failure(Cause.RATE_LIMIT, "slow down", 429, refusal.retry_after), headers
         result = self.script(message["row"]) if self.script else None
         if isinstance(result, Failure):
@@ -110,7 +126,8 @@ class Backend(base.Backend):
 
     def __init__(self, name, endpoint, provider, cap):
         self.name, self.limits, self._provider = name, LaneLimits.of(endpoint, name), provider
-        self._wire = SimpleNamespace(model=name, max_output=cap, timeout=endpoint.settings.timeout)
+        deadlines = Deadlines(endpoint.settings.timeout, queues=endpoint.may_queue)
+        self._wire = SimpleNamespace(model=name, max_output=cap, deadlines=deadlines)
         self._model = SimpleNamespace(name=name, own_name=name, endpoint=endpoint)
 
     async def open(self, resources, tasks):
