@@ -2,6 +2,7 @@
 
 The share is of the quota's rate, from the first request on. Where the share after the limiter's
 first window is lower, that one counts: a slow start costs, and an opening burst earns nothing.
+A fixed window of a minute ends by the limiter's own clock, and the two whole ones after it count.
 """
 
 import argparse
@@ -26,9 +27,9 @@ LIMITERS = {
     for enforce in ("bucket", "sliding", "fixed")
 }
 # What the run has to go by, with the least share and the most 429s that it is held to.
-GOALS = {"told": (97, 0), "headers": (97, 1), "retry-after": (85, 5), "bare 429s": (85, 5)}
+GOALS = {"told": (97, 0), "headers": (97, 1), "retry-after": (90, 5), "bare 429s": (90, 5)}
 _TOKENS_A_CALL = 100  # on average
-_STAGGER = 10  # seconds between cases: a minute's quota can go in an opening rush that needs a core
+_STAGGER = 7  # seconds between cases, since a start needs a core
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,16 @@ class Case:
     limiter: str
     knows: str
     quota: str
+
+    @property
+    def windows(self) -> int:
+        """How many it runs for at least. A limit that is not known takes one to find."""
+        return 2 if self.knows in ("told", "headers") else 3
+
+    @property
+    def has_rush(self) -> bool:
+        """Whether a minute's quota goes in the first seconds."""
+        return self.windows == 3 and LIMITERS[self.limiter]["window"] == 60
 
 
 @contextmanager
@@ -51,7 +62,8 @@ def running(job: Job, settings: dict[str, Any]) -> Iterator[subprocess.Popen[byt
 def measure_quota(case: Case, seconds: float) -> dict[str, object]:
     quota, limiter = QUOTAS[case.quota], LIMITERS[case.limiter]
     window, per_second = float(str(limiter["window"])), sum(quota.values()) / 60
-    seconds = max(seconds, 3 * window)
+    # At 300 a minute, the few 429s that find the limit would be a large share of a short run.
+    seconds = max(seconds * (2 if case.quota == "300 rpm" else 1), case.windows * window)
     used: list[tuple[float, int]] = []
 
     def script(request: Request) -> Answer:
@@ -70,11 +82,15 @@ def measure_quota(case: Case, seconds: float) -> dict[str, object]:
                     raise RuntimeError(f"{case} ended early, with exit code {run.returncode}")
                 time.sleep(0.25)
 
-    def share_from(start: float) -> float:
-        amount = sum(n for at, n in used if start <= at - used[0][0] < seconds)
-        return 100 * amount / (per_second * (seconds - start))
+    def share_of(start: float, end: float) -> float:
+        amount = sum(n for at, n in used if start <= at - used[0][0] < end)
+        return 100 * amount / (per_second * (end - start))
 
-    share, refused = min(share_from(0), share_from(window)), 100 * fake.refused / fake.calls
+    later = window, seconds
+    if case.limiter == "fixed 60 s":
+        first_end = -used[0][0] % window
+        later = first_end, first_end + seconds - window
+    share, refused = min(share_of(0, seconds), share_of(*later)), 100 * fake.refused / fake.calls
     least, most = GOALS[case.knows]
     return {
         "quota": case.quota,
@@ -112,11 +128,19 @@ def measure_concurrency(concurrency: int, latency: float) -> str:
     )
 
 
+def _spread_out(cases: list[Case]) -> list[Case]:
+    """Put two others after each case with a rush, so that no two rushes want a core at once."""
+    rushes, others = [c for c in cases if c.has_rush], [c for c in cases if not c.has_rush]
+    for index, case in enumerate(rushes):
+        others.insert(3 * index, case)
+    return others
+
+
 def _options() -> argparse.Namespace:
     parser = harness.parser("quota", __doc__, repeats=1)
     add = parser.add_argument
-    add("--seconds", type=float, default=60, help="of each case, and three windows at least")
-    add("--parallel", type=harness.positive, default=12, help="cases that run side by side")
+    add("--seconds", type=float, default=30, help="of a case at least; twice that at 300 rpm")
+    add("--parallel", type=harness.positive, default=24, help="the most cases side by side")
     add("--only", nargs="+", default=[], metavar="TEXT", help="cases that have all these words")
     return parser.parse_args()
 
@@ -126,12 +150,12 @@ def main() -> None:
     only = ["300 rpm", "bucket 1 s"] if options.tiny else options.only
     every = itertools.product(LIMITERS, GOALS, QUOTAS)
     cases = [Case(*each) for each in every if all(word in " ".join(each) for word in only)]
-    seconds = 3 if options.tiny else options.seconds
+    seconds = 1.5 if options.tiny else options.seconds
     with ThreadPoolExecutor(options.parallel) as pool:
         started = []
-        for case in cases * options.repeats:
+        for case in _spread_out(cases) * options.repeats:
             started.append(pool.submit(measure_quota, case, seconds))
-            time.sleep(0 if options.tiny or len(started) >= options.parallel else _STAGGER)
+            time.sleep(0 if options.tiny else _STAGGER)
         rows = [each.result() for each in started]
     widths = [(50, 0.2)] if options.tiny else [(500, 1.0), (5000, 5.0)]
     notes = [

@@ -16,7 +16,7 @@ NAMES = [file.stem for file in sorted(ROOT.glob("bench/*.py")) if "publish(" in 
 @pytest.mark.real
 @pytest.mark.parametrize("name", sorted(set(NAMES) - {"harness"}))
 def test_a_benchmark_prints_a_table_and_writes_its_results(name, tmp_path):
-    if name in ("cluster", "peers") and (reason := obstacle()):
+    if name in ("cluster", "latency", "peers") and (reason := obstacle()):
         pytest.skip(reason)
     file = tmp_path / "results.json"
     command = [sys.executable, "-m", f"bench.{name}", "--tiny", "--json", file]
