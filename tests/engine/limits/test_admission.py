@@ -209,6 +209,21 @@ def test_a_lane_widens_without_waiting_for_slow_replies(settings, most):
     assert trial.seconds < 20 * most
 
 
+@pytest.mark.parametrize("is_configured", [True, False])
+def test_a_quota_is_filled_amid_slow_replies_and_stray_failures(is_configured):
+    chance = random.Random(0)
+    failures = [Failure(Cause.RATE_LIMIT, "busy", 429)] + [Failure(Cause.SERVER, "down", 503)] * 5
+
+    def script(row):
+        if chance.random() < 0.02:
+            return chance.choice(failures)
+        return 20 * chance.lognormvariate(0, 0.6)
+
+    provider = Provider(script, rpm=400, limit_headers=not is_configured, busy=True)
+    simulate(provider, seconds=120, preset="deepseek", **{"rpm": 400} if is_configured else {})
+    assert share(provider, 400, 0, 120) > 0.95
+
+
 def test_an_unknown_server_gets_a_bounded_number_of_calls_before_it_replies():
     provider = Provider(latency=100)
     simulate(provider, seconds=99)
