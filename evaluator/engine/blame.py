@@ -119,7 +119,8 @@ class Blame:
     def _blame_row(self, refusal: Refusal) -> None:
         request, failure, _, latency = refusal
         if _may_be_the_rows(failure) or request.key in self._asked_twice:
-            self._context.store(request, failure._replace(is_final=True), self._priced, latency)
+            failure = failure._replace(is_final=not _is_the_accounts(failure))
+            self._context.store(request, failure, self._priced, latency)
         else:  # such as a stray 404 from one host of many
             self._asked_twice.add(request.key)
             self._context.schedule.again(request.callee.lane, request.key)

@@ -79,6 +79,14 @@ def test_many_bad_rows_among_good_ones_all_fail_and_park_nothing(lab, batch):
     assert lab.new_calls(batch=batch) == 0
 
 
+def test_a_row_that_the_credit_does_not_cover_is_asked_again_by_the_next_run(lab):
+    lab.script = lambda request: Fault(402) if number_in(request) == 7 else right_answer(request)
+    lab.sweep(100, lab={"concurrency": 1})
+    assert statuses(lab.run()).count("scored") == 99
+    lab.script = right_answer
+    assert lab.new_calls() == 1
+
+
 def test_a_wrong_key_costs_a_few_calls_and_no_row(lab):
     lab.script = lambda request: Fault(401)
     lab.sweep(500)
