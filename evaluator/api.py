@@ -5,6 +5,7 @@ Heavy modules are imported where they are used, so that reading a run never load
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from os import PathLike, fspath
@@ -108,7 +109,9 @@ def run_watched(
         with showing_progress(shown=progress) as show:
             start.send_blocking(show)
         start.finish()
-    del start  # or the log's index would be in memory twice
+    # Or the log's index would be in memory twice. The engine's parts refer to each other.
+    del start
+    gc.collect()
     return Run(path)
 
 

@@ -1,6 +1,7 @@
 """A stored reply is never bought again, and a crash repeats only the calls that were in flight."""
 
 import asyncio
+import gc
 import json
 import random
 import shutil
@@ -11,6 +12,7 @@ import pytest
 
 import evaluator
 from evaluator.fake import Answer, Fault
+from evaluator.store.log import Log
 from tests.lab import number_in, right_answer, wait_until
 
 RESULTS = ("complete", "results", "comparisons", "families", "slices")
@@ -248,3 +250,16 @@ def test_a_second_interrupt_does_not_wait_for_calls_in_flight(lab):
     process.send_signal(signal.SIGINT)
     assert process.wait(timeout=60) == 130
     assert lab.log() == []
+
+
+def test_a_finished_start_leaves_no_second_index_in_memory(lab):
+    def open_logs():
+        return sum(type(each) is Log for each in gc.get_objects())
+
+    lab.sweep(5)
+    gc.collect()
+    gc.disable()
+    lab.callback(gc.enable)
+    before, run = open_logs(), lab.run()
+    assert run.complete
+    assert open_logs() - before == 2  # of calls and of scores
