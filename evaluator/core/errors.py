@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from pathlib import Path
 
 _MAX_NAMES_LISTED = 20
 
@@ -47,6 +48,18 @@ def one_line(error: Exception) -> str:
 def missing_extra(extra: str, purpose: str) -> InputError:
     """The error for an extra that is not installed, with the command that installs it."""
     return InputError(
-        f'{purpose} needs the "{extra}" extra. In a clone, run: pip install ".[{extra}]". '
-        f'Without one: pip install "batch-evaluator[{extra}] @ git+URL", with the project\'s URL.'
+        f'{purpose} needs the "{extra}" extra. Install it with: '
+        f'pip install "batch-evaluator[{extra}] @ {_installed_from()}"'
     )
+
+
+def _installed_from() -> str:
+    """The URL that this copy was installed from. The project is not on PyPI."""
+    import json
+    from importlib import metadata
+
+    for installed in metadata.distributions(name="batch-evaluator"):
+        if record := installed.read_text("direct_url.json"):
+            origin = json.loads(record)
+            return f"git+{origin['url']}" if "vcs_info" in origin else str(origin["url"])
+    return Path(__file__).parents[2].as_uri()

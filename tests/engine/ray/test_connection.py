@@ -24,7 +24,7 @@ def refused(lab, monkeypatch):
 
 def test_a_missing_extra_is_named_with_its_command(refused, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
-    assert 'pip install "batch-evaluator[ray]' in refused("local")
+    assert 'pip install "batch-evaluator[ray] @ file:///' in refused("local")
 
 
 @pytest.mark.parametrize("address", ["", "locl", "ray://127.0.0.1:1", "127.0.0.1:x", "[::1"])
