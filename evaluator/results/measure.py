@@ -148,10 +148,11 @@ class Measure:
 
     def left_out(self, status: NDArray[np.uint8]) -> NDArray[np.bool_]:
         """Say which rows the settings leave out, given their statuses."""
-        skipped = np.zeros(len(Status), bool)
-        skipped[Status.UNPARSED : Status.FAILED] = self.settings.unanswered == "skip"
-        skipped[Status.FAILED :] = self.settings.failed == "skip"
-        return skipped[status]
+        is_lacking = status >= Status.FAILED.value
+        is_unanswered = ~is_lacking & (status != Status.SCORED.value)
+        return (is_lacking & (self.settings.failed == "skip")) | (
+            is_unanswered & (self.settings.unanswered == "skip")
+        )
 
     def values(self, cells: Sequence[int], fill: float = np.nan) -> Floats:
         """Each item's score over these cells, or NaN. Left-out rows score `fill`."""

@@ -63,7 +63,7 @@ class Suspects:
         yield from self._in_rows()
         for variant, hashed in hashes:
             part = ("prompts", variant.prompt)
-            if self._rows > 1 and hashed and hashed[KEY_BYTES:] == hashed[:-KEY_BYTES]:
+            if self._rows > 1 and hashed and hashed.count(hashed[:KEY_BYTES]) == self._rows:
                 yield part, "is the same for every row. To fill in a column, write {{ column }}."
             yield from self._single_braces(part, variant.solver.templates if variant.solver else ())
         for scorer in scorers:

@@ -7,7 +7,7 @@ the data shows before any call. Arrays here are indexed by *rank*, an item's pos
 import logging
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -108,9 +108,8 @@ class CompiledTask:
             [(each.name, each.settings.model_dump(exclude=_HOW_IT_RUNS)) for each in self.scorers],
             [model.recorded for model in sweep.models_of(self.settings) if model.recorded],
         )
-        arrays = cache.get(f"prompts-{self.fingerprint}", lambda: self._render_all(warn))
-        self._hashes = [each.data for each in arrays["hashes"]]
-        self.prompt_bytes: NDArray[np.uint32] = arrays["bytes"]  # by variant and rank
+        self._rendered = partial(cache.get, f"prompts-{self.fingerprint}")
+        arrays = self._rendered(partial(self._render_all, warn))
         # By column: its values, and which one each rank has.
         self.slices: dict[str, tuple[list[str], NDArray[np.int16]]] = {
             column: (labels, codes)
@@ -121,6 +120,11 @@ class CompiledTask:
 
     def __len__(self) -> int:
         return len(self.positions)
+
+    @property
+    def prompt_bytes(self) -> NDArray[np.uint32]:
+        """The size of each first request, by variant and rank."""
+        return self._first_calls["bytes"]
 
     def names(self, row: Row, chosen: Names) -> Names:
         """What templates see beside the row's columns, for one choice of vars."""
@@ -162,6 +166,15 @@ class CompiledTask:
         context = np.array(halves(cell.configs[repeat][0].context), np.uint64)
         keys: NDArray[np.uint64] = messages ^ context
         return keys
+
+    @cached_property
+    def _first_calls(self) -> Arrays:
+        """Loaded when first used: a report on a finished run needs no key."""
+        return self._rendered(partial(self._render_all, warn=False))
+
+    @cached_property
+    def _hashes(self) -> list[memoryview]:
+        return [each.data for each in self._first_calls["hashes"]]
 
     def _compile(self, sweep: Sweep, pins: Pins) -> None:
         task, part = self.settings, ("", "")

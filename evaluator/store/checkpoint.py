@@ -40,7 +40,7 @@ class Checkpoint:
         except OSError:
             return
 
-    def append(self, entries: bytes) -> None:
+    def append(self, entries: bytes | bytearray) -> None:
         """Add the entries of lines that have reached the disk."""
         self.path.parent.mkdir(exist_ok=True)
         with self.path.open("ab") as file:
@@ -56,6 +56,6 @@ class Checkpoint:
                 self._sound_bytes += _HEADER.size + len(block)
                 self.indexed_bytes = indexed
 
-    def _checksum(self, entries: bytes, indexed: int) -> int:
+    def _checksum(self, entries: bytes | bytearray, indexed: int) -> int:
         """Covers where the block starts, so that it is worthless without the ones before it."""
         return zlib.crc32(entries, zlib.crc32(self.indexed_bytes.to_bytes(8) + indexed.to_bytes(8)))

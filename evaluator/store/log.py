@@ -71,7 +71,9 @@ class Log:
             for segment, own in groupby(lines, key=lambda line: line[0]):
                 try:
                     segment.sync()
-                    segment.checkpoint.append(b"".join(entry for _, entry in own))
+                    first, *others = (entry for _, entry in own)
+                    # A segment that had no checkpoint is one large piece, not worth copying.
+                    segment.checkpoint.append(b"".join([first, *others]) if others else first)
                 except OSError as error:
                     self._refuse(error)
 
@@ -91,7 +93,9 @@ class Log:
                 self._writer = self._writer and self._segments[-1].file
 
     def line(self, line_id: int) -> Line:
-        segment = next(s for s in reversed(self._segments) if s.first_line_id <= line_id)
+        for segment in reversed(self._segments):
+            if segment.first_line_id <= line_id:
+                break
         path, (offset, length) = segment.path, self.index.locate(line_id)
         if segment.file is None:
             data = self._readers.read(path, length, offset)
