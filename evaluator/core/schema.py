@@ -3,7 +3,14 @@
 from collections.abc import Callable
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationInfo, WrapSerializer, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationInfo,
+    WrapSerializer,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from evaluator.core.errors import unknown
@@ -17,6 +24,18 @@ def stored_as(stand_in: Callable[[Any], Any]) -> WrapSerializer:
     return WrapSerializer(
         lambda value, dump, info: dump(stand_in(value) if info.context == STORED else value)
     )
+
+
+def text_means(field: str, section: Any) -> BeforeValidator:
+    """Let a section be written as just the text of its main field."""
+    return BeforeValidator(
+        lambda given: {field: given} if isinstance(given, str) else given,
+        json_schema_input_type=str | section,
+    )
+
+
+def listed(given: Any) -> Any:
+    return given if isinstance(given, list | tuple) else [given]
 
 
 class Section(BaseModel):

@@ -175,7 +175,7 @@ def _may_have_changed(run: OpenRun, task: CompiledTask, table: Table) -> NDArray
 
 def _as_numbers(score: Score, scores: Scores) -> tuple[int, float, int, int, float]:
     """A row's status, value, answer, target and flips. Its texts are noted in `scores`."""
-    status, value, extracted, note, target, flipped = score
+    status, value, extracted, note, target, flipped, _, _ = score
     if (
         note
         and status == Status.FAILED

@@ -8,7 +8,8 @@ from typing import Any
 
 from evaluator.core.request import ModelConfig, merged_params, revision_of
 from evaluator.solvers.recorded import RecordedSolver
-from evaluator.sweep.settings import Model, Sweep, Task, given
+from evaluator.sweep.model_settings import Model
+from evaluator.sweep.settings import Sweep, Task, given
 from evaluator.trial.protocols import Solver
 
 RECORDED_PROMPT = "recorded"  # stands in when every model is recorded and no prompt is given
@@ -57,15 +58,17 @@ def make_variants(task: Task, solvers: Mapping[str, Solver | None]) -> list[Prom
 def make_cells(
     sweep: Sweep, task: Task, variants: list[PromptVariant], weights: Mapping[str, str]
 ) -> list[Cell]:
+    repeats = sweep.repeats_of(task)
+
     def cell(number: int, model: Model, variant: PromptVariant, point: dict[str, Any]) -> Cell:
         if model.model is None or variant.solver is None:
             recorded = RecordedSolver(model.recorded or "", variant.solver)
-            return Cell(number, model.label, variant, point, recorded, [[]] * sweep.repeats)
+            return Cell(number, model.label, variant, point, recorded, [[]] * repeats)
         params = merged_params(given(sweep.params), given(task.params), point, given(model.params))
         revision = revision_of(model.model, model.revision, weights)
         configs = [
             variant.solver.configs(ModelConfig(model.model, revision, params, repeat))
-            for repeat in range(sweep.repeats)
+            for repeat in range(repeats)
         ]
         return Cell(number, model.label, variant, point, variant.solver, configs)
 

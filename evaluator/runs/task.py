@@ -46,7 +46,7 @@ _SUBJECTS = {
     "let": "`let` ",
 }
 
-_HOW_IT_RUNS = {"function", "timeout", "concurrency"}  # of a scorer
+_CHANGES_NO_SCORE = {"function", "timeout", "concurrency", "metrics"}  # of a scorer's settings
 
 
 class TrialRef(NamedTuple):
@@ -84,7 +84,8 @@ class CompiledTask:
         sweep = manifest.sweep
         assert sweep is not None
         self.settings = sweep.tasks[number]
-        self.name, self.number, self.repeats = self.settings.name or "", number, sweep.repeats
+        self.name, self.number = self.settings.name or "", number
+        self.repeats = sweep.repeats_of(self.settings)
         self.items, self._at, self._record = items, at, manifest.tasks[self.name]
         self.positions, self.clusters = seeded_order(
             items.clusters, sweep.seed, self.settings.limit
@@ -92,7 +93,7 @@ class CompiledTask:
         positions = self.positions.data
         # All of an item's cells are visited in a row, so one item is cache enough.
         self.item: Callable[[int], Item] = lru_cache(1)(lambda rank: items[positions[rank]])
-        self._compile(sweep, Pins(manifest.weights, self._record.functions))
+        self._compile(sweep, Pins(manifest.weights, self._record.functions, self._record.arguments))
         self.shape = (len(self.cells), len(self), self.repeats)
         if np.prod(self.shape) > _MAX_TRIALS:
             raise at.error(
@@ -105,7 +106,7 @@ class CompiledTask:
             [RENDERER_VERSION, items.name, sweep.seed],
             self._record.model_dump(include={"examples", "hides_own_example"}),
             self.settings.model_dump_json(include={"prompts", "vars", "let", "slices", "limit"}),
-            [(each.name, each.settings.model_dump(exclude=_HOW_IT_RUNS)) for each in self.scorers],
+            [(s.name, s.settings.model_dump(exclude=_CHANGES_NO_SCORE)) for s in self.scorers],
             [model.recorded for model in sweep.models_of(self.settings) if model.recorded],
         )
         self._rendered = partial(cache.get, f"prompts-{self.fingerprint}")

@@ -19,8 +19,8 @@ from evaluator.scoring.reading.verdicts import (
     read_verdict,
     verdict_schema,
 )
+from evaluator.sweep.prompt_settings import Prompt
 from evaluator.sweep.scorers import Judge
-from evaluator.sweep.settings import Prompt
 from evaluator.trial.chat import STAND_IN, ChatTemplate
 from evaluator.trial.protocols import Names, Pins, Scorer, Steps, Transcript, Trial
 from evaluator.trial.reasoning import without_reasoning

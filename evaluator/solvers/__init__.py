@@ -2,7 +2,7 @@
 
 from pkgutil import resolve_name
 
-from evaluator.sweep.settings import Prompt
+from evaluator.sweep.prompt_settings import Prompt
 from evaluator.trial.protocols import Solver
 
 

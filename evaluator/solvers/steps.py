@@ -7,7 +7,7 @@ from evaluator.core.key import hash_messages
 from evaluator.core.request import Request
 from evaluator.core.rows import Row
 from evaluator.core.templates import TemplateError
-from evaluator.sweep.settings import Prompt
+from evaluator.sweep.prompt_settings import Prompt
 from evaluator.trial.chat import ChatTemplate
 from evaluator.trial.protocols import Names, Solver, Steps, Transcript, Trial
 from evaluator.trial.reasoning import without_reasoning

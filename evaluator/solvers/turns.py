@@ -5,7 +5,7 @@ from evaluator.core.request import Request
 from evaluator.core.rows import Row
 from evaluator.core.templates import TemplateError
 from evaluator.solvers.steps import StepsSolver
-from evaluator.sweep.settings import MessageTemplate, Prompt
+from evaluator.sweep.prompt_settings import MessageTemplate, Prompt
 from evaluator.trial.chat import STAND_IN
 from evaluator.trial.protocols import Names, Trial
 

@@ -17,11 +17,13 @@ from evaluator.core.wording import counted
 from evaluator.data.settings import FileData
 from evaluator.providers.settings import Parameters
 from evaluator.sweep.builtins import task_files
+from evaluator.sweep.model_settings import Model, check_model_name
 from evaluator.sweep.options import RunOptions
 from evaluator.sweep.origin import SourceLocation
+from evaluator.sweep.prompt_settings import Prompt
 from evaluator.sweep.prompts import inline
 from evaluator.sweep.scorers import Judge, Python
-from evaluator.sweep.settings import Examples, Model, Prompt, Sweep, Task, check_model_name, given
+from evaluator.sweep.settings import Examples, Sweep, Task, given
 from evaluator.usercode.functions import anchored
 
 SweepLike: TypeAlias = str | PathLike[str] | Mapping[str, Any] | Sweep
@@ -183,7 +185,7 @@ def _overridden(sweep: Sweep, options: RunOptions) -> Sweep:
             f"--data replaces the data of one task, and this sweep has {len(sweep.tasks)}. "
             "Set each in the sweep file: {use: NAME, data: FILE}."
         )
-    for_tasks = _checked_options(Task, options, ["limit", "data"])
+    for_tasks = _checked_options(Task, options, ["limit", "data", "repeats"])
     for_tasks |= {"models": None} if names else {}
     written = dict(options.get("params") or {})
     params = given(SourceLocation("--param", Path()).validate(Parameters, written))
@@ -221,9 +223,9 @@ def _check(sweep: Sweep, origin: SourceLocation) -> None:
                 raise origin.at(section, number).error(
                     f'two {section} are called "{name}". Give one a `name` of its own.'
                 )
-    if (sweep.report.pass_at or 0) > sweep.repeats:
+    if (sweep.report.pass_at or 0) > (fewest := min(map(sweep.repeats_of, sweep.tasks))):
         raise origin.at("report", "pass_at").error(
-            f"pass_at is above the number of repeats, {sweep.repeats}. Lower it, or raise repeats."
+            f"pass_at is above the number of repeats, {fewest}. Lower it, or raise repeats."
         )
     models = {model.label: model for model in sweep.models}
     for number, task in enumerate(sweep.tasks):
@@ -232,10 +234,11 @@ def _check(sweep: Sweep, origin: SourceLocation) -> None:
             raise at.at("models").error(unknown("model", name, models))
         axes = [sweep.models_of(task), task.prompts, *task.vars.values(), *sweep.grid.values()]
         cells = prod(len(axis) or 1 for axis in axes)
-        if cells > _MAX_CELLS or cells * sweep.repeats > _MAX_TRIALS_AN_ITEM:
+        repeats = sweep.repeats_of(task)
+        if cells > _MAX_CELLS or cells * repeats > _MAX_TRIALS_AN_ITEM:
             raise at.error(
                 f'task "{task.name}" has {counted(cells, "cell")} (models x prompts x vars x grid '
-                f"points) and {counted(sweep.repeats, 'repeat')}. The limits are {_MAX_CELLS:,} "
+                f"points) and {counted(repeats, 'repeat')}. The limits are {_MAX_CELLS:,} "
                 f"cells, and {_MAX_TRIALS_AN_ITEM:,} for cells x repeats. Lower them."
             )
         _check_distinct(task.vars, at, "vars")

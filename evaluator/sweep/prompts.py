@@ -6,7 +6,7 @@ from evaluator.core.errors import InputError, unknown
 from evaluator.data.text import read_text
 from evaluator.sweep.builtins import prompt_files
 from evaluator.sweep.origin import SourceLocation
-from evaluator.sweep.settings import MessageTemplate, Prompt
+from evaluator.sweep.prompt_settings import MessageTemplate, Prompt
 
 
 def inline(prompt: Prompt, origin: SourceLocation, reading: tuple[Path, ...] = ()) -> Prompt:

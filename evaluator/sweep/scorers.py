@@ -6,8 +6,9 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BeforeValidator, Field
 
-from evaluator.core.schema import Section, stored_as
+from evaluator.core.schema import Section, listed, stored_as
 from evaluator.core.text import label_key
+from evaluator.sweep.metric_settings import Metric
 from evaluator.usercode.functions import function_name
 
 
@@ -51,6 +52,8 @@ class ScorerBase(Section):
     extract: Extract | None = None
     aggregate: Literal["mean", "all"] = "mean"
     """With `all`, a cluster is right only if all its rows are."""
+    metrics: Annotated[list[Metric], BeforeValidator(listed)] = Field(default_factory=list)
+    """Further figures from the same scores: pass@K, majority or macro_f1."""
 
     @property
     def models(self) -> list[str]:
@@ -101,6 +104,22 @@ class Recall(ScorerBase):
     type: Literal["recall"]
     target: Any
     """The things to name: a list of alias lists."""
+
+
+class Bleu(ScorerBase):
+    type: Literal["bleu"]
+    target: Any
+    """The reference translation, or a list of them."""
+    tokenize: str | None = None
+    """One of sacrebleu's tokenizers. Chinese needs `zh`."""
+
+
+class Chrf(ScorerBase):
+    type: Literal["chrf"]
+    target: Any
+    """The reference translation, or a list of them."""
+    tokenize: str | None = None
+    """Has no effect, since chrF counts characters. It lets `bleu` and `chrf` share settings."""
 
 
 class Judge(ScorerBase):
@@ -164,5 +183,6 @@ class Python(ScorerBase):
 
 
 ScorerSettings: TypeAlias = Annotated[
-    Exact | Contains | Number | Choice | F1 | Recall | Judge | Python, Field(discriminator="type")
+    Exact | Contains | Number | Choice | F1 | Recall | Bleu | Chrf | Judge | Python,
+    Field(discriminator="type"),
 ]

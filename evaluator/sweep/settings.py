@@ -1,39 +1,23 @@
 """What a sweep file can say. The JSON Schema for editors is made from these classes."""
 
-import re
 from os import PathLike, fspath
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import (
     BeforeValidator,
-    Discriminator,
     Field,
-    Tag,
     ValidationInfo,
-    WithJsonSchema,
     field_validator,
 )
 
-from evaluator.core.schema import Section, stored_as
+from evaluator.core.schema import Section, listed, stored_as, text_means
 from evaluator.data.settings import FileData, HubData
-from evaluator.providers.presets import PRESETS
 from evaluator.providers.settings import Parameters, PriceSettings, ProviderSettings
+from evaluator.sweep.model_settings import Model
+from evaluator.sweep.prompt_settings import PromptOrText
 from evaluator.sweep.scorers import Function, ScorerSettings
 
-
-def _text_means(field: str, section: Any) -> BeforeValidator:
-    """Let a section be written as just the text of its main field."""
-    return BeforeValidator(
-        lambda given: {field: given} if isinstance(given, str) else given,
-        json_schema_input_type=str | section,
-    )
-
-
-def _listed(given: Any) -> Any:
-    return given if isinstance(given, list | tuple) else [given]
-
-
-_ONE_OR_MORE = BeforeValidator(_listed, json_schema_input_type=str | float | bool | list[Any])
+_ONE_OR_MORE = BeforeValidator(listed, json_schema_input_type=str | float | bool | list[Any])
 
 
 def _source(given: Any, info: ValidationInfo) -> Any:
@@ -49,18 +33,6 @@ def _named(source: Any) -> Any:
     return source if is_named else FileData(file="rows given from Python")
 
 
-def check_model_name(model: str) -> str:
-    provider, _, name = model.partition("/")
-    if not provider or not name:
-        raise ValueError(f'"{model}" names no provider. Write provider/model, as in openai/{model}')
-    for second in re.finditer(r"\s+([\w-]+)/", name):
-        # A path may have spaces in it, as in local/My Models/a.gguf.
-        in_path = name[0] in "/.~" or (provider == "local" and second[1] not in PRESETS)
-        if not in_path or name[: second.start()].endswith(".gguf"):
-            raise ValueError(f'"{model}" looks like two models. Put a comma before "{second[1]}/"')
-    return model
-
-
 # A file, a Hub dataset, or the rows themselves.
 Source: TypeAlias = Annotated[
     Any,
@@ -70,76 +42,6 @@ Source: TypeAlias = Annotated[
     stored_as(_named),
 ]
 Axis: TypeAlias = Annotated[list[Any], Field(min_length=1), _ONE_OR_MORE]
-
-
-class Model(Section):
-    model: str | None = None
-    """provider/model, split at the first slash."""
-    name: str | None = None
-    """What reports call it."""
-    revision: Annotated[str, WithJsonSchema({"type": ["string", "number"]})] | None = None
-    """Any text that tells apart the weights behind one name. A new one means new calls."""
-    params: Parameters = Field(default_factory=lambda: Parameters.model_validate({}))
-    """This model's own parameters, which win over all others."""
-    recorded: str | None = None
-    """A template for replies that are already in the data. No calls are made."""
-
-    def check(self) -> None:
-        if (self.model is None) == (self.recorded is None):
-            raise ValueError("give either model or recorded")
-        if self.model is None and self.name is None:
-            raise ValueError("a recorded model needs a name")
-        if self.model is not None:
-            check_model_name(self.model)
-
-    @property
-    def label(self) -> str:
-        return self.name or self.model or ""
-
-
-class MessageTemplate(Section):
-    role: Literal["system", "developer", "user", "assistant"]
-    content: str
-
-
-Turn: TypeAlias = Annotated[
-    Annotated[MessageTemplate, Tag("message")] | Annotated[str, Tag("column")],
-    Discriminator(lambda given: "column" if isinstance(given, str) else "message"),
-]
-
-
-class Prompt(Section):
-    messages: (
-        Annotated[list[Turn], BeforeValidator(_listed, json_schema_input_type=str | list[Turn])]
-        | None
-    ) = None
-    """Chat messages. A bare `{{ column }}` stands for the list of messages that it holds."""
-    steps: list["PromptOrText"] | None = None
-    """Prompts asked in turn. Each sees the reply to the one before as `{{ reply }}`."""
-    turns: list[Turn] | None = None
-    """A conversation. A text is a user's turn, which the model answers, seeing all before it."""
-    file: str | None = None
-    """A text file with the template, or a YAML file with `messages` or `steps`."""
-    builtin: str | None = None
-    """One of the prompts that `evaluator list` shows."""
-    text: str | None = None
-    """One user message."""
-    example_reply: str | None = None
-    """Puts the task's examples before the last message, as chat turns with this answer."""
-
-    def check(self) -> None:
-        forms = [name for name in Prompt.model_fields if name != "example_reply"]
-        if sum(bool(getattr(self, name)) for name in forms) != 1:
-            others = ", ".join(name for name in forms if name != "text")
-            raise ValueError(f"give the prompt's text, or one of {others}")
-
-    @property
-    def form(self) -> str:
-        """The field that it is written in, which names its solver."""
-        return next(name for name, value in self if value and name != "example_reply")
-
-
-PromptOrText: TypeAlias = Annotated[Prompt, _text_means("text", Prompt)]
 
 
 class Examples(Section):
@@ -185,6 +87,12 @@ class Task(Section):
     """Run this task on only these of the sweep's models."""
     limit: int | None = Field(None, gt=0)
     """Rows to take, in the seeded order, rounded up to a whole cluster."""
+    repeats: int | None = Field(None, gt=0)
+    """In place of the sweep's."""
+    weight: float = Field(1, ge=0)
+    """In the models' mean over tasks. 0 leaves it out."""
+    headline: str | None = None
+    """The result that stands for the task. By default its first scorer's."""
 
 
 class ReportSettings(Section):
@@ -220,8 +128,8 @@ class EarlyStop(Section):
 class Sweep(Section):
     """Tasks x models x prompts x parameters x repeats."""
 
-    models: list[Annotated[Model, _text_means("model", Model)]] = Field(default_factory=list)
-    tasks: list[Annotated[Task, _text_means("use", Task)]] = Field(min_length=1)
+    models: list[Annotated[Model, text_means("model", Model)]] = Field(default_factory=list)
+    tasks: list[Annotated[Task, text_means("use", Task)]] = Field(min_length=1)
     params: Parameters = Field(default_factory=lambda: Parameters.model_validate({}))
     grid: dict[str, Axis] = Field(default_factory=dict)
     """Parameters to vary. Every combination is run."""
@@ -240,6 +148,9 @@ class Sweep(Section):
 
     def models_of(self, task: Task) -> list[Model]:
         return [model for model in self.models if not task.models or model.label in task.models]
+
+    def repeats_of(self, task: Task) -> int:
+        return task.repeats or self.repeats
 
     def called_models(self) -> list[str]:
         """Each provider/model that the sweep calls, judges included."""

@@ -7,7 +7,7 @@ from evaluator.core import jsonio
 from evaluator.core.calls import Message
 from evaluator.core.rows import Row
 from evaluator.core.templates import MissingName, Template, TemplateError, template
-from evaluator.sweep.settings import Prompt
+from evaluator.sweep.prompt_settings import Prompt
 
 STAND_IN = "(the reply)"  # for checking and sizing a prompt whose reply is not made yet
 _ROLES = ("system", "developer", "user", "assistant")

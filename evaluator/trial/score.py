@@ -1,5 +1,6 @@
 """What a scorer makes of a reply."""
 
+from collections.abc import Mapping
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -31,6 +32,8 @@ class Score(NamedTuple):
     note: str | None = None  # why there is no value
     target: str | None = None  # the right answer, as people are shown it
     flipped: float | None = None  # the share of judges whose verdict changed with the order
+    parts: Mapping[str, float | None] | None = None  # further scores, reported as SCORER/NAME
+    vote: str | None = None  # equal for equal answers, where `extracted` is not
 
 
 class ScoringError(Exception):

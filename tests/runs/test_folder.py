@@ -9,7 +9,7 @@ import evaluator
 from evaluator import InputError
 from evaluator.fake import Answer, Fault
 from evaluator.runs.task import TrialRef
-from evaluator.sweep.settings import Model
+from evaluator.sweep.model_settings import Model
 from tests.lab import number_in, right_answer
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from evaluator.core.errors import InputError
-from evaluator.sweep.settings import check_model_name
+from evaluator.sweep.model_settings import check_model_name
 
 
 @pytest.mark.parametrize(
