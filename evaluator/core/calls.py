@@ -1,30 +1,13 @@
-"""What a call to a model sends and what comes back, the same for every provider.
+"""A call's parameters and what comes back, the same for every provider.
 
 Values that are built once per call are named tuples: frozen, and cheaper than dataclasses.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import Enum, StrEnum, auto
-from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypedDict
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
-
-class Message(TypedDict):
-    role: str  # system, developer, user or assistant
-    content: str
-
-
-BYTES_PER_TOKEN = 4  # a first guess, until a provider has counted
-_FRAME_BYTES = 16  # more than any chat template spends in tokens on one message's frame
-
-
-def request_bytes(messages: list[Message]) -> int:
-    """The size of a request. No tokenizer makes more tokens than this of it."""
-    size = 0
-    for message in messages:
-        text = message["content"]
-        size += _FRAME_BYTES + len(text if text.isascii() else text.encode(errors="replace"))
-    return size
-
+from evaluator.core.messages import ToolCall
 
 # Under our own names (max_tokens, temperature, ...). An unset parameter is absent, never None.
 Params: TypeAlias = Mapping[str, Any]
@@ -52,6 +35,10 @@ class Reply(NamedTuple):
     reasoning: str = ""
     version: str | None = None  # the model that the reply says it came from
     value: Any = None  # what a function returned, as JSON
+    tool_calls: Sequence[ToolCall] = ()
+    # A turn with tool calls in the provider's own form, where the next call must carry signatures.
+    native: Any = None
+    logprobs: list[dict[str, Any]] | None = None  # for each token: token, logprob and top
 
 
 class Action(Enum):

@@ -11,14 +11,23 @@ from hashlib import blake2b
 from typing import Any
 
 from evaluator.core import jsonio
-from evaluator.core.calls import Message, Params
+from evaluator.core.calls import Params
+from evaluator.core.messages import Message
 
 KEY_BYTES = 16
 
 
 def hash_messages(messages: list[Message]) -> int:
-    pairs = [(message["role"], message["content"]) for message in messages]
-    return _hash(jsonio.dumps(pairs), b"messages/1")
+    pairs = [(message["role"], message["content"]) for message in messages if len(message) == 2]
+    if len(pairs) == len(messages):
+        return _hash(jsonio.dumps(pairs), b"messages/1")
+    return _hash(jsonio.dumps(list(map(_keyed, messages)), sort_keys=True), b"messages/2")
+
+
+def _keyed(message: Message) -> dict[str, Any]:
+    """A medium counts by its bytes and its position, and not by where it is kept."""
+    media = [(each["kind"], each["digest"], each["at"]) for each in message.get("media", ())]
+    return {**message, "media": media}
 
 
 def hash_context(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from evaluator.core.calls import Message
+from evaluator.core.messages import Message
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, Self, TypeAlias
 
-from evaluator.core.calls import Finish, Message, Usage
+from evaluator.core.calls import Finish, Usage
+from evaluator.core.messages import Message
 from evaluator.providers.settings import Api
 
 

@@ -17,10 +17,11 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
 
-from evaluator.core.calls import Message, Reply
+from evaluator.core.calls import Reply
 from evaluator.core.errors import InputError
 from evaluator.core.files import writing_to
 from evaluator.core.key import hash_messages, hash_value, to_hex
+from evaluator.core.messages import Message
 from evaluator.core.request import ModelConfig
 from evaluator.core.rows import Row
 from evaluator.core.wording import counted

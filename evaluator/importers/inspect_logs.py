@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from evaluator.core import jsonio
-from evaluator.core.calls import Cause, Failure, Finish, Message, Outcome, Reply, Usage
+from evaluator.core.calls import Cause, Failure, Finish, Outcome, Reply, Usage
+from evaluator.core.messages import Message
 from evaluator.data.files import check_expansion, opened
 from evaluator.data.json_rows import json_object
 from evaluator.data.values import plain_row

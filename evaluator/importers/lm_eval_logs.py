@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from evaluator.core import jsonio
-from evaluator.core.calls import Message, Reply
+from evaluator.core.calls import Reply
+from evaluator.core.messages import Message
 from evaluator.data.json_rows import json_object, jsonl_rows
 from evaluator.data.settings import FileData
 from evaluator.importers.result import ImportedSample, finite, row_of, text_of

@@ -3,7 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
-from evaluator.core.calls import Message, Outcome
+from evaluator.core.calls import Outcome
+from evaluator.core.messages import Message
 
 
 class ImportedSample(NamedTuple):

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from evaluator.core.calls import Message, request_bytes
+from evaluator.core.messages import Message, request_bytes
 from evaluator.core.prefix import Prefix
 from evaluator.core.request import ModelConfig
 from evaluator.planning.pending import Need, PendingWork

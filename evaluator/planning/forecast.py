@@ -3,7 +3,8 @@
 import logging
 from collections.abc import Iterable, Mapping
 
-from evaluator.core.calls import BYTES_PER_TOKEN, Usage
+from evaluator.core.calls import Usage
+from evaluator.core.messages import BYTES_PER_TOKEN
 from evaluator.planning.caching import cached_tokens
 from evaluator.planning.pending import Need
 from evaluator.planning.resolved_model import ResolvedModel

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluator.core.calls import BYTES_PER_TOKEN, Message, request_bytes
+from evaluator.core.messages import BYTES_PER_TOKEN, Message, request_bytes
 from evaluator.core.prefix import Prefix
 from evaluator.core.request import Callee, ModelConfig
 from evaluator.results.costs import spend

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable
 
-from evaluator.core.calls import Message, request_bytes
+from evaluator.core.messages import Message, request_bytes
 from evaluator.trial.chat import STAND_IN
 
 # The last characters of a common text may agree by chance, or be too few to split a message for.

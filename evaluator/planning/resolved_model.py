@@ -5,7 +5,8 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from evaluator.core.calls import Usage, request_bytes
+from evaluator.core.calls import Usage
+from evaluator.core.messages import request_bytes
 from evaluator.core.request import ModelConfig, Request
 from evaluator.planning.overshoot import Overshoot
 from evaluator.providers.endpoint import Endpoint

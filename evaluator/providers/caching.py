@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from evaluator.core.calls import Message
+from evaluator.core.messages import Message
 from evaluator.core.prefix import Prefix, prefix_of
 from evaluator.providers.documents import Json
 from evaluator.providers.endpoint import Endpoint

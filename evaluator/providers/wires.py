@@ -12,7 +12,8 @@ from functools import reduce
 from typing import Any, ClassVar
 
 from evaluator.core import jsonio
-from evaluator.core.calls import Cause, Failure, Message, Outcome, Params, Reply, Usage
+from evaluator.core.calls import Cause, Failure, Outcome, Params, Reply, Usage
+from evaluator.core.messages import Message
 from evaluator.core.prefix import Prefix
 from evaluator.providers.documents import WRONG_SHAPE, Json, count, optional_text, parse, section
 from evaluator.providers.endpoint import Endpoint

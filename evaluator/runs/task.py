@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluator.core.calls import request_bytes
 from evaluator.core.errors import InputError
 from evaluator.core.key import KEY_BYTES, fingerprint, hash_messages
+from evaluator.core.messages import request_bytes
 from evaluator.core.request import Callee
 from evaluator.core.rows import Row
 from evaluator.core.templates import RENDERER_VERSION, template

@@ -6,8 +6,9 @@ from itertools import count
 from statistics import fmean
 from typing import Any
 
-from evaluator.core.calls import Failure, Message, Reply
+from evaluator.core.calls import Failure, Reply
 from evaluator.core.key import hash_messages
+from evaluator.core.messages import Message
 from evaluator.core.request import ModelConfig, Request, merged_params, revision_of
 from evaluator.core.rows import Row
 from evaluator.core.templates import TemplateError, template

@@ -2,8 +2,8 @@
 
 from fractions import Fraction
 
-from evaluator.core.calls import Message
 from evaluator.core.errors import InputError
+from evaluator.core.messages import Message
 from evaluator.core.rows import Row, as_list
 from evaluator.core.wording import shown
 from evaluator.scoring.fields import accepted

@@ -1,8 +1,9 @@
 """A reply that is already in the row. No call is made."""
 
 from evaluator.core import jsonio
-from evaluator.core.calls import Cause, Failure, Message, Reply
+from evaluator.core.calls import Cause, Failure, Reply
 from evaluator.core.key import hash_value
+from evaluator.core.messages import Message
 from evaluator.core.rows import Row
 from evaluator.core.templates import template
 from evaluator.trial.protocols import Names, Solver, Steps, Transcript, Trial

@@ -2,8 +2,9 @@
 
 from functools import partial
 
-from evaluator.core.calls import Cause, Failure, Message
+from evaluator.core.calls import Cause, Failure
 from evaluator.core.key import hash_messages
+from evaluator.core.messages import Message
 from evaluator.core.request import Request
 from evaluator.core.rows import Row
 from evaluator.core.templates import TemplateError

@@ -1,6 +1,6 @@
 """A conversation: the model answers each user turn, and sees all that came before it."""
 
-from evaluator.core.calls import Message
+from evaluator.core.messages import Message
 from evaluator.core.request import Request
 from evaluator.core.rows import Row
 from evaluator.core.templates import TemplateError

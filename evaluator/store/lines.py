@@ -31,6 +31,12 @@ def make_line(
             line["reasoning"] = outcome.reasoning
         if outcome.value is not None:
             line["value"] = outcome.value
+        if outcome.tool_calls:
+            line["tool_calls"] = outcome.tool_calls
+        if outcome.native is not None:
+            line["native"] = outcome.native
+        if outcome.logprobs is not None:
+            line["logprobs"] = outcome.logprobs
         line["version"] = outcome.version
     else:
         line["error"] = {
@@ -64,7 +70,17 @@ def read_outcome(line: Line) -> Outcome:
     text, usage, value = line["reply"], Usage(**line["usage"]), line.get("value")
     if value is None and text and "scorer" in line:  # release 0.1 wrote a score only as text
         value = float(text)
-    return Reply(text, line["finish"], usage, line.get("reasoning", ""), line["version"], value)
+    return Reply(
+        text,
+        line["finish"],
+        usage,
+        line.get("reasoning", ""),
+        line["version"],
+        value,
+        line.get("tool_calls", ()),
+        line.get("native"),
+        line.get("logprobs"),
+    )
 
 
 def index_entry(key: int, line: Line, offset: int, length: int) -> bytes:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from evaluator.core import jsonio
-from evaluator.core.calls import Message
+from evaluator.core.messages import Message
 from evaluator.core.rows import Row
 from evaluator.core.templates import MissingName, Template, TemplateError, template
 from evaluator.sweep.prompt_settings import Prompt

@@ -7,7 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from evaluator.core.calls import Message, Outcome, Reply
+from evaluator.core.calls import Outcome, Reply
+from evaluator.core.messages import Message
 from evaluator.core.request import Callee, ModelConfig, Request
 from evaluator.core.rows import Row
 from evaluator.core.templates import Template

@@ -10,7 +10,8 @@ from typing import Any, Generic, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluator.core.calls import Cause, Failure, Message, Outcome, Reply
+from evaluator.core.calls import Cause, Failure, Outcome, Reply
+from evaluator.core.messages import Message
 from evaluator.core.request import Callee, Request
 from evaluator.store.index import ABSENT, Kind
 from evaluator.store.lines import read_outcome

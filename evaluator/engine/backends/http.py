@@ -10,8 +10,9 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from evaluator.core import jsonio
-from evaluator.core.calls import Cause, Failure, Message, Reply
+from evaluator.core.calls import Cause, Failure, Reply
 from evaluator.core.errors import InputError
+from evaluator.core.messages import Message
 from evaluator.engine.backends.base import Attempt
 from evaluator.engine.backends.deadlines import Deadlines
 from evaluator.providers.endpoint import Endpoint

@@ -4,7 +4,8 @@ from contextlib import AsyncExitStack
 
 from anyio.abc import TaskGroup
 
-from evaluator.core.calls import Action, Cause, Failure, Usage, request_bytes
+from evaluator.core.calls import Action, Cause, Failure, Usage
+from evaluator.core.messages import request_bytes
 from evaluator.core.request import ModelConfig, Request
 from evaluator.engine.backends.base import Attempt, Backend
 from evaluator.engine.backends.http import HttpSender

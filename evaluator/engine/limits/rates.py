@@ -6,7 +6,8 @@ A limit comes from the sweep, from the provider's headers or from its 429s, and 
 import math
 from typing import NamedTuple
 
-from evaluator.core.calls import BYTES_PER_TOKEN, Cause, Failure, Usage
+from evaluator.core.calls import Cause, Failure, Usage
+from evaluator.core.messages import BYTES_PER_TOKEN
 from evaluator.engine.limits.rate_limiter import RateLimiter
 from evaluator.providers.limits import Limits
 

@@ -20,7 +20,8 @@ import ray
 from anyio.abc import TaskGroup
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from evaluator.core.calls import Cause, Failure, Message
+from evaluator.core.calls import Cause, Failure
+from evaluator.core.messages import Message
 from evaluator.core.request import Request
 from evaluator.engine.backends.base import Attempt
 from evaluator.engine.backends.model import ModelBackend

@@ -11,7 +11,8 @@ from dataclasses import replace
 from tempfile import NamedTemporaryFile
 from typing import NamedTuple
 
-from evaluator.core.calls import Cause, Failure, Message
+from evaluator.core.calls import Cause, Failure
+from evaluator.core.messages import Message
 from evaluator.engine.backends.base import Attempt
 from evaluator.engine.backends.http import HttpSender
 from evaluator.engine.limits.open_files import fit_to_file_limit

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from evaluator.core.calls import Message
+from evaluator.core.messages import Message
 from evaluator.fake.apis.base import Dialect, Json, message_of, pieces, turns
 from evaluator.fake.quota import LimitStatus
 from evaluator.fake.script import Answer, Fault, Request

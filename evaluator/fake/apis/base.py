@@ -6,7 +6,7 @@ from http import HTTPStatus
 from typing import Any, ClassVar, TypeAlias
 
 from evaluator.core import jsonio
-from evaluator.core.calls import Message
+from evaluator.core.messages import Message
 from evaluator.fake.quota import LimitStatus
 from evaluator.fake.script import Answer, Fault, Request
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from evaluator.core.calls import Message
+from evaluator.core.messages import Message
 from evaluator.fake.apis.base import Dialect, Json, message_of, pieces, turns
 from evaluator.fake.script import Answer, Fault, Request
 

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from evaluator.core.calls import Cause, Failure, Finish, Message, Outcome, Params, Reply, Usage
+from evaluator.core.calls import Cause, Failure, Finish, Outcome, Params, Reply, Usage
+from evaluator.core.messages import Message
 from evaluator.providers.caching import marked
 from evaluator.providers.documents import Json, count, optional_text, section
 from evaluator.providers.usage import checked, stated_cost

@@ -2,7 +2,8 @@
 
 from urllib.parse import quote
 
-from evaluator.core.calls import Cause, Failure, Finish, Message, Outcome, Params, Reply, Usage
+from evaluator.core.calls import Cause, Failure, Finish, Outcome, Params, Reply, Usage
+from evaluator.core.messages import Message
 from evaluator.providers.documents import Json, count, optional_text, section
 from evaluator.providers.usage import checked
 from evaluator.providers.wires import (

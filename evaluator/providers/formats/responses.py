@@ -1,6 +1,7 @@
 """OpenAI Responses. It has no stop sequences, so replies are cut at them on our side."""
 
-from evaluator.core.calls import Cause, Failure, Finish, Message, Outcome, Params, Reply, Usage
+from evaluator.core.calls import Cause, Failure, Finish, Outcome, Params, Reply, Usage
+from evaluator.core.messages import Message
 from evaluator.providers.caching import marked
 from evaluator.providers.documents import Json, count, optional_text, section
 from evaluator.providers.formats.chat import named_schema

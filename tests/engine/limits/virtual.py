@@ -10,7 +10,8 @@ from unittest import mock
 
 import anyio
 
-from evaluator.core.calls import Cause, Failure, Reply, Usage, request_bytes
+from evaluator.core.calls import Cause, Failure, Reply, Usage
+from evaluator.core.messages import request_bytes
 from evaluator.core.request import ModelConfig, Request
 from evaluator.engine import lane
 from evaluator.engine.backends import base
