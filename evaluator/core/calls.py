@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from enum import Enum, StrEnum, auto
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
-from evaluator.core.messages import ToolCall
+from evaluator.core.messages import Message, ToolCall
 
 # Under our own names (max_tokens, temperature, ...). An unset parameter is absent, never None.
 Params: TypeAlias = Mapping[str, Any]
@@ -39,6 +39,16 @@ class Reply(NamedTuple):
     # A turn with tool calls in the provider's own form, where the next call must carry signatures.
     native: Any = None
     logprobs: list[dict[str, Any]] | None = None  # for each token: token, logprob and top
+
+
+def assistant_turn(reply: Reply) -> Message:
+    """The reply as a message of the next call."""
+    message: Message = {"role": "assistant", "content": reply.text}
+    if reply.tool_calls:
+        message["tool_calls"] = list(reply.tool_calls)
+    if reply.native is not None:
+        message["native"] = reply.native
+    return message
 
 
 class Action(Enum):

@@ -59,6 +59,11 @@ def base64_of(medium: Medium) -> str:
     return medium.get("data") or base64.b64encode(Path(medium["path"]).read_bytes()).decode()
 
 
+def public_form(message: Message) -> dict[str, Any]:
+    """Leave out what only a provider needs."""
+    return {name: value for name, value in message.items() if name not in ("native", "tools")}
+
+
 def request_bytes(messages: list[Message]) -> int:
     """The size of a request. No tokenizer makes more tokens than this of it."""
     size = 0

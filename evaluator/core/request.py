@@ -86,6 +86,7 @@ class Role(NamedTuple):
 
     noun: str  # for messages
     read: Callable[[Any], Outcome]  # makes an outcome of what it returned, in its own process
+    fail: Callable[[str], Outcome]  # makes one of the message that it raised, hung or crashed
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +113,7 @@ class Request:
 
     key: int
     callee: Callee
-    render: Callable[[], Any]  # gives a model's messages, or a function's arguments
+    render: Callable[[], Any]  # gives a model's messages, or a function's (args, kwargs)
     labels: Mapping[str, Any]  # who asked, for people who read the log
     is_first: bool = False  # of its trial, so it waited for no reply
     is_optional: bool = False  # it is sent only under --retry-failed

@@ -10,6 +10,7 @@ import numpy as np
 from evaluator.core.errors import InputError
 from evaluator.core.key import fingerprint
 from evaluator.core.request import LOCAL
+from evaluator.runs.functions import SweepFunctions
 from evaluator.runs.manifest import Manifest, TaskRecord, read_manifest
 from evaluator.runs.open_run import OpenRun
 from evaluator.runs.snapshot import draw_examples, source_fingerprint, take_snapshot
@@ -19,10 +20,7 @@ from evaluator.store.items import Items, ItemStore
 from evaluator.sweep.load import ResolvedSweep, SweepLike, load_sweep
 from evaluator.sweep.options import RunOptions
 from evaluator.sweep.origin import SourceLocation
-from evaluator.sweep.scorers import Python
 from evaluator.sweep.settings import Task
-from evaluator.usercode.functions import function_fingerprint
-from evaluator.usercode.named import NamedFunction, read_functions
 
 _log = logging.getLogger("evaluator")
 
@@ -39,13 +37,12 @@ def draft_run(
     loaded = load_sweep(source, options, pinned.builtins)
     cache = ArrayCache(folder.checkpoint)
     store = ItemStore(folder.items, cache)
-    tasks, items, named = dict(before.tasks), [], dict[str, NamedFunction]()
+    tasks, items, functions = dict(before.tasks), [], SweepFunctions()
     for number, task in enumerate(loaded.sweep.tasks):
         name = task.name or ""
-        given = [each.function for each in task.scorers.values() if isinstance(each, Python)]
         try:
-            named |= read_functions(f for f in given if isinstance(f, str) and f not in named)
-            tasks[name], snapshot = _read_task(task, loaded, pinned.tasks.get(name), store, named)
+            pins = functions.pins_of(task)
+            tasks[name], snapshot = _read_task(task, loaded, pinned.tasks.get(name), store, pins)
         except InputError as error:
             raise loaded.origin.at("tasks", number).error(f'task "{name}": {error}') from None
         items.append(snapshot)
@@ -56,8 +53,8 @@ def draft_run(
         endpoints=before.endpoints,
         weights=before.weights | _weights(loaded, pinned.weights),
     )
-    functions = {reference: each.function for reference, each in named.items()}
-    return OpenRun(folder, manifest, items, cache, loaded.origin, warn=True), functions
+    run = OpenRun(folder, manifest, items, cache, loaded.origin, warn=True)
+    return run, functions.to_run(callee for task in run.tasks for callee in task.callees())
 
 
 def save_run(run: OpenRun) -> None:
@@ -100,7 +97,7 @@ def _read_task(
     loaded: ResolvedSweep,
     earlier: TaskRecord | None,
     store: ItemStore,
-    named: dict[str, NamedFunction],
+    pins: dict[str, Any],
 ) -> tuple[TaskRecord, Items]:
     built_in = loaded.builtins.get(task.use or "")
     pinned = built_in is not None and task.data is built_in.data
@@ -123,20 +120,13 @@ def _read_task(
             examples = earlier.examples
         else:
             examples = draw_examples(task, task.examples, seed)
-    functions = {
-        name: named[scorer.function].fingerprint
-        if isinstance(scorer.function, str)
-        else function_fingerprint(scorer.function)
-        for name, scorer in task.scorers.items()
-        if isinstance(scorer, Python)
-    }
     record = TaskRecord(
         items=items.name,
         source=source,
         examples=examples,
         examples_source=examples_source,
         hides_own_example=bool(examples),
-        functions=functions,
+        **pins,
     )
     return record, items
 

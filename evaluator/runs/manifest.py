@@ -23,6 +23,8 @@ class TaskRecord(BaseModel, defer_build=True):
     """Whether an item that is also an example is asked without it. Release 0.1 showed it."""
     functions: dict[str, str] = Field(default_factory=dict)
     """Each Python scorer's fingerprint."""
+    arguments: dict[str, dict[str, str]] = Field(default_factory=dict)
+    """For each Python scorer that has further parameters: what each of them is given."""
 
 
 class Manifest(BaseModel, defer_build=True):

@@ -1,5 +1,8 @@
 """The user's function gives the score. It runs behind a request, so its result is logged."""
 
+from functools import partial
+from typing import Any
+
 from evaluator.core.calls import Failure, Outcome, Reply
 from evaluator.core.key import hash_value, to_hex
 from evaluator.core.request import FunctionConfig, Request
@@ -10,7 +13,7 @@ from evaluator.sweep.scorers import Python
 from evaluator.trial.protocols import Pins, Scorer, Steps, Transcript, Trial
 from evaluator.trial.reasoning import without_reasoning
 from evaluator.trial.score import UNFINISHED, Score, Status
-from evaluator.usercode.calls import SCORER
+from evaluator.usercode.scores import SCORER
 
 _MAX_SCORE = 1e50  # the statistics take powers of scores, which must stay finite
 
@@ -26,6 +29,7 @@ class PythonScorer(Scorer):
                 settings.function, {"scorer": name}, SCORER, settings.timeout, settings.concurrency
             )
         ]
+        self._further = pins.arguments.get(name, {})
         self._version = [pins.code_hashes[name], settings.extract and settings.extract.model_dump()]
 
     def score(self, trial: Trial, reply: Reply, transcript: Transcript) -> Steps[Score]:
@@ -39,11 +43,24 @@ class PythonScorer(Scorer):
             return Score(Status.UNPARSED, note=self._extract.lacking)
         key, text_hash = hash_value(self._version, trial.row) ^ transcript.key, hash_value(text)
         labels = {**trial.labels, "reply_hash": to_hex(text_hash)}
-        response = yield Request(key, self.callees[0], lambda: (Row(trial.row), text), labels)
+        arguments = partial(self._arguments, trial, text, reply, transcript)
+        response = yield Request(key, self.callees[0], arguments, labels)
         if _is_stale(response.line, labels["reply_hash"], transcript.line):
             key ^= hash_value("again", text)
-            response = yield Request(key, self.callees[0], lambda: (Row(trial.row), text), labels)
+            response = yield Request(key, self.callees[0], arguments, labels)
         return self._checked(response.outcome, extracted)
+
+    def _arguments(
+        self, trial: Trial, text: str, reply: Reply, transcript: Transcript
+    ) -> tuple[tuple[Row, str], dict[str, Any]]:
+        row, output = Row(trial.row), reply.value if isinstance(reply.value, dict) else {}
+        if output and "output" not in row:
+            row["output"] = output
+        keywords = {
+            name: transcript.conversation() if given == "transcript" else output
+            for name, given in self._further.items()
+        }
+        return (row, text), keywords
 
     def _checked(self, outcome: Outcome, extracted: str | None) -> Score:
         if isinstance(outcome, Failure):

@@ -7,8 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from evaluator.core.calls import Outcome, Reply
-from evaluator.core.messages import Message
+from evaluator.core.calls import Outcome, Reply, assistant_turn
+from evaluator.core.messages import Message, public_form
 from evaluator.core.request import Callee, ModelConfig, Request
 from evaluator.core.rows import Row
 from evaluator.core.templates import Template
@@ -51,6 +51,13 @@ class Transcript(NamedTuple):
     messages: Callable[[], list[Message]]  # of that request
     line: Line  # empty if the outcome is not from the log
 
+    def conversation(self) -> list[dict[str, Any]]:
+        """All messages, with the reply as the last, as users' scorers and exports get them."""
+        messages = list(self.messages())
+        if isinstance(self.outcome, Reply):
+            messages.append(assistant_turn(self.outcome))
+        return [public_form(message) for message in messages]
+
     def question(self) -> str:
         """The last user message."""
         return next((m["content"] for m in reversed(self.messages()) if m["role"] == "user"), "")
@@ -61,6 +68,7 @@ class Pins(NamedTuple):
 
     weights: Mapping[str, str]  # of each local model
     code_hashes: Mapping[str, str]  # of each Python scorer, by its name
+    arguments: Mapping[str, Mapping[str, str]] = {}  # what a Python scorer's further ones are
 
 
 class Solver(ABC):

@@ -1,42 +1,50 @@
-"""Checks, hashes and packages a function that a sweep names, from one reading of its files."""
+"""Checks, hashes and packages the functions of a sweep, from one reading of their files."""
 
 import sys
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
-from evaluator.core.errors import InputError
 from evaluator.usercode import functions
-from evaluator.usercode.packaging import PackagedFunction, pack
+from evaluator.usercode.packaging import PackagedFunction, identity, pack
 
 _imported_for_sweeps: set[str] = set()
 
 
 class NamedFunction(NamedTuple):
-    """What `file.py:name` or `module:name` stood for when the run began."""
+    """What `file.py:name`, `module:name` or a callable stood for when the run began."""
 
     fingerprint: str
     function: Any  # packaged, or the callable if it has to stay in this process
+    facts: Any = None  # what `read_functions` was asked to find out
 
 
-def read_functions(references: Iterable[str]) -> dict[str, NamedFunction]:
-    """Read each function, and raise InputError if one cannot be loaded.
+def read_functions(
+    references: Iterable[Any], read: Callable[[Any], Any]
+) -> dict[Hashable, NamedFunction]:
+    """Read each function, by its `identity`. Raises InputError if one cannot be loaded.
 
-    A file is tried in a worker, so that what it loads or changes stays out of this process.
+    `read` is applied to each. A file is loaded in a worker, so that what it loads or changes stays
+    out of this process.
     """
-    named = {reference: _read(reference) for reference in dict.fromkeys(references)}
+    given = {identity(reference): reference for reference in references}
+    named = {name: _read(reference) for name, reference in given.items()}
     files: dict[Hashable, dict[Hashable, PackagedFunction]] = {}
-    for reference, (_, function) in named.items():
+    facts = {}
+    for name, (_, function, _) in named.items():
         if isinstance(function, PackagedFunction) and function.script:
-            files.setdefault(function.code, {})[reference] = function
+            files.setdefault(function.code, {})[name] = function
+        else:
+            facts[name] = read(functions.load_function(given[name]))
     for together in files.values():
-        from evaluator.usercode.worker import load_problem
+        from evaluator.usercode.worker import inspect_functions
 
-        if problem := load_problem(together):
-            raise InputError(problem)
-    return named
+        facts |= inspect_functions(together, read)
+    return {name: each._replace(facts=facts[name]) for name, each in named.items()}
 
 
-def _read(reference: str) -> NamedFunction:
+def _read(reference: Any) -> NamedFunction:
+    if callable(reference):
+        return NamedFunction(functions.function_fingerprint(reference), reference)
     where, _, name = reference.rpartition(":")
     if where.endswith(".py"):
         packaged = pack(reference, reference)

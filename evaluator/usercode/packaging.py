@@ -54,6 +54,11 @@ def identity(reference: Any) -> Hashable:
     return reference if isinstance(reference, str) else id(reference)
 
 
+def installed(reference: str) -> PackagedFunction:
+    """Name a function of this package as `module:name`, so that it runs in a worker."""
+    return PackagedFunction(reference, pickle.dumps(reference), None, {})
+
+
 def pack(reference: Any, label: str) -> PackagedFunction:
     import cloudpickle
 

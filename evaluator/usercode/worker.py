@@ -16,18 +16,20 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Hashable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Hashable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import anyio
 
 from evaluator.core.calls import Outcome
+from evaluator.core.errors import InputError
 from evaluator.usercode import worker_main
 from evaluator.usercode.calls import Call
 from evaluator.usercode.packaging import PackagedFunction
 
+T = TypeVar("T")
 _LOAD_SECONDS = 600.0  # unless `timeout` is longer; a file may load a model
 _EXIT_SECONDS = 2.0  # for the user's code to flush its files
 _LOAD_TRIES = 3
@@ -48,7 +50,7 @@ class Worker:
         while left:
             process = self._process or await self._load(max(_LOAD_SECONDS, left[0].timeout))
             if process is None:
-                yield left.popleft().failed(f"did not load: {self._load_failures[-1]}")
+                yield left.popleft().not_made(f"did not load: {self._load_failures[-1]}")
                 continue
             try:
                 await process.send(left, left[0].timeout)
@@ -95,17 +97,38 @@ class Worker:
         return None
 
 
-def load_problem(functions: Mapping[Hashable, PackagedFunction]) -> str | None:
-    """Load the functions in a process that then ends. Say what went wrong, if anything did."""
+class _Inspection(NamedTuple):
+    """Sent to a worker in place of a call: it looks at the function, and does not call it."""
+
+    function: Hashable
+    read: Callable[[Any], Any]
+
+    def make(self, function: Any, wait: object) -> Any:
+        try:
+            return self.read(function)
+        except InputError as error:
+            return error
+
+
+def inspect_functions(
+    functions: Mapping[Hashable, PackagedFunction], read: Callable[[Any], T]
+) -> dict[Hashable, T]:
+    """Apply `read` to each function, in a process that then ends. Raises if one does not load."""
     process = _Process(functions)
     try:
-        problem: str | None = process.receive_blocking()
+        if problem := process.receive_blocking():
+            raise InputError(problem)
+        process.send_blocking([_Inspection(name, read) for name in functions])
+        found = {name: process.receive_blocking() for name in functions}
     except (EOFError, ConnectionError):
         labels = ", ".join(each.label for each in functions.values())
-        problem = f"loading {labels} ended the process ({process.kill()})."
+        raise InputError(f"loading {labels} ended the process ({process.kill()}).") from None
     finally:
         process.kill()
-    return problem
+    for each in found.values():
+        if isinstance(each, InputError):
+            raise each
+    return found
 
 
 class _Process:
@@ -138,6 +161,10 @@ class _Process:
                 if waiting.cancelled_caught:
                     raise TimeoutError from None
         return self._next()
+
+    def send_blocking(self, inspections: Sequence[_Inspection]) -> None:
+        self._unanswered += len(inspections)
+        self._socket.sendall(pickle.dumps(inspections))
 
     def receive_blocking(self) -> Any:
         self._socket.setblocking(True)

@@ -69,7 +69,8 @@ class FunctionBackend(Backend):
             self._routes[config] = self._route(config)
         function, send = self._routes[config]
         timeout = config.timeout or _DEFAULT_TIMEOUT
-        outcome = await send(Call(function, request.input, config.role, timeout))
+        arguments, keywords = request.input
+        outcome = await send(Call(function, arguments, keywords, config.role, timeout))
         if isinstance(outcome, Failure):
             outcome = outcome._replace(message=redact(outcome.message, self.secrets))
         return outcome, None

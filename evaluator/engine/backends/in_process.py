@@ -76,6 +76,6 @@ class LoopThread:
 
 async def _make(call: Call) -> Outcome:
     try:
-        return call.role.read(await call.function(*call.arguments))
+        return call.role.read(await call.function(*call.arguments, **call.keywords))
     except BaseException as error:
         return call.raised(error)

@@ -9,7 +9,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from evaluator import __version__
 from evaluator.core.errors import InputError
 from evaluator.usercode.packaging import PackagedFunction
-from evaluator.usercode.worker import load_problem
+from evaluator.usercode.worker import inspect_functions
 
 _CHECK_SECONDS = 300.0  # a scorer may load a model
 
@@ -47,7 +47,10 @@ def _find_problem(version: str, scorers: Sequence[PackagedFunction]) -> str | No
     if version != __version__:
         return f"has evaluator {__version__}. Install evaluator {version} on every node."
     for scorer in scorers:
-        if problem := load_problem({0: scorer}):
+        try:
+            inspect_functions({0: scorer}, callable)
+        except InputError as error:
+            problem = str(error)
             return (
                 f"cannot load {scorer.label}: {problem.rstrip('.')}. Python files are sent with a "
                 "scorer; the packages and data files that it needs must be on every node."

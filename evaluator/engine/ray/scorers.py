@@ -81,7 +81,7 @@ class RayFunctionBackend(FunctionBackend):
                 raise
             return outcomes
         if len(calls) == 1:
-            return [calls[0].failed(f"lost its Ray task {_TRIES} times on this row")]
+            return [calls[0].not_made(f"lost its Ray task {_TRIES} times on this row")]
         half = len(calls) // 2
         return await self._outcomes(group, calls[:half]) + await self._outcomes(group, calls[half:])
 

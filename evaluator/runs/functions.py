@@ -1,0 +1,51 @@
+"""Reads the Python functions of a sweep, and says what a run folder pins of them."""
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+from evaluator.core.request import Callee, FunctionConfig
+from evaluator.sweep.scorers import Python
+from evaluator.sweep.settings import Task
+from evaluator.usercode.named import NamedFunction, read_functions
+from evaluator.usercode.packaging import identity, installed
+from evaluator.usercode.signatures import Signature, signature_of
+
+_SCORER_EXTRAS = ("transcript", "output")
+
+
+class SweepFunctions:
+    """Each function is read once, so that a later edit cannot reach the run."""
+
+    def __init__(self) -> None:
+        self._read: dict[tuple[Hashable, Callable[[Any], Any]], NamedFunction] = {}
+
+    def read(self, references: Iterable[Any], read: Callable[[Any], Any]) -> list[NamedFunction]:
+        """Return each function, with what `read` finds out about it as its `facts`."""
+        given = list(references)
+        new = [each for each in given if (identity(each), read) not in self._read]
+        self._read |= {(name, read): each for name, each in read_functions(new, read).items()}
+        return [self._read[identity(each), read] for each in given]
+
+    def pins_of(self, task: Task) -> dict[str, Any]:
+        """Return the fields of the task's record that are about its functions."""
+        given = {name: s.function for name, s in task.scorers.items() if isinstance(s, Python)}
+        scorers = dict(zip(given, self.read(given.values(), signature_of), strict=True))
+        pins: dict[str, Any] = {"functions": {n: each.fingerprint for n, each in scorers.items()}}
+        if arguments := {n: own for n, each in scorers.items() if (own := _extras(each.facts))}:
+            pins["arguments"] = arguments
+        return pins
+
+    def to_run(self, callees: Iterable[Callee]) -> dict[Hashable, Any]:
+        """Return what to run for each named function. One that was not read is this package's."""
+        named = {name: each.function for (name, _), each in self._read.items()}
+        references = [each.function for each in callees if isinstance(each, FunctionConfig)]
+        return {each: installed(each) for each in references if isinstance(each, str)} | named
+
+
+def _extras(signature: Signature) -> dict[str, str]:
+    """Map a scorer's parameters beyond the row and the reply to what each is given."""
+    further = signature.parameters[2:]
+    extras = {name: name for name in further if name in _SCORER_EXTRAS}
+    if signature.required > 2 and further[0] not in extras and "transcript" not in extras:
+        extras[further[0]] = "transcript"
+    return extras
