@@ -101,7 +101,7 @@ class PendingWork:
         for cell in task.cells:
             for repeat in range(task.repeats):
                 column = lacks[cell.number, : wanted[cell.number], repeat]
-                if cell.solver.calls:
+                if cell.solver.has_first_key:
                     column[self._first_calls(task, cell, repeat, len(column))] = Lacks.FIRST_CALL
                 if task.has_follow_ups(cell):
                     self._follow_ups(task, cell, repeat, column)

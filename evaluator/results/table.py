@@ -166,7 +166,7 @@ def score_table(run: OpenRun, task: CompiledTask) -> Table:
 def _may_have_changed(run: OpenRun, task: CompiledTask, table: Table) -> NDArray[np.bool_]:
     """The trials that were pending or had failed, but for those that still have no line at all."""
     stale: NDArray[np.bool_] = np.maximum.reduce(table.statuses) >= Status.FAILED
-    for cell in (cell for cell in task.cells if cell.solver.calls):
+    for cell in (cell for cell in task.cells if cell.solver.has_first_key):
         for repeat in np.flatnonzero(stale[cell.number].any(axis=0)).tolist():
             line_ids = run.logs.calls.index.find_all(task.first_keys(cell, repeat))
             stale[cell.number, :, repeat] &= line_ids != ABSENT

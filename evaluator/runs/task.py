@@ -62,7 +62,7 @@ class TrialRef(NamedTuple):
         identity, _, _, row = task.item(rank)
         labels = {"task": task.name, "item": identity, **cell.label, "repeat": repeat}
         configs = cell.configs[repeat]
-        key = task.first_hash(cell, rank) ^ configs[0].context if configs else 0
+        key = task.first_hash(cell, rank) ^ configs[0].context if cell.solver.has_first_key else 0
         return Trial(row, task.names(row, cell.variant.vars), labels, configs, key)
 
     def replay(self, logs: RunLogs, scorers: Sequence[Scorer] = ()) -> TrialReplay:
@@ -142,11 +142,12 @@ class CompiledTask:
     def callees(self) -> Iterator[Callee]:
         """Every model with its parameters, and every function, that the task calls."""
         yield from (config for cell in self.cells for own in cell.configs for config in own)
+        yield from dict.fromkeys(each for cell in self.cells for each in cell.solver.callees)
         yield from (callee for scorer in self.scorers for callee in scorer.callees)
 
     def has_follow_ups(self, cell: Cell) -> bool:
         """Whether a trial of this cell makes requests beyond its solver's first."""
-        return bool(self.calling_scorers) or cell.solver.calls > 1
+        return bool(self.calling_scorers) or cell.solver.has_follow_ups
 
     def trials(self, chosen: NDArray[np.bool_], first_rank: int = 0) -> Iterator[TrialRef]:
         """The trials that a mask picks by cell, rank and repeat, with an item's all in a row."""

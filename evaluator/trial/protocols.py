@@ -75,8 +75,20 @@ class Solver(ABC):
     """Produces a trial's reply. One solver serves all the cells that share a prompt."""
 
     calls: int = 1
-    """How many model calls a trial makes."""
+    """How many model calls a trial makes, at the least."""
     templates: Sequence[Template] = ()
+    callees: Sequence[Callee] = ()
+    """What it calls beside the cell's model, such as tools."""
+
+    @property
+    def has_first_key(self) -> bool:
+        """Whether its first request has the key `trial.first_key`, and so needs no replay."""
+        return self.calls > 0
+
+    @property
+    def has_follow_ups(self) -> bool:
+        """Whether it may make any other request."""
+        return self.calls > self.has_first_key or bool(self.callees)
 
     def configs(self, model: ModelConfig) -> list[ModelConfig]:
         """The model's parameters for each call. A schema is for the answer, so for the last."""
@@ -88,7 +100,7 @@ class Solver(ABC):
 
     @abstractmethod
     def solve(self, trial: Trial) -> Steps[Transcript]:
-        """Make the calls. The first has the key `trial.first_key`."""
+        """Make the calls."""
 
 
 class Scorer(ABC):

@@ -1,4 +1,4 @@
-"""Reads what a Python scorer returns. It is not in scoring/, since a worker should start quickly."""
+"""Reads what a Python scorer returns. Not in scoring/, since a worker should start quickly."""
 
 import math
 from functools import partial
