@@ -36,9 +36,10 @@ class Reply(NamedTuple):
     version: str | None = None  # the model that the reply says it came from
     value: Any = None  # what a function returned, as JSON
     tool_calls: Sequence[ToolCall] = ()
-    # A turn with tool calls in the provider's own form, where the next call must carry signatures.
+    # What the next call must carry back of a turn with tool calls, under the name of its API.
     native: Any = None
-    logprobs: list[dict[str, Any]] | None = None  # for each token: token, logprob and top
+    # For each token: `token`, `logprob`, and in `top` the same two of the likeliest tokens.
+    logprobs: list[dict[str, Any]] | None = None
 
 
 def assistant_turn(reply: Reply) -> Message:
@@ -78,7 +79,7 @@ class Cause(StrEnum):
     MALFORMED = "malformed"  # a 200 that holds no reply
     TOO_LONG = "too_long", Action.FAIL  # over the context window or the whole token quota
     OVERSIZED = "oversized", Action.FAIL  # the reply exceeds our size limit
-    TOOL_CALL = "tool_call", Action.FAIL  # the reply holds tool calls and no text
+    TOOL_CALL = "tool_call", Action.FAIL  # no text, and only calls to a provider's own tools
     REJECTED = "rejected", Action.FAIL  # any other failure of this one request
     SCORER = "scorer", Action.FAIL  # a Python scorer raised
     PARAMETER = "parameter", Action.PARK_MODEL  # the model refuses a parameter

@@ -9,6 +9,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 from evaluator.core import jsonio
 
+SYSTEM_ROLES = ("system", "developer")
 BYTES_PER_TOKEN = 4  # a first guess, until a provider has counted
 _FRAME_BYTES = 16  # more than any chat template spends in tokens on one message's frame
 _TOOLS_BYTES = 2400  # providers add instructions of up to 600 tokens to a call that has tools
@@ -57,6 +58,14 @@ class Message(TypedDict):
 
 def base64_of(medium: Medium) -> str:
     return medium.get("data") or base64.b64encode(Path(medium["path"]).read_bytes()).decode()
+
+
+def is_plain(messages: list[Message]) -> bool:
+    """Say whether every message is just a role and a text."""
+    for message in messages:  # noqa: SIM110  # a generator takes three times as long
+        if len(message) > 2:
+            return False
+    return True
 
 
 def public_form(message: Message) -> dict[str, Any]:

@@ -10,7 +10,8 @@ from inspect import signature
 from typing import get_args
 
 from evaluator.core.errors import InputError
-from evaluator.fake import FakeProvider, Fault, Request, Script
+from evaluator.fake import Answer, FakeProvider, Fault, Request, Script
+from evaluator.fake.agent import play
 from evaluator.fake.quota import Counting, Enforcement
 from evaluator.providers.settings import Api
 
@@ -48,6 +49,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--retry-after", action=argparse.BooleanOptionalAction, default=True)
     add("--reply", metavar="TEXT", help="by default the prompt is echoed")
     add("--reply-bytes", metavar="N", type=int, default=0, help="pad replies in front to this size")
+    add("--tool-turns", metavar="N", type=int, default=1, help="of calls, if tools are offered")
     add("--faults", metavar="SHARE", type=float, default=0, help="the share of calls that fail")
     add("--fault-kinds", nargs="+", choices=FAULTS, default=list(FAULTS))
     add("--seed", type=int, default=0, help="of the faults")
@@ -62,10 +64,13 @@ def _script(options: argparse.Namespace) -> Script:
     faults = [FAULTS[kind] for kind in options.fault_kinds]
     filler = "word " * (options.reply_bytes // 5 + 1)
 
-    def script(request: Request) -> str | Fault:
+    def script(request: Request) -> str | Answer | Fault:
         if chance.random() < options.faults:
             return chance.choice(faults)
-        text: str = request.prompt if options.reply is None else options.reply
+        played = play(request, options.tool_turns)
+        if isinstance(played, Answer):
+            return played
+        text: str = played if options.reply is None else options.reply
         room = options.reply_bytes - len(text.encode(errors="replace"))
         return filler[-room:] + text if room > 0 else text
 

@@ -37,6 +37,8 @@ def _marked_prefix(request: Request) -> list[tuple[str, str]]:
     if not isinstance(turns, list):
         return []
     for turn in [{"role": "system", "content": body.get("system") or ""}, *turns]:
+        if not turn.get("content") or "role" not in turn:  # a tool call, or an item of Responses
+            continue
         if isinstance(turn["content"], str):
             parts.append((turn["role"], turn["content"]))
             continue

@@ -11,8 +11,10 @@ from aiohttp import web
 
 from evaluator.core import jsonio
 from evaluator.core.calls import Usage
+from evaluator.fake.agent import play
 from evaluator.fake.apis import DIALECTS
 from evaluator.fake.cache import PromptCache
+from evaluator.fake.conversation import check_results
 from evaluator.fake.script import Answer, Fault, Request, Script
 from evaluator.providers.settings import Api
 
@@ -36,14 +38,19 @@ class Responder:
         self.tokens = 0
         self.cache = PromptCache()
         self._seen: Counter[int] = Counter()
-        self.script = self.script or (lambda request: request.prompt)
+        self.script = self.script or play
         self._script_error: Exception | None = None
 
     def receive(self, api: Api, body: Any, model: str | None = None, **known: Any) -> Request:
         """Read a request's body and count it. Raises ValueError if the API would refuse it."""
         try:
             model = model or body["model"]
-            messages, max_tokens = DIALECTS[api].read(body)
+            dialect = DIALECTS[api]
+            messages, max_tokens = dialect.read(body)
+            known["logprobs"] = dialect.read_logprobs(body)
+            if body.get("tools"):
+                known["tools"] = dialect.read_tools(body["tools"])
+            check_results(messages)
         except (LookupError, TypeError, AttributeError) as error:
             raise ValueError(f"A field is missing or has the wrong type: {error}") from None
         if not isinstance(max_tokens, int | None):

@@ -1,18 +1,25 @@
 """What a script is given, and what it can have the fake provider do."""
 
 import math
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, Self, TypeAlias
 
+from evaluator.core import jsonio
 from evaluator.core.calls import Finish, Usage
-from evaluator.core.messages import Message
+from evaluator.core.messages import Message, Tool
 from evaluator.providers.settings import Api
+
+MEDIUM_TOKENS = 85  # for each image, file or sound, whatever its size
 
 
 def count_tokens(text: str) -> int:
     """The fake's tokeniser: four characters are a token."""
     return math.ceil(len(text) / 4)
+
+
+def _json_tokens(values: Sequence[Any]) -> int:
+    return math.ceil(len(jsonio.dumps(values)) / 4) if values else 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +40,10 @@ class Request:
     """How many times this same body came before, for this model."""
     time: float = 0.0
     """When it arrived, by `time.monotonic`."""
+    tools: Sequence[Tool] = ()
+    """The functions that are offered, each with a name, a description and parameters."""
+    logprobs: int | None = None
+    """How many alternatives are asked for with each token's log-probability, if that is."""
 
     @property
     def prompt(self) -> str:
@@ -41,7 +52,13 @@ class Request:
 
     @property
     def input_tokens(self) -> int:
-        return sum(count_tokens(message["content"]) for message in self.messages)
+        tokens = _json_tokens(self.tools)
+        for message in self.messages:
+            tokens += count_tokens(message["content"])
+            if len(message) > 2:
+                tokens += MEDIUM_TOKENS * len(message.get("media", ()))
+                tokens += _json_tokens(message.get("tool_calls", ()))
+        return tokens
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,12 +81,33 @@ class Answer:
     """By default the model that was asked for."""
     delay: float = 0
     """Seconds, on top of the provider's latency."""
+    tool_calls: Sequence[Mapping[str, Any]] = ()
+    """Each has a `name` and `arguments`. Any `reasoning` is then signed, and must come back."""
+    logprobs: Sequence[Mapping[str, Any]] | None = None
+    """Each token's `token`, `logprob` and `top`, sent if asked for. By default made up."""
+
+    def __post_init__(self) -> None:
+        for call in self.tool_calls:
+            if not isinstance(call, Mapping) or "name" not in call:
+                raise TypeError(f"tool_calls is a list of dicts with a name, but holds {call!r}")
+
+    def tokens(self, request: Request) -> list[dict[str, Any]]:
+        """Return the log-probabilities to send, with as many alternatives as were asked for."""
+        if request.logprobs is None:
+            return []
+        tokens = self.logprobs
+        if tokens is None:
+            texts = [self.text[start : start + 4] for start in range(0, len(self.text), 4)]
+            others = [{"token": f"<{n}>", "logprob": -2.0 - n} for n in range(1, request.logprobs)]
+            chosen = [{"token": text, "logprob": -0.25} for text in texts]
+            tokens = [{**each, "top": [each, *others]} for each in chosen]
+        return [{**each, "top": list(each.get("top", ()))[: request.logprobs]} for each in tokens]
 
     def usage(self, request: Request) -> Usage:
         reasoning = count_tokens(self.reasoning)
         output = self.output_tokens
         if output is None:
-            output = count_tokens(self.text) + reasoning
+            output = count_tokens(self.text) + reasoning + _json_tokens(self.tool_calls)
         if request.max_tokens is not None:
             output = min(output, request.max_tokens)
         prompt = request.input_tokens if self.input_tokens is None else self.input_tokens

@@ -1,10 +1,10 @@
 """What is known of each provider's prompt cache, and how a prefix is marked in a request."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from evaluator.core.messages import Message
+from evaluator.core.messages import SYSTEM_ROLES, Message, is_plain
 from evaluator.core.prefix import Prefix, prefix_of
 from evaluator.providers.documents import Json
 from evaluator.providers.endpoint import Endpoint
@@ -30,17 +30,23 @@ class CacheRules(NamedTuple):
     min_tokens: int  # a shorter prefix is not cached
 
 
+def gpt_version(model: str) -> tuple[int, int]:
+    """Return the version in a name such as gpt-5.4-mini, or (0, 0) for any other model."""
+    gpt = _GPT.match(model)
+    return (int(gpt[1]), int(gpt[2] or 0)) if gpt else (0, 0)
+
+
 def cache_rules(endpoint: Endpoint, model: str) -> CacheRules | None:
     """Return the rules of a model's cache, or None if it is left alone."""
     stated = endpoint.settings.prompt_cache
     if stated is False or (stated is None and endpoint.preset.self_hosted):
         return None
-    is_routed, gpt, mark = endpoint.preset.routes, _GPT.match(model), None
+    is_routed, mark = endpoint.preset.routes, None
     if endpoint.api == "anthropic" or (
         endpoint.api == "openai" and is_routed and model.startswith("anthropic/")
     ):
         mark = CACHE_CONTROL
-    elif gpt and (int(gpt[1]), int(gpt[2] or 0)) >= _FIRST_GPT_WITH_MARKS:
+    elif gpt_version(model) >= _FIRST_GPT_WITH_MARKS:
         mark = None if endpoint.api == "gemini" else BREAKPOINT
     minimums = (tokens for pattern, tokens in _MINIMUMS.items() if re.search(pattern, model))
     return CacheRules(mark, next(minimums, _USUAL_MINIMUM))
@@ -71,11 +77,33 @@ def marked(
 
     # An API may keep the system messages apart, joined by blank lines.
     apart = len(messages) - len(turns)
+    if not is_plain(messages):
+        if not _can_mark(messages, at, end):
+            return body
+        apart = _count_system(messages) - _count_system(turns)
     if any(message["role"] in ("user", "assistant") for message in messages[:apart]):
         return body  # one of them comes later, and the provider puts it before the prefix
     if at < apart:
         end += sum(len(message["content"]) + 2 for message in prefix.whole)
         return {**body, "system": parts(body["system"], end)}
     turns, at = turns.copy(), at - apart
-    turns[at] = {**turns[at], "content": parts(turns[at]["content"], end)}
+    content = turns[at]["content"]
+    if isinstance(content, str):
+        content = parts(content, end)
+    elif "text" in content[0] and isinstance(first := parts(content[0]["text"], end), list):
+        content = [*first, *content[1:]]
+    turns[at] = {**turns[at], "content": content}
     return {**body, field: turns}
+
+
+def _can_mark(messages: list[Message], at: int, end: int) -> bool:
+    """Say whether each message of the prefix is one turn, and its end lies before any medium."""
+    if any("tool_calls" in message or message["role"] == "tool" for message in messages[: at + 1]):
+        return False
+    if any("media" in message for message in messages if message["role"] in SYSTEM_ROLES):
+        return False
+    return all(medium["at"] >= end for medium in messages[at].get("media", ()))
+
+
+def _count_system(turns: Sequence[Mapping[str, object]]) -> int:
+    return sum(turn.get("role") in SYSTEM_ROLES for turn in turns)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from evaluator.core import jsonio
 from evaluator.core.calls import Cause, Failure, Outcome, Reply
 from evaluator.providers.limits import read_duration, read_retry_after
+from evaluator.providers.tools import malformed_call
 
 _MAX_TEXT_READ = 20_000
 _MAX_DAILY_WAIT = 3600  # seconds; a daily quota that frees a call sooner is waited for
@@ -18,7 +19,15 @@ _STATED_WAIT = re.compile(
 # Gemini's day ends at a fixed hour, whatever delay it names. A limit of 0 never frees a call.
 _FIXED_QUOTA = r"perday|limit:? 0\b(?!\.\d)"
 # By how often a host lacks them.
-_OPTIONAL_PARAMETERS = ("json_schema", "reasoning_effort", "seed", "stop", "top_p", "temperature")
+_OPTIONAL_PARAMETERS = (
+    *("logprobs", "tool_choice", "json_schema", "reasoning_effort"),
+    *("seed", "stop", "top_p", "temperature"),
+)
+_NEEDS_RESPONSES = r"tools.* not supported.*/v1/responses"
+_NO_TOOLS = "it takes no tools together with reasoning on this API."
+USE_RESPONSES = (
+    "Set `api: responses` in that provider's settings, or `reasoning_effort: none` on the model."
+)
 
 
 class _Rule(NamedTuple):
@@ -72,7 +81,6 @@ _RULES = (
     ),
     # An error in what the model wrote, although the message may name the schema or the cap.
     _Rule((400,), "json_validate_failed", Cause.REJECTED),
-    _Rule((400,), "tool_use_failed", Cause.TOOL_CALL),  # Groq could not parse the model's call
     _Rule((404,), "can handle the requested parameters", Cause.PARAMETER),
     # An empty pattern matches any message, so the status alone decides.
     _Rule((401, 403, 407), "", Cause.AUTH),
@@ -125,6 +133,12 @@ def classify(
     message = _message(error) or f"HTTP {status} with no message"
     meant = _implied_status(error) if status < 300 else status
     evidence = " ".join((message[:_MAX_TEXT_READ], *_labels(error))).lower()
+    if error.get("code") == "tool_use_failed":  # Groq could not parse the model's call
+        written = str(error.get("failed_generation") or message)
+        return Reply("", tool_calls=[malformed_call(written)])
+    if meant in _BAD_REQUEST and re.search(_NEEDS_RESPONSES, evidence):
+        message = f"{_NO_TOOLS} {USE_RESPONSES} It said: {message}"
+        return Failure(Cause.PARAMETER, message, status, parameter="reasoning_effort")
     meaning = next(
         (r.meaning for r in _RULES if meant in r.statuses and re.search(r.pattern, evidence)), None
     )

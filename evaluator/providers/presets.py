@@ -43,6 +43,8 @@ class Preset:
     """Its headers about requests count a day, not a minute."""
     lacks: tuple[str, ...] = ()
     """Parameters that it cannot carry."""
+    lacks_media: tuple[str, ...] = ()
+    """Kinds of media that its API has, and it does not take."""
     ignores_sampling: str = ""
     """When it takes temperature and top_p without effect, as the end of a warning."""
 
@@ -53,6 +55,15 @@ class Preset:
     has_developer_role: bool = False
     asks_for_stream_usage: bool = True
     reasoning_beside_output: bool = False
+    call_id_pattern: str = ".+"
+    needs_reasoning_content: bool = False
+    """Every turn with tool calls must have that field, even if it is empty."""
+    has_mistral_parts: bool = False
+    logprobs_is_count: bool = False
+    min_top_logprobs: int = 0
+    """With fewer alternatives asked for, it sends no log-probabilities at all."""
+    tools_need_responses: bool = False
+    """From GPT-5.4 on, its models take tools together with reasoning only over Responses."""
     routes: bool = False
     """It picks a host for each call, and must be told to pick one that has the parameters."""
 
@@ -73,7 +84,9 @@ _OPENAI_DIALECT: dict[str, Any] = {
     "cap_field": "max_completion_tokens",
     "max_stops": 4,
     "has_developer_role": True,
+    "tools_need_responses": True,
 }
+_LLAMA_CPP: dict[str, Any] = {"self_hosted": True, "lacks_media": ("file",), "min_top_logprobs": 1}
 
 # An endpoint that a sweep declares: nothing is known of it, so nothing is assumed.
 DECLARED = Preset(self_hosted=True, has_schemas=False, has_batches=None)
@@ -129,6 +142,7 @@ PRESETS: Mapping[str, Preset] = {
         lacks=("seed", "json_schema"),
         ignores_sampling="while the model thinks, which it does by default",
         max_stops=16,
+        needs_reasoning_content=True,
     ),
     "openrouter": _hosted(
         "OPENROUTER", "https://openrouter.ai/api/v1", has_schemas=False, routes=True
@@ -139,22 +153,43 @@ PRESETS: Mapping[str, Preset] = {
         root_path="/openai/v1",
         has_schemas=False,
         requests_per_day=True,
+        lacks=("logprobs",),
+        lacks_media=("file", "audio"),
         cap_field="max_completion_tokens",
         max_stops=4,
     ),
-    "together": _hosted("TOGETHER", "https://api.together.ai/v1", has_schemas=False),
+    "together": _hosted(
+        "TOGETHER",
+        "https://api.together.ai/v1",
+        has_schemas=False,
+        logprobs_is_count=True,
+        min_top_logprobs=1,
+    ),
     "mistral": _hosted(
         "MISTRAL",
         "https://api.mistral.ai/v1",
         seed_field="random_seed",
         asks_for_stream_usage=False,
+        call_id_pattern="[a-zA-Z0-9]{9}",
+        has_mistral_parts=True,
     ),
     "xai": _hosted("XAI", "https://api.x.ai/v1", max_stops=4, reasoning_beside_output=True),
-    "vllm": Preset("http://127.0.0.1:8000/v1", "VLLM_BASE_URL", root_path="/v1", self_hosted=True),
-    "llamacpp": Preset("http://127.0.0.1:8080/v1", "LLAMACPP_BASE_URL", self_hosted=True),
+    "vllm": Preset(
+        "http://127.0.0.1:8000/v1",
+        "VLLM_BASE_URL",
+        root_path="/v1",
+        self_hosted=True,
+        lacks_media=("file",),
+    ),
+    "llamacpp": Preset("http://127.0.0.1:8080/v1", "LLAMACPP_BASE_URL", **_LLAMA_CPP),
     "ollama": Preset(
-        "http://127.0.0.1:11434/v1", "OLLAMA_BASE_URL", root_path="/v1", self_hosted=True
+        "http://127.0.0.1:11434/v1",
+        "OLLAMA_BASE_URL",
+        root_path="/v1",
+        self_hosted=True,
+        lacks=("tool_choice",),
+        lacks_media=("file",),
     ),
     # The embedded llama.cpp server. It has an address once it is started.
-    "local": Preset(self_hosted=True),
+    "local": Preset(**_LLAMA_CPP),
 }

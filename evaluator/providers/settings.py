@@ -22,6 +22,10 @@ class Parameters(Section):
     reasoning_effort: str | None = None
     json_schema: dict[str, Any] | None = None
     """A JSON Schema that the reply must follow."""
+    tool_choice: str | None = Field(None, min_length=1)
+    """`auto`, `none`, `required` or a tool's name. It is sent only on calls that have tools."""
+    logprobs: int | None = Field(None, ge=0)
+    """Keep each token's log-probability, and those of this many of the likeliest tokens."""
     extra_body: dict[str, Any] | None = None
     """Fields merged into the request body as they are."""
 

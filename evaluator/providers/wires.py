@@ -9,19 +9,21 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import reduce
+from itertools import accumulate
 from typing import Any, ClassVar
 
 from evaluator.core import jsonio
 from evaluator.core.calls import Cause, Failure, Outcome, Params, Reply, Usage
-from evaluator.core.messages import Message
+from evaluator.core.messages import SYSTEM_ROLES, Message, Tool
 from evaluator.core.prefix import Prefix
 from evaluator.providers.documents import WRONG_SHAPE, Json, count, optional_text, parse, section
 from evaluator.providers.endpoint import Endpoint
 from evaluator.providers.events import EventParser
 from evaluator.providers.failures import classify
+from evaluator.providers.media import Accepted, refusal
 from evaluator.providers.prices import COSTLIER_TIERS, TIERS
+from evaluator.providers.tools import TOOL_MODES
 
-_SYSTEM_ROLES = ("system", "developer")
 _LONGEST_MESSAGE = 400
 _GARBLED = Failure(Cause.MALFORMED, "the stream holds an event that cannot be read", 200)
 _CUT_OFF = Failure(Cause.CONNECTION, "the stream ended before the reply did", 200)
@@ -36,6 +38,9 @@ class Wire(ABC):
     title: ClassVar[str]
     lacks: ClassVar[tuple[str, ...]] = ()
     api_headers: ClassVar[Mapping[str, str]] = {}
+    media: ClassVar[Mapping[str, Accepted]]
+    """By kind. A kind that the API lacks is left out."""
+    max_request_bytes: ClassVar[int]
     message_fields: ClassVar[tuple[str, ...]]
     cap_paths: ClassVar[tuple[str, ...]]
     """Where the body may hold the token cap, which `extra_body` can set too."""
@@ -52,7 +57,11 @@ class Wire(ABC):
         self.sent: dict[str, str] = {}  # a field's name -> our name for its parameter
         stop = params.get("stop", ())
         self.stops = self._own_stops = [stop] if isinstance(stop, str) else list(stop)
+        self.tool_choice: str | None = params.get("tool_choice")
+        self.logprobs: int | None = params.get("logprobs")
         self.url = endpoint.url(self.put_parameters(model, params))
+        if self.tool_choice:
+            self.sent |= dict.fromkeys(("tool_choice", "toolConfig"), "tool_choice")
 
         extra = params.get("extra_body", {})
         self.fields = _merged(self.fields, extra)
@@ -69,7 +78,14 @@ class Wire(ABC):
 
     @abstractmethod
     def body(self, messages: list[Message]) -> Json:
-        """Build a call's body. Its nested values are shared between calls: do not change them."""
+        """Build a call's body. Its nested values are shared between calls: do not change them.
+
+        A part that `refuses` objects to is sent all the same, so that the API refuses the call.
+        """
+
+    @abstractmethod
+    def tool_fields(self, tools: list[Tool]) -> Json:
+        """Return the fields that declare these tools and carry `tool_choice`."""
 
     @abstractmethod
     def read_reply(self, document: Json) -> Outcome | Json:
@@ -86,6 +102,33 @@ class Wire(ABC):
     @abstractmethod
     def assemble(self, stream: "StreamDecoder") -> Json | None:
         """Build the document that a plain call would have returned, unless the stream broke off."""
+
+    def refuses(self, messages: list[Message]) -> str | None:
+        """Say why this API or host cannot take these messages' media or tools, with the fix."""
+        names = [tool["name"] for tool in messages[0].get("tools", ())] if messages else []
+        if names and self.tool_choice not in (None, *TOOL_MODES, *names):
+            return (
+                f'tool_choice is "{self.tool_choice}", and the call has no such tool. '
+                f"Choose from: {', '.join((*TOOL_MODES, *names))}."
+            )
+        lacked = self.preset.lacks_media
+        owner = self._endpoint.name if lacked else f"the {self.title} API"
+        accepted = {kind: each for kind, each in self.media.items() if kind not in lacked}
+        return refusal(messages, owner, accepted, self.max_request_bytes)
+
+    def fields_for(self, messages: list[Message]) -> Json:
+        """Return the fixed fields together with those for the call's tools."""
+        tools = messages[0].get("tools")
+        if not tools:
+            return self.fields
+        ours = self.tool_fields(tools)
+        # Lists are joined, so that a provider's own tools in `extra_body` stay beside the task's.
+        joined = {
+            field: ours[field] + [each for each in value if each not in ours[field]]
+            for field, value in self.fields.items()
+            if isinstance(value, list) and isinstance(ours.get(field), list)
+        }
+        return _merged(ours, self.fields) | joined
 
     def reached_cap(self, document: Json) -> bool:
         """Say whether a document with an error also holds a reply that ended at the token cap."""
@@ -145,6 +188,8 @@ class Wire(ABC):
                 usage = self.read_usage(document)
                 if isinstance(outcome, Reply) or (usage.output and outcome.cause is Cause.SERVER):
                     outcome = outcome._replace(usage=usage)
+            elif self.logprobs is not None and isinstance(outcome, Reply):
+                outcome = _with_logprobs(outcome, self.logprobs)
         except WRONG_SHAPE:
             message = f"the body is not a reply in the {self.title} format: "
             outcome = Failure(Cause.MALFORMED, message + _shown(document), 200)
@@ -226,8 +271,8 @@ def how_to_unset(parameter: str) -> str:
 
 def split_system(messages: list[Message]) -> tuple[str, list[Message]]:
     """Separate the system prompt, for APIs that keep it outside the conversation."""
-    system = [message["content"] for message in messages if message["role"] in _SYSTEM_ROLES]
-    return "\n\n".join(system), [m for m in messages if m["role"] not in _SYSTEM_ROLES]
+    system = [message["content"] for message in messages if message["role"] in SYSTEM_ROLES]
+    return "\n\n".join(system), [m for m in messages if m["role"] not in SYSTEM_ROLES]
 
 
 def unfinished(reason: object, usage: Usage) -> Failure:
@@ -236,15 +281,15 @@ def unfinished(reason: object, usage: Usage) -> Failure:
     return Failure(Cause.SERVER, message, 200, usage=usage if usage.output else None)
 
 
-def unless_only_tools(reply: Reply, calls_tools: bool) -> Outcome:
-    """Turn a reply that has tool calls and no text into a failure, so that it is not scored."""
-    if not calls_tools or reply.text.strip() or reply.finish == "refusal":
+def _with_logprobs(reply: Reply, alternatives: int) -> Outcome:
+    """Keep as many alternatives as were asked for. Text that came without any is a failure."""
+    if reply.logprobs:
+        tokens = [{**token, "top": token["top"][:alternatives]} for token in reply.logprobs]
+        return reply._replace(logprobs=tokens)
+    if not reply.text or reply.tool_calls or reply.finish == "refusal":
         return reply
-    message = (
-        "the model called a tool and gave no text, and tools are not supported. "
-        "Remove any tools from extra_body, or ask for the answer as text"
-    )
-    return Failure(Cause.TOOL_CALL, message, 200, usage=reply.usage)
+    message = "logprobs were asked for, and the reply has none"
+    return Failure(Cause.PARAMETER, message, 200, parameter="logprobs", usage=reply.usage)
 
 
 def _at(fields: Json, path: str) -> Any:
@@ -277,4 +322,8 @@ def _cut(reply: Reply, stops: list[str]) -> Reply:
     if not ends:
         return reply
     finish = "stop" if reply.finish == "length" else reply.finish
-    return reply._replace(text=reply.text[: min(ends)], finish=finish)
+    text, tokens = reply.text[: min(ends)], reply.logprobs
+    if tokens:
+        starts = accumulate((len(token["token"]) for token in tokens), initial=0)
+        tokens = [token for token, start in zip(tokens, starts, strict=False) if start < len(text)]
+    return reply._replace(text=text, finish=finish, logprobs=tokens)

@@ -6,7 +6,7 @@ from http import HTTPStatus
 from typing import Any, ClassVar, TypeAlias
 
 from evaluator.core import jsonio
-from evaluator.core.messages import Message
+from evaluator.core.messages import Message, Tool
 from evaluator.fake.quota import LimitStatus
 from evaluator.fake.script import Answer, Fault, Request
 
@@ -32,6 +32,14 @@ class Dialect(ABC):
         """Return the messages and the token cap. Raises for a body that the API would refuse."""
 
     @abstractmethod
+    def read_tools(self, tools: list[Json]) -> list[Tool]:
+        """Return the functions among a request's tools."""
+
+    def read_logprobs(self, body: Json) -> int | None:
+        """Return the number of alternatives, if log-probabilities are asked for."""
+        return None
+
+    @abstractmethod
     def reply(self, request: Request, answer: Answer) -> Json: ...
 
     @abstractmethod
@@ -53,16 +61,6 @@ class Dialect(ABC):
 
 def message_of(fault: Fault) -> str:
     return fault.message or f"{_PHRASES.get(fault.status, 'Error')} (from the fake provider)."
-
-
-def text_of(content: Any) -> str:
-    """Content is text, or a list of parts."""
-    return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
-
-
-def turns(messages: list[Json], system: Any = None) -> list[Message]:
-    first = [{"role": "system", "content": system}] if system else []
-    return [{"role": m["role"], "content": text_of(m["content"])} for m in first + messages]
 
 
 def pieces(text: str) -> list[str]:

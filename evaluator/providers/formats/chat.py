@@ -1,14 +1,30 @@
 """OpenAI Chat Completions, in the dialects that the presets describe."""
 
-from typing import Any
+from collections.abc import Mapping
+from itertools import groupby
+from typing import Any, ClassVar
 
 from evaluator.core.calls import Cause, Failure, Finish, Outcome, Params, Reply, Usage
-from evaluator.core.messages import Message
-from evaluator.providers.caching import marked
+from evaluator.core.messages import Medium, Message, Tool, ToolCall, base64_of, is_plain
+from evaluator.providers import logprobs
+from evaluator.providers.caching import gpt_version, marked
 from evaluator.providers.documents import Json, count, optional_text, section
+from evaluator.providers.failures import USE_RESPONSES
+from evaluator.providers.formats import chat_calls
+from evaluator.providers.media import MB, PDF, WEB_IMAGES, Accepted, data_url, file_name, parts_of
+from evaluator.providers.tools import (
+    TOOL_MODES,
+    as_object,
+    as_text,
+    native_turn,
+    unless_only_built_in,
+    with_ids,
+)
 from evaluator.providers.usage import checked, stated_cost
-from evaluator.providers.wires import StreamDecoder, Wire, unfinished, unless_only_tools
+from evaluator.providers.wires import StreamDecoder, Wire, unfinished
 
+_AUDIO_FORMATS = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3", "audio/mp3": "mp3"}
+_FIRST_GPT_WITHOUT_TOOLS = (5, 4)  # while it reasons
 _FINISHES: dict[str | None, Finish] = {
     **dict.fromkeys(("length", "model_length", "max_tokens"), "length"),
     "model_context_window_exceeded": "length",
@@ -21,6 +37,12 @@ _BROKEN_OFF = ("error", "network_error", "insufficient_system_resource", "abort"
 
 class Chat(Wire):
     title = "Chat Completions"
+    media: ClassVar[Mapping[str, Accepted]] = {
+        "image": Accepted(WEB_IMAGES, 20 * MB),
+        "file": Accepted(PDF, 50 * MB),
+        "audio": Accepted(tuple(_AUDIO_FORMATS), 50 * MB),
+    }
+    max_request_bytes = 70 * MB  # 50 MB of files, as Base64
     message_fields = ("messages",)
     cap_paths = ("max_completion_tokens", "max_tokens")
 
@@ -37,7 +59,11 @@ class Chat(Wire):
             self.put(
                 "json_schema", "response_format", {"type": "json_schema", "json_schema": schema}
             )
-        if preset.routes and self.sent:
+        if self.logprobs is not None:
+            top = max(self.logprobs, preset.min_top_logprobs)
+            self.put("logprobs", "logprobs", top if preset.logprobs_is_count else True)
+            self.put("logprobs", "top_logprobs", None if preset.logprobs_is_count else top)
+        if preset.routes and (self.sent or self.tool_choice):
             self.fields["provider"] = {"require_parameters": True}
         if self.streams:
             self.put("stream", "stream", True)
@@ -45,15 +71,82 @@ class Chat(Wire):
                 self.put("stream", "stream_options", {"include_usage": True})
         return "/chat/completions"
 
+    def refuses(self, messages: list[Message]) -> str | None:
+        model = self.fields["model"]
+        if (
+            self.preset.tools_need_responses
+            and any(message.get("tools") for message in messages)
+            and self.fields.get("reasoning_effort", "none") != "none"
+            and gpt_version(model) >= _FIRST_GPT_WITHOUT_TOOLS
+        ):
+            return f"{model} takes no tools together with reasoning on this API. {USE_RESPONSES}"
+        return super().refuses(messages)
+
     def body(self, messages: list[Message]) -> Json:
-        turns = messages
+        turns: list[Any] = messages
+        fields = self.fields
+        if not is_plain(messages):
+            fields, turns = self.fields_for(messages), self._turns(messages)
         if not self.preset.has_developer_role:
-            turns = [
-                {"role": "system", "content": m["content"]} if m["role"] == "developer" else m
-                for m in messages
-            ]
-        body = {**self.fields, "messages": turns}
+            turns = [{**m, "role": "system"} if m["role"] == "developer" else m for m in turns]
+        body = {**fields, "messages": turns}
         return marked(body, messages, self.prefixes) if self.prefixes else body
+
+    def tool_fields(self, tools: list[Tool]) -> Json:
+        fields: Json = {"tools": [{"type": "function", "function": tool} for tool in tools]}
+        if choice := self.tool_choice:
+            named = {"type": "function", "function": {"name": choice}}
+            fields["tool_choice"] = choice if choice in TOOL_MODES else named
+        return fields
+
+    def _turns(self, messages: list[Message]) -> list[Json]:
+        turns: list[Json] = []
+        messages = with_ids(messages, chat_calls.API, self.preset.call_id_pattern)
+        for are_results, group in groupby(messages, lambda message: message["role"] == "tool"):
+            if not are_results:
+                turns += map(self._turn, group)
+                continue
+            parts: list[Json] = []
+            for result in group:
+                call_id, text = result.get("tool_call_id", ""), result["content"]
+                turns.append({"role": "tool", "tool_call_id": call_id, "content": text})
+                parts += map(self._part, result.get("media", ()))
+            if parts:  # a tool message holds only text
+                turns.append({"role": "user", "content": parts})
+        return turns
+
+    def _turn(self, message: Message) -> Json:
+        turn: Json = {"role": message["role"], "content": message["content"]}
+        if message.get("media"):
+            turn["content"] = parts_of(message, _text_part, self._part)
+        if calls := message.get("tool_calls"):
+            turn["content"] = turn["content"] or None
+            if self.preset.needs_reasoning_content:
+                turn["reasoning_content"] = ""
+            native = native_turn(message, chat_calls.API) or {}
+            extras = native.get("tool_calls") or [{}] * len(calls)
+            encoded = [self._call(c) | extra for c, extra in zip(calls, extras, strict=False)]
+            turn |= native | {"tool_calls": encoded}
+        return turn
+
+    def _call(self, call: ToolCall) -> Json:
+        # vLLM and llama.cpp parse earlier calls for the chat template, and fail on broken JSON.
+        arguments = as_object(call["arguments"]) if self.preset.self_hosted else call["arguments"]
+        function = {"name": call["name"], "arguments": as_text(arguments)}
+        return {"id": call["id"], "type": "function", "function": function}
+
+    def _part(self, medium: Medium) -> Json:
+        is_mistral = self.preset.has_mistral_parts
+        if medium["kind"] == "image":
+            return {"type": "image_url", "image_url": {"url": data_url(medium)}}
+        if medium["kind"] == "audio":
+            data, kind = base64_of(medium), medium["type"]
+            audio = {"data": data, "format": _AUDIO_FORMATS.get(kind, kind)}
+            return {"type": "input_audio", "input_audio": data if is_mistral else audio}
+        if is_mistral:
+            return {"type": "document_url", "document_url": data_url(medium)}
+        file = {"filename": file_name(medium), "file_data": data_url(medium)}
+        return {"type": "file", "file": file}
 
     def read_reply(self, document: Json) -> Outcome | Json:
         choice = document["choices"][0]
@@ -74,7 +167,9 @@ class Chat(Wire):
             return Failure(Cause.MALFORMED, "the reply has neither text nor a finish reason", 200)
         usage = self.read_usage(document, has_text=bool(text))
         reply = Reply(text, finish, usage, reasoning, optional_text(document.get("model")) or None)
-        return unless_only_tools(reply, calls_tools)
+        if tokens := choice.get("logprobs"):
+            reply = reply._replace(logprobs=logprobs.from_chat(tokens))
+        return unless_only_built_in(chat_calls.with_calls(reply, message)) if calls_tools else reply
 
     def reached_cap(self, document: Json) -> bool:
         reasons = (choice.get("finish_reason") for choice in document.get("choices") or ())
@@ -112,8 +207,10 @@ class Chat(Wire):
                 continue
             delta = section(choice, "delta")
             stream.pieces["texts"].append((*_texts(delta), optional_text(delta.get("refusal"))))
-            if delta.get("tool_calls"):
-                latest["tool_calls"] = delta["tool_calls"]
+            if not chat_calls.STREAMED_FIELDS.isdisjoint(delta):
+                stream.pieces["deltas"].append(delta)
+            if (tokens := choice.get("logprobs")) is not None:
+                stream.pieces["logprobs"] += _streamed_logprobs(tokens, delta)
             if choice.get("error"):
                 latest["error"] = choice["error"]
             if "finish_reason" in choice and not stream.reached_cap:
@@ -132,10 +229,32 @@ class Chat(Wire):
         if not (is_whole or "error" in latest or "x_groq" in latest):
             return None
         texts = map("".join, zip(*stream.pieces["texts"], strict=True))
-        message = dict(zip(("content", "reasoning", "refusal"), texts, strict=False))
-        message["tool_calls"] = latest.get("tool_calls", "")
-        choice = {"message": message, "finish_reason": latest.get("finish_reason")}
+        message: Json = dict(zip(("content", "reasoning", "refusal"), texts, strict=False))
+        if calls := chat_calls.joined_calls(stream.pieces["deltas"]):
+            reasoning = message.pop("reasoning")
+            message |= chat_calls.joined_reasoning(stream.pieces["deltas"], reasoning)
+            message["tool_calls"] = calls
+            if reasoning and self.preset.has_mistral_parts:
+                thinking = {
+                    "type": "thinking",
+                    "thinking": [_text_part(message.pop("reasoning", ""))],
+                }
+                text = message["content"]
+                message["content"] = [thinking, _text_part(text)] if text else [thinking]
+        choice: Json = {"message": message, "finish_reason": latest.get("finish_reason")}
+        if tokens := stream.pieces["logprobs"]:
+            choice["logprobs"] = {"content": tokens}
         return {**latest, "choices": [choice]}
+
+
+def _text_part(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def _streamed_logprobs(tokens: Any, delta: Json) -> list[Json]:
+    if isinstance(tokens, float | int):  # Together sends one token in a chunk, with a bare number
+        return [{"token": delta["content"], "logprob": tokens}] if delta.get("content") else []
+    return (tokens.get("content") or []) if isinstance(tokens, dict) else []
 
 
 def _texts(message: Json) -> tuple[str, str]:

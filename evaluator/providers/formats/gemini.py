@@ -1,19 +1,30 @@
 """Gemini's generateContent."""
 
+import base64
+from collections.abc import Iterable, Mapping
+from itertools import groupby
+from typing import ClassVar
 from urllib.parse import quote
 
 from evaluator.core.calls import Cause, Failure, Finish, Outcome, Params, Reply, Usage
-from evaluator.core.messages import Message
+from evaluator.core.messages import SYSTEM_ROLES, Medium, Message, Tool, base64_of, is_plain
+from evaluator.providers import logprobs
 from evaluator.providers.documents import Json, count, optional_text, section
-from evaluator.providers.usage import checked
-from evaluator.providers.wires import (
-    StreamDecoder,
-    Wire,
-    split_system,
-    unfinished,
-    unless_only_tools,
+from evaluator.providers.media import MB, WEB_IMAGES, Accepted, parts_of
+from evaluator.providers.tools import (
+    as_object,
+    malformed_call,
+    native_turn,
+    read_call,
+    unless_only_built_in,
 )
+from evaluator.providers.usage import checked
+from evaluator.providers.wires import StreamDecoder, Wire, split_system, unfinished
 
+_API = "gemini"
+_TOOL_MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY"}
+# What Google says to send for a call that Gemini did not write.
+_NO_SIGNATURE = base64.b64encode(b"skip_thought_signature_validator").decode()
 _FILTERS = (
     *("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR"),
     *("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION", "ESCALATION"),
@@ -25,6 +36,7 @@ _FINISHES: dict[str | None, Finish] = {
     "CONTINUATION": "length",
     **dict.fromkeys(_FILTERS, "refusal"),
 }
+_LOGPROB_LISTS = ("chosenCandidates", "topCandidates")
 _TOOL_PARTS = {"functionCall", "toolCall", "executableCode"}
 _TOOL_FINISHES = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS")
 # Gemini 2.5 takes no level. These are the budgets of Google's own OpenAI-compatible API.
@@ -40,6 +52,12 @@ _FIELDS = {
 
 class Gemini(Wire):
     title = "Gemini"
+    media: ClassVar[Mapping[str, Accepted]] = {
+        "image": Accepted((*WEB_IMAGES, "image/heic", "image/heif"), 100 * MB),
+        "file": Accepted(("application/pdf", "text/*", "video/*"), 50 * MB),
+        "audio": Accepted(("audio/*",), 100 * MB),
+    }
+    max_request_bytes = 100 * MB
     message_fields = ("contents", "systemInstruction")
     cap_paths = ("generationConfig.maxOutputTokens",)
     tier_fields = ("serviceTier", "service_tier")
@@ -49,6 +67,9 @@ class Gemini(Wire):
             self.put(name, f"generationConfig.{field}", params.get(name))
         if "json_schema" in params:
             self.put("json_schema", "generationConfig.responseMimeType", "application/json")
+        if self.logprobs is not None:
+            self.put("logprobs", "generationConfig.responseLogprobs", True)
+            self.put("logprobs", "generationConfig.logprobs", self.logprobs or None)
         self.put_stops("generationConfig.stopSequences", self.stops[:5])
         thinking, effort = "generationConfig.thinkingConfig", params.get("reasoning_effort")
         if effort is not None:
@@ -66,6 +87,12 @@ class Gemini(Wire):
 
     def body(self, messages: list[Message]) -> Json:
         system, turns = split_system(messages)
+        if not is_plain(messages):
+            body = {**self.fields_for(messages), "contents": _contents(turns)}
+            media = [e for m in messages if m["role"] in SYSTEM_ROLES for e in m.get("media", ())]
+            if system or media:
+                body["systemInstruction"] = {"parts": [{"text": system}, *map(_medium, media)]}
+            return body
         contents = [
             {"role": "user" if m["role"] == "user" else "model", "parts": [{"text": m["content"]}]}
             for m in turns
@@ -74,6 +101,22 @@ class Gemini(Wire):
         if system:
             body["systemInstruction"] = {"parts": [{"text": system}]}
         return body
+
+    def tool_fields(self, tools: list[Tool]) -> Json:
+        declared = [
+            {
+                "name": tool["name"],
+                "description": tool["description"],
+                "parametersJsonSchema": tool["parameters"],
+            }
+            for tool in tools
+        ]
+        fields: Json = {"tools": [{"functionDeclarations": declared}]}
+        if choice := self.tool_choice:
+            named = {"mode": "ANY", "allowedFunctionNames": [choice]}
+            config = {"mode": _TOOL_MODES[choice]} if choice in _TOOL_MODES else named
+            fields["toolConfig"] = {"functionCallingConfig": config}
+        return fields
 
     def read_reply(self, document: Json) -> Outcome:
         version = optional_text(document.get("modelVersion")) or None
@@ -88,11 +131,18 @@ class Gemini(Wire):
         if not (text or calls_tools or reason):
             return Failure(Cause.MALFORMED, "the reply has neither text nor a finish reason", 200)
         usage = self.read_usage(document, has_text=bool(text))
-        if reason and reason not in _FINISHES and (text.strip() or not calls_tools):
+        if reason == "MISSING_THOUGHT_SIGNATURE":
+            return Failure(Cause.REJECTED, f"the call was refused ({reason})", 200, usage=usage)
+        if reason and reason not in _FINISHES and reason not in _TOOL_FINISHES:
             return unfinished(reason, usage)
         reasoning = "".join([part.get("text", "") for part in parts if part.get("thought")])
         reply = Reply(text, _FINISHES.get(reason, "stop"), usage, reasoning, version)
-        return unless_only_tools(reply, calls_tools)
+        if result := candidate.get("logprobsResult"):
+            reply = reply._replace(logprobs=logprobs.from_gemini(result))
+        if reason in _TOOL_FINISHES:
+            written = optional_text(candidate.get("finishMessage")) or reason
+            return reply._replace(tool_calls=[malformed_call(written)])
+        return unless_only_built_in(_with_calls(reply, parts)) if calls_tools else reply
 
     def read_usage(self, document: Json, *, has_text: bool = False) -> Usage:
         usage = section(document, "usageMetadata")
@@ -117,12 +167,19 @@ class Gemini(Wire):
                 stream.pieces["parts"] += _parts(candidate)
                 if reason := candidate.get("finishReason"):
                     stream.latest["finishReason"] = reason
+                    stream.latest["finishMessage"] = candidate.get("finishMessage")
+                for field, tokens in section(candidate, "logprobsResult").items():
+                    if field in _LOGPROB_LISTS:
+                        stream.pieces[field] += tokens
 
     def assemble(self, stream: StreamDecoder) -> Json | None:
         reason = stream.latest.get("finishReason")
         if not (reason or _is_blocked(stream.latest)):
             return None
         candidate = {"content": {"parts": stream.pieces["parts"]}, "finishReason": reason}
+        candidate["finishMessage"] = stream.latest.get("finishMessage")
+        if "chosenCandidates" in stream.pieces:
+            candidate["logprobsResult"] = {field: stream.pieces[field] for field in _LOGPROB_LISTS}
         return {**stream.latest, "candidates": [candidate]}
 
 
@@ -132,3 +189,68 @@ def _is_blocked(document: Json) -> bool:
 
 def _parts(candidate: Json) -> list[Json]:
     return section(candidate, "content").get("parts") or []
+
+
+def _contents(messages: list[Message]) -> list[Json]:
+    contents: list[Json] = []
+    names: dict[str, str] = {}  # of the tools that were called, by the call's id
+    for are_results, group in groupby(messages, lambda message: message["role"] == "tool"):
+        if are_results:
+            contents.append({"role": "user", "parts": [_result(each, names) for each in group]})
+            continue
+        for message in group:
+            names |= {call["id"]: call["name"] for call in message.get("tool_calls", ())}
+            role = "user" if message["role"] == "user" else "model"
+            contents.append({"role": role, "parts": native_turn(message, _API) or _said(message)})
+    return contents
+
+
+def _said(message: Message) -> list[Json]:
+    parts = parts_of(message, lambda text: {"text": text}, _medium)
+    for number, call in enumerate(message.get("tool_calls", ())):
+        called = {**_id(call["id"]), "name": call["name"], "args": as_object(call["arguments"])}
+        signature = {} if number else {"thoughtSignature": _NO_SIGNATURE}
+        parts.append({"functionCall": called, **signature})
+    return parts or [{"text": ""}]
+
+
+def _medium(medium: Medium) -> Json:
+    return {"inlineData": {"mimeType": medium["type"], "data": base64_of(medium)}}
+
+
+def _result(message: Message, names: Mapping[str, str]) -> Json:
+    call_id = message.get("tool_call_id", "")
+    result = {
+        **_id(call_id),
+        "name": message.get("name") or names.get(call_id, ""),
+        "response": {"error" if message.get("is_error") else "output": message["content"]},
+    }
+    if media := message.get("media"):
+        result["parts"] = list(map(_medium, media))
+    return {"functionResponse": result}
+
+
+def _id(call_id: str) -> Json:
+    return {"id": call_id} if call_id else {}
+
+
+def _with_calls(reply: Reply, parts: list[Json]) -> Reply:
+    called = [part["functionCall"] for part in parts if "functionCall" in part]
+    calls = [read_call(each.get("id"), each.get("name"), each.get("args")) for each in called]
+    return reply._replace(tool_calls=calls, native={_API: _joined(parts)}) if calls else reply
+
+
+def _joined(parts: Iterable[Json]) -> list[Json]:
+    """Join the pieces of text that a stream made. A signed part stays as it is, even if empty."""
+
+    def kind(part: Json) -> bool | None:
+        is_piece = "text" in part and part.keys() <= {"text", "thought"}
+        return bool(part.get("thought")) if is_piece else None
+
+    joined: list[Json] = []
+    for is_thought, group in groupby(parts, kind):
+        if is_thought is None:
+            joined += group
+        elif text := "".join(part["text"] for part in group):
+            joined.append({"text": text, "thought": True} if is_thought else {"text": text})
+    return joined

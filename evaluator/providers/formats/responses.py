@@ -1,13 +1,27 @@
 """OpenAI Responses. It has no stop sequences, so replies are cut at them on our side."""
 
+from collections.abc import Mapping
+from typing import ClassVar
+
 from evaluator.core.calls import Cause, Failure, Finish, Outcome, Params, Reply, Usage
-from evaluator.core.messages import Message
+from evaluator.core.messages import Medium, Message, Tool, is_plain
+from evaluator.providers import logprobs
 from evaluator.providers.caching import marked
 from evaluator.providers.documents import Json, count, optional_text, section
 from evaluator.providers.formats.chat import named_schema
+from evaluator.providers.media import MB, WEB_IMAGES, Accepted, data_url, file_name, parts_of
+from evaluator.providers.tools import (
+    TOOL_MODES,
+    as_text,
+    native_turn,
+    read_call,
+    unless_only_built_in,
+    with_ids,
+)
 from evaluator.providers.usage import checked, stated_cost
-from evaluator.providers.wires import StreamDecoder, Wire, unfinished, unless_only_tools
+from evaluator.providers.wires import StreamDecoder, Wire, unfinished
 
+_API = "responses"
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 _TOOL_CALLS = ("_call", "_approval_request")  # how the types of such items end
 _INCOMPLETE: dict[str | None, Finish] = {
@@ -21,6 +35,11 @@ _INCOMPLETE: dict[str | None, Finish] = {
 class Responses(Wire):
     title = "Responses"
     lacks = ("seed",)
+    media: ClassVar[Mapping[str, Accepted]] = {
+        "image": Accepted(WEB_IMAGES, 20 * MB),
+        "file": Accepted(("application/*", "text/*"), 50 * MB),
+    }
+    max_request_bytes = 70 * MB  # 50 MB of files, as Base64
     message_fields = ("input",)
     cap_paths = ("max_output_tokens",)
 
@@ -34,12 +53,29 @@ class Responses(Wire):
         if "json_schema" in params:
             schema = named_schema(self, params["json_schema"])
             self.put("json_schema", "text.format", {"type": "json_schema", **schema})
+        if self.logprobs is not None:
+            self.fields["include"] = ["message.output_text.logprobs"]
+            self.put("logprobs", "top_logprobs", self.logprobs)
         self.put("stream", "stream", self.streams or None)
         return "/responses"
 
     def body(self, messages: list[Message]) -> Json:
-        body = {**self.fields, "input": messages}
+        if is_plain(messages):
+            body = {**self.fields, "input": messages}
+        else:
+            items = [item for m in with_ids(messages, _API, ".+") for item in _items(m)]
+            body = {**self.fields_for(messages), "input": items}
         return marked(body, messages, self.prefixes, "input") if self.prefixes else body
+
+    def tool_fields(self, tools: list[Tool]) -> Json:
+        # Left unsaid, `strict` is on, and the API then makes optional parameters required.
+        fields: Json = {"tools": [{"type": "function", **tool, "strict": False} for tool in tools]}
+        if choice := self.tool_choice:
+            named = {"type": "function", "name": choice}
+            fields["tool_choice"] = choice if choice in TOOL_MODES else named
+        if "reasoning" in self.fields:  # OpenAI sends it unasked, and other hosts may not
+            fields["include"] = ["reasoning.encrypted_content"]
+        return fields
 
     def read_reply(self, document: Json) -> Outcome:
         status = document.get("status", "completed")
@@ -51,7 +87,7 @@ class Responses(Wire):
             if reason not in _INCOMPLETE:
                 return unfinished(reason, self.read_usage(document))
             finish = _INCOMPLETE[reason]
-        texts, thoughts, has_commentary = [], [], False
+        texts, thoughts, tokens, has_commentary = [], [], [], False
         for item in document["output"]:
             if item["type"] == "reasoning":
                 thoughts += [p["text"] for p in item.get("content") or item.get("summary") or ()]
@@ -65,6 +101,8 @@ class Responses(Wire):
                         has_commentary = True
                     elif part["type"] == "output_text":
                         texts.append(part["text"])
+                        if part.get("logprobs"):
+                            tokens += logprobs.from_openai(part["logprobs"]) or ()
         if not (document["output"] or section(document, "usage") or status == "incomplete"):
             return Failure(Cause.MALFORMED, "the reply has neither output nor token counts", 200)
         counts = self.read_usage(document, has_text=any(texts))
@@ -79,7 +117,11 @@ class Responses(Wire):
         calls_tools = any(item["type"].endswith(_TOOL_CALLS) for item in document["output"])
         if has_commentary and finish == "stop" and not (texts or calls_tools):
             return unfinished("commentary", counts)
-        return unless_only_tools(reply, calls_tools)
+        if tokens:
+            reply = reply._replace(logprobs=tokens)
+        if not calls_tools:
+            return reply
+        return unless_only_built_in(_with_calls(reply, document["output"]))
 
     def read_usage(self, document: Json, *, has_text: bool = False) -> Usage:
         usage = section(document, "usage")
@@ -102,3 +144,42 @@ class Responses(Wire):
 
     def assemble(self, stream: StreamDecoder) -> Json | None:
         return stream.latest.get("response")
+
+
+def _items(message: Message) -> list[Json]:
+    if native := native_turn(message, _API):
+        return list(native)
+    content = parts_of(message, _text, _medium) if message.get("media") else message["content"]
+    if message["role"] == "tool":
+        call_id = message.get("tool_call_id", "")
+        return [{"type": "function_call_output", "call_id": call_id, "output": content}]
+    calls = [
+        {
+            "type": "function_call",
+            "call_id": call["id"],
+            "name": call["name"],
+            "arguments": as_text(call["arguments"]),
+        }
+        for call in message.get("tool_calls", ())
+    ]
+    said: Json = {"role": message["role"], "content": content}
+    return [said, *calls] if content or not calls else calls
+
+
+def _text(text: str) -> Json:
+    return {"type": "input_text", "text": text}
+
+
+def _medium(medium: Medium) -> Json:
+    if medium["kind"] == "image":
+        return {"type": "input_image", "image_url": data_url(medium), "detail": "auto"}
+    return {"type": "input_file", "filename": file_name(medium), "file_data": data_url(medium)}
+
+
+def _with_calls(reply: Reply, items: list[Json]) -> Reply:
+    calls = [
+        read_call(item.get("call_id"), item.get("name"), item.get("arguments"))
+        for item in items
+        if item["type"] == "function_call"
+    ]
+    return reply._replace(tool_calls=calls, native={_API: items}) if calls else reply
