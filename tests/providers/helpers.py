@@ -12,6 +12,19 @@ from evaluator.providers.settings import ProviderSettings
 
 APIS = ("openai", "responses", "anthropic", "gemini")
 KEY = "sk-test-4fJq9ZxW2mLp7RtY8bNc"
+ADD = {
+    "name": "add",
+    "description": "Add two numbers.",
+    "parameters": {
+        "type": "object",
+        "properties": {"a": {"type": "integer"}, "b": {"type": "integer"}},
+        "required": ["a", "b"],
+    },
+}
+_MEDIUM = {"digest": "d", "at": 0, "bytes": 6, "tokens": 100}
+IMAGE = {**_MEDIUM, "kind": "image", "type": "image/png", "data": "aW1hZ2Uh"}
+PDF = {**_MEDIUM, "kind": "file", "type": "application/pdf", "data": "JVBERi0x"}
+SOUND = {**_MEDIUM, "kind": "audio", "type": "audio/wav", "data": "UklGRiEh"}
 
 
 def wire_for(provider, params=None, **settings):

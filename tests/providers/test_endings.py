@@ -43,7 +43,6 @@ def every_way(api, old, new):
     [
         *(("openai", "stop", each) for each in ("error", "abort", "network_error")),
         *(("gemini", "STOP", each) for each in ("OTHER", "MALFORMED_RESPONSE", "A_NEW_REASON")),
-        ("gemini", "STOP", "MALFORMED_FUNCTION_CALL"),
         *(("anthropic", "end_turn", each) for each in ("schema_enforcement_failed", "pause_turn")),
         ("responses", "completed", "cancelled"),
     ],

@@ -22,7 +22,7 @@ class Reading(NamedTuple):
 
     text: str
     reason: str | None
-    calls_tools: bool
+    calls_built_in: bool  # and no function
     input: int | None
     output: int | None
     cached: int | None
@@ -59,7 +59,7 @@ class Sdks:
         return Reading(
             "".join(_chat_text(message.content) for message in messages),
             next(filter(None, (choice.finish_reason for choice in choices)), None),
-            any(message.tool_calls for message in messages),
+            _only_built_in(bool(call.function) for m in messages for call in m.tool_calls or ()),
             usage.prompt_tokens,
             # Google's compatible API counts thinking in the total alone.
             usage.total_tokens and usage.total_tokens - usage.prompt_tokens,
@@ -75,7 +75,11 @@ class Sdks:
         return Reading(
             reply.output_text,
             reply.incomplete_details.reason if reply.status == "incomplete" else reply.status,
-            any(item.type.endswith(("_call", "_approval_request")) for item in reply.output),
+            _only_built_in(
+                item.type == "function_call"
+                for item in reply.output
+                if item.type.endswith(("_call", "_approval_request"))
+            ),
             usage and usage.input_tokens,
             usage and usage.output_tokens,
             usage and usage.input_tokens_details.cached_tokens,
@@ -93,7 +97,9 @@ class Sdks:
         return Reading(
             "".join(block.text for block in reply.content if block.type == "text"),
             reply.stop_reason,
-            any(block.type.endswith("tool_use") for block in reply.content),
+            _only_built_in(
+                b.type == "tool_use" for b in reply.content if b.type.endswith("tool_use")
+            ),
             usage.input_tokens + (cached or 0) + (written or 0),
             usage.output_tokens,
             cached,
@@ -112,11 +118,19 @@ class Sdks:
         return Reading(
             "".join(chunk.text or "" for chunk in chunks),
             (reason or last.prompt_feedback.block_reason).value,
-            any(part.function_call or part.tool_call or part.executable_code for part in parts),
+            _only_built_in(
+                bool(p.function_call)
+                for p in parts
+                if p.function_call or p.tool_call or p.executable_code
+            ),
             prompt,
             usage.total_token_count and usage.total_token_count - prompt,
             usage.cached_content_token_count,
         )
+
+
+def _only_built_in(are_functions):
+    return set(are_functions) == {False}
 
 
 def _chat_text(content):
@@ -132,12 +146,11 @@ FINISHES = {
     **dict.fromkeys(("content_filter", "SAFETY", "MODEL_ARMOR", "PROHIBITED_CONTENT"), "refusal"),
     **dict.fromkeys(("queued", "in_progress"), Cause.SERVER),
     "no reply": Cause.MALFORMED,
-    "UNEXPECTED_TOOL_CALL": Cause.TOOL_CALL,
+    "UNEXPECTED_TOOL_CALL": "stop",
 }
 # By the SDK's error: its code where we tell more apart than it does, or else its status.
 CAUSES = {
     "model_not_found": Cause.NO_MODEL,
-    "tool_use_failed": Cause.TOOL_CALL,
     "400": Cause.REJECTED,
     "404": Cause.NO_MODEL,
     "429": Cause.RATE_LIMIT,
@@ -147,11 +160,13 @@ CAUSES = {
 def theirs(sdks, api, stream):
     """Return the finish or cause, the text and the counts that follow from the SDK's reading."""
     try:
-        text, reason, calls_tools, prompt, output, cached = getattr(sdks, api)(stream)
+        text, reason, calls_built_in, prompt, output, cached = getattr(sdks, api)(stream)
     except (openai.APIError, anthropic.APIError, genai.errors.APIError) as error:
         code = str(getattr(error, "code", None))
+        if code == "tool_use_failed":
+            return "stop", "", (None, None, 0)
         return CAUSES.get(code) or CAUSES[str(error.status_code)], None, None
-    finish = Cause.TOOL_CALL if calls_tools and not text.strip() else FINISHES[reason]
+    finish = Cause.TOOL_CALL if calls_built_in and not text.strip() else FINISHES[reason]
     if finish in (Cause.SERVER, Cause.MALFORMED):
         return finish, None, None
     counts = (prompt or None, (output or 0) if prompt or output else None, cached or 0)
@@ -189,4 +204,3 @@ def test_every_recorded_exchange_is_read_as_the_official_sdk_reads_it(public_dat
             differences.append((sdks.exchange["recording"], expected, read))
     assert differences == []
     assert endings["stop"] > 100
-    assert endings[Cause.TOOL_CALL] > 40
