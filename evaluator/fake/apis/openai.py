@@ -173,7 +173,7 @@ class Responses(_OpenAI):
     def _steps(self, whole: Json) -> Iterator[Json]:
         yield {"type": "created", "response": _response(whole["model"], "in_progress")}
         for index, item in enumerate(whole["output"]):
-            opened = item | ({"arguments": ""} if "arguments" in item else {"content": []})
+            opened = {**item, "arguments": ""} if "arguments" in item else {**item, "content": []}
             yield {"type": "output_item.added", "output_index": index, "item": opened}
             for piece in pieces(item.get("arguments", "")):
                 position = {"item_id": item["id"], "output_index": index}

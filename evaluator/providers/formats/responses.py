@@ -87,7 +87,8 @@ class Responses(Wire):
             if reason not in _INCOMPLETE:
                 return unfinished(reason, self.read_usage(document))
             finish = _INCOMPLETE[reason]
-        texts, thoughts, tokens, has_commentary = [], [], [], False
+        texts, thoughts, has_commentary = [], [], False
+        tokens: list[Json] = []
         for item in document["output"]:
             if item["type"] == "reasoning":
                 thoughts += [p["text"] for p in item.get("content") or item.get("summary") or ()]
