@@ -15,7 +15,6 @@ SIGNATURES = ("signature", "thoughtSignature", "thought_signature", "encrypted_c
 # Recordings whose client sent something else than the finished reply held.
 CLIENT_DIFFERS = {
     "test_compatible_api_with_tool_calls_without_id",  # left out the signature
-    "test_openai_responses_phase_streamed_on_part_start",  # the signature of an earlier event
     "test_openai_responses_stream",  # the item's id in place of the call's
 }
 

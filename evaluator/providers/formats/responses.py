@@ -142,9 +142,16 @@ class Responses(Wire):
         # The last event repeats the whole reply, so the pieces before it can go unread.
         if event.get("type") in _LAST_EVENTS:
             stream.latest["response"] = event["response"]
+        elif event.get("type") == "response.output_item.done":
+            stream.pieces["items"].append(section(event, "item"))
 
     def assemble(self, stream: StreamDecoder) -> Json | None:
-        return stream.latest.get("response")
+        response: Json | None = stream.latest.get("response")
+        # The last event encrypts reasoning anew. What is known to be accepted is the item's own.
+        signed = {i.get("id"): i for i in stream.pieces["items"] if i.get("encrypted_content")}
+        if not (response and signed and response.get("output")):
+            return response
+        return {**response, "output": [signed.get(i.get("id"), i) for i in response["output"]]}
 
 
 def _items(message: Message) -> list[Json]:
