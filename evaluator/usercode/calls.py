@@ -29,6 +29,13 @@ class Call(NamedTuple):
         except BaseException as error:
             return self.raised(error)
 
+    async def make_async(self, function: Any) -> Outcome:
+        """Await `function` on the running event loop."""
+        try:
+            return self.role.read(await function(*self.arguments, **self.keywords))
+        except BaseException as error:
+            return self.raised(error)
+
     def raised(self, error: BaseException) -> Outcome:
         return self.failed(f"raised {describe(error)}")
 

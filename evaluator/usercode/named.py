@@ -2,10 +2,13 @@
 
 import sys
 from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from evaluator.usercode import functions
 from evaluator.usercode.packaging import PackagedFunction, identity, pack
+from evaluator.usercode.signatures import is_async
 
 _imported_for_sweeps: set[str] = set()
 
@@ -34,12 +37,22 @@ def read_functions(
         if isinstance(function, PackagedFunction) and function.script:
             files.setdefault(function.code, {})[name] = function
         else:
-            facts[name] = read(functions.load_function(given[name]))
+            facts[name] = _inspect(read, functions.load_function(given[name]))
     for together in files.values():
         from evaluator.usercode.worker import inspect_functions
 
-        facts |= inspect_functions(together, read)
-    return {name: each._replace(facts=facts[name]) for name, each in named.items()}
+        facts |= inspect_functions(together, partial(_inspect, read))
+    return {name: _with_facts(each, *facts[name]) for name, each in named.items()}
+
+
+def _inspect(read: Callable[[Any], Any], function: Any) -> tuple[Any, bool]:
+    return read(function), is_async(function)
+
+
+def _with_facts(named: NamedFunction, facts: Any, is_async: bool) -> NamedFunction:
+    if isinstance(named.function, PackagedFunction):
+        named = named._replace(function=replace(named.function, is_async=is_async))
+    return named._replace(facts=facts)
 
 
 def _read(reference: Any) -> NamedFunction:

@@ -29,6 +29,7 @@ class PackagedFunction:
     reference: bytes  # pickled: a function's name, or the callable
     script: Source | None  # the file of `file.py:name`
     modules: dict[str, Source]
+    is_async: bool = False  # known only once it has been loaded
 
     @property
     def code(self) -> Hashable:

@@ -12,6 +12,10 @@ class Signature(NamedTuple):
     required: int  # how many of the first have no default
 
 
+def is_async(function: Any) -> bool:
+    return any(map(inspect.iscoroutinefunction, [function, type(function).__call__]))
+
+
 def signature_of(function: Callable[..., Any]) -> Signature:
     try:
         found = inspect.signature(function).parameters.values()

@@ -39,18 +39,21 @@ _starting = threading.Lock()
 class Worker:
     """Makes calls one after another, in a process that it starts, and replaces if it has to."""
 
-    def __init__(self, functions: Mapping[Hashable, PackagedFunction]) -> None:
-        self._functions = functions
-        self._process: _Process | None = None
+    def __init__(
+        self, functions: Mapping[Hashable, PackagedFunction], *, is_shared: bool = False
+    ) -> None:
+        """`is_shared` starts the process for a `SharedWorker`, which sends the calls itself."""
+        self._functions, self._is_shared = functions, is_shared
+        self.process: _Process | None = None
         self._load_failures: list[str] = []  # since the last success
 
     async def run(self, calls: Sequence[Call]) -> AsyncIterator[Outcome]:
         """Yield the outcome of each call, in order, as soon as it ends."""
         left, suspect = deque(calls), None
         while left:
-            process = self._process or await self._load(max(_LOAD_SECONDS, left[0].timeout))
+            process = await self.start(left[0])
             if process is None:
-                yield left.popleft().not_made(f"did not load: {self._load_failures[-1]}")
+                yield self.not_loaded(left.popleft())
                 continue
             try:
                 await process.send(left, left[0].timeout)
@@ -69,9 +72,16 @@ class Worker:
                 else:
                     suspect = len(left)
 
+    async def start(self, call: Call) -> "_Process | None":
+        """Return the process, once it is ready for a call. None if the functions do not load."""
+        return self.process or await self._load(max(_LOAD_SECONDS, call.timeout))
+
+    def not_loaded(self, call: Call) -> Outcome:
+        return call.not_made(f"did not load: {self._load_failures[-1]}")
+
     async def stop(self) -> str:
         """End the process and its children, and say how it ended."""
-        process, self._process = self._process, None
+        process, self.process = self.process, None
         ending = ""
         if process is not None:
             with anyio.CancelScope(shield=True):
@@ -81,8 +91,10 @@ class Worker:
     async def _load(self, seconds: float) -> "_Process | None":
         while len(self._load_failures) < _LOAD_TRIES:
             try:
-                self._process = await anyio.to_thread.run_sync(_Process, self._functions)
-                problem = await self._process.receive(seconds)
+                self.process = await anyio.to_thread.run_sync(
+                    _Process, self._functions, self._is_shared
+                )
+                problem = await self.process.receive(seconds)
             except TimeoutError:
                 problem = f"it took over {seconds:g} s"
             except (EOFError, ConnectionError):
@@ -91,7 +103,7 @@ class Worker:
                 problem = f"no process could be started: {error}"
             if problem is None:
                 self._load_failures.clear()
-                return self._process
+                return self.process
             await self.stop()
             self._load_failures.append(problem)
         return None
@@ -134,19 +146,22 @@ def inspect_functions(
 class _Process:
     """One process that runs `worker_main`, and the connection to it."""
 
-    def __init__(self, functions: Mapping[Hashable, PackagedFunction]) -> None:
+    def __init__(
+        self, functions: Mapping[Hashable, PackagedFunction], is_shared: bool = False
+    ) -> None:
         worker_main.fill_closed_streams()
         self._socket, theirs = socket.socketpair()
         watched, self._lifeline = multiprocessing.Pipe(duplex=False)
         # Passed as a socket, it would leave a second descriptor open in the worker.
         with Connection(theirs.detach()) as connection, watched:
-            self._child = _spawn(functions, connection, watched)
+            self._child = _spawn(functions, is_shared, connection, watched)
         self._socket.setblocking(False)
         self._lines: deque[bytes] = deque()
         self._unfinished = b""
         self._unanswered = 1  # it first says whether it has loaded
 
-    async def send(self, calls: Sequence[Call], seconds: float) -> None:
+    async def send(self, calls: Sequence[Call | tuple[int, Call]], seconds: float) -> None:
+        """A shared process takes each call with a number."""
         self._unanswered += len(calls)
         with anyio.fail_after(seconds):
             await asyncio.get_running_loop().sock_sendall(self._socket, pickle.dumps(calls))

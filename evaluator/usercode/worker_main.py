@@ -1,7 +1,8 @@
 """The program of a worker process: it loads functions, and makes the calls that it is sent.
 
 It writes a line of what went wrong in loading, or of None, and then a line for each call as soon as
-that ends. So the parent knows which call a crash or a hang belongs to.
+that ends. So the parent knows which call a crash or a hang belongs to. A shared process makes
+its calls at the same time, so each comes with a number, which its line repeats.
 """
 
 import binascii
@@ -11,21 +12,27 @@ import pickle
 import signal
 import socket
 import sys
-from collections.abc import Awaitable, Hashable, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Mapping
 from contextlib import suppress
 from functools import cache
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+from evaluator.core.calls import Outcome
 from evaluator.core.errors import InputError
-from evaluator.usercode.calls import awaited
+from evaluator.usercode.calls import Call, awaited
 from evaluator.usercode.functions import describe
 from evaluator.usercode.packaging import PackagedFunction
 
+_TIMEOUT_STEPS = 10
+
 
 def main(
-    packaged: Mapping[Hashable, PackagedFunction], connection: Connection, lifeline: Connection
+    packaged: Mapping[Hashable, PackagedFunction],
+    is_shared: bool,
+    connection: Connection,
+    lifeline: Connection,
 ) -> None:
     fill_closed_streams()
     with connection:
@@ -43,6 +50,9 @@ def main(
             return
         folder = Path.cwd()
         send(None)
+        if is_shared:
+            _runner().run(_make_together(functions, chunks, send))
+            return
         while True:
             for call in pickle.load(chunks):
                 try:
@@ -51,6 +61,53 @@ def main(
                 except KeyboardInterrupt as error:  # no terminal sends one here
                     outcome = call.raised(error)
                 send(outcome)
+
+
+async def _make_together(
+    functions: Mapping[Hashable, Any], chunks: BinaryIO, send: Callable[[Any], None]
+) -> None:
+    """Start each call as it comes, until the parent closes the connection."""
+    import asyncio
+    import threading
+
+    loop, folder, closed = asyncio.get_running_loop(), Path.cwd(), asyncio.Event()
+    running: dict[int, asyncio.Task[None]] = {}
+
+    def finish(number: int, outcome: Outcome) -> None:
+        if running.pop(number, None):
+            with suppress(ConnectionError):
+                send((number, outcome))
+
+    async def make(number: int, call: Call) -> None:
+        def tick(left: int) -> None:
+            # Time is counted in steps, so that a call which blocks the loop costs others only one.
+            nonlocal timer
+            if left:
+                timer = loop.call_later(call.timeout / _TIMEOUT_STEPS, tick, left - 1)
+            else:
+                running[number].cancel()
+                finish(number, call.timed_out())
+
+        os.chdir(folder)
+        timer = loop.call_soon(tick, _TIMEOUT_STEPS)
+        outcome = await call.make_async(functions[call.function])
+        timer.cancel()
+        finish(number, outcome)
+
+    def start(number: int, call: Call) -> None:
+        running[number] = loop.create_task(make(number, call))
+
+    def read() -> None:
+        try:
+            with suppress(EOFError, ConnectionError):
+                while True:
+                    for number, call in pickle.load(chunks):
+                        loop.call_soon_threadsafe(start, number, call)
+        finally:
+            loop.call_soon_threadsafe(closed.set)
+
+    threading.Thread(target=read, daemon=True).start()
+    await closed.wait()
 
 
 def fill_closed_streams() -> None:

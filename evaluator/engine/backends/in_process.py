@@ -6,12 +6,15 @@ import threading
 from collections.abc import AsyncIterator, Awaitable, Sequence
 from concurrent.futures import Future
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import anyio
 
 from evaluator.core.calls import Outcome
 from evaluator.usercode.calls import Call, awaited
+
+_THREAD_NAME = "evaluator-functions"
+_Inbox: TypeAlias = queue.SimpleQueue[tuple[Call, Future[Outcome]] | None]  # None ends its thread
 
 
 class CallersThread:
@@ -46,6 +49,45 @@ def _wait(value: Awaitable[Any]) -> Any:
     return anyio.run(awaited, value)
 
 
+class Threads:
+    """Runs plain callables on threads, and starts one only when all the others are busy.
+
+    A call that times out is left running. These are daemon threads, unlike those of the standard
+    pools, so that such a call cannot keep the program from ending.
+    """
+
+    def __init__(self) -> None:
+        self._idle: list[_Inbox] = []
+        self._all: list[_Inbox] = []
+
+    async def call(self, call: Call) -> Outcome:
+        inbox, result = self._idle.pop() if self._idle else self._start(), Future[Outcome]()
+        result.set_running_or_notify_cancel()
+        inbox.put((call, result))
+        with anyio.move_on_after(call.timeout):
+            return await asyncio.wrap_future(result)
+        return call.timed_out()
+
+    def close(self) -> None:
+        for inbox in self._all:
+            inbox.put(None)
+
+    def _start(self) -> _Inbox:
+        inbox: _Inbox = queue.SimpleQueue()
+        self._all.append(inbox)
+        threading.Thread(target=self._serve, args=[inbox], name=_THREAD_NAME, daemon=True).start()
+        return inbox
+
+    def _serve(self, inbox: _Inbox) -> None:
+        for call, result in iter(inbox.get, None):
+            try:
+                outcome = call.make(call.function, _wait)
+            except KeyboardInterrupt as error:  # no terminal sends one here
+                outcome = call.raised(error)
+            self._idle.append(inbox)
+            result.set_result(outcome)
+
+
 class LoopThread:
     """Runs async callables on an event loop of their own, so one that blocks delays no reply."""
 
@@ -53,7 +95,7 @@ class LoopThread:
         self._closed: Future[None] = Future()
 
     async def call(self, call: Call) -> Outcome:
-        running = asyncio.run_coroutine_threadsafe(_make(call), self._loop)
+        running = asyncio.run_coroutine_threadsafe(call.make_async(call.function), self._loop)
         with anyio.move_on_after(call.timeout):
             return await asyncio.wrap_future(running)
         return call.timed_out()
@@ -70,12 +112,5 @@ class LoopThread:
             with asyncio.Runner(loop_factory=lambda: loop) as runner:
                 runner.run(awaited(asyncio.wrap_future(self._closed, loop=loop)))
 
-        threading.Thread(target=run, name="evaluator-functions", daemon=True).start()
+        threading.Thread(target=run, name=_THREAD_NAME, daemon=True).start()
         return loop
-
-
-async def _make(call: Call) -> Outcome:
-    try:
-        return call.role.read(await call.function(*call.arguments, **call.keywords))
-    except BaseException as error:
-        return call.raised(error)

@@ -17,9 +17,16 @@ import ray
 
 from evaluator.core.calls import Outcome
 from evaluator.core.request import FunctionConfig
-from evaluator.engine.backends.function import LARGEST_CHUNK, FunctionBackend, Group, Slot
+from evaluator.engine.backends.function import (
+    LARGEST_CHUNK,
+    ChunkQueue,
+    FunctionBackend,
+    Group,
+    Send,
+)
 from evaluator.engine.ray.nodes import cpu_count
 from evaluator.usercode.calls import Call
+from evaluator.usercode.functions import function_name
 from evaluator.usercode.packaging import PackagedFunction, identity, pack
 from evaluator.usercode.worker import Worker
 
@@ -33,19 +40,17 @@ _workers: dict[tuple[str, Any], Worker] = {}  # in each of Ray's processes, by r
 
 
 def pack_functions(checked: "CheckedRun") -> dict[Hashable, PackagedFunction]:
-    """Package each function that a scorer calls, under its `identity`."""
+    """Package each function that a task calls, under its `identity`."""
     packaged = {}
     for task in checked.run.tasks:
-        for scorer in task.scorers:
-            label = f'scorer "{scorer.name}" of task "{task.name}"'
-            for each in scorer.callees:
-                if isinstance(each, FunctionConfig):
-                    name = identity(each.function)
-                    found = checked.functions.get(name, each.function)
-                    is_packaged = isinstance(found, PackagedFunction)
-                    packaged[name] = (
-                        replace(found, label=label) if is_packaged else pack(found, label)
-                    )
+        for each in task.callees():
+            if isinstance(each, FunctionConfig):
+                noun, name = each.role.noun, identity(each.function)
+                own_name = each.labels.get(noun) or function_name(each.function)
+                label = f'{noun} "{own_name}" of task "{task.name}"'
+                found = checked.functions.get(name, each.function)
+                is_packaged = isinstance(found, PackagedFunction)
+                packaged[name] = replace(found, label=label) if is_packaged else pack(found, label)
     return packaged
 
 
@@ -60,9 +65,12 @@ class RayFunctionBackend(FunctionBackend):
         self._task = ray.remote(num_cpus=1, max_retries=0)(_run_chunk)
         self._run_id = uuid.uuid4().hex
 
-    def _slots(self, group: Group, concurrency: int | None) -> list[Slot]:
+    def concurrency(self, config: FunctionConfig) -> int:
+        return config.concurrency or self._default_slots
+
+    def _to_workers(self, group: Group, concurrency: int, *, is_async: bool) -> Send:
         run = partial(self._run, [ray.put(group)])  # in a list, it is fetched only when needed
-        return [lambda: nullcontext(run)] * (concurrency or self._default_slots)
+        return ChunkQueue(self._tasks, [lambda: nullcontext(run)] * concurrency).send
 
     async def _run(self, group: list[Any], calls: Sequence[Call]) -> AsyncIterator[Outcome]:
         for outcome in await self._outcomes(group, calls):
