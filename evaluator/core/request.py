@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from evaluator.core import jsonio
 from evaluator.core.calls import Outcome, Params
-from evaluator.core.key import hash_context, model_code
+from evaluator.core.key import hash_context, hash_value, model_code
 from evaluator.core.prefix import Prefix
 
 LOCAL = "local"  # the provider of models that are served on this machine
@@ -94,7 +94,7 @@ class FunctionConfig:
     """A user's function. Its calls are free, and have a lane and a log of their own."""
 
     is_model: ClassVar[bool] = False
-    lane: ClassVar[str] = "python"  # no model's name lacks a slash
+    lane: ClassVar[str] = "python"  # no model's name lacks a slash, and no application may take it
     group: ClassVar[str] = lane
     prefixes: ClassVar[tuple[Prefix, ...]] = ()
     function: Any  # `file.py:name`, or the callable
@@ -102,6 +102,27 @@ class FunctionConfig:
     role: Role
     timeout: float | None = None  # seconds a call
     concurrency: int | None = None  # calls at once
+
+
+@dataclass(frozen=True, eq=False)
+class ApplicationConfig(ModelConfig):
+    """A user's function or service in a model's place. It has no provider and no parameters.
+
+    `model` is the name of its lane. Its solver keys each request by what it is given.
+    """
+
+    fingerprint: str = ""  # of its code, or of its address and body as they are written
+    function: FunctionConfig | None = None  # None for a service
+    reply_path: str | None = None  # into a service's response
+
+    @cached_property
+    def labels(self) -> dict[str, Any]:
+        path = {"reply_path": self.reply_path} if self.reply_path else {}
+        return {"model": self.model, "revision": self.revision, **path}
+
+    def context_at(self, attempt: int) -> int:
+        """No part of a key. It tells whether cached scores are of this application."""
+        return hash_value(self.fingerprint, self.revision, self.repeat, self.reply_path)
 
 
 Callee: TypeAlias = ModelConfig | FunctionConfig
@@ -117,6 +138,7 @@ class Request:
     labels: Mapping[str, Any]  # who asked, for people who read the log
     is_first: bool = False  # of its trial, so it waited for no reply
     is_optional: bool = False  # it is sent only under --retry-failed
+    payload: Any = None  # for an application: makes what it is given, from its messages and row
     _input: Any = None
 
     @property

@@ -40,6 +40,7 @@ class _Evidence:
     runs: FailureRuns = field(default_factory=FailureRuns)
     doubts: list[Refusal] = field(default_factory=list)
     rows: set[Hashable] = field(default_factory=set)  # refused since the latest reply
+    gave_up: Refusal | None = None  # the latest call that ran out of retries, maybe for a bug
 
 
 class Blame:
@@ -79,8 +80,26 @@ class Blame:
         if rows >= _rows_needed(failure, evidence.runs.all_failed(serial)):
             self._blame_provider(evidence, refusal)
 
+    def failed(self, request: Request, serial: int) -> None:
+        """Note a failed attempt that may be a bug's, so that it breaks no run of failures."""
+        self._evidence[request.callee.group].runs.add(serial, None)
+
+    def gave_up(self, last: Refusal) -> None:
+        """Take such a call once it is out of retries. Park the lane if every row does the same."""
+        request, failure, serial, _ = last
+        evidence = self._evidence[request.callee.group]
+        evidence.gave_up = last
+        rows = evidence.runs.add(serial, request.row if self._context.is_new(request) else None)
+        never_worked = serial >= _SOME_ROWS and evidence.runs.all_failed(serial)
+        if rows >= (_FEW_ROWS if never_worked else _MANY_ROWS):
+            self._park(failure, request)
+
     def conclude(self) -> bool:
         """Decide the doubts once no more evidence can come. Return whether there were any."""
+        for evidence in self._evidence.values():
+            last, evidence.gave_up = evidence.gave_up, None
+            if last and not self._context.replies[last.request.callee.lane]:
+                self._park(last.failure, last.request)
         pending = [evidence for evidence in self._evidence.values() if evidence.doubts]
         for evidence in pending:
             if all(self._is_the_rows(evidence, refusal) for refusal in evidence.doubts):
@@ -119,7 +138,8 @@ class Blame:
     def _blame_row(self, refusal: Refusal) -> None:
         request, failure, _, latency = refusal
         if _may_be_the_rows(failure) or request.key in self._asked_twice:
-            failure = failure._replace(is_final=not _is_the_accounts(failure))
+            if failure.is_final is None:
+                failure = failure._replace(is_final=not _is_the_accounts(failure))
             self._context.store(request, failure, self._priced, latency)
         else:  # such as a stray 404 from one host of many
             self._asked_twice.add(request.key)

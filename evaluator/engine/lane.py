@@ -26,7 +26,6 @@ from evaluator.engine.warming import Warmer
 
 T = TypeVar("T")
 _QUEUE_LENGTH = 64
-_MAX_BACKING_OFF = 2048  # calls that are backing off, before the lane takes no new ones
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 20.0
 
 
@@ -113,7 +112,7 @@ class Lane:
     def _spawn_workers(self) -> None:
         """Keep one worker for each call allowed in flight, beside those that are backing off."""
         wanted = self._admission.concurrency.wanted_workers
-        while self._workers - min(self._backing_off, _MAX_BACKING_OFF) < wanted:
+        while self._workers - min(self._backing_off, self._backend.max_backing_off) < wanted:
             self._workers += 1
             self._tasks.start_soon(self._work)
 
@@ -160,7 +159,8 @@ class Lane:
         bound = backend.max_cost(request).by_cap if is_uncounted else 0
         if isinstance(outcome, Failure):
             self._status.note(outcome.cause, outcome.message)
-            if outcome.usage is not None and outcome.cause.action is Action.RETRY:
+            is_asked_again = outcome.cause.action is Action.RETRY or outcome.is_final is False
+            if outcome.usage is not None and is_asked_again:
                 self._context.charge(request, outcome, backend, bound)
                 outcome = outcome._replace(usage=None)
             failure = outcome if outcome.usage is None else None  # what was billed is stored
@@ -171,6 +171,9 @@ class Lane:
             budget.release(reserved)
         is_news = failure is not None and is_first and self._context.is_new(request)
         row = request.row if is_news else None
+        if failure is not None and backend.may_be_a_bug(failure):
+            self._blame.failed(request, serial)
+            row = None  # so it is no sign of an outage
         during_outage = admission.finish(ticket, outcome, limits, latency, row)
         return _Try(failure, latency, during_outage, serial)
 
@@ -237,6 +240,8 @@ class Lane:
         if tried.during_outage:
             self._park(failure, request)
         elif tried.serial is None or failure.cause.action is Action.RETRY:
+            if tried.serial is not None and self._backend.may_be_a_bug(failure):
+                self._blame.gave_up(Refusal(request, failure, tried.serial))
             self._context.store(request, failure, self._backend, tried.latency)
         else:
             self._blame.refused(Refusal(request, failure, tried.serial, tried.latency))

@@ -1,10 +1,12 @@
-"""Chooses what sends each lane's requests: batches, a provider over HTTP, or Python functions."""
+"""Chooses what sends each lane's requests: batches, a provider, an application or functions."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
 from urllib.parse import urlsplit
 
+from evaluator.engine.backends.application import application_backend
 from evaluator.engine.backends.base import Backend
+from evaluator.engine.backends.function import FunctionBackend
 from evaluator.engine.backends.model import ModelBackend
 from evaluator.engine.backends.replicas import ReplicaBackend
 from evaluator.engine.backends.tokens import TokenBackend
@@ -13,6 +15,7 @@ from evaluator.engine.context import RunContext, Runner
 from evaluator.engine.lane import Lane, Provider
 from evaluator.engine.limits.admission import SharedQuota
 from evaluator.engine.limits.open_files import fit_to_file_limit
+from evaluator.planning.applications import Application
 from evaluator.planning.resolved_model import ResolvedModel
 from evaluator.sweep.options import RunOptions
 
@@ -20,15 +23,20 @@ from evaluator.sweep.options import RunOptions
 def make_runners(
     context: RunContext,
     models: dict[str, ResolvedModel],
+    applications: dict[str, Application],
     options: RunOptions,
     backend_of: Callable[[ResolvedModel], ModelBackend],
-    functions: Backend,
+    functions: FunctionBackend,
 ) -> Iterator[Runner]:
     """Yield the runners. Start each before taking the next: the first decides what goes live."""
     yield BatchRunner(context, models, options)
     lanes = context.schedule.lanes
     live = [model for name, model in models.items() if name in lanes and not model.batch]
-    ceilings = fit_to_file_limit({model.name: model.limits.ceiling for model in live})
+    # A function that calls a provider itself may quote a key.
+    functions.secrets = tuple(secret for model in models.values() for secret in model.secrets)
+    own = [application_backend(a, functions) for name, a in applications.items() if name in lanes]
+    wanted = {model.name: model.limits.ceiling for model in live}
+    ceilings = fit_to_file_limit(wanted | {each.name: each.limits.ceiling for each in own})
     servers = Counter(_server(model) for model in live)
     providers: dict[tuple[str, str], Provider] = {}
     for model in live:
@@ -37,9 +45,9 @@ def make_runners(
         provider = providers.setdefault(server, Provider(shared, []))
         backend = _backend(model, backend_of, context)
         yield Lane(backend, context, provider, ceilings[model.name])
+    for backend in own:
+        yield Lane(backend, context, Provider(None, []), ceilings[backend.name])
     if functions.name in lanes:
-        # A function that calls a provider itself may quote a key.
-        functions.secrets = tuple(secret for model in models.values() for secret in model.secrets)
         yield Lane(functions, context, Provider(None, []), functions.limits.ceiling)
 
 

@@ -27,7 +27,7 @@ def note_silence(run: OpenRun, lane: LaneStatus, seconds: float, *, has_replied:
 def _usual_seconds(run: OpenRun, lane: str) -> float | None:
     """Return the time within which most of a lane's recent replies came, in any start."""
     entries = run.logs.calls.index.entries
-    codes = list({config.code for config in run.configs() if config.lane == lane})
+    codes = list({config.code for config in run.all_configs() if config.lane == lane})
     latencies = entries["latency"][
         np.isin(entries["model"], codes) & (entries["kind"] == Kind.REPLY)
     ]

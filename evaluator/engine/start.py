@@ -53,7 +53,9 @@ class Start:
         self.watchers: list[Callable[[], None]] = []
         """Called on the event loop twice a second, once the status is up to date."""
         self._servers, self._functions = servers, functions
-        self._runners = make_runners(self._context, checked.models, options, backend_of, functions)
+        self._runners = make_runners(
+            self._context, checked.models, checked.applications, options, backend_of, functions
+        )
 
     async def send(self, on_progress: Callable[[RunStatus], None]) -> None:
         await Engine(self._context, partial(self._tick, on_progress)).run(self._runners)
@@ -117,6 +119,9 @@ def prepared(source: SweepLike, options: RunOptions) -> Iterator[Start]:
             needed.update(+checked.pending.by_lane)
         called = {name: each for name, each in checked.models.items() if name in needed}
         require_keys(run, called)
+        for name, application in checked.applications.items():
+            if application.missing and name in needed:
+                raise InputError(application.missing)
         webhook = webhook_url(run, required=True)
         for model in called.values():
             trust(model.endpoint)

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping
 
 from evaluator.core.errors import InputError
+from evaluator.planning.applications import resolve_applications, uncovered_notice
 from evaluator.planning.caching import plan_caching
 from evaluator.planning.forecast import Forecast, max_total_cost
 from evaluator.planning.models import pin_endpoints, resolve_models
@@ -25,6 +26,7 @@ class CheckedRun:
     def __init__(self, source: SweepLike, options: RunOptions) -> None:
         run, self.functions = draft_run(source, options, folder_of(source, options))
         self.run, self.models = run, resolve_models(run, batch=options.get("batch", False))
+        self.applications = resolve_applications(run)
         webhook_url(run, required=False)
         pin_endpoints(run, self.models, same_endpoint=options.get("same_endpoint", False))
         self.batches = _open_batches(run.folder, self.models, options)  # of earlier starts
@@ -34,6 +36,11 @@ class CheckedRun:
         if run.sweep.budget_usd is not None:
             forecasts = [Forecast(need, self.models) for need in self.pending.needs]
             self.max_cost = max_total_cost(forecasts, run.origin.at("budget_usd"))
+            for name, application in self.applications.items():
+                calls, usd = self.pending.by_lane[name], application.settings.cost_usd
+                self.max_cost += calls * (usd or 0)
+                if calls and usd is None:
+                    _log.warning(uncovered_notice(name))
 
 
 def folder_of(source: SweepLike, options: RunOptions) -> RunFolder:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from evaluator.core.calls import Usage
 from evaluator.core.messages import BYTES_PER_TOKEN
+from evaluator.core.request import ApplicationConfig
 from evaluator.planning.caching import cached_tokens
 from evaluator.planning.pending import Need
 from evaluator.planning.resolved_model import ResolvedModel
@@ -30,7 +31,7 @@ class Forecast:
         self.need, self.model = need, models[need.config.model]
         calls, cap = need.calls, self.model.wire(need.config).max_output
         shortest = sum(n * (each.output or _SHORTEST_REPLY) for each, n in need.quotes.items())
-        caps = {q: models[q.config.model].wire(q.config).max_output for q in +need.quotes}
+        caps = {each: _reply_cap(each, models) for each in +need.quotes}
         longest = sum(need.quotes[each] * (quoted or 0) for each, quoted in caps.items())
         own, output = need.request_bytes * need.tokens_per_byte, need.output or _SHORTEST_REPLY
         self.input_tokens = round(own + shortest)
@@ -53,6 +54,13 @@ class Forecast:
         self.cost_usd = (low, high)
         size = need.request_bytes + longest * BYTES_PER_TOKEN
         self.reserved_usd = self.model.max_cost(need.config, size // calls)  # by a budget, a call
+
+
+def _reply_cap(need: Need, models: Mapping[str, ResolvedModel]) -> int | None:
+    """An application has none. A budget still bounds each call by its real size, once known."""
+    if isinstance(need.config, ApplicationConfig):
+        return None
+    return models[need.config.model].wire(need.config).max_output
 
 
 def least_seconds(model: ResolvedModel, forecasts: list[Forecast]) -> float | None:

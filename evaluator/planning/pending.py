@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from evaluator.core.calls import Failure
 from evaluator.core.messages import BYTES_PER_TOKEN, Message, request_bytes
 from evaluator.core.prefix import Prefix
-from evaluator.core.request import Callee, ModelConfig
+from evaluator.core.request import ApplicationConfig, Callee, ModelConfig
 from evaluator.results.costs import spend
 from evaluator.results.early_stopping import wanted_ranks
 from evaluator.runs.cells import Cell
@@ -73,7 +74,11 @@ class PendingWork:
         needs = list(dict.fromkeys(self.need_of.values()))
         self._count_distinct(needs)
         self.unused = self._count_stored(needs)  # replies that this sweep does not need
-        self.needs = [need for need in needs if need.calls]
+        self.needs: list[Need] = []  # of providers' models
+        self.application_needs: list[Need] = []
+        for need in (need for need in needs if need.calls):
+            is_own = isinstance(need.config, ApplicationConfig)
+            (self.application_needs if is_own else self.needs).append(need)
 
     def status(self, run: OpenRun) -> RunStatus:
         """The status of a run that is about to send these requests."""
@@ -134,11 +139,15 @@ class PendingWork:
         for rank in np.flatnonzero(column == Lacks.NOTHING).tolist():
             replay = TrialRef(task, cell, rank, repeat).replay(self.logs, task.calling_scorers)
             scored = [each for scoring in replay.scoring for each in scoring.responses]
-            for callee, response in replay.solving.responses[1:] + scored:
+            solved = replay.solving.responses
+            if not cell.solver.has_first_key and solved and type(solved[0][1].outcome) is Failure:
+                self.failed_by_lane[solved[0][0].lane] += 1
+            for callee, response in solved[cell.solver.has_first_key :] + scored:
                 if isinstance(callee, ModelConfig):
                     self.need_of[callee].line_ids.append(response.line_id)
             for request in replay.missing:
-                column[rank] = Lacks.FOLLOW_UP
+                is_first = replay.solving.missing and not solved
+                column[rank] = Lacks.FIRST_CALL if is_first else Lacks.FOLLOW_UP
                 if isinstance(request.callee, ModelConfig):
                     self.need_of[request.callee].highs.append(request.key >> 64)
                     self.need_of[request.callee].sizes.append(request_bytes(request.input))
@@ -178,7 +187,11 @@ class PendingWork:
 
     def _count_distinct(self, needs: list[Need]) -> None:
         """Count each known request once, for the first need that has it."""
-        highs = np.concatenate([np.empty(0, np.uint64), *(need.highs for need in needs)])
+        # A key does not name its application, and each lane must be able to send its own.
+        by_need = [
+            np.asarray(need.highs, np.uint64) ^ np.uint64(need.config.code) for need in needs
+        ]
+        highs = np.concatenate([np.empty(0, np.uint64), *by_need])
         is_first = np.zeros(len(highs), bool)
         is_first[np.unique(highs, return_index=True)[1]] = True
         for need in needs:

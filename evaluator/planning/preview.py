@@ -31,6 +31,8 @@ def plan_fields(checked: CheckedRun) -> dict[str, Any]:
         }
         for name, model in checked.models.items()
     ]
+    applications = [_application(checked, name) for name in checked.applications]
+    seconds |= {each["model"]: each["seconds"] for each in applications if each["calls"]}
     known = [each for each in seconds.values() if each is not None]
     return {
         "format": 1,
@@ -38,12 +40,12 @@ def plan_fields(checked: CheckedRun) -> dict[str, Any]:
         "stored": pending.stored_by_lane.total(),
         "set_aside": sum(batch.calls for batch in checked.batches),
         "failed": pending.failed_by_lane.total(),
-        **_sum(forecasts),
+        **_with_applications(_sum(forecasts), [each for each in applications if each["calls"]]),
         "seconds": max(known, default=None if seconds else 0),
         "spent_usd": spend(run).usd,
         "budget_usd": run.sweep.budget_usd,
         "early_stop": run.sweep.early_stop is not None,
-        "models": models,
+        "models": models + applications,
         "tasks": [_task(run, task) for task in run.tasks],
     }
 
@@ -66,6 +68,40 @@ def _sum(forecasts: list[Forecast]) -> dict[str, Any]:
             "saved_usd": total(each.saved_usd for each in forecasts),
         },
         "measured": all(each.need.output is not None for each in forecasts),
+    }
+
+
+def _application(checked: CheckedRun, name: str) -> dict[str, Any]:
+    """Its tokens are unknown, and so is its cost unless the sweep states it."""
+    application, pending = checked.applications[name], checked.pending
+    settings, calls = application.settings, pending.by_lane[name]
+    usd = None if calls and settings.cost_usd is None else calls * (settings.cost_usd or 0)
+    own = [need for need in pending.application_needs if need.config.lane == name]
+    busy = total(need.latency and need.latency * need.calls for need in own)
+    bounds = [calls / settings.rpm * 60] if settings.rpm else []
+    bounds += [busy / settings.concurrency] if busy and settings.concurrency else []
+    return {
+        "model": name,
+        "application": True,
+        "stored": pending.stored_by_lane[name],
+        **_sum([]),
+        "calls": calls,
+        "tokens": {"input": None, "output": [None, None]},
+        "cost_usd": [usd, usd],
+        "seconds": max(bounds, default=None if calls else 0),
+        "batch": False,
+        "missing": application.missing if calls else None,
+    }
+
+
+def _with_applications(sums: dict[str, Any], applications: list[dict[str, Any]]) -> dict[str, Any]:
+    if not applications:
+        return sums
+    parts = [sums, *applications]
+    return sums | {
+        "calls": sum(each["calls"] for each in parts),
+        "tokens": applications[0]["tokens"],
+        "cost_usd": [total(each["cost_usd"][end] for each in parts) for end in (0, 1)],
     }
 
 

@@ -4,10 +4,9 @@ import re
 from contextlib import suppress
 from urllib.parse import urlsplit
 
+from evaluator.core.variables import VARIABLE, expand
 from evaluator.data.dotenv import environment
 from evaluator.runs.open_run import OpenRun
-
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 def webhook_url(run: OpenRun, *, required: bool) -> str | None:
@@ -16,7 +15,7 @@ def webhook_url(run: OpenRun, *, required: bool) -> str | None:
     if written is None:
         return None
     environ = environment(run.origin.folder, ".")
-    for name in _VARIABLE.findall(written):
+    for name in VARIABLE.findall(written):
         if not environ.get(name, "").strip():
             if not required:
                 return None
@@ -24,7 +23,7 @@ def webhook_url(run: OpenRun, *, required: bool) -> str | None:
                 f"notify needs {name}. Set it in the environment or in a .env file, or remove "
                 "`notify`."
             )
-    url = _VARIABLE.sub(lambda variable: environ[variable[1]].strip(), written.strip())
+    url = expand(written.strip(), lambda name: environ[name].strip())
     with suppress(ValueError):
         parts = urlsplit(url)
         is_whole = url.isprintable() and not re.search(r" |\$\{", url)

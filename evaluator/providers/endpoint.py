@@ -5,17 +5,16 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from urllib.parse import SplitResult, quote, unquote, unquote_plus, urlsplit
+from urllib.parse import SplitResult, unquote, unquote_plus, urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 from evaluator.core.errors import InputError, unknown
+from evaluator.core.variables import SECRET_NAME, VARIABLE, expand
 from evaluator.providers.clouds import for_model
 from evaluator.providers.presets import CREDENTIALS_ENV, DECLARED, PRESETS, Preset
 from evaluator.providers.redaction import redact
 from evaluator.providers.settings import Api, ProviderSettings
 
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
-_SECRET_NAME = re.compile("key|token|secret|pass|auth|sig", re.IGNORECASE)
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _PUBLIC_QUERY_FIELDS = {"api-version", "api_version"}
@@ -126,7 +125,7 @@ def _resolve_one(
     url = resolver.address(preset, base_url, label)
     own_headers = resolver.headers(preset, settings)
     has_other_key = url.username is not None or any(
-        _SECRET_NAME.search(label) for label in (*own_headers, *re.findall("([^&=]+)=", url.query))
+        SECRET_NAME.search(label) for label in (*own_headers, *re.findall("([^&=]+)=", url.query))
     )
     key = resolver.key(preset, settings, needed=not has_other_key)
 
@@ -213,8 +212,8 @@ class _Resolver:
                     'line, as in `headers: {X-Team: "${TEAM}"}`.'
                 )
             value = headers[label.lower()] = self._expand(text.strip(), f"its {label} header")
-            self.secrets += [value, *map(self._read, _VARIABLE.findall(text))]
-            if _SECRET_NAME.search(label):
+            self.secrets += [value, *map(self._read, VARIABLE.findall(text))]
+            if SECRET_NAME.search(label):
                 self.secrets.append(value.rpartition(" ")[2])  # without a scheme, such as Bearer
         return headers
 
@@ -252,22 +251,17 @@ class _Resolver:
                 return None
         if not text:
             return None
-        has_scheme = "://" in text or _VARIABLE.match(text)
+        has_scheme = "://" in text or VARIABLE.match(text)
         proxy = self._parse(text if has_scheme else f"http://{text}", source)
         self.basic_credentials(proxy)
         return proxy.geturl() or None
 
     def _parse(self, text: str, source: str) -> SplitResult:
         text = self._expand(text.strip(), source, is_url=True)
-        if not all(map(_SECRET_NAME.search, _VARIABLE.findall(text))) or _VARIABLE.match(text):
+        if not all(map(SECRET_NAME.search, VARIABLE.findall(text))) or VARIABLE.match(text):
             return urlsplit("")  # a part of the address itself is unset
-        with suppress(ValueError):
-            url = urlsplit(text)
-            # An @ further on means that a slash in a password has ended the host early.
-            is_torn = re.search(r"\s", text) or re.search("[^/]@", url.path + url.fragment)
-            if url.scheme in ("http", "https") and url.hostname and url.port != 0 and not is_torn:
-                url.hostname.encode("idna")
-                return url
+        if is_valid_url(text):
+            return urlsplit(text)
         # The text is not quoted: where it cannot be parsed, its secrets cannot be found.
         reason = (
             "is not a valid URL" if re.match("https?://", text) else "lacks http:// or https://"
@@ -277,19 +271,15 @@ class _Resolver:
     def _expand(self, text: str, purpose: str, *, is_url: bool = False) -> str:
         """Replace each ${NAME} whose variable is set."""
 
-        def value_of(variable: re.Match[str]) -> str:
-            value = self._read(variable[1])
-            if not value:
-                self._lacks(variable[1], purpose)
-                return variable[0]
-            if _SECRET_NAME.search(variable[1]):
-                self._secret_variables[value] = variable[0]
+        def value_of(name: str) -> str:
+            if not (value := self._read(name)):
+                self._lacks(name, purpose)
+            elif SECRET_NAME.search(name):
+                self._secret_variables[value] = f"${{{name}}}"
                 self.secrets.append(value)
-            before, after = text[: variable.start()], text[variable.end() :]
-            is_credential = is_url and ("?" in before or (before and "@" in after))
-            return quote(value, safe="") if is_credential else value
+            return value
 
-        return _VARIABLE.sub(value_of, text)
+        return expand(text, value_of, is_url=is_url)
 
     def _read(self, variable: str) -> str:
         value = self._environ.get(variable, "").strip(" \t")
@@ -307,6 +297,17 @@ class _Resolver:
             f'provider "{self._name}" needs {variable} for {purpose}. Set it in the environment or '
             "in a .env file. To try things without a key, run `evaluator demo`."
         )
+
+
+def is_valid_url(text: str) -> bool:
+    with suppress(ValueError):
+        url = urlsplit(text)
+        # An @ further on means that a slash in a password has ended the host early.
+        is_torn = re.search(r"\s", text) or re.search("[^/]@", url.path + url.fragment)
+        if url.scheme in ("http", "https") and url.hostname and url.port != 0 and not is_torn:
+            url.hostname.encode("idna")
+            return True
+    return False
 
 
 def _is_loopback(host: str) -> bool:

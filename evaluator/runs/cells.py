@@ -1,16 +1,26 @@
 """A task's cells: each is one model, prompt, grid point and choice of vars."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import Any
 
-from evaluator.core.request import ModelConfig, merged_params, revision_of
+from evaluator.core.key import fingerprint
+from evaluator.core.request import (
+    ApplicationConfig,
+    FunctionConfig,
+    ModelConfig,
+    merged_params,
+    revision_of,
+)
+from evaluator.solvers.application import FunctionSolver, ServiceSolver
 from evaluator.solvers.recorded import RecordedSolver
 from evaluator.sweep.model_settings import Model
+from evaluator.sweep.service import public_url
 from evaluator.sweep.settings import Sweep, Task, given
 from evaluator.trial.protocols import Solver
+from evaluator.usercode.applications import APPLICATION
 
 RECORDED_PROMPT = "recorded"  # stands in when every model is recorded and no prompt is given
 
@@ -59,8 +69,14 @@ def make_cells(
     sweep: Sweep, task: Task, variants: list[PromptVariant], weights: Mapping[str, str]
 ) -> list[Cell]:
     repeats = sweep.repeats_of(task)
+    applications = _applications(sweep)
 
     def cell(number: int, model: Model, variant: PromptVariant, point: dict[str, Any]) -> Cell:
+        if model.is_application and variant.solver:
+            config = applications[model.label]
+            solver = _application_solver(model, config, variant.solver)
+            own = [[replace(config, repeat=n)] * solver.calls for n in range(repeats)]
+            return Cell(number, model.label, variant, point, solver, own)
         if model.model is None or variant.solver is None:
             recorded = RecordedSolver(model.recorded or "", variant.solver)
             return Cell(number, model.label, variant, point, recorded, [[]] * repeats)
@@ -74,3 +90,30 @@ def make_cells(
 
     choices = product(sweep.models_of(task), variants, combinations(sweep.grid))
     return [cell(number, *choice) for number, choice in enumerate(choices)]
+
+
+def _applications(sweep: Sweep) -> dict[str, ModelConfig]:
+    """Return each one's config, by its name. Those that make the same calls share a lane."""
+    configs: dict[str, ModelConfig] = {}
+    firsts: dict[tuple[str, str | None], ApplicationConfig] = {}
+    for model in (each for each in sweep.models if each.is_application):
+        function, name = None, model.label
+        if service := model.http:
+            version = fingerprint(public_url(service.url), service.body)
+        else:
+            assert model.code
+            version, labels = model.code.fingerprint, {APPLICATION.noun: name}
+            function = FunctionConfig(
+                model.function, labels, APPLICATION, model.timeout, model.concurrency
+            )
+        config = ApplicationConfig(name, model.revision, {}, fingerprint=version, function=function)
+        first = firsts.setdefault((version, model.revision), config)
+        configs[name] = replace(first, reply_path=service.reply or None if service else None)
+    return configs
+
+
+def _application_solver(model: Model, config: ModelConfig, prompt: Solver) -> Solver:
+    if model.http:
+        return ServiceSolver(prompt, model.http)
+    assert model.code and isinstance(config, ApplicationConfig) and config.function
+    return FunctionSolver(prompt, model.code.fingerprint, model.code.arguments, config.function)

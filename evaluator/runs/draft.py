@@ -46,8 +46,15 @@ def draft_run(
         except InputError as error:
             raise loaded.origin.at("tasks", number).error(f'task "{name}": {error}') from None
         items.append(snapshot)
+    models = []
+    for number, model in enumerate(loaded.sweep.models):
+        try:
+            models.append(functions.pinned(model))
+        except InputError as error:
+            at = loaded.origin.at("models", number)
+            raise at.error(f'model "{model.label}": {error}') from None
     manifest = Manifest(
-        sweep=loaded.sweep,
+        sweep=loaded.sweep.model_copy(update={"models": models}),
         tasks=tasks,
         builtins=before.builtins | loaded.builtins,
         endpoints=before.endpoints,

@@ -4,8 +4,10 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 from evaluator.core.request import Callee, FunctionConfig
+from evaluator.sweep.model_settings import Model, PinnedCode
 from evaluator.sweep.scorers import Python
 from evaluator.sweep.settings import Task
+from evaluator.usercode.applications import application_arguments
 from evaluator.usercode.named import NamedFunction, read_functions
 from evaluator.usercode.packaging import identity, installed
 from evaluator.usercode.signatures import Signature, signature_of
@@ -34,6 +36,14 @@ class SweepFunctions:
         if arguments := {n: own for n, each in scorers.items() if (own := _extras(each.facts))}:
             pins["arguments"] = arguments
         return pins
+
+    def pinned(self, model: Model) -> Model:
+        """Return a model's entry with the present version of its function, if it has one."""
+        if model.function is None:
+            return model
+        [function] = self.read([model.function], application_arguments)
+        code = PinnedCode(fingerprint=function.fingerprint, arguments=function.facts)
+        return model.model_copy(update={"code": code})
 
     def to_run(self, callees: Iterable[Callee]) -> dict[Hashable, Any]:
         """Return what to run for each named function. One that was not read is this package's."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from copy import copy
 from os import PathLike
 
-from evaluator.core.request import ModelConfig
+from evaluator.core.request import ApplicationConfig, ModelConfig
 from evaluator.runs.manifest import Manifest, read_manifest
 from evaluator.runs.task import CompiledTask
 from evaluator.store.array_cache import ArrayCache
@@ -39,7 +39,11 @@ class OpenRun:
         self.logs = _open_logs(folder)
 
     def configs(self) -> Iterator[ModelConfig]:
-        """Every model with its parameters, judges included."""
+        """Every provider's model with its parameters, judges included."""
+        return (each for each in self.all_configs() if not isinstance(each, ApplicationConfig))
+
+    def all_configs(self) -> Iterator[ModelConfig]:
+        """Those, and the user's own applications."""
         callees = (callee for task in self.tasks for callee in task.callees())
         return (callee for callee in callees if isinstance(callee, ModelConfig))
 

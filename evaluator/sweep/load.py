@@ -23,11 +23,13 @@ from evaluator.sweep.origin import SourceLocation
 from evaluator.sweep.prompt_settings import Prompt
 from evaluator.sweep.prompts import inline
 from evaluator.sweep.scorers import Judge, Python
+from evaluator.sweep.service import public_url
 from evaluator.sweep.settings import Examples, Sweep, Task, given
 from evaluator.usercode.functions import anchored
 
 SweepLike: TypeAlias = str | PathLike[str] | Mapping[str, Any] | Sweep
 _MAX_CELLS, _MAX_TRIALS_AN_ITEM = 10_000, 100_000  # of one task
+_CHAT_FORMS = ("messages", "steps", "turns")
 _OPTIONS = SourceLocation("options", Path())
 
 
@@ -73,8 +75,16 @@ def load_sweep(source: SweepLike, options: RunOptions, kept: Mapping[str, Task])
         else each
         for name, each in sweep.providers.items()
     }
-    sweep = _overridden(sweep.model_copy(update={"tasks": tasks, "providers": providers}), options)
+    models = [
+        each.model_copy(update={"function": _function(each.function, origin.at("models", number))})
+        if each.function is not None
+        else each
+        for number, each in enumerate(sweep.models)
+    ]
+    update = {"models": models, "tasks": tasks, "providers": providers}
+    sweep = _overridden(sweep.model_copy(update=update), options)
     _check(sweep, origin)
+    _check_applications(sweep, origin)
     return ResolvedSweep(sweep, origin, builtins)
 
 
@@ -256,6 +266,32 @@ def _check(sweep: Sweep, origin: SourceLocation) -> None:
     for name, values in sweep.grid.items():
         for value in values:
             origin.at("grid").validate(Parameters, {name: value})
+
+
+def _check_applications(sweep: Sweep, origin: SourceLocation) -> None:
+    services: dict[str, Model] = {}  # by all that decides a service's keys: its first entry
+    for number, model in enumerate(sweep.models):
+        at, name = origin.at("models", number), model.label
+        if model.is_application and name in sweep.called_models():
+            raise at.error(f'"{name}" is also a model that the sweep calls. Choose another name.')
+        if service := model.http:
+            keyed = repr([public_url(service.url), service.body, model.revision])
+            first = services.setdefault(keyed, model)
+            if first.http and (first.http.headers, first.http.url) != (
+                service.headers,
+                service.url,
+            ):
+                raise at.error(
+                    f'"{name}" and "{first.label}" differ only in headers or credentials, which '
+                    "do not tell stored replies apart. Give one a `revision`."
+                )
+    for number, task in enumerate(sweep.tasks):
+        for model in (each for each in sweep.models_of(task) if each.is_application):
+            for name in (n for n, each in task.prompts.items() if each.form not in _CHAT_FORMS):
+                raise origin.at("tasks", number, "prompts", name).error(
+                    f'prompt "{name}" is not a chat, so the application "{model.label}" cannot '
+                    "answer it. List the other models in the task's `models`."
+                )
 
 
 def _check_distinct(axes: Mapping[str, list[Any]], at: SourceLocation, field: str) -> None:

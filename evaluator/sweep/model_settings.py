@@ -4,10 +4,16 @@ import re
 from typing import Annotated
 
 from pydantic import Field, WithJsonSchema
+from pydantic.json_schema import SkipJsonSchema
 
+from evaluator.core.request import FunctionConfig
 from evaluator.core.schema import Section
 from evaluator.providers.presets import PRESETS
 from evaluator.providers.settings import Parameters
+from evaluator.sweep.scorers import Function
+from evaluator.sweep.service import Service
+
+_OF_APPLICATIONS = ("concurrency", "timeout", "max_retries", "rpm", "cost_usd")
 
 
 def check_model_name(model: str) -> str:
@@ -22,6 +28,13 @@ def check_model_name(model: str) -> str:
     return model
 
 
+class PinnedCode(Section):
+    """What a reader needs of a model's function to work out its keys, without loading it."""
+
+    fingerprint: str
+    arguments: list[str]
+
+
 class Model(Section):
     model: str | None = None
     """provider/model, split at the first slash."""
@@ -33,16 +46,48 @@ class Model(Section):
     """This model's own parameters, which win over all others."""
     recorded: str | None = None
     """A template for replies that are already in the data. No calls are made."""
+    function: Function = None
+    """`file.py:name`: your own application, as a function from the prompt's text to the reply."""
+    http: Service | None = None
+    """Your own application, as an HTTP service."""
+    concurrency: int | None = Field(None, gt=0)
+    """An application's calls at once. By default 8, or 1 for a function that is not async."""
+    timeout: float | None = Field(None, gt=0)
+    """Seconds for one call of an application. By default 300."""
+    max_retries: int | None = Field(None, ge=0)
+    """How often an application's failed call is made again. By default twice."""
+    rpm: float | None = Field(None, gt=0)
+    """The most calls a minute to an application."""
+    cost_usd: float | None = Field(None, ge=0)
+    """What one call of an application costs. Without it, the cost is unknown."""
+    code: SkipJsonSchema[PinnedCode | None] = None
+    """Filled in by the run."""
     step: int | float | None = None
     """Its place in training. Models that have one are drawn as a curve."""
 
     def check(self) -> None:
-        if (self.model is None) == (self.recorded is None):
-            raise ValueError("give either model or recorded")
-        if self.model is None and self.name is None:
-            raise ValueError("a recorded model needs a name")
+        kinds = [self.model, self.recorded, self.function, self.http]
+        if sum(kind is not None for kind in kinds) != 1:
+            raise ValueError(
+                "give either model or recorded, or for an application function or http"
+            )
+        if self.model is None and not self.name:
+            kind = "an application" if self.is_application else "a recorded model"
+            raise ValueError(f"{kind} needs a name")
+        if self.is_application and self.params.model_dump(exclude_none=True):
+            raise ValueError("an application takes no params. Put them in its code or its body")
+        if self.is_application and self.name == FunctionConfig.lane:
+            raise ValueError(f'"{self.name}" stands for scorers and tools. Choose another name')
+        for name in () if self.is_application else _OF_APPLICATIONS:
+            if getattr(self, name) is not None:
+                section = "prices" if name == "cost_usd" else "providers"
+                raise ValueError(f"{name} is for a function or http. For a model, see `{section}`")
         if self.model is not None:
             check_model_name(self.model)
+
+    @property
+    def is_application(self) -> bool:
+        return self.function is not None or self.http is not None
 
     @property
     def label(self) -> str:

@@ -98,7 +98,9 @@ def _table(models: list[dict[str, Any]]) -> str:
     return columns(rows)
 
 
-def _short(tokens: float) -> str:
+def _short(tokens: float | None) -> str:
+    if tokens is None:
+        return "unknown"
     for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if tokens >= size * 0.9995:
             return f"{tokens / size:.3g}{suffix}"
@@ -142,12 +144,19 @@ def _totals(fields: dict[str, Any]) -> Iterator[str]:
 
 
 def _notes(fields: dict[str, Any]) -> Iterator[str]:
+    # A judge of an application's replies has no high end, since those have no cap.
+    has_applications = any("application" in each for each in fields["models"])
+    asks_models = any(each["calls"] for each in fields["models"] if "application" not in each)
     for each in fields["models"]:
         low, high = each["cost_usd"]
-        if low is None:
+        if low is None and "application" in each:
+            yield f"{each['model']} has no price. Give it a `cost_usd`: what one call costs."
+        elif low is None:
             entry = f"{{{each['model']}: {{input: X, output: Y}}}}"
             yield f"{each['model']} has no price. Add `prices: {entry}`, in USD a million tokens."
-        elif high is None:
+        elif high is None and not (
+            has_applications and each["judge_calls"] and each["tokens"]["output"][1]
+        ):
             yield f"Set max_tokens to give the cost of {each['model']} a high end."
         if low is not None and each["prompt_cache"]["saved_usd"] is None:
             yield (
@@ -155,9 +164,9 @@ def _notes(fields: dict[str, Any]) -> Iterator[str]:
                 "`cache_written` to its price."
             )
     yield from dict.fromkeys(each["missing"] for each in fields["models"] if each["missing"])
-    if fields["calls"] and fields["measured"]:
+    if asks_models and fields["measured"]:
         yield "Low ends have replies as long as the stored ones; high ends have them reach the cap."
-    elif fields["calls"]:
+    elif asks_models:
         yield (
             "Low ends have replies of one token; high ends have them reach the cap. After a trial "
             "with `run --limit 20`, the low ends use its measured lengths."

@@ -7,6 +7,7 @@ from evaluator.core.calls import Cause, Failure, Outcome
 from evaluator.core.request import Role
 from evaluator.usercode.functions import describe
 
+DEFAULT_TIMEOUT = 300.0  # seconds
 _LONGEST_MESSAGE = 400
 
 

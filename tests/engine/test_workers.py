@@ -245,12 +245,11 @@ def test_an_async_function_in_a_file_keeps_one_event_loop(lab):
     assert lab.run().report().results[0]["estimate"] == 1
 
 
-def test_a_plain_callable_runs_on_the_main_thread_and_is_told_of_unused_limits(lab, caplog):
+def test_a_plain_callable_without_limits_runs_on_the_main_thread(lab):
     def grade(row, reply):
         return threading.current_thread() is threading.main_thread()
 
-    assert run_callable(lab, grade, timeout=5).report().results[0]["estimate"] == 1
-    assert "no `timeout` or `concurrency`" in caplog.text
+    assert run_callable(lab, grade).report().results[0]["estimate"] == 1
 
 
 def test_a_callable_that_changes_folder_does_not_move_the_run(lab, monkeypatch):

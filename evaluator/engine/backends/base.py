@@ -26,6 +26,7 @@ class Backend(ABC):
     limits: LaneLimits
     secrets: tuple[str, ...] = ()
     is_paid = False
+    max_backing_off = 2048  # calls that wait for a retry, before the lane takes no new ones
 
     @abstractmethod
     async def open(self, resources: AsyncExitStack, tasks: TaskGroup) -> None: ...
@@ -46,6 +47,10 @@ class Backend(ABC):
 
     def cost(self, usage: Usage) -> tuple[float | None, Basis]:
         return 0, Basis.PRICED
+
+    def may_be_a_bug(self, failure: Failure) -> bool:
+        """Whether many such failures point to a mistake to fix, and not to an outage."""
+        return False
 
     def advice(self, failure: Failure, request: Request) -> str:
         """What to tell the user when this failure parks the lane."""

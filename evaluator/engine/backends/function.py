@@ -21,7 +21,7 @@ from evaluator.engine.backends.in_process import CallersThread, LoopThread, Thre
 from evaluator.providers.lane_limits import LaneLimits
 from evaluator.providers.redaction import redact
 from evaluator.providers.settings import ProviderSettings, Quota
-from evaluator.usercode.calls import Call
+from evaluator.usercode.calls import DEFAULT_TIMEOUT, Call
 from evaluator.usercode.packaging import PackagedFunction, identity
 from evaluator.usercode.shared_worker import SharedWorker
 from evaluator.usercode.signatures import is_async
@@ -30,7 +30,7 @@ from evaluator.usercode.worker import Worker
 _CHUNK_SECONDS = 0.25  # long enough to hide the hand-over, short enough to lose little to a kill
 LARGEST_CHUNK = 256
 _NO_TIMEOUT = 1e9  # seconds; each call has its own
-DEFAULT_TIMEOUT, _ASYNC_CONCURRENCY = 300.0, 8
+_ASYNC_CONCURRENCY = 8
 
 Group: TypeAlias = Mapping[Hashable, PackagedFunction]  # what one process loads, by `identity`
 RunChunk: TypeAlias = Callable[[Sequence[Call]], AsyncIterator[Outcome]]

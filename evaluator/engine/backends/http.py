@@ -24,7 +24,7 @@ CONNECTION_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSEr
 _CONNECT_SECONDS = 30
 # So that a connection which died while the laptop slept is noticed long before the deadline.
 _KEEP_ALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 3}
-_OVERSIZED = Failure(Cause.OVERSIZED, f"the reply exceeds {MAX_REPLY_BYTES >> 20} MiB")
+OVERSIZED = Failure(Cause.OVERSIZED, f"the reply exceeds {MAX_REPLY_BYTES >> 20} MiB")
 
 
 def trust(endpoint: Endpoint) -> ssl.SSLContext | bool:
@@ -105,7 +105,7 @@ class HttpSender:
                 size += len(chunk)
                 if size > MAX_REPLY_BYTES:
                     response.close()
-                    return _OVERSIZED, limits
+                    return OVERSIZED, limits
                 if stream is None:
                     body += chunk
                 else:
@@ -115,17 +115,17 @@ class HttpSender:
         return wire.decode(response.status, response.headers, bytes(body)), limits
 
 
-def connection_failure(error: Exception, endpoint: Endpoint) -> Failure:
+def connection_failure(error: Exception, endpoint: Endpoint, ca_setting: str = "") -> Failure:
     """Describe one of the `CONNECTION_ERRORS`."""
     # Never str() or repr() of the error as a whole: some quote the URL or the headers.
-    where = endpoint.public_url
+    where, ca_setting = endpoint.public_url, ca_setting or f"providers.{endpoint.name}.ca_file"
     match error:
         case aiohttp.ClientConnectorCertificateError():
             return Failure(
                 Cause.ADDRESS,
                 f"the certificate of {where} is not trusted "
                 f"({getattr(error.certificate_error, 'verify_message', 'invalid')}). For a "
-                f"private authority, set providers.{endpoint.name}.ca_file",
+                f"private authority, set {ca_setting}",
             )
         case aiohttp.ClientHttpProxyError():
             cause = Cause.AUTH if error.status in (401, 403, 407) else Cause.UNREACHABLE
