@@ -46,13 +46,7 @@ def draft_run(
         except InputError as error:
             raise loaded.origin.at("tasks", number).error(f'task "{name}": {error}') from None
         items.append(snapshot)
-    models = []
-    for number, model in enumerate(loaded.sweep.models):
-        try:
-            models.append(functions.pinned(model))
-        except InputError as error:
-            at = loaded.origin.at("models", number)
-            raise at.error(f'model "{model.label}": {error}') from None
+    models = functions.pinned(loaded.sweep.models, loaded.origin.at("models"))
     manifest = Manifest(
         sweep=loaded.sweep.model_copy(update={"models": models}),
         tasks=tasks,

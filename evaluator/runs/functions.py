@@ -1,10 +1,13 @@
 """Reads the Python functions of a sweep, and says what a run folder pins of them."""
 
 from collections.abc import Callable, Hashable, Iterable
+from contextlib import suppress
 from typing import Any
 
+from evaluator.core.errors import InputError
 from evaluator.core.request import Callee, FunctionConfig
 from evaluator.sweep.model_settings import Model, PinnedCode
+from evaluator.sweep.origin import SourceLocation
 from evaluator.sweep.scorers import Python
 from evaluator.sweep.settings import Task
 from evaluator.usercode.applications import application_arguments
@@ -37,11 +40,19 @@ class SweepFunctions:
             pins["arguments"] = arguments
         return pins
 
-    def pinned(self, model: Model) -> Model:
-        """Return a model's entry with the present version of its function, if it has one."""
+    def pinned(self, models: list[Model], at: SourceLocation) -> list[Model]:
+        """Return the sweep's models, each with the present version of any function of its own."""
+        with suppress(InputError):  # so that each file is loaded once; a mistake is placed below
+            self.read([m.function for m in models if m.function is not None], application_arguments)
+        return [self._pinned(model, at.at(number)) for number, model in enumerate(models)]
+
+    def _pinned(self, model: Model, at: SourceLocation) -> Model:
         if model.function is None:
             return model
-        [function] = self.read([model.function], application_arguments)
+        try:
+            [function] = self.read([model.function], application_arguments)
+        except InputError as error:
+            raise at.error(f'model "{model.label}": {error}') from None
         code = PinnedCode(fingerprint=function.fingerprint, arguments=function.facts)
         return model.model_copy(update={"code": code})
 

@@ -232,7 +232,7 @@ def test_the_plan_counts_and_prices_it_and_the_budget_holds(lab, service):
         "type": "judge",
         "model": "lab/j",
         "prompt": "{{ reply }}",
-        "choices": {"yes": 1, "no": 0},
+        "labels": {"yes": 1, "no": 0},
     }
     lab.script = lambda request: '{"verdict": "yes"}'
     lab.sweep(10, models=[service.entry(cost_usd=0.1)], task={"scorers": {"good": judge}})

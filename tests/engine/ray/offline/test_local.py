@@ -158,3 +158,13 @@ def test_workers_mark_a_shared_prefix(lab):
     marks = [request.body["messages"][0]["content"][0] for request in fake.requests]
     assert ["cache_control" in each for each in marks] == [True] * 20
     assert any(line["usage"]["cached"] for line in lab.log())
+
+
+def test_a_function_that_stands_in_for_a_model_runs_on_the_workers(lab):
+    (lab.folder / "app.py").write_text(
+        "import os\nasync def answer(prompt):\n"
+        "    return {'text': prompt.split()[-1], 'parent': os.getppid()}"
+    )
+    lab.sweep(6, models=[{"name": "app", "function": "app.py:answer"}])
+    assert lab.run(ray="local").report().results[0]["estimate"] == 1
+    assert os.getpid() not in {line["value"]["parent"] for line in lab.log()}
