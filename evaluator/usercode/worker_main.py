@@ -79,6 +79,8 @@ async def _make_together(
                 send((number, outcome))
 
     async def make(number: int, call: Call) -> None:
+        timer: asyncio.Handle
+
         def tick(left: int) -> None:
             # Time is counted in steps, so that a call which blocks the loop costs others only one.
             nonlocal timer
