@@ -12,8 +12,9 @@ from evaluator.core.messages import Message, ToolCall
 # Under our own names (max_tokens, temperature, ...). An unset parameter is absent, never None.
 Params: TypeAlias = Mapping[str, Any]
 
-# How a reply ended: by itself, at the token cap, or declined by the model or a filter.
-Finish: TypeAlias = Literal["stop", "length", "refusal"]
+# How a reply ended: by itself, at the token cap, declined by the model or a filter, or as an
+# agent's last turn that still called tools.
+Finish: TypeAlias = Literal["stop", "length", "refusal", "max_turns"]
 
 
 class Usage(NamedTuple):

@@ -68,6 +68,12 @@ def is_plain(messages: list[Message]) -> bool:
     return True
 
 
+def call_text(call: ToolCall) -> str:
+    """Write a call for people, as in look_up({"order": 7})."""
+    given = call["arguments"]
+    return f"{call['name']}({given if isinstance(given, str) else jsonio.dumps(given).decode()})"
+
+
 def public_form(message: Message) -> dict[str, Any]:
     """Leave out what only a provider needs."""
     return {name: value for name, value in message.items() if name not in ("native", "tools")}

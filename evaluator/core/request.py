@@ -87,6 +87,7 @@ class Role(NamedTuple):
     noun: str  # for messages
     read: Callable[[Any], Outcome]  # makes an outcome of what it returned, in its own process
     fail: Callable[[str], Outcome]  # makes one of the message that it raised, hung or crashed
+    convert: Callable[[Any, dict[str, Any]], dict[str, Any]] | None = None  # a function's keywords
 
 
 @dataclass(frozen=True, eq=False)

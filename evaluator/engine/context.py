@@ -71,7 +71,7 @@ class RunContext:
         if self.budget.has_limit and outcome.usage is not None:
             priced.learn(request, outcome.usage)
         self.replies[request.callee.lane] += type(outcome) is Reply
-        self.schedule.done(request)
+        self.recorder.lanes[request.callee.lane].wanted -= self.schedule.done(request)
         return cost
 
     def charge(self, request: Request, failure: Failure, priced: Priced, reserved: float) -> float:

@@ -21,6 +21,7 @@ from evaluator.runs.task import CompiledTask, TrialRef
 from evaluator.trial.replay import TrialReplay
 
 _VISITS_PER_TURN = 256  # before other coroutines get the event loop
+_MAX_HANDED_OVER = 4096  # trials that another lane may hand to a lane with their texts
 
 
 class _Queue:
@@ -36,6 +37,11 @@ class _Queue:
         # A batch has too many out to keep them, so only `take` turns this on.
         self.suspended: dict[int, TrialReplay] | None = None
         self.changed = asyncio.Event()
+
+    @property
+    def has_room(self) -> bool:
+        """Whether it takes over a suspended trial, as an agent's goes between model and tools."""
+        return self.suspended is not None and len(self.suspended) < _MAX_HANDED_OVER
 
 
 class Schedule:
@@ -90,21 +96,29 @@ class Schedule:
         """Undo `poll`."""
         self._queues[request.callee.lane].ready.appendleft(request)
 
-    def done(self, request: Request) -> None:
-        """The request's outcome is in the log, so the trials that waited for it go on."""
+    def done(self, request: Request) -> int:
+        """The request's outcome is in the log, so the trials that waited for it go on.
+
+        Return how many spare calls those have turned out not to need.
+        """
         self.set_aside.discard(request.key)
         queue = self._queues.get(request.callee.lane)
         if queue is None:
-            return
+            return 0
+        unneeded = 0
         replay = queue.suspended.pop(request.key, None) if queue.suspended else None
         for trial in queue.out.pop(request.key, ()):
             if trial.task.has_follow_ups(trial.cell):
-                self._visit(trial, queue if replay else None, replay)
+                replay = self._visit(trial, queue if replay else None, replay)
+                solver = trial.cell.solver
+                if solver.spare_calls and replay and replay.has_ended_with(request):
+                    unneeded += solver.calls + solver.spare_calls - len(replay.solving.line_ids())
             elif self._lockstep is not None:
                 self._lockstep.finish(trial)
             replay = None
         if self._lockstep is not None:
             self._wake_all()
+        return unneeded
 
     def again(self, lane: str, key: int) -> None:
         """Hand out a key anew, which was set aside and got no outcome."""
@@ -140,7 +154,7 @@ class Schedule:
 
     def _visit(
         self, trial: TrialRef, visitor: _Queue | None, replay: TrialReplay | None = None
-    ) -> None:
+    ) -> TrialReplay | None:
         """Queue this trial's missing requests, each on its own lane. The visitor's are ready."""
         lockstep = self._lockstep
         missing: Sequence[Request] = ()
@@ -159,7 +173,7 @@ class Schedule:
                 waiting.append(trial)
             elif key in self.set_aside:
                 queue.out[key] = [trial]
-            elif queue is visitor:
+            elif queue is visitor or (replay and replay.solving.missing and queue.has_room):
                 queue.out[key] = [trial]
                 queue.ready.append(request)
                 if replay and queue.suspended is not None and trial.task.has_follow_ups(trial.cell):
@@ -169,6 +183,7 @@ class Schedule:
             queue.changed.set()
         if lockstep is not None and not missing:
             lockstep.finish(trial)
+        return replay
 
     def _may_start(self, trial: TrialRef) -> bool:
         return self._lockstep is None or self._lockstep.allows(trial)

@@ -45,6 +45,7 @@ class Cell:
     point: dict[str, Any]  # of the grid
     solver: Solver
     configs: list[list[ModelConfig]]  # by repeat, then by the solver's call
+    revision: str | None = None  # as the sweep gives it
 
     @cached_property
     def label(self) -> dict[str, Any]:
@@ -86,7 +87,7 @@ def make_cells(
             variant.solver.configs(ModelConfig(model.model, revision, params, repeat))
             for repeat in range(repeats)
         ]
-        return Cell(number, model.label, variant, point, variant.solver, configs)
+        return Cell(number, model.label, variant, point, variant.solver, configs, model.revision)
 
     choices = product(sweep.models_of(task), variants, combinations(sweep.grid))
     return [cell(number, *choice) for number, choice in enumerate(choices)]

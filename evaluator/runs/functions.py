@@ -10,10 +10,14 @@ from evaluator.sweep.model_settings import Model, PinnedCode
 from evaluator.sweep.origin import SourceLocation
 from evaluator.sweep.scorers import Python
 from evaluator.sweep.settings import Task
+from evaluator.sweep.tool_settings import PythonTool
+from evaluator.trial.protocols import PinnedTool
 from evaluator.usercode.applications import application_arguments
+from evaluator.usercode.functions import function_name
 from evaluator.usercode.named import NamedFunction, read_functions
 from evaluator.usercode.packaging import identity, installed
 from evaluator.usercode.signatures import Signature, signature_of
+from evaluator.usercode.tools import tool_facts
 
 _SCORER_EXTRAS = ("transcript", "output")
 
@@ -38,6 +42,8 @@ class SweepFunctions:
         pins: dict[str, Any] = {"functions": {n: each.fingerprint for n, each in scorers.items()}}
         if arguments := {n: own for n, each in scorers.items() if (own := _extras(each.facts))}:
             pins["arguments"] = arguments
+        if tools := [each.function for each in task.tools or () if isinstance(each, PythonTool)]:
+            pins["tools"] = list(map(_pinned_tool, tools, self.read(tools, tool_facts)))
         return pins
 
     def pinned(self, models: list[Model], at: SourceLocation) -> list[Model]:
@@ -61,6 +67,13 @@ class SweepFunctions:
         named = {name: each.function for (name, _), each in self._read.items()}
         references = [each.function for each in callees if isinstance(each, FunctionConfig)]
         return {each: installed(each) for each in references if isinstance(each, str)} | named
+
+
+def _pinned_tool(reference: Any, read: NamedFunction) -> PinnedTool:
+    name = reference.rpartition(":")[2] if isinstance(reference, str) else read.facts.name
+    if not name.isidentifier():
+        raise InputError(f"the tool {function_name(reference)} has no name. Define it with `def`.")
+    return PinnedTool(**read.facts._asdict() | {"name": name}, code_hash=read.fingerprint)
 
 
 def _extras(signature: Signature) -> dict[str, str]:

@@ -8,6 +8,7 @@ from evaluator.core.schema import STORED
 from evaluator.store.folder import RunFolder
 from evaluator.sweep.origin import SourceLocation
 from evaluator.sweep.settings import Sweep, Task
+from evaluator.trial.protocols import PinnedTool
 
 
 class TaskRecord(BaseModel, defer_build=True):
@@ -25,6 +26,7 @@ class TaskRecord(BaseModel, defer_build=True):
     """Each Python scorer's fingerprint."""
     arguments: dict[str, dict[str, str]] = Field(default_factory=dict)
     """For each Python scorer that has further parameters: what each of them is given."""
+    tools: list[PinnedTool] = Field(default_factory=list)
 
 
 class Manifest(BaseModel, defer_build=True):

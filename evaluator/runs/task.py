@@ -18,6 +18,7 @@ from evaluator.core.key import KEY_BYTES, fingerprint, hash_messages
 from evaluator.core.messages import request_bytes
 from evaluator.core.request import Callee
 from evaluator.core.rows import Row
+from evaluator.core.schema import STORED
 from evaluator.core.templates import RENDERER_VERSION, template
 from evaluator.runs.cells import Cell, make_cells, make_variants
 from evaluator.runs.manifest import Manifest
@@ -26,6 +27,7 @@ from evaluator.runs.snapshot import label_reader, place_of
 from evaluator.runs.suspects import Part, Suspects, is_same_item, shown_columns
 from evaluator.scoring import build_scorer
 from evaluator.solvers import build_solver
+from evaluator.solvers.agent import AgentSolver
 from evaluator.store.array_cache import ArrayCache, Arrays, from_array, to_array
 from evaluator.store.folder import IMPORTED
 from evaluator.store.index import halves
@@ -44,6 +46,7 @@ _SUBJECTS = {
     "scorers": 'scorer "{}" ',
     "recorded": 'the recorded model "{}" ',
     "let": "`let` ",
+    "tools": "`tools` ",
 }
 
 _CHANGES_NO_SCORE = {"function", "timeout", "concurrency", "metrics"}  # of a scorer's settings
@@ -104,7 +107,8 @@ class CompiledTask:
         # Of all that decides its messages and targets.
         self.fingerprint = fingerprint(
             [RENDERER_VERSION, items.name, sweep.seed],
-            self._record.model_dump(include={"examples", "hides_own_example"}),
+            self._record.model_dump(include={"examples", "hides_own_example", "tools"}),
+            self.settings.model_dump(include={"tools", "max_turns"}, context=STORED),
             self.settings.model_dump_json(include={"prompts", "vars", "let", "slices", "limit"}),
             [(s.name, s.settings.model_dump(exclude=_CHANGES_NO_SCORE)) for s in self.scorers],
             [model.recorded for model in sweep.models_of(self.settings) if model.recorded],
@@ -190,6 +194,9 @@ class CompiledTask:
             for name, prompt in task.prompts.items():
                 part = ("prompts", name)
                 self._solvers[name] = build_solver(kind or prompt.form, prompt)
+            for name, solver in self._solvers.items() if task.tools else ():
+                part = ("tools", "")
+                self._solvers[name] = AgentSolver(solver, task, self._record.tools)
             for name, scorer in task.scorers.items():
                 part = ("scorers", name)
                 self.scorers.append(build_scorer(kind or scorer.type, name, scorer, pins))

@@ -1,10 +1,12 @@
 """A model, or a panel of them, gives the score. Against a rival, both orders are asked."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import count
 from statistics import fmean
 from typing import Any
+
+from jinja2 import ChainableUndefined
 
 from evaluator.core.calls import Failure, Reply
 from evaluator.core.key import hash_messages
@@ -23,12 +25,14 @@ from evaluator.scoring.reading.verdicts import (
 from evaluator.sweep.prompt_settings import Prompt
 from evaluator.sweep.scorers import Judge
 from evaluator.trial.chat import STAND_IN, ChatTemplate
+from evaluator.trial.conversation import Conversation
 from evaluator.trial.protocols import Names, Pins, Scorer, Steps, Transcript, Trial
 from evaluator.trial.reasoning import without_reasoning
 from evaluator.trial.replay import NOT_ASKED
 from evaluator.trial.score import PENDING, UNFINISHED, Score, Status
 
 MAX_ATTEMPTS = 3  # at a verdict that can be read
+_OF_THE_REPLY = frozenset({"transcript", "output"})  # that a prompt sees, beside `reply`
 
 
 class JudgeScorer(Scorer):
@@ -45,8 +49,9 @@ class JudgeScorer(Scorer):
             )
         self._chat = ChatTemplate(prompt)
         self._rival = template(settings.against) if settings.against else None
+        shown = self._chat.names | ({"reply"} if self._chat.names & _OF_THE_REPLY else set())
         for needed in ("a", "b") if self._rival else ("reply",):
-            if needed not in self._chat.names:
+            if needed not in shown:
                 raise TemplateError(f"has a prompt that never shows {{{{ {needed} }}}}. Add it.")
         if settings.extract:
             Extractor(settings.extract)  # refuses a bad pattern
@@ -57,14 +62,24 @@ class JudgeScorer(Scorer):
         self.binary = is_lone and set((settings.labels or {}).values()) == {0, 1}
 
     def forecast(self, row: Row, names: Names) -> list[list[Message]]:
+        made = {"transcript": Conversation([{"role": "assistant", "content": STAND_IN}])}
+        names = {**self._further(row, made | {"output": ChainableUndefined()}), **names}
+        if not self._rival and not {"reply", *names.keys() & _OF_THE_REPLY} & self._chat.names:
+            raise TemplateError("has a prompt that never shows {{ reply }}. Add it.")
         return [self._chat.forecast(row, scope) for scope in self._scopes(row, names, STAND_IN)]
 
     def score(self, trial: Trial, reply: Reply, transcript: Transcript) -> Steps[Score]:
         text = without_reasoning(reply.text)
-        if reply.finish == "refusal" or not text.strip():
+        names = trial.names
+        if self._chat.names & _OF_THE_REPLY:
+            output = reply.value if isinstance(reply.value, dict) else {}
+            made = {"transcript": Conversation(transcript.conversation()), "output": output}
+            names = {**self._further(trial.row, made), **names}
+        has_acted = reply.finish == "stop" and transcript.tool_calls and "transcript" in names
+        if reply.finish == "refusal" or not (text.strip() or has_acted):
             return UNFINISHED.get(reply.finish) or Score(Status.UNPARSED, note="the reply is empty")
         try:
-            scopes = self._scopes(trial.row, trial.names, text)
+            scopes = self._scopes(trial.row, names, text)
             orders = [self._chat.render(trial.row, scope) for scope in scopes]
         except TemplateError as error:
             return Score(Status.FAILED, note=f"the judge's prompt {error}")
@@ -107,6 +122,10 @@ class JudgeScorer(Scorer):
             if verdict.value is not None or asked_now == MAX_ATTEMPTS:
                 break
         return verdict
+
+    def _further(self, row: Row, made: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of `made` that the prompt uses. A column of the same name comes first."""
+        return {name: made[name] for name in made if name in self._chat.names and name not in row}
 
     def _scopes(self, row: Row, names: Names, reply: str) -> list[dict[str, Any]]:
         """What the prompt sees: once, or with a rival once in each order."""

@@ -37,7 +37,7 @@ class PythonScorer(Scorer):
         if self._extract:
             found = self._extract.find(text)
             text = extracted = found.text if found else ""
-        if reply.finish == "refusal" or (reply.finish == "length" and not text.strip()):
+        if reply.finish == "refusal" or (reply.finish != "stop" and not text.strip()):
             return UNFINISHED[reply.finish]
         if self._extract and not extracted:
             return Score(Status.UNPARSED, note=self._extract.lacking)

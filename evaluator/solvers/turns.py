@@ -13,6 +13,8 @@ from evaluator.trial.protocols import Names, Trial
 class TurnsSolver(StepsSolver):
     """Each user turn is a step, which is sent after the history of the steps before it."""
 
+    row_fields = ("transcript",)
+
     def __init__(self, prompt: Prompt) -> None:
         steps: list[Prompt] = []
         messages: list[MessageTemplate | str] = []

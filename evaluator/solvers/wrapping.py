@@ -1,12 +1,15 @@
 """The base of solvers that take the calls of a prompt, and answer each in their own way."""
 
-from abc import abstractmethod
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
 
 from evaluator.core.messages import Message
 from evaluator.core.request import Request
 from evaluator.core.rows import Row
 from evaluator.trial.protocols import Names, Response, Solver, Steps, Transcript, Trial
+
+Answered: TypeAlias = Steps[tuple[Request, Response]]
 
 
 class WrappingSolver(Solver):
@@ -19,6 +22,13 @@ class WrappingSolver(Solver):
         return self._inner.forecast(row, names)
 
     def solve(self, trial: Trial) -> Steps[Transcript]:
+        return self._wrapped(trial, partial(self._answer, trial))
+
+    def _answer(self, trial: Trial, request: Request) -> Answered:
+        """Return a response, and a request with the key and the messages that led to it."""
+        return request, (yield request)
+
+    def _wrapped(self, trial: Trial, answer: Callable[[Request], Answered]) -> Steps[Transcript]:
         steps = self._inner.solve(trial)
         response: Any = None
         while True:
@@ -28,11 +38,7 @@ class WrappingSolver(Solver):
                 transcript: Transcript = end.value
                 return transcript
             assert isinstance(request, Request)
-            last, response = yield from self._answer(trial, request)
+            last, response = yield from answer(request)
             # The inner solver builds its transcript and its next call from its own request.
             request.key, request.render = last.key, last.render
             request.drop_input()
-
-    @abstractmethod
-    def _answer(self, trial: Trial, request: Request) -> Steps[tuple[Request, Response]]:
-        """Return a response, and a request with the key and the messages that led to it."""

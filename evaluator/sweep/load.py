@@ -25,6 +25,7 @@ from evaluator.sweep.prompts import inline
 from evaluator.sweep.scorers import Judge, Python
 from evaluator.sweep.service import public_url
 from evaluator.sweep.settings import Examples, Sweep, Task, given
+from evaluator.sweep.tool_settings import PythonTool
 from evaluator.usercode.functions import anchored
 
 SweepLike: TypeAlias = str | PathLike[str] | Mapping[str, Any] | Sweep
@@ -144,7 +145,9 @@ def _standalone(value: Any, at: SourceLocation) -> Any:
             return _standalone_judge(value, at)
         case dict():
             return {name: _standalone(part, at.at(name)) for name, part in value.items()}
-        case Task() | Examples() | Python():
+        case list():
+            return [_standalone(part, at.at(number)) for number, part in enumerate(value)]
+        case Task() | Examples() | Python() | PythonTool():
             written = {name: part for name, part in value if name in value.model_fields_set}
             for name in written.keys() & {"prepare", "function"}:
                 written[name] = written[name] and _function(written[name], at.at(name))

@@ -106,6 +106,14 @@ class Recall(ScorerBase):
     """The things to name: a list of alias lists."""
 
 
+class ToolCalls(ScorerBase):
+    type: Literal["tool_calls"]
+    target: Any
+    """A list of {name, arguments}. An empty one means that no call is right."""
+    ordered: bool = False
+    """Whether the calls must come in the target's order."""
+
+
 class Bleu(ScorerBase):
     type: Literal["bleu"]
     target: Any
@@ -183,6 +191,6 @@ class Python(ScorerBase):
 
 
 ScorerSettings: TypeAlias = Annotated[
-    Exact | Contains | Number | Choice | F1 | Recall | Bleu | Chrf | Judge | Python,
+    Exact | Contains | Number | Choice | F1 | Recall | ToolCalls | Bleu | Chrf | Judge | Python,
     Field(discriminator="type"),
 ]

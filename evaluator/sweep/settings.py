@@ -16,6 +16,7 @@ from evaluator.providers.settings import Parameters, PriceSettings, ProviderSett
 from evaluator.sweep.model_settings import Model
 from evaluator.sweep.prompt_settings import PromptOrText
 from evaluator.sweep.scorers import Function, ScorerSettings
+from evaluator.sweep.tool_settings import Tools
 
 _ONE_OR_MORE = BeforeValidator(listed, json_schema_input_type=str | float | bool | list[Any])
 
@@ -82,6 +83,10 @@ class Task(Section):
     scorers: dict[str, Annotated[ScorerSettings, BeforeValidator(_callable_means_python)]] = Field(
         default_factory=dict
     )
+    tools: Tools | None = None
+    """Functions, which are run; declarations, which are not; or a template for declarations."""
+    max_turns: int = Field(10, gt=0, le=1000)
+    """The most replies that a model may take to answer, with Python tools."""
     params: Parameters = Field(default_factory=lambda: Parameters.model_validate({}))
     models: Annotated[list[str], Field(min_length=1), _ONE_OR_MORE] | None = None
     """Run this task on only these of the sweep's models."""

@@ -11,17 +11,20 @@ from rich.console import Console
 from rich.text import Text
 
 from evaluator.core.layout import shortened, wrapped
+from evaluator.core.messages import call_text
 from evaluator.core.wording import counted, money, printable
-from evaluator.results.rows.reading import ResultRow, judgements, rows_of, working
+from evaluator.results.rows.reading import ResultRow, judgements, rows_of, split_transcript, working
 from evaluator.results.rows.selection import RowFilter, Selection, select, spelled
 from evaluator.results.table import score_table
 from evaluator.runs.open_run import OpenRun
+from evaluator.trial.conversation import labelled
 from evaluator.trial.score import Status
 
 _GUTTER = 13
 _WIDEST = 120
 _FIRST_LINES, _LAST_LINES = 3, 5  # of a long text: the question, and the answer, tend to come last
 _MAX_CHARACTERS = 4000  # of it, so that a huge reply is not wrapped in vain
+_FINISHES = {"length": "cut by the token cap", "refusal": "declined", "max_turns": "out of turns"}
 
 
 def show(run: OpenRun, chosen: RowFilter, stream: IO[str], *, limit: int | None, full: bool) -> str:
@@ -68,9 +71,9 @@ class _Page:
                 self._heading(title.ljust(self._width, "─"), "bold cyan")
                 if self._full or not row["messages"]:
                     self._fields(row["data"].items())
-            if row["messages"] != asked:
-                asked = row["messages"]
-                self._fields((message["role"], message["content"]) for message in asked)
+            if (opening := split_transcript(row)[0]) != asked:
+                asked = opening
+                self._fields(labelled(asked))
             self._console.line()
             self._heading(_one_line(_cell(row)), "bold")
             self._fields(_reply(row))
@@ -115,12 +118,16 @@ def _cell(row: ResultRow) -> str:
     return " · ".join([row["model"], row["prompt"], *axes, *repeat])
 
 
-def _reply(row: ResultRow) -> Iterator[tuple[str, str]]:
+def _reply(row: ResultRow) -> Iterator[tuple[str, Any]]:
     yield from working(row)
     if row["reply"] is not None:
-        yield "reply", row["reply"]
+        calls = row["transcript"][-1].get("tool_calls", ()) if "transcript" in row else ()
+        if row["reply"] or not calls:
+            yield "reply", row["reply"]
+        yield from (("tool call", call_text(call)) for call in calls)
+    yield from ((name, row[name]) for name in ("output", "likelihoods") if row.get(name))
     if row["finish"] not in (None, "stop"):
-        yield "finish", "cut by the token cap" if row["finish"] == "length" else "declined"
+        yield "finish", _FINISHES[row["finish"]]
     if row["error"]:
         yield "failed", row["error"]
 

@@ -8,9 +8,10 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from evaluator.core.calls import Outcome, Reply, assistant_turn
-from evaluator.core.messages import Message, public_form
+from evaluator.core.messages import Message, ToolCall, public_form
 from evaluator.core.request import Callee, ModelConfig, Request
 from evaluator.core.rows import Row
+from evaluator.core.schema import Section
 from evaluator.core.templates import Template
 from evaluator.store.lines import Line
 from evaluator.sweep.scorers import ScorerBase
@@ -50,6 +51,8 @@ class Transcript(NamedTuple):
     key: int  # of the request that the outcome belongs to
     messages: Callable[[], list[Message]]  # of that request
     line: Line  # empty if the outcome is not from the log
+    tool_calls: Sequence[ToolCall] = ()  # of all its turns
+    counts: Sequence[int] = ()  # one for each of its solver's `counts`
 
     def conversation(self) -> list[dict[str, Any]]:
         """All messages, with the reply as the last, as users' scorers and exports get them."""
@@ -61,6 +64,16 @@ class Transcript(NamedTuple):
     def question(self) -> str:
         """The last user message."""
         return next((m["content"] for m in reversed(self.messages()) if m["role"] == "user"), "")
+
+
+class PinnedTool(Section):
+    """A Python tool as it was declared when the run began, so that a reader needs no user code."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    takes_row: bool
+    code_hash: str
 
 
 class Pins(NamedTuple):
@@ -79,6 +92,12 @@ class Solver(ABC):
     templates: Sequence[Template] = ()
     callees: Sequence[Callee] = ()
     """What it calls beside the cell's model, such as tools."""
+    spare_calls: int = 0
+    """How many more model calls it may make."""
+    counts: Sequence[str] = ()
+    """The names of what it counts in each trial, for the report."""
+    row_fields: Sequence[str] = ()
+    """Which of `transcript`, `tool_calls`, `output` and `likelihoods` its exported rows have."""
 
     @property
     def has_first_key(self) -> bool:
@@ -97,6 +116,10 @@ class Solver(ABC):
     @abstractmethod
     def forecast(self, row: Row, names: Names) -> list[list[Message]]:
         """The messages of each call, with `STAND_IN` for replies. Raises for a bad row."""
+
+    def spare_forecast(self, row: Row, names: Names) -> list[list[Message]]:
+        """The messages of each spare call, as in `forecast`."""
+        return []
 
     @abstractmethod
     def solve(self, trial: Trial) -> Steps[Transcript]:

@@ -69,13 +69,14 @@ class RunLogs:
 class Replay(Generic[T]):
     """A generator, run as far as the logs allow. `advance` goes on once they hold more."""
 
-    __slots__ = ("_asked", "_logs", "_steps", "missing", "responses", "result")
+    __slots__ = ("_asked", "_logs", "_steps", "last_call", "missing", "responses", "result")
 
     def __init__(self, steps: Steps[T], logs: RunLogs, responses: Responses | None = None) -> None:
         self._steps, self._logs = steps, logs
         # What the generator waits for: one request, or several generators side by side.
         self._asked: Request | list[Replay[Any]] | None = None
         self.missing: Sequence[Request] = ()
+        self.last_call: Request | None = None  # to a model
         self.responses: Responses = [] if responses is None else responses
         """All that it has been sent, with its branches."""
         self.result: T | None = None
@@ -107,6 +108,8 @@ class Replay(Generic[T]):
                 return
             if isinstance(step, Request):
                 asked = step
+                if step.callee.is_model:
+                    self.last_call = step
             else:
                 asked = [Replay(each, self._logs, self.responses) for each in step]
 
@@ -145,10 +148,16 @@ class TrialReplay:
         """None while the solver lacks a response."""
         return self.solving.result.outcome if self.solving.result else None
 
+    def has_ended_with(self, request: Request) -> bool:
+        """Whether the solver's outcome is that of this request."""
+        return self.solving.result is not None and self.solving.result.key == request.key
+
     def messages(self) -> list[Message]:
         """What was, or will be, sent in the last call that the solver has reached."""
         transcript = self.solving.result
-        return transcript.messages() if transcript else self.solving.missing[0].input
+        if transcript:
+            return transcript.messages()
+        return self.solving.last_call.input if self.solving.last_call else []
 
     def scores(self) -> list[Score]:
         """One for each scorer. A trial without a reply has failed, or is pending, under all."""

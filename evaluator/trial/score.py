@@ -49,5 +49,8 @@ PENDING = Score(Status.PENDING)
 # By the `finish` of a reply that gave no answer.
 UNFINISHED = {
     "length": Score(Status.TRUNCATED, note="the token cap came before an answer: raise max_tokens"),
+    "max_turns": Score(
+        Status.TRUNCATED, note="the turns ran out before an answer: raise max_turns"
+    ),
     "refusal": Score(Status.REFUSED, note="the model or a filter declined to answer"),
 }

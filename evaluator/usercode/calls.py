@@ -23,7 +23,7 @@ class Call(NamedTuple):
     def make(self, function: Any, wait: Callable[[Awaitable[Any]], Any]) -> Outcome:
         """Call `function` on this thread, and `wait` for its result if that is awaitable."""
         try:
-            value = function(*self.arguments, **self.keywords)
+            value = self.start(function)
             return self.role.read(wait(value) if hasattr(value, "__await__") else value)
         except KeyboardInterrupt:
             raise
@@ -33,9 +33,14 @@ class Call(NamedTuple):
     async def make_async(self, function: Any) -> Outcome:
         """Await `function` on the running event loop."""
         try:
-            return self.role.read(await function(*self.arguments, **self.keywords))
+            return self.role.read(await self.start(function))
         except BaseException as error:
             return self.raised(error)
+
+    def start(self, function: Any) -> Any:
+        """Call `function`, and return what it returns, which may be awaitable."""
+        convert, keywords = self.role.convert, self.keywords
+        return function(*self.arguments, **(convert(function, keywords) if convert else keywords))
 
     def raised(self, error: BaseException) -> Outcome:
         return self.failed(f"raised {describe(error)}")

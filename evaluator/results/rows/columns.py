@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from evaluator.core import jsonio
-from evaluator.results.rows.reading import ResultRow
+from evaluator.results.rows.reading import ResultRow, further_fields
 from evaluator.results.rows.selection import Selection
 
 _SPENDING = {"tokens.input": int, "tokens.output": int, "cost_usd": float, "latency": float}
@@ -33,6 +33,7 @@ def columns_of(selections: Sequence[Selection]) -> Columns:
     for scorer in (scorer for each in selections for scorer in each.scorers):
         columns |= _fixed(_SCORE | _JUDGED if scorer.asks_models else _SCORE, "scores", scorer.name)
     columns |= _fixed({"finish": str, "error": str, **_SPENDING, **_TEXTS})
+    columns |= {(name,): str for cell in cells for name in further_fields(cell)}
     return columns | _found("data", _data(selections))
 
 

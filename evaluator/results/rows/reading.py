@@ -8,12 +8,15 @@ from itertools import chain, islice
 from typing import Any, TypeAlias
 
 from evaluator.core.calls import Failure, Reply
+from evaluator.core.messages import public_form
 from evaluator.results.costs import Prices, own_prices, usage_totals
 from evaluator.results.rows.selection import Selection
+from evaluator.runs.cells import Cell
 from evaluator.runs.open_run import OpenRun
 from evaluator.runs.task import TrialRef
+from evaluator.trial.conversation import labelled
 from evaluator.trial.protocols import Scorer
-from evaluator.trial.replay import Replay
+from evaluator.trial.replay import Replay, TrialReplay
 from evaluator.trial.score import Score, Status
 
 ResultRow: TypeAlias = dict[str, Any]
@@ -38,10 +41,35 @@ def rows_at(
         yield from rows
 
 
+def further_fields(cell: Cell) -> list[str]:
+    """The fields that only some cells' rows have."""
+    config = next(iter(cell.configs[0]), None)
+    has_logprobs = config is not None and "logprobs" in config.params
+    return [
+        *cell.solver.row_fields,
+        *["revision"] * (cell.revision is not None),
+        *["logprobs"] * has_logprobs,
+    ]
+
+
 def working(row: ResultRow) -> list[tuple[str, str]]:
     """The texts that came before a row's reply, each with its name."""
-    steps = [(f"step {n}", reply) for n, reply in enumerate(row["earlier_replies"], 1)]
+    if "transcript" in row:
+        _, later = split_transcript(row)
+        steps = list(labelled(later[: None if row["reply"] is None else -1]))
+    else:
+        steps = [(f"step {n}", reply) for n, reply in enumerate(row["earlier_replies"], 1)]
     return steps + [("reasoning", row["reasoning"])] * bool(row["reasoning"])
+
+
+def split_transcript(row: ResultRow) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """The messages of a row's first call, and those that followed. Without turns, none did."""
+    if "transcript" not in row:
+        return row["messages"], []
+    messages, made = row["transcript"], len(row["earlier_replies"]) + (row["reply"] is not None)
+    own = [n for n, each in enumerate(messages) if each["role"] == "assistant"]
+    first = own[max(len(own) - made, 0)] if own and made else len(messages)
+    return messages[:first], messages[first:]
 
 
 def judgements(score: dict[str, Any]) -> list[tuple[str, str]]:
@@ -55,7 +83,8 @@ def _row(
 ) -> ResultRow:
     task, cell, rank, repeat = trial
     replay, item = trial.replay(run.logs, scorers), task.item(rank)
-    outcome, responses = replay.outcome, [each for _, each in replay.solving.responses]
+    outcome = replay.outcome
+    responses = [each for callee, each in replay.solving.responses if callee.is_model]
     reply = outcome if isinstance(outcome, Reply) else None
     scoring: Sequence[Replay[Score] | None] = replay.scoring or [None] * len(scorers)
     earlier = responses if outcome is None else responses[:-1]
@@ -79,13 +108,30 @@ def _row(
         **_unknown_spending(),
         "version": reply.version if reply else None,
         "reasoning": (reply.reasoning or None) if reply else None,
-        "earlier_replies": [each.line["reply"] for each in earlier],
-        "messages": replay.messages(),
+        "earlier_replies": [each.line["reply"] for each in earlier if "reply" in each.line],
+        "messages": list(map(public_form, replay.messages())),
         "data": dict(item.row),
     }
+    row |= {name: _further(name, cell, replay, reply) for name in further_fields(cell)}
     if responses:
         spenders.append((row, replay.solving.line_ids()))
     return row
+
+
+def _further(name: str, cell: Cell, replay: TrialReplay, reply: Reply | None) -> Any:
+    transcript = replay.solving.result
+    match name:
+        case "revision":
+            return cell.revision
+        case "transcript" if transcript is None:
+            return list(map(public_form, replay.messages()))
+        case "transcript" if transcript:
+            return transcript.conversation()
+        case "tool_calls":
+            return transcript and list(transcript.tool_calls)
+        case "logprobs":
+            return reply and reply.logprobs
+    return reply and reply.value  # an application's output, or the likelihoods
 
 
 def _score(
