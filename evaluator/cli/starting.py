@@ -43,7 +43,7 @@ def init(
         str,
         argument(
             "[NAME]",
-            "wsc-study, judge-study, or a built-in task to copy and change.",
+            "agent, app, vision, checkpoints, wsc-study, judge-study, or a built-in task.",
             autocompletion=lambda: [*starter_folders(), *task_files()],
         ),
     ] = "starter",
@@ -55,7 +55,7 @@ def init(
     files = write_starter(name, Path(out))
     print(*files, sep="\n")
     sweep = shlex.quote(str(files[0]))
-    if name == "starter":
+    if name in starter_folders() and not name.endswith("-study"):
         tell(f"\nRun it, then put in your own models and data:\n  evaluator run {sweep}")
     elif name in starter_folders():
         tell(f"\nPut in your models, then see what it would cost:\n  evaluator plan {sweep}")

@@ -146,6 +146,10 @@ def prepared(source: SweepLike, options: RunOptions) -> Iterator[Start]:
         for name, model in called.items():
             if model.endpoint.name == LOCAL:
                 checked.models[name] = start_local(run, model, servers)
+            elif model.endpoint.settings.script:
+                from evaluator.planning.scripted import served
+
+                checked.models[name] = servers.enter_context(served(run, model))
         start = Start(checked, options, servers, backend_of, functions)
         start.watchers.append(FolderGuard(run, lock).check)
         if webhook is not None:

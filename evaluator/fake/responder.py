@@ -39,7 +39,7 @@ class Responder:
         self.cache = PromptCache()
         self._seen: Counter[int] = Counter()
         self.script = self.script or play
-        self._script_error: Exception | None = None
+        self.script_error: Exception | None = None
 
     def receive(self, api: Api, body: Any, model: str | None = None, **known: Any) -> Request:
         """Read a request's body and count it. Raises ValueError if the API would refuse it."""
@@ -76,7 +76,7 @@ class Responder:
                 return result
             raise TypeError(f"a script must return text, an Answer or a Fault, not {result!r}")
         except Exception as error:
-            self._script_error = self._script_error or error
+            self.script_error = self.script_error or error
             return Fault(500, f"The script raised {error!r}.")
 
     def count_answer(self, usage: Usage) -> None:

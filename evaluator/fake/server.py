@@ -54,8 +54,8 @@ class FakeProvider(Responder, Quota):
 
     def __exit__(self, *_: object) -> None:
         self.stop()
-        if self._script_error is not None:
-            raise self._script_error
+        if self.script_error is not None:
+            raise self.script_error
 
     def start(self) -> None:
         """Listen, on the same port as before."""

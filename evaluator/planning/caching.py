@@ -45,7 +45,8 @@ def plan_caching(run: OpenRun, pending: PendingWork, models: Mapping[str, Resolv
         sources: defaultdict[Need, Counter[_Source]] = defaultdict(Counter)
         unfinished = np.count_nonzero(lacks, axis=(1, 2)).tolist()
         for config, source, trials in _sources(task, unfinished):
-            sources[pending.need_of[config]][source] += trials
+            if config.model in models:  # a user's own application has no cache
+                sources[pending.need_of[config]][source] += trials
         shares_of = cache(_Sampler(task).shares)
         for need, weights in sources.items():
             model, own = models[need.config.model], rules[need.config.model]

@@ -24,7 +24,8 @@ class Forecast:
     """What the calls of one need will take.
 
     At the low end, replies are as long as the stored ones, or else as short as can be, and shared
-    prefixes are cached. At the high end, replies reach their cap and the cache is never hit.
+    prefixes are cached. At the high end, replies reach their cap, the cache is never hit, and
+    agents take all their turns.
     """
 
     def __init__(self, need: Need, models: Mapping[str, ResolvedModel]) -> None:
@@ -51,6 +52,10 @@ class Forecast:
                 marked = sum(each.calls * each.tokens for each in need.prefixes if each.mark)
                 capped = Usage(round((own + longest) / calls), cap, cache_written=marked // calls)
                 high = max(low, (price.cost(capped) or 0) * calls)
+        self.least_calls = calls
+        if need.is_spare:
+            self.least_calls, self.input_tokens, low = 0, 0, low and 0.0
+            self.output_tokens = (0, self.output_tokens[1])
         self.cost_usd = (low, high)
         size = need.request_bytes + longest * BYTES_PER_TOKEN
         self.reserved_usd = self.model.max_cost(need.config, size // calls)  # by a budget, a call
@@ -65,6 +70,7 @@ def _reply_cap(need: Need, models: Mapping[str, ResolvedModel]) -> int | None:
 
 def least_seconds(model: ResolvedModel, forecasts: list[Forecast]) -> float | None:
     """Return the time that the sweep's limits allow for a model, or None if none is known."""
+    forecasts = [each for each in forecasts if each.least_calls]
     own = [each for each in forecasts if each.model is model]
     shared = [each for each in forecasts if each.need.config.provider == model.endpoint.name]
     settings, bounds = model.endpoint.settings, []

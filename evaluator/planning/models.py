@@ -6,6 +6,7 @@ All that can be wrong with them is found here, before anything is sent.
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 
 import numpy as np
 
@@ -42,6 +43,7 @@ def resolve_models(run: OpenRun, *, batch: bool = False) -> dict[str, ResolvedMo
         provider, _, own_name = name.partition("/")
         try:
             endpoint = resolve_endpoint(provider, _settings(run, provider), environ, own_name)
+            endpoint = replace(endpoint, missing=None) if endpoint.settings.script else endpoint
         except InputError as error:
             hint = "" if provider in sweep.providers else did_you_mean(provider, sweep.providers)
             raise _location(run, name).error(f"{error}{hint}") from None
@@ -67,7 +69,7 @@ def pin_endpoints(
     for config in run.configs():
         urls = models[config.model].endpoint.public_urls
         name = f"{config.model}@{config.revision or ''}"
-        if config.provider == LOCAL or not urls:
+        if config.provider == LOCAL or models[config.model].endpoint.settings.script or not urls:
             continue
         before = endpoints.get(name, "").split() or urls
         if set(before).isdisjoint(urls) and config.code in replied and not same_endpoint:
@@ -100,7 +102,13 @@ def start_local(run: OpenRun, model: ResolvedModel, servers: ExitStack) -> Resol
 
 
 def _settings(run: OpenRun, provider: str) -> ProviderSettings:
-    return run.sweep.providers.get(provider) or ProviderSettings.model_validate({})
+    settings = run.sweep.providers.get(provider) or ProviderSettings.model_validate({})
+    # A script's server gets its port only when it starts.
+    return (
+        settings.model_copy(update={"base_url": "http://localhost"})
+        if settings.script
+        else settings
+    )
 
 
 def _location(run: OpenRun, model: str) -> SourceLocation:

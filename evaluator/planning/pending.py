@@ -40,6 +40,7 @@ class Need:
     """The calls that one model, with one set of parameters, has yet to make for one task."""
 
     config: ModelConfig
+    is_spare: bool = False  # an agent's further turns, which it may not need
     calls: int = 0
     request_bytes: int = 0  # without the replies that they will quote
     quotes: Counter["Need"] = field(default_factory=Counter)  # replies not yet made, by maker
@@ -66,12 +67,13 @@ class PendingWork:
     def __init__(self, run: OpenRun, *, retry_failed: bool = False) -> None:
         self.logs = replace(run.logs, is_running=True, retry_failed=retry_failed)
         self.need_of: dict[ModelConfig, Need] = {}
+        self._spare_of: dict[Need, Need] = {}
         self.by_lane: Counter[str] = Counter()
         self.failed_by_lane: Counter[str] = Counter()  # first calls that will not be asked again
         self.stored_by_lane: Counter[str] = Counter()
         # For each task, by cell, rank and repeat.
         self.lacks = [self._survey(task, wanted_ranks(run, task)) for task in run.tasks]
-        needs = list(dict.fromkeys(self.need_of.values()))
+        needs = [*dict.fromkeys(self.need_of.values()), *self._spare_of.values()]
         self._count_distinct(needs)
         self.unused = self._count_stored(needs)  # replies that this sweep does not need
         self.needs: list[Need] = []  # of providers' models
@@ -154,7 +156,8 @@ class PendingWork:
                 else:
                     self.by_lane[request.callee.lane] += 1
             if replay.solving.missing:
-                unsolved[len(replay.solving.responses)] += 1
+                is_in_a_tool = not replay.solving.missing[0].callee.is_model
+                unsolved[len(replay.solving.line_ids()) - is_in_a_tool] += 1
         if unsolved.total():
             self._forecast(task, cell, cell.configs[repeat], unsolved)
 
@@ -164,22 +167,36 @@ class PendingWork:
         """Count the calls that wait for a reply, and size them from a few items."""
         rows = [task.item(rank).row for rank in range(min(len(task), _ITEMS_SIZED))]
         samples = [(row, task.names(row, cell.variant.vars)) for row in rows]
-        by_call = list(zip(*(cell.solver.forecast(*each) for each in samples), strict=True))
-        for call in range(1, len(by_call)):
+        solver = cell.solver
+        calls = (solver.forecast(*each) + solver.spare_forecast(*each) for each in samples)
+        for call, messages in list(enumerate(zip(*calls, strict=True)))[1:]:
             waiting = sum(count for lacking, count in unsolved.items() if lacking < call)
-            self._add(configs[call], waiting, by_call[call], quoted=configs[call - 1])
+            if call < solver.calls:
+                self._add(configs[call], waiting, messages, quoted=configs[call - 1])
+            else:
+                self._add(configs[-1], waiting, messages, quoted=configs[-1], is_spare=True)
+        for callee in solver.callees[:1] if solver.spare_calls else ():
+            self.by_lane[callee.lane] += unsolved.total()  # how many tool calls is not known
         for scorer in task.calling_scorers:
             for messages in zip(*(scorer.forecast(*each) for each in samples), strict=True):
                 for callee in scorer.callees:
                     self._add(callee, unsolved.total(), messages, quoted=configs[-1])
 
     def _add(
-        self, callee: Callee, calls: int, samples: tuple[list[Message], ...], quoted: ModelConfig
+        self,
+        callee: Callee,
+        calls: int,
+        samples: tuple[list[Message], ...],
+        *,
+        quoted: ModelConfig,
+        is_spare: bool = False,
     ) -> None:
         if not isinstance(callee, ModelConfig):
             self.by_lane[callee.lane] += calls
             return
         need = self.need_of[callee]
+        if is_spare:
+            need = self._spare_of.setdefault(need, Need(callee, is_spare=True))
         need.calls += calls
         need.request_bytes += int(calls * fmean(map(request_bytes, samples)))
         replies = sum(message["content"].count(STAND_IN) for message in samples[0])

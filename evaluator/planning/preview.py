@@ -56,6 +56,7 @@ def _sum(forecasts: list[Forecast]) -> dict[str, Any]:
 
     return {
         "calls": sum(each.need.calls for each in forecasts),
+        "calls_at_least": sum(each.least_calls for each in forecasts),
         "judge_calls": sum(each.need.calls for each in forecasts if each.need.config.judge),
         "tokens": {
             "input": sum(each.input_tokens for each in forecasts),
@@ -67,7 +68,7 @@ def _sum(forecasts: list[Forecast]) -> dict[str, Any]:
             "written_tokens": sum(each.cache_written for each in forecasts),
             "saved_usd": total(each.saved_usd for each in forecasts),
         },
-        "measured": all(each.need.output is not None for each in forecasts),
+        "measured": all(each.need.output is not None for each in forecasts if each.least_calls),
     }
 
 
@@ -86,6 +87,7 @@ def _application(checked: CheckedRun, name: str) -> dict[str, Any]:
         "stored": pending.stored_by_lane[name],
         **_sum([]),
         "calls": calls,
+        "calls_at_least": calls,
         "tokens": {"input": None, "output": [None, None]},
         "cost_usd": [usd, usd],
         "seconds": max(bounds, default=None if calls else 0),
@@ -99,7 +101,7 @@ def _with_applications(sums: dict[str, Any], applications: list[dict[str, Any]])
         return sums
     parts = [sums, *applications]
     return sums | {
-        "calls": sum(each["calls"] for each in parts),
+        **{name: sum(each[name] for each in parts) for name in ("calls", "calls_at_least")},
         "tokens": applications[0]["tokens"],
         "cost_usd": [total(each["cost_usd"][end] for each in parts) for end in (0, 1)],
     }

@@ -51,6 +51,8 @@ class ProviderSettings(Quota):
 
     `${NAME}` stands for an environment variable.
     """
+    script: Any = None
+    """`file.py:name`, in place of `base_url`: a script with which the fake provider plays it."""
     api_key_env: str | None = None
     """The environment variable that holds the key."""
     headers: dict[str, str] = Field(default_factory=dict, repr=False)
@@ -78,6 +80,8 @@ class ProviderSettings(Quota):
     """One model's own quota."""
 
     def check(self) -> None:
+        if self.script is not None and self.base_url:
+            raise ValueError("give either script or base_url")
         if isinstance(self.base_url, list) and not (self.base_url and all(self.base_url)):
             raise ValueError("base_url is an empty list, or holds an empty URL. List each replica.")
 

@@ -21,6 +21,7 @@ from evaluator.sweep.load import ResolvedSweep, SweepLike, load_sweep
 from evaluator.sweep.options import RunOptions
 from evaluator.sweep.origin import SourceLocation
 from evaluator.sweep.settings import Task
+from evaluator.usercode.functions import function_fingerprint
 
 _log = logging.getLogger("evaluator")
 
@@ -47,12 +48,14 @@ def draft_run(
             raise loaded.origin.at("tasks", number).error(f'task "{name}": {error}') from None
         items.append(snapshot)
     models = functions.pinned(loaded.sweep.models, loaded.origin.at("models"))
+    called = loaded.sweep.called_models()
+    kept = {model: own for model, own in before.weights.items() if model not in called}
     manifest = Manifest(
         sweep=loaded.sweep.model_copy(update={"models": models}),
         tasks=tasks,
         builtins=before.builtins | loaded.builtins,
         endpoints=before.endpoints,
-        weights=before.weights | _weights(loaded, pinned.weights),
+        weights=kept | _weights(loaded, pinned.weights),
     )
     run = OpenRun(folder, manifest, items, cache, loaded.origin, warn=True)
     return run, functions.to_run(callee for task in run.tasks for callee in task.callees())
@@ -81,15 +84,23 @@ def weights_name(model: str, origin: SourceLocation) -> str:
 
 
 def _weights(loaded: ResolvedSweep, pinned: dict[str, str]) -> dict[str, str]:
-    """A file is the user's own and is read afresh. A Hub repository stays as first seen."""
+    """A file is the user's own and is read afresh. A Hub repository stays as first seen.
+
+    A script stands in for weights, so that its replies are never taken for a real model's.
+    """
     weights = {}
     for model in loaded.sweep.called_models():
-        if model.startswith(f"{LOCAL}/"):
+        if (provider := model.partition("/")[0]) == LOCAL:
             from evaluator.local.weights import identify
 
             name = weights_name(model, loaded.origin)
             is_pinned = model in pinned and not Path(name).is_file()
             weights[model] = pinned[model] if is_pinned else identify(name)
+        elif (settings := loaded.sweep.providers.get(provider)) and settings.script:
+            try:
+                weights[model] = f"script-{function_fingerprint(settings.script)[:12]}"
+            except InputError as error:
+                raise loaded.origin.at("providers", provider, "script").error(str(error)) from None
     return weights
 
 

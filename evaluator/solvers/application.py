@@ -27,6 +27,8 @@ from evaluator.usercode.applications import TEXT
 class _ApplicationSolver(WrappingSolver):
     """What functions and services have in common."""
 
+    row_fields = ("output",)
+
     @property
     def has_first_key(self) -> bool:
         return False

@@ -15,7 +15,7 @@ from evaluator.core.errors import InputError, did_you_mean, listing, unknown
 from evaluator.core.schema import Section
 from evaluator.core.wording import counted
 from evaluator.data.settings import FileData
-from evaluator.providers.settings import Parameters
+from evaluator.providers.settings import Parameters, ProviderSettings
 from evaluator.sweep.builtins import task_files
 from evaluator.sweep.model_settings import Model, check_model_name
 from evaluator.sweep.options import RunOptions
@@ -71,9 +71,7 @@ def load_sweep(source: SweepLike, options: RunOptions, kept: Mapping[str, Task])
             task = base.model_copy(update={"name": base.name or Path(task.use).stem} | replaced)
         tasks.append(task)
     providers = {
-        name: each.model_copy(update={"ca_file": str(origin.folder / each.ca_file)})
-        if each.ca_file
-        else each
+        name: _standalone(each, origin.at("providers", name))
         for name, each in sweep.providers.items()
     }
     models = [
@@ -141,6 +139,10 @@ def _standalone(value: Any, at: SourceLocation) -> Any:
             return inline(value, at)
         case FileData():
             return value.model_copy(update={"file": str(at.folder / Path(value.file).expanduser())})
+        case ProviderSettings():
+            ca_file = value.ca_file and str(at.folder / value.ca_file)
+            script = value.script and _function(value.script, at.at("script"))
+            return value.model_copy(update={"ca_file": ca_file, "script": script})
         case Judge():
             return _standalone_judge(value, at)
         case dict():
@@ -290,6 +292,11 @@ def _check_applications(sweep: Sweep, origin: SourceLocation) -> None:
                 )
     for number, task in enumerate(sweep.tasks):
         for model in (each for each in sweep.models_of(task) if each.is_application):
+            if task.tools:
+                raise origin.at("tasks", number, "tools").error(
+                    f'the application "{model.label}" cannot be given tools. List the other models '
+                    "in the task's `models`."
+                )
             for name in (n for n, each in task.prompts.items() if each.form not in _CHAT_FORMS):
                 raise origin.at("tasks", number, "prompts", name).error(
                     f'prompt "{name}" is not a chat, so the application "{model.label}" cannot '

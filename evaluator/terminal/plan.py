@@ -20,7 +20,7 @@ class Preview:
 
     @property
     def calls(self) -> int:
-        """The new ones, judges included."""
+        """The new ones, judges included. For agents, the most that they can take."""
         return int(self._fields["calls"])
 
     @property
@@ -92,7 +92,7 @@ def _design(task: dict[str, Any]) -> str:
 def _table(models: list[dict[str, Any]]) -> str:
     rows = [["model", "new", "stored", "tokens in", "tokens out", "cost"]]
     for each in models:
-        calls, tokens = [f"{each[name]:,}" for name in ("calls", "stored")], each["tokens"]
+        calls, tokens = [_calls(each), f"{each['stored']:,}"], each["tokens"]
         amounts = [_short(tokens["input"]), _range(_short, tokens["output"], more="+")]
         rows.append([each["model"], *calls, *amounts, _range(money, each["cost_usd"])])
     return columns(rows)
@@ -115,11 +115,13 @@ def _range(write: Callable[[Any], str], ends: list[float | None], more: str = " 
     return " to ".join(dict.fromkeys([write(low), write(high)]))
 
 
+def _calls(fields: dict[str, Any]) -> str:
+    return _range("{:,}".format, [fields["calls_at_least"], fields["calls"]])
+
+
 def _totals(fields: dict[str, Any]) -> Iterator[str]:
     judges = f" ({fields['judge_calls']:,} to judges)" if fields["judge_calls"] else ""
-    yield (
-        f"Calls: {fields['calls']:,} new{judges}, {fields['stored']:,} stored in {fields['out']}."
-    )
+    yield f"Calls: {_calls(fields)} new{judges}, {fields['stored']:,} stored in {fields['out']}."
     if not fields["calls"]:
         return
     yield f"Cost: {_range(money, fields['cost_usd'])}."
@@ -170,6 +172,11 @@ def _notes(fields: dict[str, Any]) -> Iterator[str]:
         yield (
             "Low ends have replies of one token; high ends have them reach the cap. After a trial "
             "with `run --limit 20`, the low ends use its measured lengths."
+        )
+    if fields["calls_at_least"] < fields["calls"]:
+        yield (
+            "Low ends have agents answer at once. High ends have them take max_turns, with each "
+            "tool result as long as a reply."
         )
     if fields["calls"] and fields["early_stop"]:
         yield "Early stopping may save some of these calls."

@@ -193,7 +193,7 @@ def opaque(lock: type(iter([]))):
         ([lambda: 1], "has no name"),
         ([double, {"name": "double"}], 'two tools that are sent as "double"'),
         ([{"name": "f", "parameters": {"type": "dict"}}], "no JSON Schema of an object"),
-        ("{{ n }}", "line 1.*needs a list of tools"),
+        ("{{ n }}", "rows.jsonl:1.*needs a list of tools"),
         ("{{ functions }}", 'needs "functions"'),
         (["absent.py:f"], "there is no file"),
     ],
@@ -245,7 +245,7 @@ def test_a_conversation_keeps_the_tool_turns_of_its_earlier_answers(lab):
 
 
 def test_judges_and_python_scorers_see_the_transcript(lab):
-    judge = lab.provider("judge", lambda request: "good")
+    judge = lab.provider("judge", lambda request: '{"verdict": "good"}')
     lab.script = doubling(2)
     scorers = {
         "turns": lambda row, reply, messages: len(messages),

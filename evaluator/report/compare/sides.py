@@ -176,7 +176,7 @@ def _scored_lines(side: Contender) -> Iterator[NDArray[np.int32]]:
     task, logs = side.measure.task, side.run.logs
     for cell in (task.cells[number] for number in side.arm.cells):
         for repeat in range(task.repeats):
-            if cell.solver.calls == 1:
+            if cell.solver.has_first_key and not cell.solver.has_follow_ups:
                 yield logs.calls.index.find_all(task.first_keys(cell, repeat))
                 continue
             solved = (
