@@ -48,7 +48,8 @@ _WRAPPERS = {'"': '"', "'": "'", "_": "_"}
 _FENCE = re.compile(r"```[a-z]{0,20}\n")
 _PUNCTUATION = re.escape(string.punctuation.replace("-", "").replace(".", ""))
 _NO_WORD = re.compile(
-    rf"[{_PUNCTUATION}\u2010-\u2027\u3001-\u3003\u3008-\u301f¡¿·،؟।]|\.(?!\d)|(?<=\w)-|-(?!\d)"
+    r"(?:(?<!\d)|(?!.\d)|(?=,\d{3}(?!\d)))"  # a sign between digits stays: 1/2 is not 12
+    rf"(?:[{_PUNCTUATION}\u2010-\u2027\u3001-\u3003\u3008-\u301f¡¿·،؟।]|\.(?!\d)|(?<=\w)-|-(?!\d))"
 )
 _JOINER = re.compile(r"_|(?<=[^\W\d]{2})-(?=[^\W\d])")
 _TOKEN = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")

@@ -10,6 +10,7 @@ from evaluator.core.rows import Row, cell_text, fold
 from evaluator.core.templates import Template, placeholder, single_braced
 from evaluator.runs.cells import PromptVariant
 from evaluator.runs.snapshot import place_of
+from evaluator.scoring.choice import ChoiceScorer
 from evaluator.store.items import Items
 from evaluator.sweep.settings import Task
 from evaluator.trial.protocols import Scorer
@@ -72,6 +73,11 @@ class Suspects:
                 fix = f'For the column, write "{placeholder(column)}".'
                 yield part, f'has the literal text "{target}" as its target. {fix}'
             yield from self._single_braces(part, scorer.templates)
+            if isinstance(scorer, ChoiceScorer) and scorer.ambiguous:
+                row, problem = scorer.ambiguous
+                items = (self._items[position] for position in range(len(self._items)))
+                line = next(item.line for item in items if item.row == row)
+                yield part, f"in {self._places([line])} {problem}"
 
     def _in_rows(self) -> Iterator[tuple[Part, str]]:
         part, count = ("data", ""), len(self._items)

@@ -1,5 +1,6 @@
 """The overlap of words between the reply and the closest reference."""
 
+import re
 from collections import Counter
 
 from evaluator.core.text import bare, tokens
@@ -8,13 +9,18 @@ from evaluator.scoring.reading.statements import statements
 from evaluator.scoring.rule import Asked, Rule
 from evaluator.trial.score import Score, Status
 
+_CLOSES = re.compile(r"(?:[\s}$.*]|\\[)\]]|<[/|][\w|]{1,20}>|\[/\w{1,20}\])*+")
+
 
 class F1Scorer(Rule):
     binary = False
 
     def _read(self, targets: tuple[str, ...], text: str, asked: Asked, cut: bool) -> Score | None:
         last = next(statements(text), None)
-        if last is not None and last.firm and last.text and text.rstrip().endswith(last.text):
+        if last is not None and last.is_hedged:
+            return None
+        # What follows the last statement may only close it, as `}` and `</answer>` do.
+        if last is not None and last.firm and last.text and _CLOSES.fullmatch(last.rest):
             text = last.text
         given = Counter(tokens(text))
         best = max(_overlap(given, Counter(tokens(target))) for target in targets)

@@ -12,12 +12,15 @@ Field: TypeAlias = Callable[[Row, Mapping[str, Any]], Any]
 
 
 def field(source: Any) -> Field:
-    """Compile a template, a list of fields, or a literal."""
+    """Compile a template, a list or mapping of fields, or a literal."""
     if isinstance(source, str):
         return template(source).value
     if isinstance(source, list | tuple):
         parts = [field(part) for part in source]
         return lambda row, names: [part(row, names) for part in parts]
+    if isinstance(source, Mapping):
+        named = {key: field(part) for key, part in source.items()}
+        return lambda row, names: {key: part(row, names) for key, part in named.items()}
     return lambda row, names: source
 
 

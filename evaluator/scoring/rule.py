@@ -40,8 +40,8 @@ class Rule(Scorer):
     def score(self, trial: Trial, reply: Reply, transcript: Transcript) -> Steps[Score]:
         yield from ()
         targets = self.expect(trial.row, trial.names)
-        status, value, extracted, note, _, *others = self.apply(targets, reply, transcript.question)
-        return Score(status, value, extracted, note, self.spell(targets), *others)
+        score = self.apply(targets, reply, transcript.question)
+        return Score._make((*score[:4], self.spell(targets), *score[5:]))  # faster than _replace
 
     def apply(self, targets: Any, reply: Reply, asked: Asked) -> Score:
         """`asked` gives the last user message, and is called only if the reply may echo it."""

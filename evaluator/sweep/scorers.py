@@ -39,7 +39,7 @@ class Extract(Section):
     """The part of a reply that holds the answer."""
 
     json_field: str | None = Field(None, alias="json")
-    """A field of the JSON object in the reply. Dots reach into nested objects."""
+    """A field of the JSON object in the reply. Dots reach into objects and lists: items.0.sku."""
     regex: str | None = None
     """A pattern. Its last match counts: the first group, or all of it if it has none."""
 
@@ -66,6 +66,8 @@ class Exact(ScorerBase):
     target: Any
     """The accepted answer, or a list of them."""
     ignore_case: bool = True
+    strict: bool = False
+    """Compare character for character: case, spaces and decoration all count."""
 
 
 class Contains(ScorerBase):
@@ -90,8 +92,23 @@ class Choice(ScorerBase):
     """The options' texts. They also answer to the letters A, B, C and so on."""
     target: Any
     """The right option's text, or its letter."""
+    target_is: Literal["letter", "text", "index"] | None = None
+    """How to read the target. An index counts from 0. Unset, it is text, or else a letter."""
     count_as: dict[Label, Label] = Field(default_factory=dict)
     """Options that count as another one, in the reply and in the target alike."""
+
+
+class Math(ScorerBase):
+    type: Literal["math"]
+    target: Any
+    """The answer in LaTeX or plain notation, or a list of accepted ones."""
+
+
+class Json(ScorerBase):
+    type: Literal["json"]
+    target: Any
+    """An object, whose fields are scored one by one. Null and lists are values."""
+    ignore_case: bool = True
 
 
 class F1(ScorerBase):
@@ -191,6 +208,18 @@ class Python(ScorerBase):
 
 
 ScorerSettings: TypeAlias = Annotated[
-    Exact | Contains | Number | Choice | F1 | Recall | ToolCalls | Bleu | Chrf | Judge | Python,
+    Exact
+    | Contains
+    | Number
+    | Choice
+    | Math
+    | Json
+    | F1
+    | Recall
+    | ToolCalls
+    | Bleu
+    | Chrf
+    | Judge
+    | Python,
     Field(discriminator="type"),
 ]

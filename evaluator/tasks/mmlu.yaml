@@ -10,4 +10,4 @@ cluster: content  # copies of one question
 prompts:
   zero-shot: {builtin: qa/mmlu}
 scorers:
-  accuracy: {type: choice, options: "{{ choices }}", target: "{{ answer }}"}
+  accuracy: {type: choice, options: "{{ choices }}", target: "{{ answer }}", target_is: text}

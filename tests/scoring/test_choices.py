@@ -234,3 +234,54 @@ def test_options_come_from_a_list_or_a_cell_that_holds_one(grade, cell):
 def test_a_row_that_cannot_be_scored_says_why(scorer, fields, complaint):
     with pytest.raises(InputError, match=complaint):
         scorer("choice", **{"options": CITIES, "target": "Paris", **fields}).expect(Row(), {})
+
+
+SPEEDS, ELEMENTS = ["0.5c", "c", "0.9c", "2c"], ["Ca", "C", "Co", "Cu"]
+
+
+@pytest.mark.parametrize(
+    ("options", "reply", "chosen"),
+    [
+        (SPEEDS, "It is 0.9c. The answer is (C).", "0.9c"),
+        (SPEEDS, "Answer: C", "0.9c"),
+        (SPEEDS, "Answer: c", "c"),
+        (ELEMENTS, "I pick option C.", "Co"),
+        (ELEMENTS, "C", "C"),
+        (["B", "A"], "[[A]]", "A"),
+        (CITIES, "a. First we count.\n\\[ \\text{The answer is (B)} \\]", "Rome"),
+        (CITIES, "a. First we count.\nb. Then we add.", None),
+        (CITIES, "A. First we count.\nB. Then we add.", None),
+        (CITIES, "The answer is (D). Lima is not in Europe.", "Lima"),
+        (CITIES, "The answer is D. Rome, however, is in Europe.", "Lima"),
+        (CITIES, "Lima and Quito are often named, but I need more data.", None),
+    ],
+)
+def test_a_marked_letter_outweighs_the_words_around_it(read, options, reply, chosen):
+    assert read(reply, options) == chosen
+
+
+def test_a_bare_letter_is_a_position_if_the_question_shows_letters(read):
+    assert read("C", ELEMENTS, asked="Which?\nA. Ca\nB. C\nC. Co\nD. Cu") == "Co"
+
+
+@pytest.mark.parametrize(
+    ("target_is", "target", "reply"),
+    [("letter", "C", "C. Co"), ("letter", "C", "C"), ("text", "C", "B"), ("index", 2, "Co")],
+)
+def test_target_is_says_how_to_read_the_target(grade, target_is, target, reply):
+    assert grade("choice", reply, options=ELEMENTS, target=target, target_is=target_is).value == 1
+
+
+@pytest.mark.parametrize(("target_is", "target"), [("letter", "Co"), ("text", "A"), ("index", 4)])
+def test_a_target_of_another_form_is_refused(grade, target_is, target):
+    with pytest.raises(InputError, match=f'has the target "{target}", which is not'):
+        grade("choice", "A", options=ELEMENTS, target=target, target_is=target_is)
+
+
+@pytest.mark.parametrize("target_is", [None, "letter"])
+def test_a_target_that_is_both_text_and_letter_gets_a_warning(lab, caplog, target_is):
+    accuracy = {"type": "choice", "options": ELEMENTS, "target": "{{ t }}", "target_is": target_is}
+    lab.sweep([{"n": 1, "t": "A"}, {"n": 2, "t": "C"}], task={"scorers": {"accuracy": accuracy}})
+    lab.run()
+    warnings = [each for each in caplog.messages if "target_is" in each]
+    assert ["2" in each and '"Co"' in each for each in warnings] == [True] * (target_is is None)

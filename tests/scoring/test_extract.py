@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaluator.scoring.reading.extract import Extractor, json_field
+from evaluator.scoring.reading.extract import Extractor
+from evaluator.scoring.reading.json_text import json_field
 from evaluator.sweep.scorers import Extract
 from evaluator.trial.reasoning import without_reasoning
 
@@ -18,6 +19,14 @@ from evaluator.trial.reasoning import without_reasoning
         ("<Thinking>a</Thinking>B <think>c</think>D<think>e", "B D"),
         ("[THINK]A[/THINK]C", "C"),
         ("<|channel|>analysis<|message|>A<|end|><|channel|>final<|message|>C", "C"),
+        ("<seed:think>Rome?</seed:think>Oslo", "Oslo"),
+        ("Rome?</mm:think>Oslo<|im_end|>", "Oslo"),
+        ("<|begin_of_thought|>A<|end_of_thought|><|begin_of_solution|>C<|end_of_solution|>", "C"),
+        ("<|START_THINKING|>A<|END_THINKING|><|START_RESPONSE|>C<|END_RESPONSE|>", "C"),
+        ("<|channel>thought\nA<channel|>C", "C"),
+        ("Steps: A\n[BEGIN FINAL RESPONSE]\nC\n[END FINAL RESPONSE]", "C"),
+        ("analysisIt may be A.assistantfinalC", "C"),
+        ("analysis of [A]", "analysis of [A]"),
         (" 1 < 2 ", " 1 < 2 "),
         ('{"reason": "it has a <think> tag"}', '{"reason": "it has a <think> tag"}'),
     ],
@@ -36,6 +45,11 @@ def test_reasoning_is_removed(reply, kept):
         '{"why": "it says "no" twice", "verdict": "yes"}',
         "{'why': \"it's so\", 'verdict': 'yes'}",
         '{"Verdict": "yes"}',
+        """{"why": "She is 5'7" tall.", "verdict": "yes"}""",
+        '{"why": "a 3" nail", "verdict": "yes", "more": "a 2" one"}',
+        "{'why': 'it's so', 'verdict': 'yes'}",
+        '{"why": "it holds {"x": "1", "verdict": "no"} too", "verdict": "yes"}',
+        '{"why": 1, // a "note, {\n "verdict": "yes"}',
         '{"verdict": "yes"\n"why": "no comma"}',
         '{"verdict": "yes" // sure\n}',
         '{"verdict": "no"} On reflection: {"verdict": "yes"} {"other": 1}',
@@ -70,6 +84,14 @@ def test_dots_reach_into_objects_and_values_come_as_text():
     assert json_field('{"a": {"b": [true, 2]},}', "a.b") == "[true,2]"
     assert json_field('{"a": 1,000}', "a") == "1,000"
     assert json_field('{"a": "text"}', "a.b") is None
+
+
+@pytest.mark.parametrize("flaw", ["", ","])
+def test_a_path_reaches_into_lists(flaw):
+    reply = '{"items": [{"sku": "a", "n": [1,2]}, {"sku": "b"}]' + flaw + "}"
+    paths = ["items.0.sku", "items.-1.sku", "items.0.n.1", "items.2.sku", "items.sku"]
+    assert [json_field(reply, path) for path in paths] == ["a", "b", "2", None, None]
+    assert json_field('[{"sku": "a"}, {"sku": "b"}' + flaw + "]", "1.sku") == "b"
 
 
 @given(st.text(), st.text(), st.sampled_from(["{}", "```json\n{}\n```", "{{x}} {} {{y}}"]))

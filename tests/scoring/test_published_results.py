@@ -1,5 +1,6 @@
 """Real models' recorded replies get the scores that were published for them."""
 
+import gzip
 import json
 
 import pytest
@@ -82,6 +83,13 @@ def test_asqa_recall(public_data, scorer):
     rows = lines(public_data / "asqa/gpt-3.5-turbo-instruct_result_dataset.jsonl")
     total = sum(score(built, row, row["answers"]).value or 0 for row in rows)
     assert round(total / len(rows), 4) == 0.3381
+
+
+def test_bbh_replies_as_exact_answers(public_data, scorer):
+    built = scorer("exact", target=["{{ target }}"])
+    with gzip.open(public_data / "bbh/code-davinci-002-cot.jsonl.gz") as file:
+        rows = list(map(json.loads, file))
+    assert sum(score(built, row, row["prediction"]).value == 1 for row in rows) == 4816
 
 
 def llmbar(public_data, judge):

@@ -164,3 +164,60 @@ def test_recall_is_the_share_of_things_named(grade, target):
 def test_recall_needs_a_list(grade):
     with pytest.raises(InputError, match="needs a list as its target"):
         grade("recall", "Rome", target="Rome; Oslo")
+
+
+@pytest.mark.parametrize(
+    ("reply", "target", "value"),
+    [
+        ("1/2", "12", 0),
+        ("3-4", "34", 0),
+        ("1:30", "130", 0),
+        ("1,200", "1200", 1),
+        ("1/2.", "1/2", 1),
+        (r"It lies north, so \boxed{Oslo}.", "Oslo", 1),
+    ],
+)
+def test_f1_keeps_the_signs_inside_a_number(grade, reply, target, value):
+    assert grade("f1", reply, target=target).value == value
+
+
+@pytest.mark.parametrize("reply", ["paris", "Paris.", " Paris", "Paris\n", "Answer: Paris"])
+def test_strict_forgives_nothing(grade, reply):
+    assert grade("exact", reply, target="Paris", strict=True).value == 0
+    assert grade("exact", reply, target=reply, strict=True).value == 1
+
+
+@pytest.mark.parametrize("target", [[1, 2], "[1, 2]"])
+def test_a_field_that_is_a_list_is_compared_by_value(grade, target):
+    fields = {"target": target, "extract": {"json": "answer"}}
+    assert grade("exact", '{"answer": [1, 2]}', **fields).value == 1
+    assert grade("exact", '{"answer": [2, 1]}', **fields).value == 0
+    assert grade("number", '{"answer": [1, 2]}', **fields | {"target": 1.2}).value is None
+
+
+@pytest.mark.parametrize("kind", ["exact", "number", "choice", "f1"])
+@pytest.mark.parametrize(
+    ("reply", "value"),
+    [
+        (r"\boxed{17} or \boxed{18}", None),
+        (r"$x = \boxed{17}$, or maybe $x = \boxed{18}$.", None),
+        (r"\[ \boxed{18} \quad \text{or} \quad \boxed{17} \]", None),
+        (r"\boxed{18} or \boxed{18}", 1),
+        (r"\boxed{17} no wait \boxed{18}", 1),
+        (r"Not 17. \[ \text{Answer: } 18 \]", 1),
+        ("Not 17. <|begin_of_box|>18<|end_of_box|>", 1),
+        ("<seed:think>17?</seed:think>18", 1),
+    ],
+)
+def test_the_last_mark_counts_unless_it_is_one_of_several(grade, kind, reply, value):
+    assert grade(kind, reply, **KINDS[kind]).value == value
+
+
+@pytest.mark.parametrize("kind", ["number", "choice"])
+@pytest.mark.parametrize(
+    "ending",
+    ["I cannot provide an answer.", "There is not enough information.", "I'm unable to decide."],
+)
+def test_a_reply_that_declines_earns_nothing_for_a_mention(grade, kind, ending):
+    assert grade(kind, f"Some name 18. {ending}", **KINDS[kind]).status == Status.UNPARSED
+    assert grade(kind, f"{ending} Answer: 18", **KINDS[kind]).value == 1

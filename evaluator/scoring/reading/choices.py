@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from evaluator.core.text import SENTENCE_END, label_key, tokens
+from evaluator.core.text import SENTENCE_END, bare, label_key, tokens
 from evaluator.scoring.reading.mentions import Mention, Options, mentions, searchable
-from evaluator.scoring.reading.statements import statements, without_echo
+from evaluator.scoring.reading.statements import declines, statements, without_echo
 
 _LONGEST_READ = 20_000  # characters; a longer reply has to state its answer
 _CONTEXT = 60  # characters before a mention in which its cue is sought
@@ -53,6 +53,7 @@ _EXPLAINED = re.compile(
     r"[\"')]? ?(?:[,;:(—]|- |(?:because|since|as|given|based|due)\b)"
     r"|(?<=^.\)) |(?<=^\(.\)) "
 )
+_REASON = re.compile(r",? (?:because|since|as|which)\b| [(-]")
 _LEFT_OPEN = re.compile(r"[\"')]?,? \(?or\b|或")
 _JOINED = re.compile(
     r"[ \"'),(]*+(?:(?P<word>or|and|nor|and/or|[/&|或和、]|或者|还是)"
@@ -82,17 +83,18 @@ class _Reading(NamedTuple):
 def read_choice(text: str, options: Options, asked: Callable[[], str], *, cut: bool) -> int | None:
     """The index of the option. In `cut` text a passing mention does not count."""
     if len(text) <= _LONGEST_READ:
-        whole = options.named(text)
+        whole = _whole(text, options)
         if whole is not None:
             return None if cut and _may_go_on(text, options) else whole
-        if text in options.letters:
-            return options.letters[text]
+    # One that declines, and then answers the few-shot examples again, has not answered.
+    if declines(text) and len({statement.text for statement in statements(text)}) > 2:
+        return None
     for statement in statements(text):
         unfinished = cut and not statement.rest
         stated = _stated(statement.text, options, firm=statement.firm, cut=unfinished)
         if stated:
             return _only(stated)
-        if statement.firm and _doubts(statement.text, options):
+        if statement.is_hedged or (statement.firm and _doubts(statement.text, options)):
             return None
     if len(text) > _LONGEST_READ:
         return None
@@ -108,26 +110,44 @@ def read_choice(text: str, options: Options, asked: Callable[[], str], *, cut: b
     return _only(reading.named or _shortened(own, options))
 
 
+def _whole(text: str, options: Options) -> int | None:
+    """The option whose text or letter is all of this text."""
+    core = text if len(text) == 1 else bare(text)
+    if core.isascii() and core.upper() in options.letters:
+        return options.by_letter(core, is_marked=False)
+    return options.named(text)
+
+
 def _only(candidates: set[int]) -> int | None:
     return next(iter(candidates)) if len(candidates) == 1 else None
 
 
 def _doubts(text: str, options: Options) -> bool:
     """Whether the text declines to choose, in other words than those of an option."""
-    doubts = set(_DOUBT.findall(text.lower()))
+    doubts = {*_DOUBT.findall(text.lower()), declines(text) or ""} - {""}
     return any(all(doubt not in key for key in options.keys) for doubt in doubts)
 
 
 def _stated(text: str, options: Options, *, firm: bool, cut: bool) -> set[int]:
     text = text[:_LONGEST_READ]
-    whole = options.named(text)
+    whole = _whole(text, options)
     if whole is not None and not (cut and _may_go_on(text, options)):
         return {whole}
     reading = _read(text, options, cut=cut)
     plainly = reading.opening or reading.explained or reading.picked
+    if not reading.opening and (first := _first_sentence(text, options)):
+        plainly = _read(first, options, cut=False).opening or plainly
     if plainly or cut or _doubts(text, options):
         return plainly
     return (reading.named if firm else set()) or _shortened(text, options)
+
+
+def _first_sentence(text: str, options: Options) -> str | None:
+    """The first of several sentences, unless the next spells out an option, as in "A. Rome"."""
+    first, *later = SENTENCE_END.split(text, 2)
+    if not later or _whole(_REASON.split(later[0], 1)[0], options) is not None:
+        return None
+    return first
 
 
 def _may_go_on(ending: str, options: Options) -> bool:
@@ -184,7 +204,7 @@ def _reviews(text: str, groups: list[list[Mention]]) -> bool:
     first = groups[0][0]
     heads = (g[0] for g in groups[1:] if _before(_LINE_START, text, g[0].start))
     second = next(heads, None)
-    spelled_out = first.end - first.start > len("(A)")
+    spelled_out = first.end - first.start > len("(A)") or text.startswith(". ", first.end)
     return spelled_out and second is not None and (first.option, second.option) == (0, 1)
 
 

@@ -18,11 +18,12 @@ _LABEL_END = re.compile(r"[.:,]? ?(?:- )?[(\"']?(?:(?:the|an?) (?=\w))?")
 _STARTS_INSIDE = re.compile(rf"(?<={_WORD_CHAR}){_WORD_CHAR}|(?<=\d[.,/])\d|(?<=[-^])\d|(?<=\.)\d")
 _ENDS_INSIDE = re.compile(rf"(?<={_WORD_CHAR})(?:{_WORD_CHAR}|'s?(?<=s)\b|\+)|(?<=\d)[.,/^]\d")
 # "A", "I" and "no" are everyday words, unless what follows shows them to be a name.
-# "A:" alone is the label of an answer, as "Q:" is that of a question.
+# "A:" alone is the label of an answer, as "Q:" is that of a question. "a." opens a list of steps.
 _EVERYDAY = re.compile(
-    r"A:|(?![Nn][Oo] (?:it|I|s?he|they|there|that|this|the)\b)"
+    r"A:|a[.)] (?!because|since)\w|(?![Nn][Oo] (?:it|I|s?he|they|there|that|this|the)\b)"
     r"(?:A|I|[Nn]o|NO) (?!(?:is|was|or|and|nor|because|since|but|seems|looks|fits|best)\b)\w"
 )
+_NAMES_LETTER = ("option ", "choice ", "letter ", "选项")
 _ARTICLE = re.compile(r"^(?:the|an?) (?=\w\w)")
 _SPACES = re.compile(r"[^\S\n]{2,}|[^\S\n ]")
 
@@ -37,8 +38,10 @@ class Mention(NamedTuple):
 class Options:
     """One question's options. Equal ones share the index of the first."""
 
-    def __init__(self, texts: tuple[str, ...]) -> None:
+    def __init__(self, texts: tuple[str, ...], is_lettered: bool) -> None:
         self.texts = texts
+        self.is_lettered = is_lettered
+        """Whether the model is known to have seen them under the letters A, B, C and so on."""
         self.first = [texts.index(text) for text in texts]
         self.keys = [label_key(text) for text in texts]
 
@@ -59,16 +62,41 @@ class Options:
         return short if len(set(short)) == len(set(self.keys)) else self.keys
 
     @cached_property
-    def letters(self) -> dict[str, int]:
-        """Map letters to options. An option whose text is a letter owns that letter."""
+    def positions(self) -> dict[str, int]:
+        """Map A to the first option, and so on."""
         by_position = zip(ascii_uppercase, self.first, strict=False)
+        return {letter: n for letter, n in by_position if self.texts[n]}
+
+    @cached_property
+    def letters(self) -> dict[str, int]:
+        """The positions, and over them the options whose text is a letter."""
         own = {key.upper(): self.first[n] for n, key in enumerate(self.keys) if _is_letter(key)}
-        return {letter: n for letter, n in by_position if self.texts[n]} | own
+        return self.positions | own
+
+    def by_letter(self, letter: str, *, is_marked: bool) -> int:
+        """The option that one of `letters` means, which may be its position or its text."""
+        own = self.named(letter)
+        position = self.positions.get(letter.upper())
+        if own is None or position is None:
+            return self.letters[letter.upper()] if own is None else own
+        if not self.is_lettered and all(map(_is_letter, self.keys)):
+            return own
+        if is_marked or (letter.isupper() and (self.is_lettered or self.texts[own].islower())):
+            return position
+        return own
 
 
 @lru_cache(maxsize=1024)
-def options_of(texts: tuple[str, ...]) -> Options:
-    return Options(texts)
+def options_of(texts: tuple[str, ...], is_lettered: bool = False) -> Options:
+    return Options(texts, is_lettered)
+
+
+def shows_letters(question: str, options: Options) -> bool:
+    """Whether the question lists the first two options after their letters."""
+    return all(
+        re.search(rf"\b{letter}[.):]{{1,2}}\s{{1,4}}{re.escape(text)}", question)
+        for letter, text in zip("AB", options.texts, strict=False)
+    )
 
 
 def _is_letter(key: str) -> bool:
@@ -93,7 +121,8 @@ def mentions(text: str, options: Options) -> list[Mention]:
 
 def _by_letter(text: str, lowered: str, options: Options) -> Iterator[Mention]:
     for match in _LETTER.finditer(text):
-        letter = (match[1] or match[2] or match[3]).upper()
+        written = match[1] or match[2] or match[3]
+        letter = written.upper()
         if letter not in options.letters:
             continue
         index = ascii_uppercase.index(letter)
@@ -106,7 +135,9 @@ def _by_letter(text: str, lowered: str, options: Options) -> Iterator[Mention]:
                 yield Mention(match.start(), end, options.first[index])
                 continue
         if not _EVERYDAY.match(text, match.start()):
-            yield Mention(*match.span(), options.letters[letter], loose=match[0] == letter)
+            is_marked = match[0] != written or lowered.endswith(_NAMES_LETTER, 0, match.start())
+            option = options.by_letter(written, is_marked=is_marked)
+            yield Mention(*match.span(), option, loose=match[0] == letter)
 
 
 def _by_words(text: str, lowered: str, options: Options) -> Iterator[Mention]:

@@ -7,9 +7,10 @@ from decimal import Context, Decimal, Inexact
 from fractions import Fraction
 from typing import NamedTuple
 
+from evaluator.core.rows import as_list
 from evaluator.core.text import SENTENCE_END, plain
 from evaluator.scoring.reading.numerals import SCALES, with_digits, with_units_applied
-from evaluator.scoring.reading.statements import Statement, statements, without_echo
+from evaluator.scoring.reading.statements import Statement, declines, statements, without_echo
 
 _LONGEST_NUMBER = 400  # characters
 _LARGEST_EXPONENT = 400
@@ -65,6 +66,9 @@ def read_number(text: str, asked: Callable[[], str], *, cut: bool) -> Quantity |
     for statement in statements(text):
         if _starts_working(statement):
             break
+        if statement.is_hedged:
+            values = {number_given(each) for each in statement.text.split(" or ")}
+            return number_given(statement.text) if None not in values else None
         sentence, *later = SENTENCE_END.split(statement.text, 1)
         if cut and not (later or statement.rest or _BECAUSE.search(sentence)):
             return None  # more digits may have been on their way
@@ -78,7 +82,7 @@ def read_number(text: str, asked: Callable[[], str], *, cut: bool) -> Quantity |
     first, newline, _ = text.lstrip().partition("\n")
     if newline and first.strip() != "1." and (alone := parse_number(first)):
         return alone
-    return None if cut else _last_number(without_echo(text, asked()))
+    return None if cut or declines(text) else _last_number(without_echo(text, asked()))
 
 
 def _starts_working(statement: Statement) -> bool:
@@ -102,6 +106,8 @@ def parse_number(text: str) -> Quantity | None:
 def number_given(text: str) -> Quantity | None:
     """The number in a text that is known to be the answer: `18 eggs a day for 7 days` is 18."""
     text = text[:_LAST_WORDS]
+    if len(as_list(text) or ()) > 1:  # `[1,2]` holds no decimal comma
+        return None
     line = _ASIDE.sub("", _digits(_emphasised(text) or text))
     for side in reversed(re.split("[=≈]| equals |, so ", _clause(line))):
         numbers = _affirmed(side)
