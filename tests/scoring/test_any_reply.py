@@ -24,6 +24,8 @@ FIELDS = {
     "choice": {"target": "Paris", "options": ["Paris", "Rome", "1"]},
     "f1": {"target": "Paris"},
     "recall": {"target": [["Paris"]]},
+    "math": {"target": "x + 1"},
+    "json": {"target": {"answer": [1]}},
 }
 JUDGES = [
     Judge(type="judge", model="lab/judge", prompt="", **verdicts)
@@ -45,7 +47,9 @@ def test_any_reply_gets_a_status(grade, text, finish):
     check_all(grade, text, finish)
 
 
-@given(st.sampled_from(list(FIELDS)), st.lists(texts, min_size=1, max_size=4), texts)
+@given(
+    st.sampled_from(sorted(set(FIELDS) - {"math"})), st.lists(texts, min_size=1, max_size=4), texts
+)
 def test_any_row_is_scored_or_refused_as_input(scorer, kind, values, reply):
     fields = {"target": "{{ values }}"}
     if kind == "choice":
