@@ -27,7 +27,7 @@ from evaluator.sweep.scorers import Judge
 from evaluator.trial.chat import STAND_IN, ChatTemplate
 from evaluator.trial.conversation import Conversation
 from evaluator.trial.protocols import Names, Pins, Scorer, Steps, Transcript, Trial
-from evaluator.trial.reasoning import without_reasoning
+from evaluator.trial.reasoning import as_quoted
 from evaluator.trial.replay import NOT_ASKED
 from evaluator.trial.score import PENDING, UNFINISHED, Score, Status
 
@@ -69,7 +69,7 @@ class JudgeScorer(Scorer):
         return [self._chat.forecast(row, scope) for scope in self._scopes(row, names, STAND_IN)]
 
     def score(self, trial: Trial, reply: Reply, transcript: Transcript) -> Steps[Score]:
-        text = without_reasoning(reply.text)
+        text = as_quoted(reply.text)
         names = trial.names
         if self._chat.names & _OF_THE_REPLY:
             output = reply.value if isinstance(reply.value, dict) else {}

@@ -11,7 +11,7 @@ from evaluator.core.templates import TemplateError
 from evaluator.sweep.prompt_settings import Prompt
 from evaluator.trial.chat import ChatTemplate
 from evaluator.trial.protocols import Names, Solver, Steps, Transcript, Trial
-from evaluator.trial.reasoning import without_reasoning
+from evaluator.trial.reasoning import as_quoted
 
 
 class StepsSolver(Solver):
@@ -36,7 +36,7 @@ class StepsSolver(Solver):
             transcript = Transcript(outcome, request.key, request.render, line)
             if step == self.calls or isinstance(outcome, Failure):
                 return transcript
-            reply = without_reasoning(outcome.text)
+            reply = as_quoted(outcome.text)
             if outcome.finish == "refusal" or not reply.strip():
                 return transcript._replace(outcome=outcome._replace(text=""))
             try:
