@@ -1,7 +1,8 @@
 """How often the default intervals hold the truth, and the tests reject a true null.
 
 The baseline sees the same data. It is the usual mean plus or minus 1.96 standard errors over rows,
-or the z-test that goes with it. A cell passes within three standard errors of its simulation.
+or the z-test that goes with it. A cell passes within three standard errors of its simulation,
+and only if no interval disagreed with its test.
 """
 
 import math
@@ -22,8 +23,11 @@ from evaluator import stats
 
 Floats = NDArray[np.floating[Any]]
 Codes = NDArray[np.intp]
-Outcome = tuple[float, float]
-"""Whether our method was right, and whether the baseline was; or the exact chance of each."""
+Outcome = tuple[float, ...]
+"""Whether our method was right, and whether the baseline was; or the exact chance of each.
+
+A paired comparison adds whether its interval and its test disagreed.
+"""
 
 SIZES = (20, 50, 273, 400)
 ACCURACIES = (0.5, 0.9, 0.99)
@@ -50,7 +54,7 @@ class Cell:
     trial: partial[Outcome]
     runs: int
     """0 for a trial that is enumerated exactly."""
-    bound: float | None = 0.93
+    bound: float = 0.93
 
 
 def grouped(random: Generator, items: int, grouping: tuple[str, float]) -> tuple[Floats, Codes]:
@@ -69,6 +73,10 @@ def holds(result: stats.Estimate | stats.Difference | None, truth: float) -> boo
     if result is None or result.low is None or result.high is None:
         return False
     return result.low <= truth <= result.high
+
+
+def disagrees(result: stats.Difference) -> bool:
+    return result.low is not None and holds(result, 0) == (result.p <= 0.05)
 
 
 def normal_holds(rows: Floats, truth: float) -> bool:
@@ -124,19 +132,124 @@ def gap(
 ) -> Outcome:
     draws, codes = grouped(random, items, grouping)
     (a, b), truth = _arms(draws, rates), rates[0] - rates[1]
-    return holds(stats.paired(a, b, codes), truth), normal_holds(a - b, truth)
+    result = stats.paired(a, b, codes)
+    return holds(result, truth), normal_holds(a - b, truth), disagrees(result)
+
+
+@cache
+def _counted_gaps(items: int) -> tuple[Codes, Floats]:
+    """Each possible count of wins and losses, with its limits and whether they fit its test."""
+    counts = [(wins, losses) for wins in range(items + 1) for losses in range(items + 1 - wins)]
+    at = np.arange(items)
+    results = [stats.paired(at < wins, at >= items - losses) for wins, losses in counts]
+    return np.array(counts), np.array([(r.low, r.high, disagrees(r)) for r in results])
+
+
+def exact_gap(_: Generator, items: int, discordance: float, lead: float) -> Outcome:
+    (wins, losses), (low, high, disagreed) = (each.T for each in _counted_gaps(items))
+    chances = binom.pmf(wins + losses, items, discordance)
+    chances *= binom.pmf(wins, wins + losses, (1 + lead) / 2)
+    truth, seen = discordance * lead, (wins - losses) / items
+    normal = abs(seen - truth) <= 1.96 * np.sqrt(((wins + losses) / items - seen**2) / (items - 1))
+    return chances @ ((low <= truth) & (truth <= high)), chances @ normal, disagreed.any()
+
+
+def scored_gap(
+    random: Generator, items: int, shape: str, errors: float, grouping: tuple[str, float]
+) -> Outcome:
+    """A's scores are B's shape, raised by about so many standard errors: near the threshold."""
+    draws, codes = grouped(random, items, grouping)
+    lift = min(errors * 0.6 / math.sqrt(items), 1)
+    a, b = lift + (1 - lift) * SHAPES[shape](draws), SHAPES[shape](1 - draws)
+    result, truth = stats.paired(a, b, codes, range=(0, 1)), lift * (1 - _true_mean(shape))
+    return holds(result, truth), normal_holds(a - b, truth), disagrees(result)
+
+
+def repeated_gap(random: Generator, items: int, truth: float) -> Outcome:
+    ease = random.random((items, 1)) * (1 - truth)
+    a, b = (1.0 * (random.random((items, 4)) < ease + lift) for lift in (truth, 0))
+    result = stats.paired(a, b)
+    return holds(result, truth), normal_holds(a - b, truth), disagrees(result)
+
+
+def unbounded_gap(random: Generator, items: int, factor: float) -> Outcome:
+    a, b = random.lognormal(size=items) * random.lognormal(sigma=0.5, size=(2, items))
+    result, truth = stats.paired(factor * a, b), (factor - 1) * math.exp(0.625)
+    return holds(result, truth), normal_holds(factor * a - b, truth), disagrees(result)
+
+
+def chosen_methods(random: Generator, items: int, test: str, method: str) -> Outcome:
+    a, b = 0.1 + 0.9 * random.random(items), random.random(items)
+    result = stats.paired(a, b, range=(0, 1), test=test, method=method)
+    return holds(result, 0.05), normal_holds(a - b, 0.05), disagrees(result)
+
+
+def _suite(
+    random: Generator, items: int, accuracy: float, lifts: Floats, layout: str
+) -> tuple[dict[tuple[int, int], stats.Difference | None], Floats]:
+    """Three tasks of unequal sizes and weights, on which model i's true mean is higher by lifts[i].
+
+    Model 0 gains on the first task what it loses on the second. Also gives the weighted rows.
+    """
+    sizes, weights = (items, 2 * items, items), (1, 1, 2)
+    grouping = next((each for each in GROUPINGS if each[0] == layout), ALONE)
+    tasks: list[stats.TaskScores] = []
+    rows, first = [], random.random(0)
+    for number, (size, weight) in enumerate(zip(sizes, weights, strict=True)):
+        common, codes = grouped(random, size, grouping)
+        own = random.random((len(lifts), size))
+        own = np.where(
+            random.random(own.shape) < 0.6, random.random((len(lifts), size))[:, codes], own
+        )
+        draws = np.where(random.random(own.shape) < 0.5, common, own)
+        if layout == "shared" and number == 2:
+            draws = first
+        first = draws if number == 0 else first
+        rates = accuracy + lifts
+        rates[0] += (0.03, -0.03, 0)[number]
+        shares = 1.0 * (draws < rates[:, None])
+        rows.append(shares * weight / sum(weights) * sum(sizes) / size)
+        if layout == "missing":
+            shares[random.random(shares.shape) < 0.1] = np.nan
+        tasks.append(stats.TaskScores(shares, codes, weight))
+    groups = [tasks[::2], tasks[1:2]] if layout == "shared" else [[task] for task in tasks]
+    return stats.paired_means(groups), np.hstack(rows)
+
+
+def mean_gap(random: Generator, items: int, accuracy: float, truth: float, layout: str) -> Outcome:
+    found, rows = _suite(random, items, accuracy, np.array([0, -truth]), layout)
+    result = found[0, 1]
+    normal = normal_holds(rows[0] - rows[1], truth)
+    return holds(result, truth), normal, result is not None and disagrees(result)
+
+
+def ranks(random: Generator, items: int, spacing: float, layout: str) -> Outcome:
+    """Whether all six models' true ranks lie within their limits. The baseline is the seen rank."""
+    found, rows = _suite(random, items, 0.7, -spacing * np.arange(6), layout)
+    tested = {pair: result for pair, result in found.items() if result}
+    adjusted = stats.adjust([result.p for result in tested.values()])
+    beaten = [
+        (i, j) if result.difference > 0 else (j, i)
+        for ((i, j), result), p in zip(tested.items(), adjusted, strict=True)
+        if p <= 0.05
+    ]
+    limits = stats.rank_limits(6, beaten)
+    held = all(low <= rank <= high for rank, (low, high) in enumerate(limits, 1))
+    return held if spacing else not beaten, bool((np.diff(rows.mean(axis=1)) < 0).all())
 
 
 def null(random: Generator, items: int, discordance: float, grouping: tuple[str, float]) -> Outcome:
     draws, codes = grouped(random, items, grouping)
     a, b = _arms(draws, (discordance / 2, discordance / 2))
-    return stats.paired(a, b, codes).p > 0.05, normal_holds(a - b, 0)
+    result = stats.paired(a, b, codes)
+    return result.p > 0.05, normal_holds(a - b, 0), disagrees(result)
 
 
 def continuous_null(random: Generator, items: int, grouping: tuple[str, float]) -> Outcome:
     draws, codes = grouped(random, items, grouping)
     a, b = draws**4, (1 - draws) ** 4
-    return stats.paired(a, b, codes, range=(0, 1)).p > 0.05, normal_holds(a - b, 0)
+    result = stats.paired(a, b, codes, range=(0, 1))
+    return result.p > 0.05, normal_holds(a - b, 0), disagrees(result)
 
 
 def many_nulls(random: Generator, items: int, arms: int) -> Outcome:
@@ -193,7 +306,7 @@ def cells() -> Iterator[Cell]:
         trial: Callable[..., Outcome],
         runs: int,
         *axes: Sequence[object],
-        bound: float | None = 0.93,
+        bound: float = 0.93,
     ) -> Iterator[Cell]:
         for point in product(*axes):
             names = trial.__code__.co_varnames[1 : len(point) + 1]
@@ -203,31 +316,44 @@ def cells() -> Iterator[Cell]:
     sweep = np.linspace(0.5, 0.999, 500).tolist()
     yield from grid("binary, independent", binary, 0, SIZES, ACCURACIES)
     yield from grid("binary, dense sweep", binary, 0, SIZES, sweep, bound=0.91)
-    yield from grid("binary, 3 wordings", clustered, 3000, SIZES, ACCURACIES, GROUPINGS[:2], [3])
-    yield from grid("bounded, large", bounded, 1500, [3000], list(SHAPES), [ALONE, GROUPINGS[0]])
-    yield from grid("unbounded, log-normal", log_normal, 900, (20, 400, 3000), bound=None)
+    yield from grid("binary, 3 wordings", clustered, 1200, SIZES, ACCURACIES, GROUPINGS[:2], [3])
+    yield from grid("bounded, large", bounded, 900, [3000], list(SHAPES), [ALONE, GROUPINGS[0]])
+    yield from grid("unbounded, log-normal", log_normal, 400, (50, 400, 3000), bound=0.91)
+    yield from grid("unbounded, 20 log-normal items", log_normal, 4000, [20], bound=0.91)
+    discordances, leads = np.linspace(0.01, 0.99, 25).tolist(), np.linspace(0, 1, 11).tolist()
+    yield from grid("difference, dense sweep", exact_gap, 0, (5, 20, 50), discordances, leads)
+    yield from grid("difference, 4 repeats", repeated_gap, 600, (8, 20, 100), (0.02, 0.1, 0.2))
+    yield from grid("difference, unbounded", unbounded_gap, 500, (20, 50), (1, 1.5), bound=0.91)
+    choices = ("permutation", "bootstrap"), ("auto", "bootstrap")
+    yield from grid("difference, chosen methods", chosen_methods, 200, [100], *choices)
+    layouts = ("independent", "pairs", "unequal", "shared", "missing")
+    yield from grid("means, difference", mean_gap, 400, (20, 200), (0.5, 0.9), [0.08], layouts)
+    yield from grid("means, test", mean_gap, 400, (20, 200), (0.5, 0.9), [0], layouts, bound=0.95)
+    yield from grid("means, ranks", ranks, 300, [100], (0, 0.002, 0.04), layouts, bound=0.95)
     yield from grid("kappa, 4 labels", kappa_of_four, 450, (30, 200), (0.3, 0.6, 0.9))
-    yield from grid("test, Holm over 15 pairs", many_nulls, 1500, (50, 400), [6], bound=0.95)
+    yield from grid("test, Holm over 15 pairs", many_nulls, 900, (50, 400), [6], bound=0.95)
     for kind in ("independent", "pairs", "unequal"):
         groupings = [grouping for grouping in (ALONE, *GROUPINGS) if grouping[0] == kind]
         one, last = partial(grid, bound=0.91 if kind == "unequal" else 0.93), groupings[-1:]
         if kind != "independent":
-            yield from one(f"binary, {kind}", clustered, 3000, SIZES, ACCURACIES, groupings)
-        yield from one(f"bounded, {kind}", bounded, 600, SIZES, list(SHAPES), last)
-        yield from one(f"difference, {kind}", gap, 900, SIZES, GAPS + NULLS, last)
-        yield from one(f"kappa, {kind}", kappa, 450, (30, 200), (0.5, 0.7, 0.9), skills, last)
-        yield from one(f"PPI++, {kind}", corrected, 900, (30, 200), (0.5, 0.7, 0.9), skills, last)
-        yield from grid(f"test, {kind}", null, 1500, SIZES, (0.05, 0.2), groupings, bound=0.95)
+            yield from one(f"binary, {kind}", clustered, 1200, SIZES, ACCURACIES, groupings)
+        yield from one(f"bounded, {kind}", bounded, 300, SIZES, list(SHAPES), last)
+        yield from one(f"difference, {kind}", gap, 450, SIZES, GAPS + NULLS, last)
+        shapes = ("uniform", "skewed", "rare zero")
+        yield from one(f"scored gap, {kind}", scored_gap, 300, (8, 40), shapes, (1, 3), last)
+        yield from one(f"kappa, {kind}", kappa, 300, (30, 200), (0.5, 0.7, 0.9), skills, last)
+        yield from one(f"PPI++, {kind}", corrected, 450, (30, 200), (0.5, 0.7, 0.9), skills, last)
+        yield from grid(f"test, {kind}", null, 900, SIZES, (0.05, 0.2), groupings, bound=0.95)
         yield from grid("test, continuous", continuous_null, 900, (20, 100), last, bound=0.95)
 
 
 def measure(cell: Cell, runs: int, repeats: int, random: Generator) -> tuple[Floats, bool]:
-    """Each repeat's share of right outcomes, ours and the baseline's, and whether ours pass."""
+    """Each repeat's share of right outcomes, as in `Outcome`, and whether ours pass."""
     each = max(runs // repeats, 1)
     shares = np.mean([[cell.trial(random) for _ in range(each)] for _ in range(repeats)], axis=1)
-    bound = cell.bound or 0.0
+    bound = cell.bound
     allowance = 3 * math.sqrt(bound * (1 - bound) / (each * repeats)) if cell.runs else 0
-    return shares, bool(shares[:, 0].mean() >= bound - allowance)
+    return shares, bool(shares[:, 0].mean() >= bound - allowance and not shares[:, 2:].any())
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -252,9 +378,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         results = [measure(cell, runs, options.repeats, random) for cell in grid]
         shares = np.array([result[0] for result in results])
         by_cell, by_repeat = shares.mean(axis=1), shares.mean(axis=0)
+        disagreed = shares[:, :, 2:] * max(runs // options.repeats, 1)
         passed = all(result[1] for result in results)
         if runs:
-            passed &= by_cell[:, 0].mean() >= 0.945 - 3 * math.sqrt(0.052 / (runs * len(grid)))
+            usual = 0.91 if "unbounded" in study else 0.945
+            passed &= by_cell[:, 0].mean() >= usual - 3 * math.sqrt(0.052 / (runs * len(grid)))
         rows.append(
             {
                 "study": study,
@@ -263,13 +391,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 "worst": float(by_cell[:, 0].min()),
                 "mean": harness.Spread.of(by_repeat[:, 0].tolist()),
                 "baseline's worst": float(by_cell[:, 1].min()),
+                "disagreements": round(disagreed.sum()) if disagreed.size else None,
                 "bound": grid[0].bound,
-                "met": None if grid[0].bound is None else bool(passed),
+                "met": bool(passed),
             }
         )
         details += [
             {"study": study, **cell.trial.keywords, "ours": ours, "baseline": baseline}
-            for cell, (ours, baseline) in zip(grid, by_cell.tolist(), strict=True)
+            for cell, (ours, baseline, *_) in zip(grid, by_cell.tolist(), strict=True)
         ]
     note = "For a test, the figure is the share of true nulls that it did not reject."
     harness.publish(options, rows, notes=[note], details=details)

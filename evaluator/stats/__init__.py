@@ -13,6 +13,7 @@ from evaluator.stats._repeats import majority, pass_at_k
 from evaluator.stats._sample import Estimate
 from evaluator.stats._sequence import ConfidenceSequence
 from evaluator.stats._significance import adjust
+from evaluator.stats._tasks import TaskScores, paired_means, rank_limits
 
 __all__ = [
     "Agreement",
@@ -20,6 +21,7 @@ __all__ = [
     "Confusion",
     "Difference",
     "Estimate",
+    "TaskScores",
     "adjust",
     "agreement",
     "bootstrap",
@@ -31,6 +33,8 @@ __all__ = [
     "items_needed",
     "majority",
     "paired",
+    "paired_means",
     "pass_at_k",
+    "rank_limits",
     "ratio",
 ]

@@ -5,6 +5,7 @@ SciPy takes longer to import than a small report takes to compute, so it is impo
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -19,6 +20,7 @@ def z_value(level: float) -> float:
     return NORMAL.inv_cdf((1 + level) / 2)
 
 
+@lru_cache(maxsize=1024)
 def t_value(level: float, freedom: float) -> float:
     from scipy.special import stdtrit
 
@@ -68,15 +70,6 @@ def _share_limits(sample: Sample, lower: Callable[[float, float], float]) -> Ran
     shares = (sample.mean, 1 - sample.mean)
     right, wrong = (min(lower(share, size), ceiling) if share else 0.0 for share in shares)
     return right, 1 - wrong
-
-
-def bonett_price(differences: Sample, level: float) -> Range:
-    """Wald's interval for a paired difference of shares, after adding one win and one loss."""
-    size = differences.items + 2
-    centre = float(differences.sums.sum()) / size
-    discordance = (int(np.count_nonzero(differences.sums)) + 2) / size
-    half = z_value(level) * math.sqrt((discordance - centre**2) / size)
-    return centre - half, centre + half
 
 
 def padded(sample: Sample, ends: Range) -> tuple[float, float]:

@@ -7,12 +7,15 @@ from numpy.typing import ArrayLike
 
 from evaluator.core.errors import InputError
 from evaluator.stats import _formulas as formulas
+from evaluator.stats._compatible import melded
 from evaluator.stats._inputs import Floats, Labels, Range, check_choice
 from evaluator.stats._resample import METHODS, RESAMPLES, Settings, Table, limits
 from evaluator.stats._sample import ONE_CLUSTER, Arms, Estimate, Sample, cluster_sums
 
 # Beyond this many clusters, ABC is nearer to the ideal BCa than 10,000 resamples are.
 _MAX_RESAMPLED = 1000
+# The studentised bootstrap sums more columns than BCa, and reads less far into the tails.
+_STUDENTISED_RESAMPLES = 4000
 
 _NO_SPREAD = "Nothing varies, and the scores have no range that would bound an interval."
 _NO_RANGE = (
@@ -95,7 +98,7 @@ def ratio(
 def default(sample: Sample, settings: Settings) -> Estimate:
     """Pick the interval that keeps its level best for this kind and amount of data."""
     if sample.range is None:
-        result = _bca(sample, settings)
+        result = _studentised(sample, settings)
         warning = f"{result.warning} {_NO_RANGE}" if result.warning else _NO_RANGE
         return result if result.low is None else replace(result, warning=warning)
     if formulas.needs_padding(sample, sample.range):
@@ -112,7 +115,7 @@ def _closed_form(sample: Sample, level: float) -> Estimate:
         name = "wilson" if sample.plain else "cluster-wilson"
         return sample.estimate(formulas.wilson(sample, level), name)
     if sample.plain:  # Binary, with a range of -1 to 1: paired differences.
-        return sample.estimate(formulas.bonett_price(sample, level), "bonett-price")
+        return sample.estimate(melded(*sample.record, sample.items, level), "melded")
     return sample.estimate(formulas.padded_t(sample, sample.range, level), "padded-t")
 
 
@@ -120,6 +123,36 @@ def _bca(sample: Sample, settings: Settings) -> Estimate:
     if sample.effective_clusters > _MAX_RESAMPLED and not sample.flat:
         return sample.estimate(formulas.abc(sample, settings.level), "abc")
     return resampled(sample, settings)
+
+
+def _studentised(sample: Sample, settings: Settings) -> Estimate:
+    """The bootstrap of the t statistic, which allows for skew sooner than BCa does."""
+    if sample.clusters < 2 or sample.flat or sample.effective_clusters > _MAX_RESAMPLED:
+        return _bca(sample, settings)
+    residuals, sizes = sample.residuals(sample.mean), sample.sizes
+    length = float(np.linalg.norm(residuals))
+    residuals = residuals / length
+    columns = [residuals, residuals**2]
+    if unequal := sizes.min() < sizes.max():
+        columns += [sizes, residuals * sizes, sizes**2]
+    drawn = replace(settings, resamples=_STUDENTISED_RESAMPLES)
+    totals, squares, *rest = Table.of(np.column_stack(columns)).resample(drawn).T
+    if unequal:
+        shift = totals / rest[0]
+        squares = squares - 2 * shift * rest[1] + shift**2 * rest[2]
+    else:
+        squares = squares - totals**2 / sample.clusters
+    # A resample of equal scores has no spread, and would put a limit at infinity.
+    statistics = totals / np.sqrt(np.maximum(squares, 1 / sample.clusters))
+    tail = (1 - settings.level) / 2
+    low, high = sample.mean - np.quantile(statistics, [1 - tail, tail]) * length / sample.size
+    # The skew of a small sample is itself uncertain, so neither side is shorter than Student's.
+    half = formulas.t_value(settings.level, sample.freedom) * sample.standard_error
+    low, high = min(low, sample.mean - half), max(high, sample.mean + half)
+    if sample.clusters >= 10:  # Or one huge cost would take the lower limit below 0.
+        means = sample.sums / sizes
+        low, high = max(low, means.min()), min(high, means.max())
+    return sample.estimate((float(low), float(high)), "bootstrap-t", settings.seed)
 
 
 def _rows(sample: Sample) -> Floats:

@@ -1,23 +1,28 @@
 """Two arms on the same items: the mean difference, its interval and a test, all by cluster."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from evaluator.core.errors import InputError
+from evaluator.stats._compatible import anchored, melded
 from evaluator.stats._inputs import ROUNDING, Labels, Range, check_choice, numbers
 from evaluator.stats._intervals import default, resampled, resampled_means
-from evaluator.stats._power import observed_gap
+from evaluator.stats._power import gap_beside
 from evaluator.stats._resample import RESAMPLES, Settings, Table
-from evaluator.stats._sample import Arms, Estimate, cluster_sums
+from evaluator.stats._sample import Arms, Estimate, Sample, cluster_sums, few_clusters
 from evaluator.stats._significance import sign_flip, sign_test
 
 
 @dataclass(frozen=True, slots=True)
 class Difference:
-    """How much higher `a` scores than `b`. The test gives the verdict, the interval the size."""
+    """How much higher `a` scores than `b`. The interval excludes 0 exactly when p <= 1 - level.
+
+    The sign test alone is about something else than the interval: who wins more often.
+    """
 
     difference: float
     low: float | None
@@ -33,7 +38,7 @@ class Difference:
     losses: int
     ties: int
     detectable: float | None
-    """The smallest true gap that data like these would show four times in five."""
+    """A true gap under this would show less than four times in five, by the interval's width."""
     warning: str | None = None
 
 
@@ -58,6 +63,10 @@ def paired(
     check_choice("test", test, ("auto", "mcnemar", "permutation", "sign", "bootstrap"))
     check_choice("interval method", method, ("auto", "bootstrap"))
     settings = Settings(level, seed)
+    by_counts = method == "auto" and test != "bootstrap"
+    is_unit = range is None or (isinstance(range, tuple) and range == (0, 1))
+    if by_counts and clusters is None and is_unit and (counts := _zero_one_counts(a, b)):
+        return _from_counts(*counts, level, test)
     arms = Arms({"a": a, "b": b}, clusters, range, binary)
     sample = arms.differences(*arms.scores)
     if test == "mcnemar" and not sample.plain:
@@ -66,11 +75,13 @@ def paired(
             f"{'clustered' if arms.codes is not None else 'averaged or not binary'}. "
             'Use the test "permutation" or "auto".'
         )
+    wins, losses = sample.record
+    if by_counts and sample.plain and sample.items > 1:
+        return _from_counts(wins, losses, sample.items, level, test)
     # Resampling equal differences would prove any of them from two items.
     if test == "auto" or (test == "bootstrap" and sample.flat):
         test = "mcnemar" if sample.plain else "permutation"
 
-    wins, losses = int(np.count_nonzero(sample.sums > 0)), int(np.count_nonzero(sample.sums < 0))
     means = None
     if test == "bootstrap":
         means = resampled_means(sample, settings)
@@ -80,10 +91,11 @@ def paired(
     else:
         p = sign_flip(sample.sums) if test == "permutation" else sign_test(wins, losses)
     found = default(sample, settings) if method == "auto" else resampled(sample, settings, means)
+    limits = _limits(found, sample, p, test, level)
     return Difference(
         difference=found.estimate,
-        low=found.low,
-        high=found.high,
+        low=limits[0] if limits else None,
+        high=limits[1] if limits else None,
         p=p,
         test=test,
         method=found.method,
@@ -92,8 +104,58 @@ def paired(
         wins=wins,
         losses=losses,
         ties=sample.clusters - wins - losses,
-        detectable=observed_gap(sample, level),
+        detectable=sample.clip(gap_beside(limits, level, sample.freedom)) if limits else None,
         warning=found.warning,
+    )
+
+
+def _limits(found: Estimate, sample: Sample, p: float, test: str, level: float) -> Range | None:
+    """The interval's limits, made to agree with the test wherever that is a test of the mean."""
+    if found.low is None or found.high is None:
+        return None
+    if (test == "sign" and not sample.plain) or (found.method, test) == ("melded", "mcnemar"):
+        return found.low, found.high
+    low, high = anchored((found.low, found.high), found.estimate, p, level, sample.freedom)
+    return sample.clip(low), sample.clip(high)
+
+
+def _zero_one_counts(a: ArrayLike, b: ArrayLike) -> tuple[int, int, int] | None:
+    """The wins, losses and pairs of two arrays of 0 and 1, which need no other check."""
+    if not (isinstance(a, np.ndarray) and isinstance(b, np.ndarray)):
+        return None
+    if a.ndim != 1 or a.shape != b.shape or len(a) < 2 or {a.dtype.kind, b.dtype.kind} - {*"biuf"}:
+        return None
+    in_a, in_b = a == 1, b == 1
+    right_a, right_b = int(np.count_nonzero(in_a)), int(np.count_nonzero(in_b))
+    if right_a + right_b != np.count_nonzero(a != 0) + np.count_nonzero(b != 0):
+        return None
+    both = int(np.count_nonzero(in_a & in_b))
+    return right_a - both, right_b - both, len(a)
+
+
+@lru_cache(maxsize=2**15)
+def _from_counts(wins: int, losses: int, pairs: int, level: float, test: str) -> Difference:
+    """Compare independent 0/1 pairs, on which McNemar's, the sign and the permutation test are one.
+
+    A large report meets the same counts many times.
+    """
+    difference = (wins - losses) / pairs
+    low, high = melded(wins, losses, pairs, level)
+    low, high = min(low, difference), max(high, difference)
+    return Difference(
+        difference=difference,
+        low=low,
+        high=high,
+        p=sign_test(wins, losses),
+        test="mcnemar" if test == "auto" else test,
+        method="melded",
+        pairs=pairs,
+        clusters=pairs,
+        wins=wins,
+        losses=losses,
+        ties=pairs - wins - losses,
+        detectable=min(gap_beside((low, high), level), 1.0),
+        warning=few_clusters(pairs, are_items=True),
     )
 
 

@@ -51,7 +51,7 @@ def detectable_gap(
     if binary or range is not None:
         span, _ = inputs.scale_of({"differences": differences}, (low - high, high - low))
     codes = cluster_codes(clusters, len(differences))
-    return observed_gap(Sample.of(differences, codes, span, binary), level, power)
+    return _observed_gap(Sample.of(differences, codes, span, binary), level, power)
 
 
 def items_needed(
@@ -74,7 +74,7 @@ def items_needed(
     return math.ceil(independent * (1 + (cluster_size - 1) * correlation))
 
 
-def observed_gap(differences: Sample, level: float, power: float = _POWER) -> float | None:
+def _observed_gap(differences: Sample, level: float, power: float) -> float | None:
     if differences.clusters < 2 or (differences.range is None and differences.flat):
         return None
     if differences.plain:
@@ -86,6 +86,15 @@ def observed_gap(differences: Sample, level: float, power: float = _POWER) -> fl
         error = differences.standard_error
     freedom = differences.freedom
     return differences.clip((t_value(level, freedom) + t_value(2 * power - 1, freedom)) * error)
+
+
+def gap_beside(limits: Range, level: float, freedom: float | None = None) -> float:
+    """The gap that a test detects, given the width of its interval: about 0.7 of that width."""
+    if freedom is None:
+        ratio = NORMAL.inv_cdf(_POWER) / z_value(level)
+    else:
+        ratio = t_value(2 * _POWER - 1, freedom) / t_value(level, freedom)
+    return (1 + ratio) * (limits[1] - limits[0]) / 2
 
 
 def _binary_gap(items: float, discordance: float, level: float, power: float) -> float:

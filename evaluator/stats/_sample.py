@@ -83,6 +83,11 @@ class Sample:
         largest = max(self.sums.max(), -self.sums.min())
         return bool(np.ptp(self.residuals(self.mean)) <= ROUNDING * largest)
 
+    @property
+    def record(self) -> tuple[int, int]:
+        """Of differences: how many clusters were won, and how many lost."""
+        return int(np.count_nonzero(self.sums > 0)), int(np.count_nonzero(self.sums < 0))
+
     def residuals(self, centre: float) -> Floats:
         return self.sums - centre * self.sizes
 
@@ -103,10 +108,7 @@ class Sample:
         """The mean, or another `value` from these clusters, within limits that hold it."""
         value = self.mean if value is None else value
         low, high = self.clip(min(limits[0], value)), self.clip(max(limits[1], value))
-        warning = None
-        if self.effective_clusters < _FEW_CLUSTERS:
-            units = "items" if self.clusters == self.items else "effective clusters"
-            warning = f"Only {self.effective_clusters:.3g} {units}: the interval is rough."
+        warning = few_clusters(self.effective_clusters, self.clusters == self.items)
         return Estimate(value, low, high, method, self.items, self.clusters, seed, warning)
 
     def undefined(self, reason: str, value: float | None = None) -> Estimate:
@@ -145,6 +147,14 @@ class Arms:
 
 
 ONE_CLUSTER = "An interval needs at least two independent items or clusters."
+
+
+def few_clusters(effective: float, are_items: bool) -> str | None:
+    """The warning for a small sample, if this is one."""
+    if effective >= _FEW_CLUSTERS:
+        return None
+    units = "items" if are_items else "effective clusters"
+    return f"Only {effective:.3g} {units}: the interval is rough."
 
 
 def cluster_sums(values: Floats, codes: Integers | None) -> Floats:

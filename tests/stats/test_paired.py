@@ -24,10 +24,9 @@ def test_binary_pairs_get_exact_mcnemar_in_any_order():
     a, b = arms(60, 12, 2, 26)
     result = stats.paired(a, b)
     assert (result.difference, result.p) == pytest.approx((0.1, 0.01294), abs=5e-6)
-    assert (result.test, result.method) == ("mcnemar", "bonett-price")
+    assert (result.test, result.method) == ("mcnemar", "melded")
     assert (result.pairs, result.wins, result.losses, result.ties) == (100, 12, 2, 86)
-    half = 1.959964 * np.sqrt((16 / 102 - (10 / 102) ** 2) / 102)
-    assert (result.low, result.high) == pytest.approx((10 / 102 - half, 10 / 102 + half))
+    assert (result.low, result.high) == pytest.approx((0.018, 0.185), abs=5e-4)
     order = np.random.default_rng(0).permutation(100)
     assert stats.paired(a[order], b[order]) == result
 

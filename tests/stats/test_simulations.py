@@ -19,10 +19,13 @@ def results(benchmark, tmp_path, *arguments):
     ("study", "scale"),
     [
         ("binary, independent", 1),
-        ("binary, unequal", 0.05),
-        ("difference, pairs", 0.08),
-        ("PPI++, independent", 0.12),
-        ("bounded, unequal", 0.12),
+        ("binary, unequal", 0.12),
+        ("difference, pairs", 0.16),
+        ("PPI++, independent", 0.24),
+        ("bounded, unequal", 0.24),
+        ("unbounded, 20", 0.1),
+        ("means, difference", 0.1),
+        ("means, ranks", 0.1),
     ],
 )
 def test_intervals_keep_their_level_where_the_normal_one_does_not(study, scale, tmp_path):
@@ -32,12 +35,12 @@ def test_intervals_keep_their_level_where_the_normal_one_does_not(study, scale, 
 
 
 def test_the_permutation_test_keeps_its_level_on_unequal_clusters(tmp_path):
-    (row,) = results(coverage, tmp_path, "--only", "test, unequal", "--scale", "0.1")
+    (row,) = results(coverage, tmp_path, "--only", "test, unequal", "--scale", "0.16")
     assert row["baseline's worst"] < 0.9 < row["worst"]
 
 
 def test_an_interval_that_falls_short_fails_its_cell():
-    cell = coverage.Cell("too few", partial(coverage.log_normal, items=3), runs=150)
+    cell = coverage.Cell("too few", partial(coverage.log_normal, items=3), runs=150, bound=0.99)
     assert not coverage.measure(cell, cell.runs, 1, np.random.default_rng(0))[1]
 
 
