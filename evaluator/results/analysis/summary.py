@@ -1,72 +1,245 @@
-"""Each model's mean over the tasks, with an interval that is about these tasks, not others."""
+"""The table of models by tasks: each model's scores, their mean, its rank, and the leaders.
 
+Intervals and tests are about these tasks, not others. A figure that is absent has a reason.
+"""
+
+from collections import defaultdict
 from collections.abc import Sequence
-from itertools import combinations
-from math import hypot
+from dataclasses import fields
+from functools import cached_property
+from math import comb, hypot
 
 import numpy as np
 
-from evaluator.data.settings import FileData, HubData
-from evaluator.results.analysis.estimates import estimate
-from evaluator.results.measure import Entry, Measure
-from evaluator.runs.task import CompiledTask
+from evaluator import stats
+from evaluator.results.analysis.comparisons import decide, difference
+from evaluator.results.analysis.estimates import NO_ESTIMATE, counts, estimate
+from evaluator.results.analysis.overlap import joint_clusters, related
+from evaluator.results.analysis.section import Section
+from evaluator.results.measure import Entry
+from evaluator.sweep.settings import ReportSettings
 
-AVERAGING = (
-    "Each task counts equally, by its first scorer as a share of its range, with all of the "
-    "model's prompts and settings pooled."
-)
-
-
-def model_means(measures: Sequence[Measure]) -> list[Entry]:
-    """`measures` has each task's first scorer. Those without a range cannot be averaged."""
-    bounded = [measure for measure in measures if measure.scale.range]
-    if len(bounded) < 2:
-        return []
-    related = _related([measure.task for measure in bounded])
-    models = dict.fromkeys(cell.model for each in bounded for cell in each.task.cells)
-    return [_mean(model, [_share(each, model) for each in bounded], related) for model in models]
-
-
-def _share(measure: Measure, model: str) -> Entry:
-    cells = [cell.number for cell in measure.task.cells if cell.model == model]
-    found = estimate(measure, measure.values(cells), measure.clusters)
-    low, high = measure.scale.range or (0, 1)
-    return measure.heading | {
-        name: None if found[name] is None else (found[name] - low) / (high - low)
-        for name in ("estimate", "low", "high")
-    }
+_DIGITS = 12  # scores that differ only beyond these are tied
+_FIGURES = ("estimate", "low", "high")
+_DIFFERENCE = [field.name for field in fields(stats.Difference)]
+_NO_PAIRS: Entry = {
+    **dict.fromkeys(_DIFFERENCE),
+    **dict.fromkeys(["pairs", "clusters"], 0),
+    **dict.fromkeys(["test", "method"], "undefined"),
+    "warning": "On one of the tasks, no item has a score on both sides.",
+}
+_STOPPED = "A task stopped early, and this interval does not allow for that: it may be too narrow."
 
 
-def _mean(model: str, tasks: list[Entry], related: list[list[int]]) -> Entry:
-    entry: Entry = {"model": model, "estimate": None, "low": None, "high": None}
-    entry |= {"method": "undefined", "averaging": AVERAGING, "tasks": tasks}
-    # A mean over fewer tasks would not be comparable with the other models'.
-    if any(task["estimate"] is None for task in tasks):
-        return entry
-    entry["estimate"] = mean = sum(task["estimate"] for task in tasks) / len(tasks)
-    if any(task["low"] is None for task in tasks):
-        return entry
+class _Column:
+    """One task's headline result for each model, with its prompts and settings pooled."""
 
-    def margin(end: str) -> float:
-        """Zou and Donner's MOVER. Margins of tasks that share items add in full, the worst case."""
-        each = [abs(task[end] - task["estimate"]) for task in tasks]
-        return hypot(*(sum(each[n] for n in group) for group in related)) / len(tasks)
+    def __init__(self, section: Section) -> None:
+        self.section, self.measure = section, section.measure
+        self.task, self.range = self.measure.task, self.measure.scale.range
+        self.weight = self.task.settings.weight
+        self.cells: dict[str, list[int]] = defaultdict(list)
+        for cell in self.task.cells:
+            self.cells[cell.model].append(cell.number)
+        self.values = {model: self.measure.values(cells) for model, cells in self.cells.items()}
+        arms = zip(section.arms, section.overall.arms, strict=True)
+        known = {tuple(arm.cells): entry for arm, entry in arms}
+        self.scores = {
+            model: {name: known[tuple(cells)][name] for name in NO_ESTIMATE}
+            if tuple(cells) in known
+            else estimate(self.measure, self.values[model], self.measure.clusters)
+            for model, cells in self.cells.items()
+        }
 
-    return entry | {"low": mean - margin("low"), "high": mean + margin("high"), "method": "mover"}
+    @property
+    def left_out(self) -> str | None:
+        """Why the task is no part of the mean."""
+        if not self.weight:
+            return f'"{self.task.name}" is left out of the mean: its weight is 0.'
+        if not self.range:
+            return f'"{self.task.name}" is left out of the mean: its score has no range.'
+        return None
+
+    def share(self, score: float | None) -> float | None:
+        if score is None or self.range is None:
+            return None
+        return (score - self.range[0]) / (self.range[1] - self.range[0])
+
+    def square(self, model: str) -> Entry:
+        score = self.scores.get(model)
+        has_score = score is not None and score["estimate"] is not None
+        return {
+            **self.measure.heading,
+            **{name: score and self.share(score[name]) for name in _FIGURES},
+            "score": score if has_score else None,
+            "range": self.range and list(self.range),
+            "weight": self.weight,
+            "leader": model in self.leaders,
+            "absent": None if has_score else self._absent(model),
+            "left_out": self.left_out,
+        }
+
+    def _absent(self, model: str) -> str:
+        if model not in self.cells:
+            return f'It was not run on "{self.task.name}".'
+        measure, cells = self.measure, self.cells[model]
+        rows = counts(measure.scores.status, measure.rows, cells)
+        calls = counts(measure.table.answered, measure.rows, cells)
+        if rows["failed"] > calls["failed"]:
+            why = f'the scorer "{measure.scorer}" failed'
+        elif rows["failed"]:
+            why = "the calls failed"
+        elif rows["pending"]:
+            why = "the rows are pending"
+        else:
+            why = "the report's settings leave the rows out"
+        return f'It has no score on "{self.task.name}": {why}.'
+
+    @property
+    def own_comparisons(self) -> list[Entry] | None:
+        """The task's comparisons, if they are those of its models: each has a single arm."""
+        found, models = self.section.overall.comparisons, len(self.cells)
+        return found if len(self.section.arms) == models and len(found) == comb(models, 2) else None
+
+    @cached_property
+    def leaders(self) -> set[str]:
+        """The models that the best one does not beat."""
+        scores = {m: e["estimate"] for m, e in self.scores.items() if e["estimate"] is not None}
+        if not scores:
+            return set()
+        best = max(scores, key=lambda model: round(scores[model], _DIGITS))
+        compared = self.own_comparisons
+        if compared is None:
+            rivals = [model for model in scores if model != best]
+            compared = [self._compared(best, model) for model in rivals]
+            # The data chose the best model, so the correction is for all pairs, tested or not.
+            untested = {"p": 1.0, "test": "undefined", "difference": 0}
+            decide(compared + [untested] * comb(len(rivals), 2), self.measure.settings)
+        return set(scores) - {loser for winner, loser in _findings(compared) if winner == best}
+
+    def _compared(self, a: str, b: str) -> Entry:
+        found = difference(self.measure, self.values[a], self.values[b], self.measure.clusters)
+        return found | {"a": {"model": a}, "b": {"model": b}}
 
 
-def _related(tasks: Sequence[CompiledTask]) -> list[list[int]]:
-    group = list(range(len(tasks)))
-    for i, j in combinations(range(len(tasks)), 2):
-        if group[i] != group[j] and _share_items(tasks[i], tasks[j]):
-            group = [group[i] if each == group[j] else each for each in group]
-    return [[n for n, own in enumerate(group) if own == each] for each in sorted(set(group))]
+class Summary:
+    """The models over all tasks. `sections` has each task's headline result."""
+
+    def __init__(self, sections: Sequence[Section], settings: ReportSettings) -> None:
+        self._settings = settings
+        self._columns = [_Column(section) for section in sections]
+        self._counted = [column for column in self._columns if not column.left_out]
+        self._groups = [
+            [self._counted[number] for number in group]
+            for group in related([column.task for column in self._counted])
+        ]
+        names = dict.fromkeys(model for column in self._columns for model in column.cells)
+        self._means = {model: self._mean(model) for model in names}
+        self._ranked = [name for name, mean in self._means.items() if mean["estimate"] is not None]
+
+    @cached_property
+    def models(self) -> list[Entry]:
+        """One entry a model, in the sweep's order."""
+        unranked = {**dict.fromkeys(["rank", "rank_low", "rank_high"]), "leader": False}
+        ranks = self._ranks()
+        return [mean | ranks.get(model, unranked) for model, mean in self._means.items()]
+
+    @cached_property
+    def comparisons(self) -> list[Entry]:
+        """Each pair of the models that have a mean, corrected for the number of pairs."""
+        if len(self._ranked) < 2:
+            return []
+        groups = [self._task_scores(group) for group in self._groups]
+        items = sum(len(task.clusters) for group in groups for task in group)
+        is_stopped = any(column.section.stopped for column in self._counted)
+        entries = []
+        for (i, j), found in stats.paired_means(groups, self._settings.level).items():
+            entry: Entry = {"task": None, "scorer": None, "axis": "model", "slice": None}
+            entry |= {"a": _label(self._ranked[i]), "b": _label(self._ranked[j])}
+            entry |= {name: getattr(found, name) for name in _DIFFERENCE} if found else _NO_PAIRS
+            entry["pairs_lost"] = items - entry["pairs"]
+            entry["warning"] = entry["warning"] or (_STOPPED if is_stopped else None)
+            entries.append(entry | dict.fromkeys(["p_adjusted", "verdict", "token_ratio"]))
+        decide(entries, self._settings)
+        return entries
+
+    def _task_scores(self, group: list[_Column]) -> list[stats.TaskScores]:
+        found, joint = [], joint_clusters([column.measure for column in group])
+        for column, clusters in zip(group, joint, strict=True):
+            low, high = column.range or (0, 1)
+            shares = (np.array([column.values[name] for name in self._ranked]) - low) / (high - low)
+            end = max(column.measure.items_wanted(cell.number) for cell in column.task.cells)
+            found.append(stats.TaskScores(shares[:, :end], clusters[:end], column.weight))
+        return found
+
+    def _mean(self, model: str) -> Entry:
+        squares = {column: column.square(model) for column in self._columns}
+        entry: Entry = {"model": model, **dict.fromkeys(_FIGURES), "method": "undefined"}
+        entry |= {"averaging": self._averaging, "tasks": list(squares.values()), "absent": None}
+        if not self._counted:
+            return entry | {"absent": "No task has both a weight and a score with a range."}
+        # A mean over fewer tasks would not be comparable with the other models'.
+        if reasons := [
+            squares[each]["absent"] for each in self._counted if squares[each]["absent"]
+        ]:
+            return entry | {"absent": " ".join(reasons)}
+        total = sum(column.weight for column in self._counted)
+        mean = sum(each.weight * squares[each]["estimate"] for each in self._counted) / total
+        entry["estimate"] = mean
+        if any(squares[column]["low"] is None for column in self._counted):
+            return entry
+
+        def margin(end: str) -> float:
+            """Zou and Donner's MOVER. Margins of tasks that share items add in full."""
+            each = [
+                sum(c.weight * abs(squares[c][end] - squares[c]["estimate"]) for c in group)
+                for group in self._groups
+            ]
+            return float(hypot(*each) / total)
+
+        low, high = max(mean - margin("low"), 0.0), min(mean + margin("high"), 1.0)
+        return entry | {"low": low, "high": high, "method": "mover"}
+
+    @cached_property
+    def _averaging(self) -> str:
+        weights = {column.weight for column in self._counted}
+        text = (
+            f"Each task counts {'by its weight' if len(weights) > 1 else 'equally'}, with its "
+            "headline score as a share of its range, and all of the model's prompts and settings "
+            "pooled."
+        )
+        return " ".join([text, *filter(None, (column.left_out for column in self._columns))])
+
+    def _ranks(self) -> dict[str, Entry]:
+        means = {name: round(self._means[name]["estimate"], _DIGITS) for name in self._ranked}
+        if not means:
+            return {}
+        # The mean of one task is that task's score, and must not get a second verdict.
+        alone = self._counted[0] if len(self._counted) == 1 else None
+        compared = (alone and alone.own_comparisons) or self.comparisons
+        best = max(means, key=means.__getitem__)
+        beaten = {loser for winner, loser in _findings(compared) if winner == best}
+        leaders = alone.leaders if alone else set(means) - beaten
+        if self._settings.correction != "holm":  # The others would not keep the limits' level.
+            compared = [dict(entry) for entry in compared]
+            decide(compared, self._settings.model_copy(update={"correction": "holm"}))
+        at = {name: number for number, name in enumerate(means)}
+        found = [(at[a], at[b]) for a, b in _findings(compared) if a in at and b in at]
+        ranks = {}
+        for name, (low, high) in zip(means, stats.rank_limits(len(at), found), strict=True):
+            rank = 1 + sum(other > means[name] for other in means.values())
+            limits = {"rank_low": min(low, rank), "rank_high": max(high, rank)}
+            ranks[name] = {"rank": rank, **limits, "leader": name in leaders}
+        return ranks
 
 
-def _share_items(a: CompiledTask, b: CompiledTask) -> bool:
-    # Two files may both number their rows from 1, so ids from a column prove nothing alone.
-    sources = [task.settings.data for task in (a, b)]
-    named = all(isinstance(source, FileData | HubData) for source in sources)
-    if a.items.name != b.items.name and a.settings.id and named and sources[0] != sources[1]:
-        return False
-    return bool(np.isin(a.items.ids, b.items.ids, assume_unique=True, kind="sort").any())
+def _label(model: str) -> Entry:
+    """As a cell's label, with the other axes pooled."""
+    return {"model": model, "prompt": None, "params": {}, "vars": {}}
+
+
+def _findings(comparisons: Sequence[Entry]) -> list[tuple[str, str]]:
+    """The winner and the loser of each comparison of models that has them."""
+    other = {"a": "b", "b": "a"}
+    decided = (entry for entry in comparisons if entry["verdict"] in other)
+    return [(e[e["verdict"]]["model"], e[other[e["verdict"]]]["model"]) for e in decided]

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Literal, TypedDict
 
 from evaluator.results.analysis.confusion import confusion
-from evaluator.results.analysis.summary import model_means
+from evaluator.results.analysis.section import Section
+from evaluator.results.analysis.summary import Summary
 from evaluator.results.analysis.task import TaskReport
 from evaluator.results.completion import Completion, completion
 from evaluator.results.costs import spend
@@ -100,9 +101,23 @@ class Analysis:
         return list(filter(None, found)) if self.settings.detail else []
 
     @cached_property
+    def summary(self) -> Summary:
+        """The table of models by tasks, even of a single task."""
+        return Summary(self._headlines, self.settings)
+
+    @property
+    def _headlines(self) -> list[Section]:
+        return [part.sections[0] for part in self.parts if part.sections]
+
+    @property
     def models(self) -> list[Entry]:
-        """Each model's mean over the tasks, if there are several."""
-        return model_means([part.sections[0].measure for part in self.parts if part.sections])
+        """Each model's mean over the tasks and its rank, if there are several tasks."""
+        return self.summary.models if len(self._headlines) > 1 else []
+
+    @property
+    def model_comparisons(self) -> list[Entry]:
+        """As `comparisons`, between the means in `models`."""
+        return self.summary.comparisons if len(self._headlines) > 1 else []
 
     @property
     def tasks(self) -> list[Entry]:
@@ -118,7 +133,7 @@ class Analysis:
         return {
             "format": 1,
             "complete": self.complete,
-            **{name: getattr(self, name) for name in (*lists, "tasks")},
+            **{name: getattr(self, name) for name in (*lists, "model_comparisons", "tasks")},
             "settings": self.settings.model_dump() | {"seed": self.seed},
             "latency": self.latency,
             "run": self.run,
