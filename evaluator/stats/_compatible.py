@@ -1,26 +1,26 @@
 """Intervals of a paired difference that exclude 0 exactly when its test rejects."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
 from evaluator.stats._inputs import Floats, Range
-from evaluator.stats._significance import sign_test
 
 _STEPS = np.linspace(0, 1, 257)
-_BISECTIONS = 9
+_BISECTIONS = 7
 _TINY = 1e-12
 # How far from 0, in half-widths, an exact test's result still moves a limit.
 _REACH = 0.5
 
 
-def melded(wins: int, losses: int, pairs: int, level: float) -> Range:
-    """Fay and Lumbard's (2021) interval for 0/1 pairs, which goes with McNemar's exact test.
+def melded(wins: int, losses: int, pairs: int, level: float, p: float) -> Range:
+    """Fay and Lumbard's (2021) interval for 0/1 pairs, which goes with McNemar's exact `p`.
 
     The difference is the share of discordant pairs times the lead among them. Each limit is a
     quantile of that product, with the beta distributions of Clopper and Pearson's limits.
     """
-    rejected = sign_test(wins, losses) <= 1 - level
+    rejected = p <= 1 - level
     tail = (1 - level) / 2
     return (
         _melded_low(wins, losses, pairs, tail, rejected and wins > losses),
@@ -39,20 +39,22 @@ def _melded_low(wins: int, losses: int, pairs: int, tail: float, positive: bool)
     def excess(limit: float) -> float:
         return float(weights @ np.interp(limit / shares, leads, below)) - tail
 
-    ends = [float(share * lead) for share in shares[[0, -1]] for lead in leads[[0, -1]]]
-    # The test gives the sign, so no error of integration can contradict it.
-    low, high = (max(min(ends), 0), max(ends)) if positive else (min(ends), min(max(ends), 0))
-    under, over = excess(low), excess(high)
+    # The limit is the lead's own quantile times some share.
+    lead = float(np.interp(tail, below, leads))
+    low, high = sorted([lead * float(shares[0]), lead * float(shares[-1])])
+    under, over = -tail, 1 - tail
     for _ in range(_BISECTIONS):
         middle = (low + high) / 2
         if (found := excess(middle)) < 0:
             low, under = middle, found
         else:
             high, over = middle, found
-    limit = low + (high - low) * under / (under - over) if under < 0 < over else (low + high) / 2
+    limit = low + (high - low) * under / (under - over)
+    # The test gives the sign, so no error of integration can contradict it.
     return max(limit, _TINY) if positive else min(limit, -_TINY)
 
 
+@lru_cache(maxsize=1024)
 def _beta(a: int, b: int) -> tuple[Floats, Floats]:
     """A beta distribution as the edges of narrow bins and their chances. SciPy is slow to load."""
     mean = a / (a + b)

@@ -11,6 +11,7 @@ from evaluator.stats._compatible import melded
 from evaluator.stats._inputs import Floats, Labels, Range, check_choice
 from evaluator.stats._resample import METHODS, RESAMPLES, Settings, Table, limits
 from evaluator.stats._sample import ONE_CLUSTER, Arms, Estimate, Sample, cluster_sums
+from evaluator.stats._significance import sign_test
 
 # Beyond this many clusters, ABC is nearer to the ideal BCa than 10,000 resamples are.
 _MAX_RESAMPLED = 1000
@@ -115,7 +116,8 @@ def _closed_form(sample: Sample, level: float) -> Estimate:
         name = "wilson" if sample.plain else "cluster-wilson"
         return sample.estimate(formulas.wilson(sample, level), name)
     if sample.plain:  # Binary, with a range of -1 to 1: paired differences.
-        return sample.estimate(melded(*sample.record, sample.items, level), "melded")
+        found = melded(*sample.record, sample.items, level, sign_test(*sample.record))
+        return sample.estimate(found, "melded")
     return sample.estimate(formulas.padded_t(sample, sample.range, level), "padded-t")
 
 

@@ -139,14 +139,14 @@ def _from_counts(wins: int, losses: int, pairs: int, level: float, test: str) ->
 
     A large report meets the same counts many times.
     """
-    difference = (wins - losses) / pairs
-    low, high = melded(wins, losses, pairs, level)
+    difference, p = (wins - losses) / pairs, sign_test(wins, losses)
+    low, high = melded(wins, losses, pairs, level, p)
     low, high = min(low, difference), max(high, difference)
     return Difference(
         difference=difference,
         low=low,
         high=high,
-        p=sign_test(wins, losses),
+        p=p,
         test="mcnemar" if test == "auto" else test,
         method="melded",
         pairs=pairs,

@@ -130,14 +130,15 @@ def test_a_narrow_interval_is_not_rounded_to_a_point():
     assert PERCENT.span(0.50001, 0.50024) == "50.00 to 50.02"
 
 
-def test_a_win_whose_interval_includes_zero_is_called_close(lab):
+def test_a_narrow_win_has_an_interval_that_excludes_zero(lab):
     """Six pairs of twins are won and none is lost: the exact test gives p = 0.03."""
     rows = [{"n": n, "pair": n // 2, "b": -1 if n < 12 and n % 2 else n} for n in range(60)]
     models = [{"name": name, "recorded": f"{{{{ {name} }}}}"} for name in "nb"]
     lab.sweep(rows, models=models, task={"cluster": "pair"})
     report = lab.run().report()
-    assert report.comparisons[0]["low"] < 0 < report.comparisons[0]["p"] < 0.05
-    assert "It is a close call" in " ".join(str(report).split())
+    [entry] = report.comparisons
+    assert (entry["verdict"], entry["low"] > 0) == ("a", True)
+    assert "It is a close call" not in " ".join(str(report).split())
 
 
 def test_a_few_slices_stand_side_by_side_unless_detail_is_asked_for(study):

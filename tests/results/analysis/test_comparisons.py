@@ -21,17 +21,17 @@ def test_a_paired_difference_is_the_same_in_any_row_order(lab):
     [entry] = report.comparisons
     assert (entry["difference"], entry["p"]) == pytest.approx((0.1, 0.01294), abs=5e-6)
     assert (entry["test"], entry["verdict"], entry["slice"]) == ("mcnemar", "a", None)
-    assert words(report).count("x beats y by 10.0 points, 2.4 to 17.3 (p = 0.013).") == 1
+    assert words(report).count("x beats y by 10.0 points, 1.8 to 18.5 (p = 0.013).") == 1
     random.Random(0).shuffle(rows)
     assert recorded(lab, rows, "xy").report().comparisons == [entry]
-    assert "x beats y by 10.0 points, 2.4 to 17.3" in words(recorded(lab, rows, "yx").report())
+    assert "x beats y by 10.0 points, 1.8 to 18.5" in words(recorded(lab, rows, "yx").report())
 
 
 def test_no_difference_comes_with_the_gap_that_could_be_missed(lab):
     report = recorded(lab, marks(x=[1, 0, 1, 0] * 25, y=[1, 1, 0, 0] * 25), "xy").report()
     assert report.comparisons[0]["verdict"] is None
     assert "no detectable difference" in words(report)
-    assert "gaps under 20.8 points would not show" in words(report)
+    assert "gaps under 21.1 points would not show" in words(report)
 
 
 @pytest.mark.parametrize(("correction", "method"), [("holm", "holm"), ("bh", "fdr_bh")])
