@@ -207,7 +207,7 @@ def _suite(
         first = draws if number == 0 else first
         rates = accuracy + lifts
         rates[0] += (0.03, -0.03, 0)[number]
-        shares = 1.0 * (draws < rates[:, None])
+        shares = (draws < rates[:, None]).astype(np.float64)
         rows.append(shares * weight / sum(weights) * sum(sizes) / size)
         if layout == "missing":
             shares[random.random(shares.shape) < 0.1] = np.nan
