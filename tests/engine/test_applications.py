@@ -291,9 +291,10 @@ def test_the_starter_runs_with_no_key(lab):
     assert set(values(run, "correct")) == set(values(run, "retrieved")) == {0, 1}
 
 
-def test_it_runs_beside_a_cached_model_and_can_be_compared(lab, service):
+def test_it_runs_beside_a_cached_model_and_is_not_gated_against_itself(lab, service):
     lab.sweep(3, models=["lab/m", service.entry()], lab={"prompt_cache": True})
     assert values(lab.run()) == [1] * 6
     lab.sweep(models=[service.entry()])
     lab.run()
-    assert "share" in str(evaluator.compare(lab.out, lab.out))
+    with pytest.raises(InputError, match="share stored replies"):
+        evaluator.gate(lab.out, lab.out)
