@@ -14,6 +14,7 @@ from evaluator.results.contrasts import Contrast, arms_of, contrasts_of
 from evaluator.results.measure import Measure, Scale
 from evaluator.results.table import Table, score_table
 from evaluator.runs.open_run import OpenRun
+from evaluator.runs.results import Result, declared_results
 from evaluator.runs.task import CompiledTask
 from evaluator.stats import ConfidenceSequence
 from evaluator.sweep.settings import ReportSettings, Sweep
@@ -45,13 +46,16 @@ class EarlyStopping:
         self.wanted = (len(task),) * len(task.cells)
         """How many ranks each cell needs."""
         scale = Scale(span, False, span[0])
-        self._measure = Measure(task, table, self.scorer.name, scale, settings, 0, self.wanted)
+        result, scores = Result(self.scorer.name, self.scorer), table.scores[self.scorer.name]
+        self._measure = Measure(task, table, result, scores, scale, settings, 0, self.wanted)
         self._starts = np.append(self._measure.starts, len(task))  # the first rank of each cluster
         self._read = 0  # clusters
         # By arm: the score of each item, or of each cluster that is scored as a whole.
         units = len(self._starts) - 1 if self._measure.whole else len(task)
         self._values = {arm: np.full(units, np.nan) for _, *arms in contrasts for arm in arms}
-        self.level = 1 - (1 - sweep.report.level) / len(contrasts)
+        self.overall_level = sweep.report.level
+        """The chance that all of the task's sequences hold. Each has the higher `level`."""
+        self.level = 1 - (1 - self.overall_level) / len(contrasts)
         share = sweep.early_stop.margin if sweep.early_stop else None
         self._margin = share and share * (span[1] - span[0])
         self.tests = [
@@ -150,7 +154,10 @@ def wanted_ranks(run: OpenRun, task: CompiledTask) -> tuple[int, ...]:
 
 
 def _checked_range(task: CompiledTask, contrasts: list[Contrast]) -> tuple[float, float]:
-    if not task.scorers:
+    of_sets = [r.name for scorer in task.scorers for r in declared_results(scorer) if r.is_of_set]
+    if of_sets:
+        problem = f'means over items, and "{of_sets[0]}" is a figure of the whole set. Remove that'
+    elif not task.scorers:
         problem = "a scorer. Add one"
     elif task.scorers[0].range is None:
         problem = f'the range of the scorer "{task.scorers[0].name}". Add `range: [low, high]`'

@@ -6,8 +6,8 @@ when the log has grown, only the others are scored again.
 
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from math import nan
 from types import NoneType
@@ -19,19 +19,26 @@ from numpy.typing import NDArray
 from evaluator.core.calls import Failure, Reply
 from evaluator.core.key import fingerprint
 from evaluator.results.costs import Prices, own_prices, usage_totals
+from evaluator.results.parts import NOT_GIVEN, Parts
+from evaluator.runs.answers import Vote, classes_of, vote_of
 from evaluator.runs.open_run import OpenRun
+from evaluator.runs.results import Result, counter_of, may_have_parts
 from evaluator.runs.task import CompiledTask, TrialRef
+from evaluator.stats.set_counts import NO_CLASS
 from evaluator.store.array_cache import Arrays, from_array, to_array
 from evaluator.store.index import ABSENT
-from evaluator.trial.protocols import Scorer
+from evaluator.sweep.metric_settings import MACRO_F1
+from evaluator.trial.protocols import Scorer, Trial
 from evaluator.trial.replay import RunLogs
 from evaluator.trial.score import SCORING_VERSION, Score, Status
 
-NO_ANSWER = 0
-_MAX_LABELS = 32
+NO_ANSWER = NO_CLASS
+MAX_LABELS = 30
 _MAX_NOTES, _NOTES_KEPT = 50, 5
 _TRIALS_AT_ONCE = 2048
 _ANSWERED = {Reply: Status.SCORED, Failure: Status.FAILED, NoneType: Status.PENDING}
+_NO_VOTE = Vote(None)
+_NO_PARTS: Mapping[str, float] = {}
 
 
 class Spent(NamedTuple):
@@ -49,11 +56,15 @@ class Scores:
 
     status: NDArray[np.uint8]
     value: NDArray[np.float64]  # NaN unless scored
-    answer: NDArray[np.uint32]  # equal codes for equal extracted answers
-    target: NDArray[np.uint32] | None  # likewise, for a scorer that has classes
+    vote: NDArray[np.uint32] | None  # with repeats: equal codes for equal answers
+    is_free_text: NDArray[np.bool_] | None  # no answer was found, so the whole reply is the vote
+    target: NDArray[np.uint32] | None  # where there are classes: the code of the right one
+    answer: NDArray[np.uint32] | None  # and of the one given
+    counts: NDArray[np.float32] | None  # for a figure of the whole set; has a further axis
+    parts: Parts
     judging: Spent | None  # for a scorer that asks models
     flipped: NDArray[np.float32] | None  # NaN unless judged in both orders
-    labels: dict[int, str]  # each code's text, while they are few
+    labels: dict[int, str]  # each class's text, while they are few
     notes: Counter[str]  # why rows failed
 
 
@@ -76,6 +87,18 @@ class Table:
     def statuses(self) -> list[NDArray[np.uint8]]:
         return [self.answered, *(scores.status for scores in self.scores.values())]
 
+    def scores_of(self, result: Result) -> Scores:
+        """A result's columns. What judges cost stays with their scorer's own result."""
+        scores = self.scores[result.scorer.name]
+        if result.part is not None:
+            status, value = scores.parts.read(result.part, scores.status)
+            return replace(scores, status=status, value=value, judging=None)
+        if may_have_parts(result.scorer):  # a mapping gives no score of its own
+            is_lacking = (scores.status == Status.SCORED) & np.isnan(scores.value)
+            if is_lacking.any():
+                scores = replace(scores, status=np.where(is_lacking, NOT_GIVEN, scores.status))
+        return replace(scores, judging=None) if result.metric else scores
+
     def fill(self, trials: Iterator[TrialRef], logs: RunLogs, prices: Prices) -> None:
         """Replay these trials, and write their rows."""
         while block := list(islice(trials, _TRIALS_AT_ONCE)):
@@ -86,29 +109,28 @@ class Table:
 
     def _fill_block(self, block: list[TrialRef], logs: RunLogs, prices: Prices) -> None:
         answered, capped, calls = [], [], []
-        rows: list[list[tuple[Any, ...]]] = [[] for _ in self._scorers]
-        judged: list[list[list[int]]] = [[] for _ in self._scorers]
-        own = list(zip(self.scores.values(), rows, judged, strict=True))
+        own = [_Rows(*each) for each in zip(self._scorers, self.scores.values(), strict=True)]
         for trial in block:
             replay = trial.replay(logs, self._scorers)
-            outcome = replay.outcome
+            outcome, found = replay.outcome, replay.scores()
             answered.append(_ANSWERED[type(outcome)])
             capped.append(type(outcome) is Reply and outcome.finish == "length")
             calls.append(replay.solving.line_ids())
-            for number, score in enumerate(replay.scores()):
-                scores, numbers, judge_calls = own[number]
-                numbers.append(_as_numbers(score, scores))
-                if scores.judging:
-                    judge_calls.append(replay.scoring[number].line_ids() if replay.scoring else [])
+            for number, score in enumerate(found):
+                rows = own[number]
+                rows.add(score, replay.trial)
+                if rows.scores.vote is not None:
+                    vote = _NO_VOTE
+                    if score.status == Status.SCORED and type(outcome) is Reply:
+                        vote = vote_of(number, self._scorers, found, outcome.text)
+                    rows.votes.append((_code(vote.answer), vote.is_free_text))
+                if rows.scores.judging:
+                    rows.calls.append(replay.scoring[number].line_ids() if replay.scoring else [])
         at = tuple(np.array([(cell.number, rank, repeat) for _, cell, rank, repeat in block]).T)
         self.answered[at], self.capped[at], self.retriable[at] = bytearray(answered), capped, False
-        spending: list[tuple[Spent | None, list[list[int]]]] = [(self.spent, calls)]
-        for scores, numbers, judge_calls in own:
-            columns = (scores.status, scores.value, scores.answer, scores.target, scores.flipped)
-            for column, values in zip(columns, zip(*numbers, strict=True), strict=True):
-                if column is not None:
-                    column[at] = values
-            spending.append((scores.judging, judge_calls))
+        for rows in own:
+            rows.write(at)
+        spending = [(self.spent, calls), *((rows.scores.judging, rows.calls) for rows in own)]
         for spent, line_ids in spending:
             if spent is not None:
                 totals = usage_totals(logs.calls, line_ids, prices)
@@ -116,9 +138,11 @@ class Table:
                 for name, total in totals.items():
                     getattr(spent, name)[at] = total
 
-    def _column(self, name: str, dtype: type[np.generic], first: float = 0) -> NDArray[Any]:
+    def _column(
+        self, name: str, dtype: type[np.generic], first: float = 0, further: tuple[int, ...] = ()
+    ) -> NDArray[Any]:
         if name not in self.arrays:
-            self.arrays[name] = np.full(self._task.shape, first, dtype)
+            self.arrays[name] = np.full(self._task.shape + further, first, dtype)
         return self.arrays[name]
 
     def _spent(self, prefix: str) -> Spent:
@@ -127,16 +151,66 @@ class Table:
 
     def _scores(self, prefix: str, scorer: Scorer) -> Scores:
         labels, notes = from_array(self.arrays.get(f"{prefix}texts", to_array([[], []])))
+        counter, classes = counter_of(scorer), _needs_classes(scorer)
+        votes = self._task.repeats > 1 and counter is None
         return Scores(
             self._column(f"{prefix}status", np.uint8, Status.PENDING),
             self._column(f"{prefix}value", np.float64, nan),
-            self._column(f"{prefix}answer", np.uint32),
-            self._column(f"{prefix}target", np.uint32) if scorer.has_classes else None,
+            self._column(f"{prefix}vote", np.uint32) if votes else None,
+            self._column(f"{prefix}free_text", np.bool_) if votes else None,
+            self._column(f"{prefix}target", np.uint32) if classes else None,
+            self._column(f"{prefix}answer", np.uint32) if classes else None,
+            self._column(f"{prefix}counts", np.float32, 0, (counter.width,)) if counter else None,
+            Parts(self.arrays, prefix, self._task.shape),
             self._spent(prefix) if scorer.asks_models else None,
             self._column(f"{prefix}flipped", np.float32, nan) if scorer.asks_models else None,
             dict(labels),
             Counter(dict(notes)),
         )
+
+
+class _Rows:
+    """One scorer's results for a block of trials, on their way into its columns."""
+
+    def __init__(self, scorer: Scorer, scores: Scores) -> None:
+        self._scorer, self._counter, self.scores = scorer, counter_of(scorer), scores
+        self._numbers: list[tuple[int, float, float]] = []
+        self._classes: list[tuple[int, int]] = []
+        self._counts: list[Sequence[int]] = []
+        self._parts: list[Mapping[str, float | None]] = []
+        self.votes: list[tuple[int, bool]] = []
+        self.calls: list[list[int]] = []  # the lines of its judges
+
+    def add(self, score: Score, trial: Trial) -> None:
+        status, value, _, note, _, flipped, parts, _, counts = score
+        scores, notes = self.scores, self.scores.notes
+        if note and status == Status.FAILED and (note in notes or len(notes) < _MAX_NOTES):
+            notes[note] += 1
+        self._numbers.append(
+            (int(status), nan if value is None else value, nan if flipped is None else flipped)
+        )
+        self._parts.append(parts or _NO_PARTS)
+        if scores.target is not None:
+            target, answer = classes_of(self._scorer, score)
+            self._classes.append((_code(target, scores.labels), _code(answer, scores.labels)))
+        if self._counter:
+            self._counts.append(counts or self._counter.empty_counts(trial.row, trial.names))
+
+    def write(self, at: tuple[NDArray[np.intp], ...]) -> None:
+        scores = self.scores
+        groups: list[tuple[Sequence[NDArray[Any] | None], Sequence[tuple[Any, ...]]]] = [
+            ([scores.status, scores.value, scores.flipped], self._numbers),
+            ([scores.vote, scores.is_free_text], self.votes),
+            ([scores.target, scores.answer], self._classes),
+        ]
+        for columns, rows in groups:
+            for column, values in zip(columns, zip(*rows, strict=True), strict=False):
+                if column is not None:
+                    column[at] = values
+        if scores.counts is not None:
+            scores.counts[at] = self._counts
+        if scores.parts or any(self._parts):
+            scores.parts.write(at, self._parts)
 
 
 def score_table(run: OpenRun, task: CompiledTask) -> Table:
@@ -145,6 +219,7 @@ def score_table(run: OpenRun, task: CompiledTask) -> Table:
         [SCORING_VERSION, task.fingerprint, task.repeats, run.manifest.weights],
         [[config.context for own in c.configs for config in own] or c.model for c in task.cells],
         run.manifest.tasks[task.name].functions,
+        [_needs_classes(scorer) for scorer in task.scorers],
         {model: price.model_dump() for model, price in run.sweep.prices.items()},
     )
     logs, cached = (run.logs.calls, run.logs.scores), run.cache.load(name)
@@ -173,26 +248,15 @@ def _may_have_changed(run: OpenRun, task: CompiledTask, table: Table) -> NDArray
     return stale
 
 
-def _as_numbers(score: Score, scores: Scores) -> tuple[int, float, int, int, float]:
-    """A row's status, value, answer, target and flips. Its texts are noted in `scores`."""
-    status, value, extracted, note, target, flipped, _, _ = score
-    if (
-        note
-        and status == Status.FAILED
-        and (note in scores.notes or len(scores.notes) < _MAX_NOTES)
-    ):
-        scores.notes[note] += 1
-    return (
-        int(status),
-        nan if value is None else value,
-        NO_ANSWER if value is None else _code(extracted or repr(value), scores.labels),
-        NO_ANSWER if scores.target is None else _code(target or "", scores.labels),
-        nan if flipped is None else flipped,
-    )
+def _needs_classes(scorer: Scorer) -> bool:
+    return scorer.has_classes or MACRO_F1 in scorer.settings.metrics
 
 
-def _code(text: str, labels: dict[int, str]) -> int:
+def _code(text: str | None, labels: dict[int, str] | None = None) -> int:
+    """A number for a text, which is noted in `labels` while they are few."""
+    if text is None:
+        return NO_ANSWER
     code = zlib.crc32(text.encode(errors="replace")) or NO_ANSWER + 1
-    if len(labels) <= _MAX_LABELS:
+    if labels is not None and len(labels) <= MAX_LABELS:
         labels[code] = text
     return code

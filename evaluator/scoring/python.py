@@ -67,13 +67,19 @@ class PythonScorer(Scorer):
             return Score(Status.FAILED, None, extracted, outcome.message)
         if outcome.value is None:
             return Score(Status.UNPARSED, None, extracted, "the scorer returned None")
-        if self.range and not self.range[0] <= outcome.value <= self.range[1]:
-            note = f"the scorer returned {outcome.value:g}, outside its range {list(self.range)}"
-            return Score(Status.FAILED, None, extracted, note)
-        if abs(outcome.value) > _MAX_SCORE:
-            note = f"the scorer returned {outcome.value:g}; a score must be within ±{_MAX_SCORE:g}"
-            return Score(Status.FAILED, None, extracted, note)
-        return Score(Status.SCORED, outcome.value, extracted)
+        parts = outcome.value if isinstance(outcome.value, dict) else None
+        for key, value in [("", outcome.value)] if parts is None else parts.items():
+            if value is not None and (problem := self._problem(value)):
+                named = f' for "{key}"' * bool(key)
+                note = f"the scorer returned {value:g}{named}{problem}"
+                return Score(Status.FAILED, None, extracted, note)
+        value = outcome.value if parts is None else None
+        return Score(Status.SCORED, value, extracted, parts=parts)
+
+    def _problem(self, value: float) -> str | None:
+        if self.range and not self.range[0] <= value <= self.range[1]:
+            return f", outside its range {list(self.range)}"
+        return f"; a score must be within ±{_MAX_SCORE:g}" if abs(value) > _MAX_SCORE else None
 
 
 def _is_stale(score: Line, reply_hash: str, reply: Line) -> bool:

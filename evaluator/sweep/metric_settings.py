@@ -7,10 +7,18 @@ from pydantic import AfterValidator
 
 from evaluator.core.errors import unknown
 
+MAJORITY, MACRO_F1 = "majority", "macro_f1"
+METRIC_NAME = rf"pass@[1-9][0-9]{{0,8}}|{MAJORITY}|{MACRO_F1}"
+
+
+def pass_at_of(metric: str | None) -> int | None:
+    """The K of pass@K, or None for another metric."""
+    return int(metric.removeprefix("pass@")) if metric and metric.startswith("pass@") else None
+
 
 def _known(name: str) -> str:
-    if not re.fullmatch(r"pass@[1-9][0-9]{0,8}|majority|macro_f1", name):
-        raise ValueError(unknown("metric", name, ["pass@K", "majority", "macro_f1"]))
+    if not re.fullmatch(METRIC_NAME, name):
+        raise ValueError(unknown("metric", name, ["pass@K", MAJORITY, MACRO_F1]))
     return name
 
 

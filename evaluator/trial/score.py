@@ -1,11 +1,11 @@
 """What a scorer makes of a reply."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
 # Raise this with any change that can alter a score, so that cached scores are made again.
-SCORING_VERSION = 3
+SCORING_VERSION = 4
 
 
 class Status(IntEnum):
@@ -27,13 +27,14 @@ class Score(NamedTuple):
     """One scorer's result for one trial."""
 
     status: Status
-    value: float | None = None  # only when scored
+    value: float | None = None  # only when scored, and then lacking only beside `parts`
     extracted: str | None = None  # the answer as it was read
     note: str | None = None  # why there is no value
     target: str | None = None  # the right answer, as people are shown it
     flipped: float | None = None  # the share of judges whose verdict changed with the order
     parts: Mapping[str, float | None] | None = None  # further scores, reported as SCORER/NAME
     vote: str | None = None  # equal for equal answers, where `extracted` is not
+    counts: Sequence[int] | None = None  # what the row adds to a figure of the whole set
 
 
 class ScoringError(Exception):

@@ -23,9 +23,10 @@ from evaluator.report.text.phrases import Units, interval_name, name_of, series,
 from evaluator.results.analysis.comparisons import decide, difference
 from evaluator.results.analysis.estimates import counts, estimate
 from evaluator.results.analysis.whole import ReportOptions, settings_with
-from evaluator.results.measure import Entry, Floats, Measure
+from evaluator.results.measure import Entry, Measure, Sample, has_score
 from evaluator.results.rows.selection import Selection
 from evaluator.results.table import score_table
+from evaluator.runs.results import Result, counter_of
 from evaluator.sweep.settings import ReportSettings
 
 
@@ -92,7 +93,7 @@ class Pairing:
 
     def _meet(self, first: Selection, second: Selection) -> Iterator[tuple[Contender, Contender]]:
         arms = [picked_arms(each) for each in (first, second)]
-        scorers = [{scorer.name: scorer for scorer in each.scorers} for each in (first, second)]
+        scorers = [{result.name: result for result in each.results} for each in (first, second)]
         met, pairs = meetings(*arms), namesakes("scorer", *scorers)
         named = [{name_of(a.label): a for a in own} for own in arms]
         self._note_unmatched(f"{first.task.name}: cell", named, met)
@@ -104,7 +105,14 @@ class Pairing:
             b = Measure.of(
                 second.task, tables[1], other, self.b_settings, ours.sweep.seed, second.wanted
             )
-            if one.range != other.range or a.whole != b.whole:
+            a.check()
+            b.check()
+            if (one.is_of_set or other.is_of_set) and _formula(one) != _formula(other):
+                raise InputError(
+                    f'"{a.scorer}" and "{b.scorer}" are different kinds of figure, so they cannot '
+                    "be paired. Pick the same on both sides, as in DIR:scorer=NAME."
+                )
+            if one.scorer.range != other.scorer.range or a.whole != b.whole:
                 raise InputError(
                     f'the scorers "{a.scorer}" and "{b.scorer}" differ in range or in `aggregate`, '
                     "so their scores cannot be paired. Run both sides with one scorer."
@@ -122,22 +130,30 @@ class Pairing:
             self._unmatched[side] += [f"{kind} {n}" for n, it in own.items() if id(it) not in used]
 
 
+def _formula(result: Result) -> object:
+    """What makes a figure of the whole set from a result's rows."""
+    counter = counter_of(result.scorer)
+    return counter.formula if counter else result.metric
+
+
 def _paired(first: Contender, second: Contender) -> Entry:
     a, b, ids = first.measure, second.measure, (first.ids(), second.ids())
     _, in_a, in_b = np.intersect1d(*ids, assume_unique=True, return_indices=True)
     # In A's own order, so that the figures are those of its report.
     order = np.argsort(in_a)
     in_a, in_b = in_a[order], in_b[order]
-    ours, theirs = a.values(first.arm.cells)[in_a], b.values(second.arm.cells)[in_b]
+    ours, theirs = a.sample(first.arm.cells)[in_a], b.sample(second.arm.cells)[in_b]
     declared = [m.clusters[at] for m, at in ((a, in_a), (b, in_b)) if m.clusters is not None]
     clusters = min(declared, key=lambda each: len(np.unique(each)), default=None)
     found = difference(a, ours, theirs, clusters)
-    lost = np.isnan(ours + theirs)
+    kept = has_score(ours) & has_score(theirs)
+    unasked = a.not_given(first.arm.cells)[in_a] & b.not_given(second.arm.cells)[in_b]
+    found["pairs_lost"] -= int(np.count_nonzero(unasked))
 
-    def side(contender: Contender, values: Floats, count: int) -> Entry:
+    def side(contender: Contender, values: Sample, count: int) -> Entry:
         _, measure, arm = contender
         return {
-            **estimate(measure, np.where(lost, np.nan, values), clusters),
+            **estimate(measure, values[kept], None if clusters is None else clusters[kept]),
             "counts": counts(measure.scores.status, measure.rows, arm.cells),
             "unpaired": count - len(in_a),
         }
@@ -156,7 +172,8 @@ def _paired(first: Contender, second: Contender) -> Entry:
 def _cautions(a: Measure, b: Measure) -> Iterator[str]:
     if a.task.settings.id and a.task.items.name != b.task.items.name:
         yield "The sides' data differ, so one id may stand for different content."
-    if a.task.settings.scorers[a.scorer] != b.task.settings.scorers[b.scorer]:
+    ours, theirs = (m.result.scorer.settings.model_copy(update={"metrics": []}) for m in (a, b))
+    if ours != theirs:
         yield "The sides' scorers have different settings."
     if any(min(each.wanted) < len(each.task) for each in (a, b)):
         yield "A side stopped early, which this test does not allow for: it may overstate the gap."

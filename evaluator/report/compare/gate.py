@@ -4,12 +4,12 @@ Too little data never passes, and neither does a candidate whose calls fail.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 from evaluator.core.errors import InputError
 from evaluator.report.compare.compare import Comparison, Pairing, outline
-from evaluator.report.compare.sides import Contender, SideLike, open_sides, share_replies
+from evaluator.report.compare.sides import Contender, Side, SideLike, open_sides, share_replies
 from evaluator.report.text.document import as_text
 from evaluator.report.text.phrases import Units
 from evaluator.results.analysis.whole import settings_with
@@ -96,16 +96,29 @@ def gate(
 ) -> GateResult:
     """The sides are as for `compare`. `margin` is in the score's units: 0.01 is one point.
 
+    Every result must pass, or where the base's task names a `headline`, that one.
     The sweeps' `report` settings are not used, so none of them can excuse a row.
     """
     if not 0 <= margin < math.inf:
         raise InputError(f"the margin must be 0 or more, such as 0.01 for one point, not {margin}.")
     usual = settings_with(ReportSettings.model_validate({}), {"level": level})
     theirs, ours = open_sides(base, candidate)
+    if not (theirs.names_results or ours.names_results):
+        headlines = {each.task.name: each.task.settings.headline for each in theirs.selections}
+        theirs, ours = _narrowed(theirs, headlines), _narrowed(ours, headlines)
     pairing = Pairing(ours, theirs, settings_with(usual, {"failed": "wrong"}), usual)
     for meeting in pairing.meetings:
         _check(*meeting, margin)
     return GateResult(margin, pairing.compared())
+
+
+def _narrowed(side: Side, headlines: dict[str, str | None]) -> Side:
+    """The side with only the headline of each task that has it."""
+    selections = []
+    for each in side.selections:
+        named = [result for result in each.results if result.name == headlines.get(each.task.name)]
+        selections.append(replace(each, results=named or each.results))
+    return replace(side, selections=selections)
 
 
 def _check(candidate: Contender, base: Contender, margin: float) -> None:

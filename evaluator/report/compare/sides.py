@@ -33,6 +33,7 @@ class Side:
     name: str  # as it was given
     run: OpenRun
     selections: list[Selection]
+    names_results: bool  # it was given with `scorer=`
 
 
 def open_sides(*given: SideLike) -> list[Side]:
@@ -50,7 +51,7 @@ def open_sides(*given: SideLike) -> list[Side]:
             raise InputError(f"{name}: {error}") from None
         if not selections:
             raise InputError(f"{name} has no cell with a scorer. Add one, or pick other cells.")
-        sides.append(Side(name, run, selections))
+        sides.append(Side(name, run, selections, "scorer" in chosen))
     return sides
 
 
@@ -128,7 +129,7 @@ def meetings(first: Sequence[Arm], second: Sequence[Arm]) -> list[tuple[Arm, Arm
 
 
 class Contender(NamedTuple):
-    """One side of one comparison: an arm of a run, under one scorer."""
+    """One side of one comparison: an arm of a run, under one result."""
 
     run: OpenRun
     measure: Measure

@@ -24,6 +24,7 @@ from evaluator.results.measure import Entry, Floats
 from evaluator.results.rows.reading import ResultRow, judgements, rows_at, working
 from evaluator.results.rows.selection import disagree, spelled
 from evaluator.runs.open_run import OpenRun
+from evaluator.runs.results import Result
 from evaluator.runs.task import TrialRef
 from evaluator.trial.score import Status
 
@@ -138,9 +139,10 @@ class _Excerpt:
         wanted = [task.cells[cell] for cell in self._cells if rank < self._part.wanted[cell]]
         trials = [TrialRef(task, cell, rank, repeat) for cell in wanted for repeat in repeats]
         rows = list(rows_at(self._run, trials, task.scorers))
+        results = [section.measure.result for section in self._part.sections]
         by_cell: dict[int, list[Entry]] = {cell: [] for cell in self._cells}
         for trial, row in zip(trials, rows, strict=True):
-            by_cell[trial.cell.number].append(_shown(row))
+            by_cell[trial.cell.number].append(_shown(row, results))
         item, replies = task.item(rank), {row["reply"] for row in rows}
         fields = [(name, spelled(value)) for name, value in item.row.items()]
         # A recorded reply is a column too, but a short column that equals one may be the target.
@@ -169,28 +171,35 @@ class _Excerpt:
         return self._texts[text]
 
 
-def _shown(row: ResultRow) -> Entry:
+def _shown(row: ResultRow, results: Sequence[Result]) -> Entry:
     """What the page shows of a row. Of a long conversation, it is the end."""
-    scores = [
-        {name: score[name] for name in ("value", "extracted", "target", "note")}
-        | {"status": None if score["status"] == "scored" else score["status"]}
-        | {"judges": judgements(score)[-_MAX_FIELDS:]}
-        for score in row["scores"].values()
-    ]
     return {
         "asked": [(each["role"], each["content"]) for each in row["messages"][-_MAX_FIELDS:]],
         "working": working(row)[-_MAX_FIELDS:],
         "reply": row["reply"],
         "error": row["error"],
         "capped": row["finish"] == "length" or None,
-        "scores": scores,
+        "scores": [_score(row["scores"][each.scorer.name], each.part) for each in results],
+    }
+
+
+def _score(score: Entry, part: str | None) -> Entry:
+    parts = score.get("parts") or {}
+    value, status = score["value"] if part is None else parts.get(part), score["status"]
+    if status == "scored":
+        status = None if value is not None else "unparsed" if part in parts else "not given"
+    return {
+        "value": value,
+        **{name: score[name] for name in ("extracted", "target", "note")},
+        "status": status,
+        "judges": judgements(score)[-_MAX_FIELDS:],
     }
 
 
 def _sides(part: TaskReport) -> Iterator[tuple[str, Arm]]:
     """What can be set side by side, best first: each arm by its number, and a family's wordings."""
     task, arms = part.task, arms_of(part.task.cells)
-    order = part.sections[0].order if part.sections else range(len(arms))
+    order = part.headline.order if part.headline else range(len(arms))
     for number in order:
         arm = arms[number]
         yield str(number), arm

@@ -46,6 +46,11 @@ class ScoredRows:
         [(selection, self.scorer)] = found
         self.run, self.task = run, selection.task
         scores = score_table(run, self.task).scores[self.scorer.name]
+        if scores.parts and np.isnan(scores.value).all():
+            raise InputError(
+                f'Labels check one score a row, and "{self.scorer.name}" returns a mapping. '
+                "Give the score that you want to check a scorer of its own."
+            )
         self.rubric = Rubric.of(self.scorer, scores)
         # A row without an answer has the lowest score.
         self.values = np.nan_to_num(scores.value, nan=self.rubric.low)

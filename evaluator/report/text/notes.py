@@ -4,12 +4,17 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
+
 from evaluator.core.errors import listing
 from evaluator.core.wording import counted, duration, money, shown
 from evaluator.report.text.phrases import interval_name, name_of, series, slice_name, varying_axes
 from evaluator.results.analysis.section import Section
 from evaluator.results.analysis.whole import Analysis
-from evaluator.results.measure import Entry
+from evaluator.results.measure import Entry, Measure
+from evaluator.runs.results import counter_of
+from evaluator.sweep.metric_settings import MACRO_F1, MAJORITY
+from evaluator.usercode.scores import MAX_PARTS
 
 _CORRECTIONS = {
     "holm": "corrected by Holm's method",
@@ -65,8 +70,9 @@ def stopping_note(facts: Entry) -> str:
     share = stop["calls_saved"] / max(stop["calls_planned"], 1)
     return (
         f"Early stopping saved {stop['calls_saved']:,} of {counted(stop['calls_planned'], 'call')} "
-        f"({share:.0%}). A confidence sequence's interval holds however often it was looked at; "
-        "the gap at which a comparison stops tends to overstate the true one."
+        f"({share:.0%}). Its comparisons are {stop['overall_level'] * 100:g}% confidence "
+        "sequences, which hold however often they were looked at; the gap at which a comparison "
+        "stops tends to overstate the true one."
     )
 
 
@@ -108,12 +114,27 @@ def _scoring(section: Section) -> Iterator[str]:
     measure = section.measure
     if measure.whole:
         yield "Each cluster is scored as one item, which is right only if all its rows are."
-    if measure.pass_at:
+    if measure.metric == MACRO_F1:
+        yield "Scores are macro-F1: the mean of the classes' F1. A missing answer lowers recall."
+    elif measure.result.is_of_set:
+        yield "Scores are of the whole set, with repeats pooled, and not means of the rows' scores."
+    elif measure.pass_at:
         yield f"Scores are pass@{measure.pass_at}: the chance of a right answer in that many tries."
+    elif measure.metric == MAJORITY:
+        yield "Each item is scored by the answer that most of its repeats give."
     elif measure.settings.pass_at:
         yield "Repeats are averaged: pass@k needs scores that are right or wrong."
-    elif measure.settings.majority:
-        yield "Each item is scored by the answer that most of its repeats give."
+
+
+def _parts(measure: Measure) -> Iterator[str]:
+    part, keys = measure.result.part, measure.scores.parts.keys()
+    if keys and part not in keys and np.isnan(measure.scores.value).all():
+        yield f'No row has the score "{measure.scorer}". Its scorer gave: {listing(keys)}.'
+    if measure.scores.parts.has_too_many and part == keys[0]:
+        yield (
+            f"The scorer gave over {MAX_PARTS} different keys, and only the first {MAX_PARTS} are "
+            "reported. Rows exported as JSON lines have all."
+        )
 
 
 def row_notes(section: Section) -> Iterator[str]:
@@ -121,6 +142,11 @@ def row_notes(section: Section) -> Iterator[str]:
     total: Counter[str] = sum((Counter(cell["counts"]) for cell in cells), Counter())
     scale = measure.scale
     wrong = "wrong" if scale.binary else f"the lowest score{'' if scale.range else ' seen'}"
+    if counter_of(measure.result.scorer):
+        wrong = "empty translations"
+    elif measure.metric == MACRO_F1:
+        wrong = "misses"
+    yield from _parts(measure)
     for kinds, rule, what in (
         (("unparsed", "truncated", "refused"), measure.settings.unanswered, "no readable answer"),
         (("failed", "pending"), measure.settings.failed, "no result"),
@@ -144,7 +170,7 @@ def methods(
         return ", ".join(sorted({entry[field] for entry in entries} - {"undefined", "sequence"}))
 
     text = ""
-    if intervals := named("method", [*estimates, *compared]):
+    if intervals := named("method", (e for e in [*estimates, *compared] if "level" not in e)):
         text = f"{interval_name(level)}s: {intervals}."
     if tests := named("test", compared):
         corrected = f", {_CORRECTIONS[correction]}" if len(compared) > 1 else ""

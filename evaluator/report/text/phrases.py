@@ -54,7 +54,9 @@ class Units:
         return f"{self.number(low)} to {self.number(high)}"
 
     def interval(self, entry: Entry) -> str:
-        return self.span(entry["low"], entry["high"])
+        """An entry has a `level` only where that is not the report's."""
+        own = f" at {entry['level'] * 100:g}%" if "level" in entry else ""
+        return self.span(entry["low"], entry["high"]) + own
 
     def columns(self, entry: Entry) -> list[str]:
         """A score and its interval, for a table."""

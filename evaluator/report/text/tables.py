@@ -139,13 +139,14 @@ class Tables:
         return _by_arm(judged, self.axes, header, rows, "The judge's own calls")
 
     def confusion(self, arm: Arm) -> Grid | None:
-        if not (entry := confusion(self.section.measure, arm)):
+        entry = confusion(self.section.measure, arm)
+        if not (entry and entry["table"]):
             return None
         lines = zip(entry["gold"], entry["table"], strict=True)
         rows = [[target, *map(str, counts)] for target, counts in lines if any(counts)]
         f1, kappa = (PLAIN.with_interval(entry[name]) for name in ("macro_f1", "kappa"))
-        caption = f"Answers of {name_of(entry, self.axes)}. Macro-F1 {f1}, kappa {kappa}"
-        caption += ", over the rows that gave an answer."
+        caption = f"Answers of {name_of(entry, self.axes)}. Macro-F1 {f1}; kappa {kappa}"
+        caption += " over the rows that gave an answer."
         return Grid(["Target", *entry["answers"]], rows, 1, caption, _MAX_SIDE_BY_SIDE)
 
     def _scores(self, caption: str, lines: Sequence[_Line]) -> Intervals:

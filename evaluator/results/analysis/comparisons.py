@@ -10,10 +10,18 @@ from numpy.typing import NDArray
 
 from evaluator import stats
 from evaluator.core.errors import InputError
-from evaluator.results.analysis.estimates import figure, interval_options, item_means, side_by_side
+from evaluator.results.analysis.estimates import (
+    as_counts,
+    figure,
+    interval_options,
+    item_means,
+    side_by_side,
+)
 from evaluator.results.contrasts import Arm, Contrast
 from evaluator.results.early_stopping import SequentialTest
-from evaluator.results.measure import Entry, Floats, Measure
+from evaluator.results.measure import Entry, Floats, Measure, Sample, has_score
+from evaluator.stats.set_counts import SetCounts
+from evaluator.stats.sets import set_difference
 from evaluator.sweep.settings import ReportSettings
 from evaluator.trial.score import Status
 
@@ -32,14 +40,17 @@ _NO_PAIRS: Entry = {
 }
 
 
-def difference(measure: Measure, a: Floats, b: Floats, clusters: NDArray[Any] | None) -> Entry:
+def difference(measure: Measure, a: Sample, b: Sample, clusters: NDArray[Any] | None) -> Entry:
     """Test A minus B. Both hold the wanted items in one order, with NaN for a missing score."""
-    kept = ~(np.isnan(a) | np.isnan(b))
+    kept = has_score(a) & has_score(b)
     lost = {"pairs_lost": len(kept) - int(np.count_nonzero(kept))}
     if not kept.any():
         return _NO_PAIRS | lost
     if not kept.all():
         a, b, clusters = a[kept], b[kept], None if clusters is None else clusters[kept]
+    if isinstance(a, SetCounts) or isinstance(b, SetCounts) or measure.result.is_of_set:
+        gap = set_difference(as_counts(a), as_counts(b), clusters, level=measure.settings.level)
+        return _NO_PAIRS | asdict(gap) | lost
     test, options = measure.settings.test, interval_options(measure)
     try:
         found = asdict(stats.paired(a, b, clusters, test=test, **options))
@@ -52,7 +63,7 @@ def difference(measure: Measure, a: Floats, b: Floats, clusters: NDArray[Any] | 
     return _NO_PAIRS | found | lost
 
 
-def comparison(measure: Measure, contrast: Contrast, a: Floats, b: Floats) -> Entry:
+def comparison(measure: Measure, contrast: Contrast, a: Sample, b: Sample) -> Entry:
     axis, first, second = contrast
     return {
         **measure.heading,
@@ -65,15 +76,22 @@ def comparison(measure: Measure, contrast: Contrast, a: Floats, b: Floats) -> En
     }
 
 
-def between(measure: Measure, first: Arm, second: Arm, a: Floats, b: Floats) -> Entry:
+def between(measure: Measure, first: Arm, second: Arm, a: Sample, b: Sample) -> Entry:
     """Compare two arms on the items before either one's early stop. The rest are not lost pairs."""
     end = min(measure.items_wanted(arm.cells[0]) for arm in (first, second))
     clusters = None if measure.clusters is None else measure.clusters[:end]
-    return difference(measure, a[:end], b[:end], clusters)
+    found = difference(measure, a[:end], b[:end], clusters)
+    if found["pairs_lost"]:
+        unasked = measure.not_given(first.cells + second.cells)[:end]
+        found["pairs_lost"] -= int(np.count_nonzero(unasked))
+    return found
 
 
-def from_sequence(test: SequentialTest, measure: Measure) -> Entry:
-    """The figures of an early stop's sequential test, which replace those of a fixed test."""
+def from_sequence(test: SequentialTest, measure: Measure, level: float) -> Entry:
+    """The figures of an early stop's sequential test, which replace those of a fixed test.
+
+    Its `level` decided which calls were made, so a report at another level cannot change it.
+    """
     sequence = test.sequence
     if not sequence.items:
         return dict(_NO_PAIRS)
@@ -90,6 +108,7 @@ def from_sequence(test: SequentialTest, measure: Measure) -> Entry:
         "method": "confidence-sequence",
         "clusters": sequence.clusters,
         "warning": None,
+        **({} if level == measure.settings.level else {"level": level}),
     }
 
 

@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 
 from evaluator import stats
 from evaluator.results.contrasts import Arm
-from evaluator.results.measure import Entry, Floats, Measure, Ranks, Scale
+from evaluator.results.measure import Entry, Floats, Measure, Ranks, Sample, Scale, has_score
 from evaluator.results.table import Spent, Table
+from evaluator.stats.set_counts import SetCounts, as_mean
+from evaluator.stats.sets import set_interval
 from evaluator.trial.score import Status
 
 Rows: TypeAlias = Callable[[NDArray[Any], int], NDArray[Any]]  # as `Measure.rows`
@@ -37,22 +39,29 @@ def interval_options(measure: Measure) -> dict[str, Any]:
     """The arguments that `stats.interval` and `stats.paired` share."""
     return {
         "level": measure.settings.level,
-        "range": measure.scale.range,
+        "range": None if measure.result.is_of_set else measure.scale.range,  # of pseudo-values
         "binary": measure.scale.binary,
         "method": measure.settings.interval,
         "seed": measure.seed,
     }
 
 
-def estimate(measure: Measure, values: Floats, clusters: Ranks | None) -> Entry:
-    kept = ~np.isnan(values)
+def estimate(measure: Measure, values: Sample, clusters: Ranks | None) -> Entry:
+    kept = has_score(values)
     if not kept.any():
         return dict(NO_ESTIMATE)
-    clusters = None if clusters is None else clusters[kept]
-    return figure(stats.interval(values[kept], clusters, **interval_options(measure)))
+    values, clusters = values[kept], None if clusters is None else clusters[kept]
+    if isinstance(values, SetCounts) or measure.result.is_of_set:
+        return figure(set_interval(as_counts(values), clusters, level=measure.settings.level))
+    return figure(stats.interval(values, clusters, **interval_options(measure)))
 
 
-def result(measure: Measure, arm: Arm, values: Floats) -> Entry:
+def as_counts(sample: Sample) -> SetCounts:
+    """A figure of the whole set can also be given by its pseudo-values."""
+    return sample if isinstance(sample, SetCounts) else as_mean(sample)
+
+
+def result(measure: Measure, arm: Arm, values: Sample) -> Entry:
     table, scores, cells = measure.table, measure.scores, arm.cells
     found = estimate(measure, values, measure.clusters)
     return {
@@ -110,7 +119,7 @@ def _bounds(measure: Measure, cells: Sequence[int], found: float | None) -> list
     status = measure.scores.status
     if not any(measure.left_out(measure.rows(status, cell)).any() for cell in cells):
         return None if found is None else [found, found]
-    if measure.scale.range is None:
+    if measure.scale.range is None or measure.result.is_of_set:
         return None
     return [float(np.nanmean(measure.values(cells, end))) for end in measure.scale.range]
 

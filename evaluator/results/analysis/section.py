@@ -1,4 +1,4 @@
-"""All that a report says about one scorer of one task.
+"""All that a report says about one result of one task.
 
 Slices are worked out when first asked for: 57 subjects have 57 times the comparisons, and the
 report that ends a run does not print them.
@@ -14,7 +14,7 @@ from evaluator.results.analysis.estimates import result
 from evaluator.results.analysis.ranking import groups
 from evaluator.results.contrasts import Arm, arms_of, contrasts_of
 from evaluator.results.early_stopping import EarlyStopping
-from evaluator.results.measure import Entry, Floats, Measure
+from evaluator.results.measure import Entry, Measure, Sample
 
 _AS_TESTED = ("wrong", "skip", "mean")  # the rules under which early stopping reads scores
 _STOPPED = (
@@ -38,6 +38,7 @@ class Section:
     """The estimates, comparisons and ranking of one measure."""
 
     def __init__(self, measure: Measure, stopping: EarlyStopping | None) -> None:
+        measure.check()
         self.measure = measure
         self.arms = arms_of(measure.task.cells)
         self.contrasts = contrasts_of(self.arms)
@@ -48,7 +49,7 @@ class Section:
         as_tested = (settings.unanswered, settings.failed, measure.metric) == _AS_TESTED
         if stopping and stopping.scorer.name == measure.scorer and as_tested:
             for entry, test in zip(self.overall.comparisons, stopping.tests, strict=True):
-                entry.update(from_sequence(test, measure))
+                entry.update(from_sequence(test, measure, stopping.overall_level))
         decide(self.overall.comparisons, settings)
         estimates = [entry["estimate"] for entry in self.overall.arms]
         self.order = sorted(
@@ -73,9 +74,9 @@ class Section:
     def slices(self) -> list[Findings]:
         return [part for column in self.measure.task.slices for part in self.sliced(column)]
 
-    def _findings(self, measure: Measure) -> tuple[Findings, dict[Arm, Floats]]:
+    def _findings(self, measure: Measure) -> tuple[Findings, dict[Arm, Sample]]:
         """Estimate and compare the arms. Each arm's item scores are returned too."""
-        values = {arm: measure.values(arm.cells) for arm in self.arms}
+        values = {arm: measure.sample(arm.cells) for arm in self.arms}
         cells: dict[int, Entry] = {}
         arms = []
         for arm in self.arms:
@@ -86,7 +87,7 @@ class Section:
             else:
                 for cell in own:
                     alone = Arm(cell.label, [cell.number], arm.is_free)
-                    cells[cell.number] = result(measure, alone, measure.values(alone.cells))
+                    cells[cell.number] = result(measure, alone, measure.sample(alone.cells))
                 entry |= _wordings([cells[number] for number in arm.cells])
             arms.append(entry)
         comparisons = [comparison(measure, c, values[c.a], values[c.b]) for c in self.contrasts]
@@ -94,7 +95,7 @@ class Section:
             entry["warning"] = entry["warning"] or _STOPPED
         return Findings([cells[number] for number in sorted(cells)], arms, comparisons), values
 
-    def _ranking(self, values: dict[Arm, Floats]) -> list[Entry]:
+    def _ranking(self, values: dict[Arm, Sample]) -> list[Entry]:
         entries = [self.overall.arms[number] for number in self.order]
         ranked = [self.arms[n] for n in self.order if self.overall.arms[n]["estimate"] is not None]
         size = len(ranked)

@@ -1,4 +1,4 @@
-"""A task as a report sees it: how much of it was wanted and done, and a section for each scorer."""
+"""A task as a report sees it: how much of it was wanted and done, and a section for each result."""
 
 from functools import reduce
 from typing import Any
@@ -11,6 +11,7 @@ from evaluator.results.analysis.section import Section
 from evaluator.results.contrasts import Arm, arms_of
 from evaluator.results.early_stopping import early_stopping, wanted_ranks
 from evaluator.results.measure import Entry, Measure
+from evaluator.results.named import results_of
 from evaluator.results.table import score_table
 from evaluator.runs.open_run import OpenRun
 from evaluator.runs.task import CompiledTask
@@ -27,11 +28,14 @@ class TaskReport:
         self.wanted = self._stopping.wanted if self._stopping else wanted_ranks(run, task)
         self.sections = [
             Section(
-                Measure.of(task, self.table, scorer, settings, run.sweep.seed, self.wanted),
+                Measure.of(task, self.table, result, settings, run.sweep.seed, self.wanted),
                 self._stopping,
             )
-            for scorer in task.scorers
+            for result in results_of(run, task, self.table)
         ]
+        named = [each for each in self.sections if each.measure.scorer == task.settings.headline]
+        self.headline = next(iter(named or self.sections), None)
+        """The section that stands for the task. None if it has no scorer."""
         cells = [Arm(cell.label, [cell.number], not cell.solver.calls) for cell in task.cells]
         families = [arm for arm in arms_of(task.cells) if arm.label != cells[arm.cells[0]].label]
         self.latency = [
@@ -54,7 +58,13 @@ class TaskReport:
             "repeats": task.repeats,
             "slices": list(task.slices),
             "scorers": [_scorer(section.measure) for section in self.sections],
-            "early_stop": self._stopping and {"level": self._stopping.level, **self._calls_saved()},
+            "headline": self.headline and self.headline.measure.scorer,
+            "early_stop": self._stopping
+            and {
+                "level": self._stopping.level,
+                "overall_level": self._stopping.overall_level,
+                **self._calls_saved(),
+            },
         }
 
     def lacking(self) -> dict[str | None, dict[str, int]]:

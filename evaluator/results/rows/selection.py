@@ -16,9 +16,11 @@ from evaluator.core.errors import InputError, listing, unknown
 from evaluator.results.contrasts import family
 from evaluator.results.early_stopping import wanted_ranks
 from evaluator.results.measure import Entry, Floats, Measure
+from evaluator.results.named import results_of
 from evaluator.results.table import Table, score_table
 from evaluator.runs.cells import Cell
 from evaluator.runs.open_run import OpenRun
+from evaluator.runs.results import Result
 from evaluator.runs.task import CompiledTask, TrialRef
 from evaluator.store.items import hash_label
 from evaluator.trial.protocols import Scorer
@@ -43,7 +45,7 @@ class RowFilter(TypedDict, total=False):
     vars: Mapping[str, Any] | None
     id: Names
     scorer: Names
-    """Only these scorers are shown, and only they count for `status`, `wrong` and `disagree`."""
+    """Results by name: only their scorers are shown, and only they count for the filters below."""
     status: Names
     wrong: bool
     """Rows that count in the estimate, with less than the highest score."""
@@ -56,12 +58,17 @@ class Selection:
     """The rows of one task that a filter picks."""
 
     task: CompiledTask
-    scorers: Sequence[Scorer]
+    results: Sequence[Result]
     mask: Mask  # by cell, rank and repeat
     wanted: Sequence[int]  # how many ranks each cell wants
 
     def __len__(self) -> int:
         return int(self.mask.sum())
+
+    @property
+    def scorers(self) -> list[Scorer]:
+        """Those behind the results."""
+        return list(dict.fromkeys(result.scorer for result in self.results))
 
     def trials(self) -> Iterator[TrialRef]:
         """In the order of the data, with all of an item's rows together."""
@@ -82,11 +89,9 @@ def select(run: OpenRun, chosen: RowFilter) -> list[Selection]:
         raise InputError(unknown("filter", strange[0], RowFilter.__annotations__))
     names = _known("task", chosen.get("task"), [task.name for task in run.tasks])
     tasks = [task for task in run.tasks if task.name in names]
-    scorer_names = _known(
-        "scorer", chosen.get("scorer"), (s.name for t in tasks for s in t.scorers)
-    )
+    results = _results(run, tasks, chosen.get("scorer"))
     if chosen.get("scorer"):
-        tasks = [task for task in tasks if any(each.name in scorer_names for each in task.scorers)]
+        tasks = [task for task in tasks if results[task]]
     statuses = [_STATUSES[name] for name in _known("status", chosen.get("status"), _STATUSES)]
     cells = _cells([cell for task in tasks for cell in task.cells], chosen)
     ranks = _ranks(tasks, _listed(chosen.get("id")))
@@ -98,10 +103,11 @@ def select(run: OpenRun, chosen: RowFilter) -> list[Selection]:
         for number in (cell.number for cell in task.cells if cell in cells):
             mask[number, identified] = True
             mask[number, ends[number] :] = False
-        own = [scorer for scorer in task.scorers if scorer.name in scorer_names]
+        own = results[task]
         if chosen.get("status") or chosen.get("wrong") or chosen.get("disagree"):
             table, settings = score_table(run, task), run.sweep.report
-            measures = [Measure.of(task, table, each, settings, 0, ends) for each in own]
+            counting = [each for each in own if chosen.get("scorer") or not each.metric]
+            measures = [Measure.of(task, table, each, settings, 0, ends) for each in counting]
             mask &= _by_scores(table, measures, mask, statuses, chosen)
         selections.append(Selection(task, own, mask, ends))
     return selections
@@ -148,6 +154,19 @@ def _known(kind: str, given: Names, known: Iterable[str]) -> list[str]:
     return _listed(given) or names
 
 
+def _results(
+    run: OpenRun, tasks: list[CompiledTask], given: Names
+) -> dict[CompiledTask, list[Result]]:
+    """The results with these names. A scorer that has only parts stands for all of them."""
+    found = {task: results_of(run, task) for task in tasks}
+    known = (name for own in found.values() for r in own for name in (r.scorer.name, r.name))
+    names = set(_known("scorer", given, known))
+    for task, own in found.items():
+        without_own = names - {each.name for each in own}
+        found[task] = [r for r in own if r.name in names or r.scorer.name in without_own]
+    return found
+
+
 def _cells(cells: list[Cell], chosen: RowFilter) -> set[Cell]:
     named = {cell: [family(cell.variant.prompt), cell.variant.prompt] for cell in cells}
     models = _known("model", chosen.get("model"), (cell.model for cell in cells))
@@ -190,7 +209,7 @@ def _ranks(tasks: list[CompiledTask], ids: list[str]) -> list[list[int] | slice]
 def _by_scores(
     table: Table, measures: list[Measure], among: Mask, statuses: list[Status], chosen: RowFilter
 ) -> Mask:
-    """The rows that pass under at least one scorer."""
+    """The rows that pass under at least one result."""
     if not measures and not (chosen.get("wrong") or chosen.get("disagree")):
         return np.isin(table.answered, statuses)
     passing, cells = np.zeros_like(among), np.flatnonzero(among.any(axis=(1, 2))).tolist()
@@ -199,7 +218,12 @@ def _by_scores(
         own = np.isin(scores.status, statuses)
         if chosen.get("wrong"):
             high = scale.range[1] if scale.range else np.nanmax(scores.value, initial=1)
-            own &= ~measure.left_out(scores.status) & ~(scores.value >= high - _ROUNDING)
+            value = scores.value
+            if measure.result.metric and not measure.result.is_of_set:  # it scores whole items
+                value = np.zeros(among.shape)
+                value[cells] = np.array([measure.item_values([cell]) for cell in cells])[..., None]
+                own &= ~np.isnan(value)
+            own &= ~measure.left_out(scores.status) & ~(value >= high - _ROUNDING)
         if chosen.get("disagree"):
             values = np.array([measure.item_values([cell]) for cell in cells])
             own &= disagree(values)[None, :, None]

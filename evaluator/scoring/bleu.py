@@ -1,0 +1,45 @@
+"""BLEU of the whole set, as sacrebleu gives it, divided by 100."""
+
+import re
+
+from sacrebleu import BLEU
+
+from evaluator.core.errors import InputError, one_line, unknown
+from evaluator.core.rows import Row
+from evaluator.scoring.translation import TranslationScorer
+from evaluator.stats import set_counts
+from evaluator.sweep.scorers import Bleu
+from evaluator.trial.protocols import Names, Pins
+
+# Thai, Lao, Burmese, Khmer, kana and Chinese characters.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+
+
+class BleuScorer(TranslationScorer):
+    settings: Bleu
+    formula = staticmethod(set_counts.bleu)
+    width = 10
+
+    def __init__(self, name: str, settings: Bleu, pins: Pins) -> None:
+        super().__init__(name, settings, pins)
+        if settings.tokenize not in (None, *BLEU.TOKENIZERS):
+            problem = unknown("tokenizer", str(settings.tokenize), BLEU.TOKENIZERS)
+            raise InputError(f"has an {problem}")
+        try:
+            # The effective order applies only to a sentence's score, which may have under 4 words.
+            self._metric = BLEU(tokenize=settings.tokenize, effective_order=True)
+        except (ImportError, RuntimeError, OSError) as error:
+            raise InputError(
+                f'cannot load the tokenizer "{settings.tokenize}": {one_line(error)}.'
+            ) from None
+
+    def expect(self, row: Row, names: Names) -> tuple[str, ...]:
+        references: tuple[str, ...] = super().expect(row, names)
+        first = references[0]
+        if self.settings.tokenize is None and 2 * len(_UNSPACED.findall(first)) > len(first):
+            raise InputError(
+                "has a reference in a script without spaces, whose words the default tokenizer "
+                "cannot find. Set `tokenize` to zh for Chinese, ja-mecab for Japanese, char for "
+                "others, or 13a to keep the default."
+            )
+        return references
