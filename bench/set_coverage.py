@@ -54,9 +54,10 @@ def labels(random: Generator, classes: int, accuracy: float, skew: float) -> Set
     is_right = random.random(POPULATION) >= (1 - accuracy) * np.linspace(1.8, 0.2, POPULATION)
     others = (targets + random.integers(1, classes, POPULATION)) % classes + 1
     others[random.random(POPULATION) < 1 / 3] = NO_CLASS
-    columns = np.stack([targets + 1, np.where(is_right, targets + 1, others)]).astype(np.uint32)
+    answers = np.where(is_right, targets + 1, others)
+    columns = np.column_stack([targets + 1, answers]).astype(np.uint32)
     weights = np.ones((POPULATION, 1))
-    return ClassCounts(1.0 * is_right, columns[0, :, None], columns[1, :, None], weights)
+    return ClassCounts(is_right.astype(np.float64), columns[:, :1], columns[:, 1:], weights)
 
 
 def _systems(random: Generator) -> Iterator[tuple[str, SetCounts, SetCounts, int]]:

@@ -186,16 +186,15 @@ class Measure:
         """Say which rows the settings leave out, given their statuses."""
         is_lacking = (status == Status.FAILED.value) | (status == Status.PENDING.value)
         is_unanswered = (status > Status.SCORED.value) & (status < Status.FAILED.value)
-        return (is_lacking & (self.settings.failed == "skip")) | (
-            is_unanswered & (self.settings.unanswered == "skip")
-        )
+        skipped: NDArray[np.bool_] = is_lacking & (self.settings.failed == "skip")
+        return skipped | (is_unanswered & (self.settings.unanswered == "skip"))
 
     def not_given(self, cells: Sequence[int]) -> NDArray[np.bool_]:
         """Say which of `values` are of items that have no such part in any of these cells."""
         status = self.scores.status[list(cells)]
         status = status if self.ranks is None else status[:, self.ranks]
-        lacking: NDArray[np.bool_] = np.asarray((status == NOT_GIVEN).all(axis=(0, 2)))
-        return np.logical_and.reduceat(lacking, self.starts) if self.whole else lacking
+        lacking = (status == NOT_GIVEN).all(axis=(0, 2))
+        return np.asarray(np.logical_and.reduceat(lacking, self.starts) if self.whole else lacking)
 
     def sample(self, cells: Sequence[int]) -> Sample:
         """What intervals and tests are made from, for these cells pooled."""

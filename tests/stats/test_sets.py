@@ -37,13 +37,15 @@ def test_leaving_out_a_cluster_equals_starting_without_it():
     assert pseudo_values(counts).mean() == pytest.approx(counts.figure())
 
 
-def test_an_interval_reaches_zero_at_the_level_of_its_test():
-    random = np.random.default_rng(0)
-    for items in (30, 60, 200):
-        targets, clusters = random.integers(1, 4, items), np.arange(items) // 2
-        a, b = answers(random, targets, 0.95), answers(random, targets, 0.8)
-        p = set_difference(a, b, clusters).p
-        assert set_difference(a, b, clusters, level=1 - p).low == pytest.approx(0, abs=1e-6)
+def test_an_interval_excludes_zero_exactly_when_its_test_finds_a_difference():
+    random, verdicts = np.random.default_rng(0), set()
+    for items in range(20, 400, 10):
+        targets, clusters = random.integers(1, 9, items), np.arange(items) // 2
+        a, b = answers(random, targets, 0.85), answers(random, targets, 0.77)
+        for level in (0.8, 0.95, 0.99):
+            found = set_difference(a, b, clusters, level=level)
+            verdicts.add((found.p <= 1 - level, not found.low <= 0 <= found.high))
+    assert verdicts == {(True, True), (False, False)}
 
 
 def test_a_perfect_score_has_a_width_and_one_cluster_has_no_interval():

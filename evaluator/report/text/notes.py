@@ -117,7 +117,7 @@ def _scoring(section: Section) -> Iterator[str]:
     if measure.metric == MACRO_F1:
         yield "Scores are macro-F1: the mean of the classes' F1. A missing answer lowers recall."
     elif measure.result.is_of_set:
-        yield "Scores are of the whole set, with repeats pooled, and not means of the rows' scores."
+        yield "Scores are of the whole set, and not means of the rows' scores."
     elif measure.pass_at:
         yield f"Scores are pass@{measure.pass_at}: the chance of a right answer in that many tries."
     elif measure.metric == MAJORITY:
