@@ -53,7 +53,7 @@ class EarlyStopping:
         # By arm: the score of each item, or of each cluster that is scored as a whole.
         units = len(self._starts) - 1 if self._measure.whole else len(task)
         self._values = {arm: np.full(units, np.nan) for _, *arms in contrasts for arm in arms}
-        self.overall_level = sweep.report.level
+        self.overall_level = sweep.stopping_level
         """The chance that all of the task's sequences hold. Each has the higher `level`."""
         self.level = 1 - (1 - self.overall_level) / len(contrasts)
         share = sweep.early_stop.margin if sweep.early_stop else None

@@ -13,6 +13,7 @@ from evaluator.core.request import LOCAL
 from evaluator.runs.functions import SweepFunctions
 from evaluator.runs.manifest import Manifest, TaskRecord, read_manifest
 from evaluator.runs.open_run import OpenRun
+from evaluator.runs.results import check_results
 from evaluator.runs.snapshot import draw_examples, source_fingerprint, take_snapshot
 from evaluator.store.array_cache import ArrayCache
 from evaluator.store.folder import RunFolder
@@ -20,7 +21,7 @@ from evaluator.store.items import Items, ItemStore
 from evaluator.sweep.load import ResolvedSweep, SweepLike, load_sweep
 from evaluator.sweep.options import RunOptions
 from evaluator.sweep.origin import SourceLocation
-from evaluator.sweep.settings import Task
+from evaluator.sweep.settings import Sweep, Task
 from evaluator.usercode.functions import function_fingerprint
 
 _log = logging.getLogger("evaluator")
@@ -50,14 +51,17 @@ def draft_run(
     models = functions.pinned(loaded.sweep.models, loaded.origin.at("models"))
     called = loaded.sweep.called_models()
     kept = {model: own for model, own in before.weights.items() if model not in called}
+    sweep = loaded.sweep.model_copy(update={"models": models})
     manifest = Manifest(
-        sweep=loaded.sweep.model_copy(update={"models": models}),
+        sweep=_with_stopping_level(sweep, before.sweep),
         tasks=tasks,
         builtins=before.builtins | loaded.builtins,
         endpoints=before.endpoints,
         weights=kept | _weights(loaded, pinned.weights),
     )
     run = OpenRun(folder, manifest, items, cache, loaded.origin, warn=True)
+    for compiled in run.tasks:
+        check_results(compiled, loaded.origin.at("tasks", compiled.number))
     return run, functions.to_run(callee for task in run.tasks for callee in task.callees())
 
 
@@ -74,6 +78,17 @@ def save_run(run: OpenRun) -> None:
         if path.name not in kept:
             path.unlink()
     run.cache.save()
+
+
+def _with_stopping_level(sweep: Sweep, earlier: Sweep | None) -> Sweep:
+    """Keep the level at which the folder has stopped, so that a report's level changes no call."""
+    stop = sweep.early_stop
+    if not (stop and earlier and earlier.early_stop) or stop.level:
+        return sweep
+    if earlier.stopping_level == sweep.stopping_level:
+        return sweep
+    kept = stop.model_copy(update={"level": earlier.stopping_level})
+    return sweep.model_copy(update={"early_stop": kept})
 
 
 def weights_name(model: str, origin: SourceLocation) -> str:

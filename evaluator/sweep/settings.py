@@ -128,6 +128,8 @@ class EarlyStop(Section):
 
     margin: float | None = Field(None, gt=0, lt=1)
     """Also stop when a difference is shown to lie within this share of the score's range."""
+    level: float | None = Field(None, gt=0, lt=1)
+    """Of its tests. By default the report's `level` when the folder first ran with them."""
 
 
 class Sweep(Section):
@@ -150,6 +152,10 @@ class Sweep(Section):
     notify: str | None = Field(None, repr=False)
     """A webhook's URL, told when the run ends or is held up. `${NAME}` stands for a variable."""
     report: ReportSettings = Field(default_factory=lambda: ReportSettings.model_validate({}))
+
+    @property
+    def stopping_level(self) -> float:
+        return (self.early_stop and self.early_stop.level) or self.report.level
 
     def models_of(self, task: Task) -> list[Model]:
         return [model for model in self.models if not task.models or model.label in task.models]

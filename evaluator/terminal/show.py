@@ -136,6 +136,8 @@ def _verdict(score: dict[str, Any]) -> str:
     parts = [score["status"] if score["value"] is None else f"{score['value']:.4g}"]
     if score["note"]:
         parts[0] += f": {score['note']}"
+    for key, value in score.get("parts", {}).items():
+        parts.append(f"{key} {'none' if value is None else format(value, '.4g')}")
     parts += [f'{part} "{score[part]}"' for part in ("extracted", "target") if score[part]]
     if score.get("flipped"):
         parts.append("changed with the order")

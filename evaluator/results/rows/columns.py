@@ -32,6 +32,8 @@ def columns_of(selections: Sequence[Selection]) -> Columns:
     columns |= _fixed({"repeat": int, "reply": str})
     for scorer in (scorer for each in selections for scorer in each.scorers):
         columns |= _fixed(_SCORE | _JUDGED if scorer.asks_models else _SCORE, "scores", scorer.name)
+    for result in (r for each in selections for r in each.results if r.part is not None):
+        columns["scores", result.scorer.name, "parts", str(result.part)] = float
     columns |= _fixed({"finish": str, "error": str, **_SPENDING, **_TEXTS})
     columns |= {(name,): str for cell in cells for name in further_fields(cell)}
     return columns | _found("data", _data(selections))

@@ -144,6 +144,8 @@ def _score(
         "target": score.target,
         "note": score.note,
     }
+    if score.parts is not None:
+        fields["parts"] = dict(score.parts)
     if scorer.asks_models:
         lines = [each.line for _, each in replay.responses] if replay else []
         fields |= {"flipped": score.flipped, **_unknown_spending()}

@@ -121,7 +121,7 @@ def test_detail_adds_token_ratios_and_confusion_tables(lab):
     assert 2.7 < ratio["low"] < ratio["estimate"] == 3 < ratio["high"] < 3.3
     table = report.confusions[0]
     assert (table["gold"], table["table"]) == (["no", "yes"], [[11, 10, 0], [0, 19, 1]])
-    assert table["macro_f1"]["estimate"] == pytest.approx((22 / 32 + 38 / 48) / 2)
+    assert table["macro_f1"]["estimate"] == pytest.approx((22 / 32 + 38 / 49) / 2)
     assert table["kappa"]["estimate"] == pytest.approx((0.75 - 0.48875) / (1 - 0.48875))
 
 
