@@ -81,6 +81,9 @@ class Table:
         self.capped = self._column("capped", np.bool_)  # the reply hit its token cap
         self.retriable = self._column("retriable", np.bool_)  # running again would ask again
         self.spent = self._spent("")
+        names = dict.fromkeys(name for cell in task.cells for name in cell.solver.counts)
+        self.counts = {name: self._column(name, np.float32, nan) for name in names}
+        """What solvers count in a row, such as an agent's turns. NaN without a reply."""
         self.scores = {each.name: self._scores(f"{n}.", each) for n, each in enumerate(scorers)}
 
     @property
@@ -116,6 +119,9 @@ class Table:
             answered.append(_ANSWERED[type(outcome)])
             capped.append(type(outcome) is Reply and outcome.finish == "length")
             calls.append(replay.solving.line_ids())
+            if self.counts and type(outcome) is Reply and (made := replay.solving.result):
+                for name, count in zip(trial.cell.solver.counts, made.counts, strict=True):
+                    self.counts[name][trial.cell.number, trial.rank, trial.repeat] = count
             for number, score in enumerate(found):
                 rows = own[number]
                 rows.add(score, replay.trial)

@@ -41,7 +41,11 @@ def _figures(report: Analysis) -> Iterator[tuple[list[str], Plot, str]]:
     if models := report.models:
         means = model_means(models, report.settings.level)
         caption = f"With {means.header[-1]}. {notes.means_note(models)}"
-        yield ["means"], replace(means, caption=caption), f"Mean of {len(models[0]['tasks'])} tasks"
+        yield (
+            ["means"],
+            replace(means, caption=caption),
+            f"Mean of {len(notes.averaged(models))} tasks",
+        )
     for part in report.parts:
         for section in filter(plots.scored, part.sections):
             names, count = [part.task.name, section.measure.scorer], len(plots.scored(section))

@@ -78,9 +78,22 @@ def stopping_note(facts: Entry) -> str:
 
 def means_note(models: Sequence[Entry]) -> str:
     text = f"{models[0]['averaging']} The interval (MOVER) is about these tasks, not others."
-    if any(model["estimate"] is None for model in models):
-        text += " A model that has no score on one of them has no mean."
-    return text
+    return " ".join([text, *absent_means(models)])
+
+
+def averaged(models: Sequence[Entry]) -> list[str]:
+    """The names of the tasks that count in the models' means."""
+    return [task["task"] for task in models[0]["tasks"] if not task["left_out"]]
+
+
+def absent_means(models: Sequence[Entry]) -> list[str]:
+    """One sentence for each reason why models have no mean."""
+    said = []
+    for reason in dict.fromkeys(model["absent"] for model in models if model["absent"]):
+        names = [model["model"] for model in models if model["absent"] == reason]
+        who = "any model" if len(names) == len(models) > 1 else series(names)
+        said.append(f"There is no mean over the tasks for {who}. {reason}")
+    return said
 
 
 def section_notes(section: Section) -> list[str]:

@@ -49,10 +49,12 @@ def outline(report: Analysis) -> list[Block]:
         blocks += _task(part)
     if any(model["estimate"] is not None for model in report.models):
         blocks += [
-            Heading(f"Mean of {series([task['task'] for task in report.models[0]['tasks']])}"),
+            Heading(f"Mean of {series(notes.averaged(report.models))}"),
             model_means(report.models, report.settings.level),
             notes.means_note(report.models),
         ]
+    else:
+        blocks += notes.absent_means(report.models)
     closing = f"{notes.method_note(report)} {notes.totals_note(report)}".strip()
     return [*blocks, legend(blocks), closing]
 

@@ -72,6 +72,7 @@ def result(measure: Measure, arm: Arm, values: Sample) -> Entry:
         "bounds": _bounds(measure, cells, found["estimate"]),
         **usage(table, scores.status, measure.rows, arm),
         "judge": scores.judging and _judge(measure, scores.judging, cells),
+        **({"per_row": _per_row(measure, cells)} if table.counts else {}),
     }
 
 
@@ -122,6 +123,19 @@ def _bounds(measure: Measure, cells: Sequence[int], found: float | None) -> list
     if measure.scale.range is None or measure.result.is_of_set:
         return None
     return [float(np.nanmean(measure.values(cells, end))) for end in measure.scale.range]
+
+
+def _per_row(measure: Measure, cells: Sequence[int]) -> Entry:
+    """The mean of each thing that the solver counts, such as an agent's turns."""
+    found, options = {}, {"level": measure.settings.level, "seed": measure.seed, "binary": False}
+    for name, column in measure.table.counts.items():
+        counted = side_by_side(measure, column, cells)
+        means = item_means(counted, ~np.isnan(counted))
+        kept = np.flatnonzero(~np.isnan(means))
+        found[name] = dict(NO_ESTIMATE)
+        if len(kept):
+            found[name] = figure(stats.interval(means[kept], measure.row_clusters[kept], **options))
+    return found
 
 
 def _judge(measure: Measure, judging: Spent, cells: Sequence[int]) -> Entry:

@@ -41,13 +41,13 @@ class _Column:
         self.cells: dict[str, list[int]] = defaultdict(list)
         for cell in self.task.cells:
             self.cells[cell.model].append(cell.number)
-        self.values = {model: self.measure.values(cells) for model, cells in self.cells.items()}
+        self.samples = {model: self.measure.sample(cells) for model, cells in self.cells.items()}
         arms = zip(section.arms, section.overall.arms, strict=True)
         known = {tuple(arm.cells): entry for arm, entry in arms}
         self.scores = {
             model: {name: known[tuple(cells)][name] for name in NO_ESTIMATE}
             if tuple(cells) in known
-            else estimate(self.measure, self.values[model], self.measure.clusters)
+            else estimate(self.measure, self.samples[model], self.measure.clusters)
             for model, cells in self.cells.items()
         }
 
@@ -118,7 +118,7 @@ class _Column:
         return set(scores) - {loser for winner, loser in _findings(compared) if winner == best}
 
     def _compared(self, a: str, b: str) -> Entry:
-        found = difference(self.measure, self.values[a], self.values[b], self.measure.clusters)
+        found = difference(self.measure, self.samples[a], self.samples[b], self.measure.clusters)
         return found | {"a": {"model": a}, "b": {"model": b}}
 
 
@@ -167,7 +167,8 @@ class Summary:
         found, joint = [], joint_clusters([column.measure for column in group])
         for column, clusters in zip(group, joint, strict=True):
             low, high = column.range or (0, 1)
-            shares = (np.array([column.values[name] for name in self._ranked]) - low) / (high - low)
+            values = [column.measure.values(column.cells[name]) for name in self._ranked]
+            shares = (np.array(values) - low) / (high - low)
             end = max(column.measure.items_wanted(cell.number) for cell in column.task.cells)
             found.append(stats.TaskScores(shares[:, :end], clusters[:end], column.weight))
         return found

@@ -107,7 +107,7 @@ class Analysis:
 
     @property
     def _headlines(self) -> list[Section]:
-        return [part.sections[0] for part in self.parts if part.sections]
+        return [part.headline for part in self.parts if part.headline]
 
     @property
     def models(self) -> list[Entry]:
