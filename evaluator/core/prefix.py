@@ -24,7 +24,21 @@ class Prefix:
             and messages[at]["role"] == last["role"]
             and messages[at]["content"].startswith(last["content"])
             and messages[:at] == self.whole
+            and (
+                len(messages[at]) == len(last) == 2
+                or beginning(messages[at], len(last["content"])) == last
+            )
         )
+
+
+def beginning(message: Message, end: int) -> Message:
+    """Return what a message holds before a position in its text. The call's tools come first."""
+    start: Message = {"role": message["role"], "content": message["content"][:end]}
+    if media := [each for each in message.get("media", ()) if each["at"] < end]:
+        start["media"] = media
+    if "tools" in message:
+        start["tools"] = message["tools"]
+    return start
 
 
 def prefix_of(messages: list[Message], prefixes: Iterable[Prefix]) -> Prefix | None:

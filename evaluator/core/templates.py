@@ -21,6 +21,7 @@ RENDERER_VERSION = f"2 jinja {jinja2.__version__}"
 
 _MAX_STEPS, _CHARACTERS_A_STEP = 1_000_000, 32  # a step is a call, or one turn of a loop
 _STEPS = "steps taken"  # no template can name it
+MEDIA = "media of the task"  # the name under which prompts get what finds their media
 _NUMERAL = re.compile(r"\s*[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)\s*")
 _CELLS_ARE_TEXT = (
     "A table's cells are text: to calculate, write `| int` or `| float` after the column, as in "
@@ -259,7 +260,7 @@ def _lacking(complaint: str, row: Row, names: Mapping[str, Any]) -> TemplateErro
     if found is None:
         return TemplateError(f"fails: {complaint}.")
     name = found[1] or found[2]
-    known = [*row, *names]
+    known = [*row, *(each for each in names if each != MEDIA)]
     spaced = [column for column in row if column.casefold().replace(" ", "_") == name.casefold()]
     hint = f' Write row["{spaced[0]}"].' if spaced else did_you_mean(name, known)
     return MissingName(f'needs "{name}", which the row lacks.{hint} Columns: {listing(known)}.')

@@ -8,6 +8,8 @@ from evaluator.core.errors import InputError, listing, one_line, unknown
 from evaluator.data.files import relative
 from evaluator.data.settings import FileData, HubData
 
+_MAX_ROWS_AT_ONCE, _BYTES_AT_ONCE = 256, 2_000_000
+
 
 def hub_records(source: HubData) -> Iterator[object]:
     import datasets
@@ -44,8 +46,14 @@ def folder_records(source: FileData) -> Iterator[object]:
 
 def dataset_records(dataset: Any) -> Iterator[object]:
     """Read through Arrow, so that an image arrives as bytes and needs no library to decode it."""
-    for table in dataset.with_format("arrow").iter(batch_size=256):
+    size = rows_at_once(len(dataset.data), dataset.data.nbytes)
+    for table in dataset.with_format("arrow").iter(batch_size=size):
         yield from table.to_pylist()
+
+
+def rows_at_once(rows: int, size: int) -> int:
+    """How many rows of a table of this size to convert together: few, if they hold media."""
+    return max(1, min(_MAX_ROWS_AT_ONCE, _BYTES_AT_ONCE * rows // max(size, 1)))
 
 
 def _one_split(loaded: Any, split: str | None, name: str) -> Any:

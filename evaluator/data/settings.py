@@ -14,7 +14,7 @@ class FileData(Section):
     """A file of rows. All but `file` is found from the file, unless it is ambiguous."""
 
     file: str
-    """A data file, or a folder that `datasets` saved."""
+    """A data file, a folder that `datasets` saved, or a folder of images, sounds or PDFs."""
     format: Format | None = None
     """For a file whose name does not say."""
     encoding: str | None = None

@@ -10,9 +10,10 @@ from evaluator.data import hub
 from evaluator.data.delimited import delimited_rows
 from evaluator.data.files import opened, relative
 from evaluator.data.json_rows import json_records, jsonl_rows
+from evaluator.data.media_folder import is_media_folder, media_records
 from evaluator.data.settings import FileData, Format, HubData
 from evaluator.data.text import lines, take
-from evaluator.data.values import BadRow, plain_row
+from evaluator.data.values import BadRow, KeepBytes, plain_row
 
 _OTHER_SUFFIXES = {"ndjson": "jsonl", "jsonlines": "jsonl", "tab": "tsv", "txt": "csv"}
 _SIGNATURES = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx", b"\xd0\xcf\x11\xe0": "xlsx"}
@@ -29,15 +30,18 @@ _SETTINGS = {
 }
 
 
-def read_rows(source: FileData | HubData | object) -> Iterator[tuple[int, Row]]:
+def read_rows(
+    source: FileData | HubData | object, keep: KeepBytes | None = None
+) -> Iterator[tuple[int, Row]]:
     """Yield each row with its line, its row in the sheet, or its position from 1.
 
     Besides the settings, `source` can be an iterable of dicts, a DataFrame or a Dataset.
+    Without `keep`, a cell of bytes is an error.
     """
     if isinstance(source, FileData):
-        return _file_rows(source)
+        return _file_rows(source, keep)
     records = hub.hub_records(source) if isinstance(source, HubData) else _object_records(source)
-    return _numbered(records, source)
+    return _numbered(records, source, keep)
 
 
 def place(source: FileData | HubData | object, number: int) -> str:
@@ -48,7 +52,7 @@ def place(source: FileData | HubData | object, number: int) -> str:
     return f"{relative(source.file)}{':' if has_lines else ', row '}{number}"
 
 
-def _file_rows(source: FileData) -> Iterator[tuple[int, Row]]:
+def _file_rows(source: FileData, keep: KeepBytes | None) -> Iterator[tuple[int, Row]]:
     kind = _format(source)
     stated = source.model_dump(exclude_none=True, exclude={"file", "format"})
     if idle := sorted(stated.keys() - _SETTINGS[kind]):
@@ -57,7 +61,7 @@ def _file_rows(source: FileData) -> Iterator[tuple[int, Row]]:
         case "jsonl":
             return jsonl_rows(source)
         case "json":
-            return _numbered(json_records(source), source)
+            return _numbered(json_records(source), source, keep)
         case "csv" | "tsv":
             return delimited_rows(source, "," if kind == "csv" else "\t")
         case "xlsx":
@@ -65,9 +69,11 @@ def _file_rows(source: FileData) -> Iterator[tuple[int, Row]]:
 
             return workbook_rows(source)
         case "parquet":
-            return _numbered(_parquet_records(source), source)
+            return _numbered(_parquet_records(source), source, keep)
+        case "folder" if is_media_folder(Path(source.file)):
+            return _numbered(media_records(source, read_rows), source, keep)
         case _:
-            return _numbered(hub.folder_records(source), source)
+            return _numbered(hub.folder_records(source), source, keep)
 
 
 def _format(source: FileData) -> str:
@@ -101,7 +107,11 @@ def _parquet_records(source: FileData) -> Iterator[object]:
 
     with opened(source.file) as file:
         try:
-            for batch in parquet.ParquetFile(file, buffer_size=1 << 20).iter_batches(256):
+            table = parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+            groups = map(table.metadata.row_group, range(table.num_row_groups))
+            size = sum(group.total_byte_size for group in groups)
+            rows = hub.rows_at_once(table.metadata.num_rows, size)
+            for batch in table.iter_batches(rows, use_threads=False):
                 yield from batch.to_pylist()
         except (pyarrow.ArrowException, OSError, ValueError, OverflowError):
             raise InputError(
@@ -130,9 +140,11 @@ def _object_records(data: Any) -> Iterable[object]:
     return data
 
 
-def _numbered(records: Iterable[object], source: object) -> Iterator[tuple[int, Row]]:
+def _numbered(
+    records: Iterable[object], source: object, keep: KeepBytes | None
+) -> Iterator[tuple[int, Row]]:
     for number, record in enumerate(records, 1):
         try:
-            yield number, plain_row(record)
+            yield number, plain_row(record, keep)
         except BadRow as error:
             raise InputError(f"{place(source, number)}: {error}") from None

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from evaluator.core import jsonio
 from evaluator.core.messages import Message, request_bytes
 from evaluator.core.prefix import Prefix
 from evaluator.core.request import ModelConfig
@@ -53,15 +54,13 @@ def plan_caching(run: OpenRun, pending: PendingWork, models: Mapping[str, Resolv
             if own is None or need.calls < 2:
                 continue
             min_bytes = round(own.min_tokens / need.tokens_per_byte)
-            calls: defaultdict[tuple[tuple[str, str], ...], float] = defaultdict(float)
+            calls: defaultdict[bytes, float] = defaultdict(float)
             for source, trials in weights.items():
                 # OpenAI takes no mark in a message of the assistant.
                 for messages, share in shares_of(source, min_bytes, own.mark != BREAKPOINT):
-                    texts = tuple((each["role"], each["content"]) for each in messages)
-                    calls[texts] += need.calls * share * trials / weights.total()
-            for texts, count in calls.items():
-                messages = [{"role": role, "content": text} for role, text in texts]
-                if prefix := _decide(messages, round(count), need, model, own, run):
+                    calls[jsonio.dumps(messages)] += need.calls * share * trials / weights.total()
+            for shared, count in calls.items():
+                if prefix := _decide(jsonio.loads(shared), round(count), need, model, own, run):
                     need.prefixes.append(prefix)
             need.prefixes.sort(key=lambda prefix: -prefix.tokens)
     for config, need in pending.need_of.items():

@@ -1,9 +1,12 @@
 """Finds the long beginnings that the messages of sampled calls share."""
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 
-from evaluator.core.messages import Message, request_bytes
+from evaluator.core import jsonio
+from evaluator.core.messages import BYTES_PER_TOKEN, Message, request_bytes
+from evaluator.core.prefix import beginning
 from evaluator.trial.chat import STAND_IN
 
 # The last characters of a common text may agree by chance, or be too few to split a message for.
@@ -37,23 +40,42 @@ def _before_reply(messages: list[Message]) -> list[Message]:
 
 
 def _head(messages: list[Message], size: int) -> int:
-    texts = []
-    for message in messages:
-        size -= request_bytes([_shortened(message, 0)])
+    seen = []
+    for data, weight in _pieces(messages):
+        seen.append(data[:size] if weight == len(data) else data)
+        size -= weight
         if size <= 0:
             break
-        text = message["content"][:size].encode(errors="replace")[:size]
-        texts.append((message["role"], text))
-        size -= len(text)
-    return hash(tuple(texts))
+    return hash(tuple(seen))
+
+
+def _pieces(messages: list[Message]) -> Iterator[tuple[bytes, int]]:
+    """Yield all that the messages hold, in order, each piece with its share of their size."""
+    for message in messages:
+        frame = beginning(message, 0)
+        yield jsonio.dumps(frame), request_bytes([frame])
+        start = 0
+        for medium in [*message.get("media", ()), None]:
+            end = medium["at"] if medium else len(message["content"])
+            text = message["content"][start:end].encode(errors="replace")
+            yield text, len(text)
+            if medium:
+                yield medium["digest"].encode(), medium["tokens"] * BYTES_PER_TOKEN
+            start = end
+        if "tool_calls" in message:
+            calls = jsonio.dumps(message["tool_calls"])
+            yield calls, len(calls)
 
 
 def _common(ours: list[Message], theirs: list[Message]) -> list[Message]:
     for at, (one, other) in enumerate(zip(ours, theirs, strict=False)):
-        if one["role"] != other["role"]:
+        if beginning(one, 0) != beginning(other, 0):  # in their roles or their tools
             return ours[:at]
-        if one["content"] != other["content"]:
-            return [*ours[:at], _shortened(one, _common_length(one["content"], other["content"]))]
+        if one != other:
+            pairs = zip_longest(one.get("media", ()), other.get("media", ()))
+            unshared = [each["at"] for a, b in pairs if a != b for each in (a, b) if each]
+            end = min([_common_length(one["content"], other["content"]), *unshared])
+            return [*ours[:at], _shortened(one, end)]
     return ours[: len(theirs)]
 
 
@@ -70,13 +92,19 @@ def _cut(common: list[Message], may_end_in_reply: bool) -> list[Message]:
         text = last["content"]
         if (start := len(text) - _MARGIN) > 0:
             end = text.rfind("\n", start) + 1 or max(text.find(" ", start), start)
-            messages.append({"role": last["role"], "content": text[:end]})
+        else:
+            end = 0
+        # Media and tools are large, so a little text after them is worth a split.
+        starts = [each["at"] for each in last.get("media", ())] or [0] * ("tools" in last)
+        messages.append(beginning(last, len(text) if starts and end <= starts[-1] else end))
     while messages and (
         not messages[-1]["content"].strip()
+        or messages[-1]["role"] == "tool"
         or (messages[-1]["role"] == "assistant" and not may_end_in_reply)
     ):
         messages.pop()
-    return messages
+    # A prefix ends in a text, so it has none of the media or tool calls after that.
+    return messages and [*messages[:-1], beginning(messages[-1], len(messages[-1]["content"]))]
 
 
 class _Shortened(str):
@@ -84,4 +112,4 @@ class _Shortened(str):
 
 
 def _shortened(message: Message, end: int) -> Message:
-    return {"role": message["role"], "content": _Shortened(message["content"][:end])}
+    return {**beginning(message, end), "content": _Shortened(message["content"][:end])}

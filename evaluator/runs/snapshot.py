@@ -8,7 +8,7 @@ import hashlib
 import heapq
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,9 @@ from evaluator.core.rows import Row, cell_text, fold
 from evaluator.core.templates import TemplateError, template
 from evaluator.data.settings import FileData, HubData
 from evaluator.data.sources import place, read_rows
+from evaluator.runs.media import has_parts, may_send_media, without_data_urls
 from evaluator.store.items import Item, Items, ItemStore
+from evaluator.store.media import MediaStore
 from evaluator.sweep.settings import Examples, Task
 from evaluator.usercode.functions import describe, function_fingerprint, load_function
 
@@ -37,6 +39,8 @@ def source_fingerprint(task: Task, source: Any, *settings: Any, pinned: bool = F
         if not is_ours and not isinstance(source, HubData):
             return None  # the user's function may read anything
         settings = (*settings, task.prepare if is_ours else function_fingerprint(task.prepare))
+    if has_parts(task):
+        settings = (*settings, "data URLs are media")
     if pinned:
         return fingerprint("built in", *settings)
     if isinstance(source, HubData):
@@ -49,7 +53,7 @@ def source_fingerprint(task: Task, source: Any, *settings: Any, pinned: bool = F
 
 
 def take_snapshot(task: Task, store: ItemStore) -> Items:
-    items = store.write(_items(task))
+    items = store.write(_items(task, store.media))
     if not len(items):
         raise InputError("its data has no rows. Add some, or fix the `prepare` function.")
     if task.id is not None and items.repeated:
@@ -65,16 +69,18 @@ def take_snapshot(task: Task, store: ItemStore) -> Items:
     return items
 
 
-def draw_examples(task: Task, examples: Examples, seed: int) -> list[dict[str, Any]]:
+def draw_examples(
+    task: Task, examples: Examples, seed: int, store: ItemStore
+) -> list[dict[str, Any]]:
     if isinstance(examples.data, FileData | HubData) and examples.data == task.data:
         raise InputError("its examples come from the data under test. Use another file or split.")
-    rows = (row for _, row in _prepared(task, examples.data))
+    rows = (row for _, row in _prepared(task, examples.data, store.media))
     drawn = heapq.nsmallest(
         examples.count, rows, key=lambda row: hash_value(seed, _content_id(row))
     )
     if len(drawn) < examples.count:
         raise InputError(f"it wants {examples.count} examples of {len(drawn)}. Lower the count.")
-    return [dict(row) for row in drawn]
+    return [dict(row) for row in map(_as_stored(task, store.media), drawn)]
 
 
 def label_reader(field: str, column: str, *, required: bool = True) -> Callable[[Row], str]:
@@ -99,12 +105,20 @@ def label_reader(field: str, column: str, *, required: bool = True) -> Callable[
     return read
 
 
-def _items(task: Task) -> Iterator[Item]:
+def _as_stored(task: Task, media: MediaStore) -> Callable[[Row], Row]:
+    """Return what takes the data URLs out of a row. A task of plain texts keeps them as text."""
+    if not may_send_media(task):
+        return lambda row: row
+    shorten = partial(without_data_urls, store=media, anywhere=has_parts(task))
+    return lambda row: Row({name: shorten(value) for name, value in row.items()})
+
+
+def _items(task: Task, media: MediaStore) -> Iterator[Item]:
     identify = label_reader("id", task.id) if task.id else _content_id
     cluster = label_reader("cluster", task.cluster) if task.cluster else None
-    joined = None if task.join is None else _rows_by_id(task.join)
-    matched = set()
-    for line, row in _prepared(task, task.data):
+    joined = None if task.join is None else _rows_by_id(task.join, media)
+    matched, as_stored = set(), _as_stored(task, media)
+    for line, row in _prepared(task, task.data, media):
         try:
             identity = identify(row)
             if joined is not None:
@@ -112,7 +126,7 @@ def _items(task: Task) -> Iterator[Item]:
                     continue
                 matched.add(identity)
                 row = _with_columns(row, joined[identity][1])
-            yield Item(identity, cluster(row) if cluster else None, line, row)
+            yield Item(identity, cluster(row) if cluster else None, line, as_stored(row))
         except TemplateError as error:
             raise InputError(f"in {place_of(task, line)}, {error}") from None
     for identity, (line, _) in (joined or {}).items():
@@ -123,8 +137,8 @@ def _items(task: Task) -> Iterator[Item]:
             )
 
 
-def _prepared(task: Task, source: Any) -> Iterator[tuple[int, Row]]:
-    rows = read_rows(source)
+def _prepared(task: Task, source: Any, media: MediaStore) -> Iterator[tuple[int, Row]]:
+    rows = read_rows(source, media.reference)
     if not task.prepare:
         return rows
     function, given = load_function(task.prepare), [row for _, row in rows]
@@ -138,7 +152,7 @@ def _prepared(task: Task, source: Any) -> Iterator[tuple[int, Row]]:
         raise InputError(f"its `prepare` function raised {describe(error)}") from None
     if made is None:
         raise InputError("its `prepare` function returned nothing. Return or yield the rows.")
-    return read_rows(made)
+    return read_rows(made, media.reference)
 
 
 def _content_id(row: Row) -> str:
@@ -156,9 +170,9 @@ def _folded(columns: tuple[str, ...]) -> tuple[str, ...]:
     return folded if len(set(folded)) == len(folded) else columns
 
 
-def _rows_by_id(source: Any) -> dict[str, tuple[int, Row]]:
+def _rows_by_id(source: Any, media: MediaStore) -> dict[str, tuple[int, Row]]:
     identify, rows = label_reader("join", "id"), {}
-    for line, row in read_rows(source):
+    for line, row in read_rows(source, media.reference):
         try:
             identity = identify(row)
         except TemplateError as error:

@@ -15,13 +15,15 @@ from numpy.typing import NDArray
 
 from evaluator.core.errors import InputError
 from evaluator.core.key import KEY_BYTES, fingerprint, hash_messages
-from evaluator.core.messages import request_bytes
+from evaluator.core.media import holds_medium
+from evaluator.core.messages import Message, request_bytes
 from evaluator.core.request import Callee
 from evaluator.core.rows import Row
 from evaluator.core.schema import STORED
-from evaluator.core.templates import RENDERER_VERSION, template
+from evaluator.core.templates import MEDIA, RENDERER_VERSION, template
 from evaluator.runs.cells import Cell, make_cells, make_variants
 from evaluator.runs.manifest import Manifest
+from evaluator.runs.media import TaskMedia, may_send_media, refuse_as_text
 from evaluator.runs.order import seeded_order
 from evaluator.runs.snapshot import label_reader, place_of
 from evaluator.runs.suspects import Part, Suspects, is_same_item, shown_columns
@@ -84,6 +86,7 @@ class CompiledTask:
         at: SourceLocation,
         warn: bool,
     ) -> None:
+        """`warn` is for a run made from the user's files. Only that one reads media's sources."""
         sweep = manifest.sweep
         assert sweep is not None
         self.settings = sweep.tasks[number]
@@ -96,6 +99,9 @@ class CompiledTask:
         positions = self.positions.data
         # All of an item's cells are visited in a row, so one item is cache enough.
         self.item: Callable[[int], Item] = lru_cache(1)(lambda rank: items[positions[rank]])
+        folder = at.folder if warn else None
+        self.media = TaskMedia(self.settings, items.store, self._record.media, folder)
+        self._finder = {MEDIA: self.media} if may_send_media(self.settings) else {}
         self._compile(sweep, Pins(manifest.weights, self._record.functions, self._record.arguments))
         self.shape = (len(self.cells), len(self), self.repeats)
         if np.prod(self.shape) > _MAX_TRIALS:
@@ -105,7 +111,7 @@ class CompiledTask:
             )
 
         # Of all that decides its messages and targets.
-        self.fingerprint = fingerprint(
+        of_prompts = fingerprint(
             [RENDERER_VERSION, items.name, sweep.seed],
             self._record.model_dump(include={"examples", "hides_own_example", "tools"}),
             self.settings.model_dump(include={"tools", "max_turns"}, context=STORED),
@@ -113,8 +119,14 @@ class CompiledTask:
             [(s.name, s.settings.model_dump(exclude=_CHANGES_NO_SCORE)) for s in self.scorers],
             [model.recorded for model in sweep.models_of(self.settings) if model.recorded],
         )
+        # Arrays that were cached with these media show that the prompts name no others.
+        cached = cache.load(f"prompts-{self.media.fingerprint(of_prompts)}")
+        arrays = cached or self._render_all(warn)
+        self.media.finish()
+        self.fingerprint = self.media.fingerprint(of_prompts)
         self._rendered = partial(cache.get, f"prompts-{self.fingerprint}")
-        arrays = self._rendered(partial(self._render_all, warn))
+        if not cached:
+            cache.put(f"prompts-{self.fingerprint}", arrays)
         # By column: its values, and which one each rank has.
         self.slices: dict[str, tuple[list[str], NDArray[np.int16]]] = {
             column: (labels, codes)
@@ -133,12 +145,13 @@ class CompiledTask:
 
     def names(self, row: Row, chosen: Names) -> Names:
         """What templates see beside the row's columns, for one choice of vars."""
-        if not (self._lets or self._examples):
+        if not (self._lets or self._examples or self._finder):
             return chosen
         examples = self._examples
         if self._record.hides_own_example:
             examples = [each for each in examples if not is_same_item(each, row, self._shown)]
         names = {"examples": examples, **chosen} if self._examples else dict(chosen)
+        names |= self._finder
         for name, value in self._lets.items():
             names[name] = value.value(row, names)
         return names
@@ -208,7 +221,9 @@ class CompiledTask:
         self.calling_scorers = [scorer for scorer in self.scorers if scorer.callees]
         self.variants = make_variants(task, self._solvers)
         self.cells = make_cells(sweep, task, self.variants, pins.weights)
-        self._examples = [Row(each) for each in self._record.examples]
+        self._examples = [
+            Row(self.items.store.media.opened(each)) for each in self._record.examples
+        ]
         prompts = [each for solver in self._solvers.values() for each in solver.templates]
         self._shown = shown_columns([*prompts, *self._lets.values()], self.item(0).row, task)
 
@@ -223,21 +238,32 @@ class CompiledTask:
         others = [(("scorers", each.name), each.forecast) for each in self.scorers]
         others += [(("recorded", model), each.forecast) for model, each in recorded.items()]
         suspects = Suspects(task, self.items, self._shown, self._examples)
+        in_examples = holds_medium(self._examples)
         for position in self.positions.data:
             _, _, line, row = self.items[position]
             suspects.see(line, row)
+            # A stored run that has sent a medium as text must still open.
+            has_media = warn and (in_examples or holds_medium([*row.values()]))
             try:
                 for variant in self.variants:
                     part = ("let", "")
                     names = self.names(row, variant.vars)
                     if variant.solver:
                         part = ("prompts", variant.prompt)
-                        messages = variant.solver.forecast(row, names)[0]
+                        calls = variant.solver.forecast(row, names)
+                        if has_media:
+                            refuse_as_text(row, _texts(calls))
+                        messages = calls[0]
                         hashes[variant.number] += hash_messages(messages).to_bytes(KEY_BYTES)
                         sizes[variant.number].append(request_bytes(messages))
                     if variant.prompt == self.variants[0].prompt:  # once for each choice of vars
                         for part, forecast in others:  # noqa: B007
-                            forecast(row, names)
+                            calls = forecast(row, names)
+                            if has_media:
+                                refuse_as_text(row, _texts(calls))
+                for scorer in self.scorers if has_media else ():
+                    part = ("scorers", scorer.name)
+                    refuse_as_text(row, [scorer.target(row, names) or ""])
                 for column, read in readers.items():
                     part = ("slices", "")
                     seen = labels[column]
@@ -250,6 +276,7 @@ class CompiledTask:
             except InputError as error:
                 where = f"in {place_of(task, line)}, "
                 raise InputError(self._explained(part, error, where)) from None
+        self.media.keep_used()
         if warn:
             found = suspects.found(zip(self.variants, hashes, strict=True), self.scorers)
             for part, problem in dict.fromkeys(found):
@@ -265,3 +292,7 @@ class CompiledTask:
         section, name = part
         subject = _SUBJECTS.get(section, "").format(name)
         return f"{self._at.at(section, name)}: {where}{subject}{problem}"
+
+
+def _texts(calls: list[list[Message]]) -> Iterator[str]:
+    return (message["content"] for messages in calls for message in messages)

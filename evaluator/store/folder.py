@@ -32,6 +32,7 @@ class RunFolder:
         self.manifest = path / "run.json"
         path = path.absolute()  # a callable may change the working directory during a run
         self.items = path / "items"
+        self.media = path / "media"  # images, PDFs and sounds, by the hash of their bytes
         self.log = path / "log"
         self.scores = path / "scores"  # a log of what Python scorers returned
         self.batches = path / "batches"  # the journal of those that are open

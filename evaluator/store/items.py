@@ -19,12 +19,15 @@ from numpy.typing import NDArray
 
 from evaluator.core import jsonio
 from evaluator.core.errors import InputError
+from evaluator.core.media import MEDIUM
 from evaluator.core.rows import Row
 from evaluator.store.array_cache import ArrayCache, Arrays
 from evaluator.store.files import Readers, read_at, saving, storing
+from evaluator.store.media import MediaStore
 
 _NAME_LENGTH = 32
 _BLOCK = 1 << 20
+_REFERENCE = f'"{MEDIUM}":"'.encode()
 
 
 class Item(NamedTuple):
@@ -43,9 +46,11 @@ def hash_label(label: str) -> bytes:
 class Items:
     """Items by their position in the data. They are named after the hash of their content."""
 
-    def __init__(self, name: str, read: Callable[[int, int], bytes], arrays: Arrays) -> None:
+    def __init__(
+        self, name: str, read: Callable[[int, int], bytes], arrays: Arrays, store: "ItemStore"
+    ) -> None:
         """`read` takes a length and an offset."""
-        self.name, self._read = name, read
+        self.name, self._read, self.store = name, read, store
         self._offsets = arrays["offsets"].data
         self.ids: NDArray[np.uint64] = arrays["ids"]  # hashed, and distinct
         self.clusters: NDArray[np.uint64] = arrays["clusters"]  # hashed
@@ -53,6 +58,8 @@ class Items:
         self.repeated: dict[int, int] = dict(arrays["repeated"].tolist())
 
     def save(self, folder: Path) -> None:
+        self.store.media.save()
+        self.store.media_indexes.save()
         if not _is_intact(path := folder / f"{self.name}.jsonl"):
             size = self._offsets[-1]
             with storing(path) as file:
@@ -69,7 +76,8 @@ class Items:
         identity = fields["id"]
         if position in self.repeated:
             identity = f"{identity}-{self.repeated[position] + 1}"
-        return Item(identity, fields["cluster"], fields["line"], Row(fields["row"]))
+        row = self.store.media.opened(fields["row"]) if _REFERENCE in data else fields["row"]
+        return Item(identity, fields["cluster"], fields["line"], Row(row))
 
 
 class ItemStore:
@@ -77,6 +85,8 @@ class ItemStore:
 
     def __init__(self, folder: Path, cache: ArrayCache) -> None:
         self._folder, self._cache, self._readers = folder, cache, Readers()
+        self.media = MediaStore(folder.with_name("media"))
+        self.media_indexes = MediaStore(folder)
 
     @cached_property
     def _spool(self) -> IO[bytes]:
@@ -99,7 +109,8 @@ class ItemStore:
                 self._spool.write(data)
             self._spool.seek(start)  # which also flushes it
         name = content.hexdigest()[:_NAME_LENGTH]
-        return Items(name, read, self._cache.get(f"items-{name}", lambda: _scan(self._spool)))
+        arrays = self._cache.get(f"items-{name}", lambda: _scan(self._spool))
+        return Items(name, read, arrays, self)
 
     def open(self, name: str) -> Items:
         path = self._folder / f"{name}.jsonl"
@@ -110,7 +121,7 @@ class ItemStore:
             )
         with path.open("rb") as file:
             arrays = self._cache.get(f"items-{name}", lambda: _scan(file))
-        return Items(name, partial(self._readers.read, path), arrays)
+        return Items(name, partial(self._readers.read, path), arrays, self)
 
 
 def _is_intact(path: Path) -> bool:

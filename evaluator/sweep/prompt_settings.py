@@ -6,10 +6,45 @@ from pydantic import BeforeValidator, Discriminator, Tag
 
 from evaluator.core.schema import Section, listed, text_means
 
+_KINDS = ("text", "image", "file", "audio")
+
+
+class Part(Section):
+    """A piece of a message. A medium is a path, a data URL, a column of them, or a list."""
+
+    text: str | None = None
+    image: str | None = None
+    file: str | None = None
+    """A PDF, or a medium of any kind."""
+    audio: str | None = None
+    optional: bool = False
+    """Whether a row may leave this medium empty."""
+
+    def check(self) -> None:
+        if sum(getattr(self, name) is not None for name in _KINDS) != 1:
+            raise ValueError(f"give each part exactly one of {', '.join(_KINDS)}")
+
+    @property
+    def kind(self) -> str:
+        return next(name for name in _KINDS if getattr(self, name) is not None)
+
+    @property
+    def source(self) -> str:
+        return str(getattr(self, self.kind))
+
 
 class MessageTemplate(Section):
     role: Literal["system", "developer", "user", "assistant"]
-    content: str
+    content: Annotated[
+        Annotated[str, Tag("one text")]
+        | Annotated[list[Annotated[Part, text_means("text", Part)]], Tag("parts")],
+        Discriminator(lambda given: "parts" if isinstance(given, list | tuple) else "one text"),
+    ]
+    """A template, or a list of parts such as `[{image: "{{ file }}"}, {text: "{{ q }}"}]`."""
+
+    def check(self) -> None:
+        if self.content == []:
+            raise ValueError("its content has no part. Add one, such as {text: ...}")
 
 
 Turn: TypeAlias = Annotated[

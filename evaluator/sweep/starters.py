@@ -41,7 +41,9 @@ def write_starter(name: str, folder: Path) -> list[Path]:
 def _starter(source: Path) -> dict[str, bytes]:
     for_editors = f"# yaml-language-server: $schema={_SCHEMA_FILE}\n".encode()
     files = {"sweep.yaml": for_editors + (source / "sweep.yaml").read_bytes()}
-    files |= {each.name: each.read_bytes() for each in source.iterdir() if each.name not in files}
+    for each in sorted(source.rglob("*")):
+        if each.is_file() and "__pycache__" not in each.parts:
+            files.setdefault(each.relative_to(source).as_posix(), each.read_bytes())
     return files | {_SCHEMA_FILE: jsonio.pretty(sweep_schema()).encode()}
 
 

@@ -80,7 +80,7 @@ def test_what_holds_no_rows_is_refused():
             rows(data)
 
 
-def test_parquet_rows_are_numbered_and_images_are_refused(saved):
+def test_parquet_rows_are_numbered_and_bytes_need_a_store(saved):
     path = saved("a.parquet", b"")
     parquet.write_table(pa.table({"image": [None, {"bytes": b"\x89PNG"}]}), path)
     assert place(FileData(file=str(path)), 1) == "a.parquet, row 1"

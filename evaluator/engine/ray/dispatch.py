@@ -2,7 +2,7 @@
 
 Nothing is sent twice from here. A lost worker's attempts fail, so that their retries count against
 the quota and the budget. While no suitable worker is up, the driver makes the attempt itself,
-because a delay would undo the rate limiter's spacing.
+because a delay would undo the rate limiter's spacing. So it does while a worker is full of media.
 """
 
 import asyncio
@@ -21,6 +21,7 @@ from anyio.abc import TaskGroup
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from evaluator.core.calls import Cause, Failure
+from evaluator.core.media import media_of, with_data
 from evaluator.core.messages import Message
 from evaluator.core.request import Request
 from evaluator.engine.backends.base import Attempt
@@ -34,6 +35,7 @@ _log = logging.getLogger("evaluator")
 _MAX_WORKERS = 8  # more than one driver can keep busy
 _GATHER_SECONDS = 0.004  # a trip to Ray costs the driver as much CPU as several calls do
 _LARGEST_CHUNK = 256
+_MAX_MEDIA_BYTES = 32_000_000  # in one worker's open calls
 _FIRST_WAIT, _RESTART_WAIT = 30.0, 1.0
 _LONGEST_SILENCE = 12 * HEARTBEAT_SECONDS
 _LOST = Failure(Cause.WORKER, "the Ray worker that made the call was lost"), None
@@ -47,7 +49,7 @@ class _WorkerHandle:
         self.is_here = node == ray.get_runtime_context().get_node_id()
         self.open: dict[int, asyncio.Future[Attempt]] = {}
         self.chunk: list[tuple[int, int, Route | None, list[Message]]] = []
-        self.sent = 0
+        self.sent = self.media_bytes = 0
         self._node, self._gather_seconds = node, gather_seconds
         self._routes: dict[Wire, int] = {}  # the keys of those that the worker has
         self._has_work = asyncio.Event()
@@ -139,17 +141,27 @@ class RayModelBackend(ModelBackend):
                 await asyncio.sleep(0.02)
 
     async def send(self, request: Request) -> Attempt:
+        size = sum(medium["bytes"] for medium in media_of(request.input))
         # A worker whose next chunk has room, or else the one with the fewest open calls.
         worker = min(
             (each for each in self._workers if each.is_up and (each.is_here or self._is_remote)),
             key=lambda each: (not 0 < len(each.chunk) < _LARGEST_CHUNK, len(each.open), each.sent),
             default=None,
         )
-        if worker is None:
+        if worker is None or (worker.media_bytes and worker.media_bytes + size > _MAX_MEDIA_BYTES):
             return await super().send(request)
         wire = self._model.wire(request.config)
         route = Route(self.name, self._model.endpoint, wire, self._certificates)
-        return await worker.send(route, request.input)
+        try:
+            # The worker may have no disk in common with this machine.
+            sent = worker.send(route, with_data(request.input) if size else request.input)
+        except OSError as error:
+            return Failure(Cause.CONNECTION, f"cannot read {error.filename}"), None
+        worker.media_bytes += size
+        try:
+            return await sent
+        finally:
+            worker.media_bytes -= size
 
 
 def names_this_machine(url: str) -> bool:
