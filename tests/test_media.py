@@ -288,7 +288,9 @@ def test_a_judge_that_cannot_hear_is_named_before_any_call(lab):
 def test_a_medium_is_never_sent_as_text(lab, cell, text):
     parquet.write_table(pa.Table.from_pylist([{"n": 1, "file": cell}]), lab.folder / "rows")
     lab.sweep(task={"data": "rows", "prompts": {"plain": text}})
-    with pytest.raises(InputError, match=r'row 1, prompt "plain" uses a medium, .* "file", as text'):
+    with pytest.raises(
+        InputError, match=r'row 1, prompt "plain" uses a medium, .* "file", as text'
+    ):
         lab.run()
 
 
@@ -299,7 +301,7 @@ def test_the_plan_counts_pixels_pages_and_seconds(lab):
     files(lab, a=document(3))
     lab.sweep([{"n": 1, "file": "a"}], task=look({"file": "{{ file }}"}))
     plan = evaluator.plan(lab.folder / "sweep.yaml", out=lab.out)
-    assert 12_000 < plan.to_dict()["tokens"]["input"] < 12_020
+    assert 12_000 < plan.to_json()["tokens"]["input"] < 12_020
 
 
 def medium(digest, at):
@@ -318,6 +320,7 @@ def test_a_shared_prefix_ends_before_the_first_medium_or_tool_that_differs():
     [([shared], count)] = shared_prefixes([ours, theirs], 4096)
     assert count == 2
     assert shared == {"role": "user", "content": "Legend. ", "media": [medium("same", 0)]}
+    assert shared_prefixes([ours, theirs], 4096, is_marked=True) == []
     prefix = Prefix([], shared, 1200, 2, None, True)
     assert prefix.begins(ours) and not prefix.begins(call(medium("other", 0)))
     assert not prefix.begins([{"role": "user", "content": text}])
@@ -326,6 +329,20 @@ def test_a_shared_prefix_ends_before_the_first_medium_or_tool_that_differs():
     assert shared_prefixes([call(tools=each) for each in tools], 4096) == []
     [([shared], _)] = shared_prefixes([call(tools=tools[0])] * 2, 4096)
     assert shared["tools"] == tools[0]
+
+
+def test_examples_with_pictures_are_marked_for_the_cache(lab):
+    files(lab, **{str(n): picture(n) for n in range(5)})
+    lab.rows([{"n": 4, "file": "4"}], "train.jsonl")
+    bodies = []
+    settings = {"api": "anthropic", "settings": {"prompt_cache": True}}
+    lab.provider("claude", lambda request: bodies.append(request.body) or "1", **settings)
+    prompt = asking({"image": "{{ file }}"}) | {"example_reply": "{{ n }}"}
+    task = {"prompts": {"look": prompt}, "examples": {"data": "train.jsonl", "count": 1}}
+    lab.sweep([{"n": n, "file": str(n)} for n in range(4)], task=task, models=["claude/m"])
+    lab.run()
+    marks = [["cache_control" in str(turn) for turn in body["messages"]] for body in bodies]
+    assert marks == [[False, True, False]] * 4
 
 
 def test_a_message_is_readable_and_can_travel_without_its_file(tmp_path):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from evaluator.core.key import hash_messages
 from evaluator.core.messages import Message
 
 
@@ -19,16 +20,17 @@ class Prefix:
 
     def begins(self, messages: list[Message]) -> bool:
         at, last = len(self.whole), self.last
-        return (
-            len(messages) > at
-            and messages[at]["role"] == last["role"]
-            and messages[at]["content"].startswith(last["content"])
-            and messages[:at] == self.whole
-            and (
-                len(messages[at]) == len(last) == 2
-                or beginning(messages[at], len(last["content"])) == last
-            )
-        )
+        if len(messages) <= at or not messages[at]["content"].startswith(last["content"]):
+            return False
+        start = [*messages[:at], beginning(messages[at], len(last["content"]))]
+        return all(map(_is_same, start, [*self.whole, last]))
+
+
+def _is_same(one: Message, other: Message) -> bool:
+    """A medium is the same whether it comes with its path or with its data."""
+    if "media" in one and "media" in other:
+        return hash_messages([one]) == hash_messages([other])
+    return one == other
 
 
 def beginning(message: Message, end: int) -> Message:

@@ -56,8 +56,7 @@ def plan_caching(run: OpenRun, pending: PendingWork, models: Mapping[str, Resolv
             min_bytes = round(own.min_tokens / need.tokens_per_byte)
             calls: defaultdict[bytes, float] = defaultdict(float)
             for source, trials in weights.items():
-                # OpenAI takes no mark in a message of the assistant.
-                for messages, share in shares_of(source, min_bytes, own.mark != BREAKPOINT):
+                for messages, share in shares_of(source, min_bytes, own.mark):
                     calls[jsonio.dumps(messages)] += need.calls * share * trials / weights.total()
             for shared, count in calls.items():
                 if prefix := _decide(jsonio.loads(shared), round(count), need, model, own, run):
@@ -103,7 +102,7 @@ class _Sampler:
         self._task = task
 
     def shares(
-        self, source: _Source, min_bytes: int, may_end_in_reply: bool
+        self, source: _Source, min_bytes: int, mark: str | None
     ) -> list[tuple[list[Message], float]]:
         """Return the prefixes of a source's calls, each with the share of rows that have it."""
         largest = max(map(request_bytes, self._render(source, _FIRST_SAMPLES)))
@@ -111,7 +110,10 @@ class _Sampler:
             return []
         count = min(len(self._task), _MAX_SAMPLES, _MAX_SAMPLED_BYTES // largest + _FIRST_SAMPLES)
         samples = self._render(source, count)
-        found = shared_prefixes(samples, min_bytes, may_end_in_reply=may_end_in_reply)
+        # OpenAI takes no mark in a message of the assistant.
+        found = shared_prefixes(
+            samples, min_bytes, may_end_in_reply=mark != BREAKPOINT, is_marked=bool(mark)
+        )
         return [(messages, seen / count) for messages, seen in found]
 
     def _render(self, source: _Source, count: int) -> Iterator[list[Message]]:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 
 from evaluator.core import jsonio
 from evaluator.core.messages import BYTES_PER_TOKEN, Message, request_bytes
@@ -14,11 +14,16 @@ _MARGIN = 400
 
 
 def shared_prefixes(
-    samples: Iterable[list[Message]], min_bytes: int, *, may_end_in_reply: bool = True
+    samples: Iterable[list[Message]],
+    min_bytes: int,
+    *,
+    may_end_in_reply: bool = True,
+    is_marked: bool = False,
 ) -> list[tuple[list[Message], int]]:
     """Return each prefix of at least this size that samples share, and how many of them do.
 
-    `may_end_in_reply` is whether a prefix may end in a message of the assistant.
+    `may_end_in_reply` is whether a prefix may end in a message of the assistant. `is_marked` is
+    whether its end must be a place that the wire can mark.
     """
     groups: dict[int, tuple[list[Message], int]] = {}  # by the hash of their first bytes
     for sample in samples:
@@ -27,7 +32,11 @@ def shared_prefixes(
             head = _head(messages, min_bytes)
             common, count = groups.get(head, (messages, 0))
             groups[head] = _common(common, messages), count + 1
-    found = [(_cut(each, may_end_in_reply), count) for each, count in groups.values() if count > 1]
+    found = [
+        (_cut(each, may_end_in_reply, is_marked), count)
+        for each, count in groups.values()
+        if count > 1
+    ]
     return [(each, count) for each, count in found if request_bytes(each) >= min_bytes]
 
 
@@ -84,9 +93,9 @@ def _common_length(one: str, other: str) -> int:
     return bisect_left(ends, True, key=lambda end: not other.startswith(one[:end]))
 
 
-def _cut(common: list[Message], may_end_in_reply: bool) -> list[Message]:
+def _cut(common: list[Message], may_end_in_reply: bool, is_marked: bool) -> list[Message]:
     """End a common beginning where a message ends, or else a line, or else a word."""
-    messages = common.copy()
+    messages = list(takewhile(lambda each: not (is_marked and "tool_calls" in each), common))
     if messages and isinstance(messages[-1]["content"], _Shortened):
         last = messages.pop()
         text = last["content"]
@@ -97,14 +106,14 @@ def _cut(common: list[Message], may_end_in_reply: bool) -> list[Message]:
         # Media and tools are large, so a little text after them is worth a split.
         starts = [each["at"] for each in last.get("media", ())] or [0] * ("tools" in last)
         messages.append(beginning(last, len(text) if starts and end <= starts[-1] else end))
-    while messages and (
-        not messages[-1]["content"].strip()
-        or messages[-1]["role"] == "tool"
-        or (messages[-1]["role"] == "assistant" and not may_end_in_reply)
-    ):
-        messages.pop()
-    # A prefix ends in a text, so it has none of the media or tool calls after that.
-    return messages and [*messages[:-1], beginning(messages[-1], len(messages[-1]["content"]))]
+    while messages:
+        last = messages.pop()
+        # A prefix ends in a text. A mark can only stand before a message's first medium.
+        end = last["media"][0]["at"] if is_marked and "media" in last else len(last["content"])
+        may_end_here = last["role"] != "tool" and (may_end_in_reply or last["role"] != "assistant")
+        if may_end_here and last["content"][:end].strip():
+            return [*messages, beginning(last, end)]
+    return []
 
 
 class _Shortened(str):
