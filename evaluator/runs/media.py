@@ -170,7 +170,7 @@ def may_send_media(task: Task) -> bool:
 
 
 def _turns(task: Task) -> Iterator[Any]:
-    prompts = [each.model_dump() for each in task.prompts.values()]
+    prompts: list[Any] = [each.model_dump() for each in task.prompts.values()]
     prompts += [getattr(each, "prompt", None) for each in task.scorers.values()]
     for prompt in (each for each in prompts if isinstance(each, dict)):
         for step in prompt.get("steps") or [prompt]:

@@ -13,6 +13,7 @@ from anyio.abc import TaskGroup
 
 from evaluator.core import jsonio
 from evaluator.core.calls import Action, Cause, Failure
+from evaluator.core.errors import StorageError
 from evaluator.core.key import to_hex
 from evaluator.core.request import Request
 from evaluator.core.wording import counted
@@ -69,7 +70,12 @@ class BatchLane:
     def add(self, call: Request) -> bool:
         """Add a call to the pending batch, or put it back. False if the budget lacks room."""
         api, context, pending = self._client.api, self._context, self.pending
-        body = self.model.wire(call.config).body(call.input)
+        try:
+            body = self.model.wire(call.config).body(call.input)
+        except OSError as error:
+            raise StorageError(
+                f"Cannot read {error.filename}: {error.strerror}. Run the same command again."
+            ) from None
         entry = jsonio.dumps(api.entry(to_hex(call.key), body))
         max_cost = self.model.max_cost_of(call)
         if len(entry) > api.max_bytes:
