@@ -62,6 +62,7 @@ def draft_run(
     run = OpenRun(folder, manifest, items, cache, loaded.origin, warn=True)
     for compiled in run.tasks:
         check_results(compiled, loaded.origin.at("tasks", compiled.number))
+        manifest.tasks[compiled.name].media = compiled.media.name
     return run, functions.to_run(callee for task in run.tasks for callee in task.callees())
 
 
@@ -74,6 +75,7 @@ def save_run(run: OpenRun) -> None:
         task.items.save(folder.items)
     folder.write_manifest(run.manifest.to_json())
     kept = {f"{task.items}.jsonl" for task in run.manifest.tasks.values()}
+    kept |= {task.media for task in run.manifest.tasks.values() if task.media}
     for path in folder.items.iterdir():
         if path.name not in kept:
             path.unlink()
@@ -146,10 +148,11 @@ def _read_task(
         if earlier and examples_source and examples_source == earlier.examples_source:
             examples = earlier.examples
         else:
-            examples = draw_examples(task, task.examples, seed)
+            examples = draw_examples(task, task.examples, seed, store)
     record = TaskRecord(
         items=items.name,
         source=source,
+        media=earlier.media if earlier else None,
         examples=examples,
         examples_source=examples_source,
         hides_own_example=bool(examples),

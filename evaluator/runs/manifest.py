@@ -18,6 +18,8 @@ class TaskRecord(BaseModel, defer_build=True):
     """The name of its snapshot under items/."""
     source: str | None = None
     """A fingerprint of all that decided the items; None if that cannot be known."""
+    media: str | None = None
+    """The name, under items/, of the index of the media that its prompts send."""
     examples: list[dict[str, Any]] = Field(default_factory=list)
     examples_source: str | None = None
     hides_own_example: bool = False

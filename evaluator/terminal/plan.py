@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evaluator.core.layout import bullets, columns, shortened, wrapped
+from evaluator.core.media import readable_text
 from evaluator.core.wording import counted, duration, money
 
 # Without --detail: the characters of all prompts together, and the least of each.
@@ -68,7 +69,7 @@ def _prompt(task: str, name: str, cells: list[dict[str, Any]], room: int | None)
     models = list(dict.fromkeys(cell["model"] for cell in cells))
     asked = ", ".join(models) if len(models) <= _MAX_NAMES else counted(len(models), "model")
     step = f", step 1 of {cells[0]['steps']}" if cells[0]["steps"] > 1 else ""
-    text = "\n".join(f"{each['role']}: {each['content']}" for each in cells[0]["messages"])
+    text = "\n".join(f"{each['role']}: {readable_text(each)}" for each in cells[0]["messages"])
     title = f"{task}, prompt {name}{step}, to {asked}"
     if room is not None and (short := shortened(text, room)) != text:
         title += " (--detail prints it whole)"

@@ -9,12 +9,12 @@ import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
-from evaluator.core import jsonio
 from evaluator.core.calls import Cause, Failure, Reply
 from evaluator.core.errors import InputError
 from evaluator.core.messages import Message
 from evaluator.engine.backends.base import Attempt
 from evaluator.engine.backends.deadlines import Deadlines
+from evaluator.engine.backends.media_body import request_body
 from evaluator.providers.endpoint import Endpoint
 from evaluator.providers.limits import read_limits
 from evaluator.providers.wires import Wire
@@ -95,7 +95,7 @@ class HttpSender:
             self._parsed[wire] = URL(wire.url), CIMultiDict(wire.headers)
         url, headers = self._parsed[wire]
         async with self._session.post(
-            url, data=jsonio.dumps(wire.body(messages)), headers=headers, allow_redirects=False
+            url, data=request_body(wire, messages), headers=headers, allow_redirects=False
         ) as response:
             limits = read_limits(response.headers, self._endpoint.preset)
             stream = wire.stream() if wire.streams and response.status == 200 else None
