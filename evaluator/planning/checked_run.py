@@ -7,9 +7,9 @@ from evaluator.core.errors import InputError
 from evaluator.planning.applications import resolve_applications, uncovered_notice
 from evaluator.planning.caching import plan_caching
 from evaluator.planning.forecast import Forecast, max_total_cost
-from evaluator.planning.media import check_media
 from evaluator.planning.models import pin_endpoints, resolve_models
 from evaluator.planning.pending import PendingWork
+from evaluator.planning.refusals import check_refusals
 from evaluator.planning.resolved_model import ResolvedModel
 from evaluator.planning.webhook import webhook_url
 from evaluator.runs.draft import draft_run
@@ -32,7 +32,7 @@ class CheckedRun:
         pin_endpoints(run, self.models, same_endpoint=options.get("same_endpoint", False))
         self.batches = _open_batches(run.folder, self.models, options)  # of earlier starts
         self.pending = PendingWork(run, retry_failed=options.get("retry_failed", False))
-        check_media(run, self.pending, self.models)
+        check_refusals(run, self.pending, self.models)
         plan_caching(run, self.pending, self.models)
         self.max_cost = 0.0  # of the pending work; worked out only under a budget
         if run.sweep.budget_usd is not None:

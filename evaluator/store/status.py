@@ -10,6 +10,7 @@ from typing import Literal, Self
 
 from evaluator.core import jsonio
 from evaluator.core.errors import StorageError
+from evaluator.core.request import FunctionConfig
 from evaluator.core.wording import counted, duration, money
 from evaluator.store.files import storing
 from evaluator.store.folder import RunFolder
@@ -104,8 +105,8 @@ class RunStatus:
 
     @property
     def new(self) -> int:
-        """Replies that this start paid for. Only the lane of Python scorers has no slash."""
-        return sum(lane.new for lane in self.lanes if "/" in lane.lane)
+        """Replies that this start got from models and applications."""
+        return sum(lane.new for lane in self.lanes if lane.lane != FunctionConfig.lane)
 
     @property
     def stored(self) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from evaluator.core.media import readable_text
 from evaluator.core.messages import call_text
 
 
@@ -16,9 +17,9 @@ class Conversation(list[dict[str, Any]]):
 def labelled(messages: Iterable[Mapping[str, Any]]) -> Iterator[tuple[str, str]]:
     """Each text, tool call and tool result, with a word on who gave it."""
     for message in messages:
-        calls = message.get("tool_calls", ())
+        calls, text = message.get("tool_calls", ()), readable_text(message)
         if message["role"] == "tool":
-            yield "tool error" if message.get("is_error") else "tool result", message["content"]
-        elif message["content"] or not calls:
-            yield message["role"], message["content"]
+            yield "tool error" if message.get("is_error") else "returned", text
+        elif text or not calls:
+            yield message["role"], text
         yield from (("tool call", call_text(call)) for call in calls)

@@ -204,6 +204,12 @@ def test_a_bad_tool_is_refused_before_any_call(lab, tools, message):
     assert lab.fake.calls == 0
 
 
+def test_a_choice_of_a_tool_that_is_not_offered_is_refused_before_any_call(lab):
+    with pytest.raises(InputError, match="triple"):
+        run(lab, tools=[double], params={"tool_choice": "triple"})
+    assert lab.fake.calls == 0
+
+
 def test_running_out_of_turns_is_truncated_whatever_the_last_turn_says(lab):
     file = lab.folder / "ran"
 
@@ -260,7 +266,7 @@ def test_judges_and_python_scorers_see_the_transcript(lab):
     [row] = run(lab, [{"n": 4}], tools=[double], scorers=scorers).rows()
     assert [score["value"] for score in row["scores"].values()] == [4, 7, 1]
     assert judge.requests[0].prompt == (
-        '[user]\nSay 4\n\n[tool call]\ndouble({"n":4})\n\n[tool result]\n8\n\n[assistant]\n8'
+        '[user]\nSay 4\n\n[tool call]\ndouble({"n":4})\n\n[returned]\n8\n\n[assistant]\n8'
     )
 
 

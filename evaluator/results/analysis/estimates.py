@@ -127,7 +127,8 @@ def _bounds(measure: Measure, cells: Sequence[int], found: float | None) -> list
 
 def _per_row(measure: Measure, cells: Sequence[int]) -> Entry:
     """The mean of each thing that the solver counts, such as an agent's turns."""
-    found, options = {}, {"level": measure.settings.level, "seed": measure.seed, "binary": False}
+    found: Entry = {}
+    options: Entry = {"level": measure.settings.level, "seed": measure.seed, "binary": False}
     for name, column in measure.table.counts.items():
         counted = side_by_side(measure, column, cells)
         means = item_means(counted, ~np.isnan(counted))

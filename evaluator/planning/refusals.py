@@ -1,11 +1,10 @@
-"""Checks, before any call, that each model's API takes the media that it would be sent."""
+"""Checks, before any call, that each model's API takes the media and tools that it would be sent."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from evaluator.core.media import media_of
-from evaluator.core.messages import Message
+from evaluator.core.messages import Message, is_plain
 from evaluator.core.request import Callee, ModelConfig
 from evaluator.planning.pending import PendingWork
 from evaluator.planning.resolved_model import ResolvedModel
@@ -15,17 +14,19 @@ from evaluator.runs.snapshot import place_of
 from evaluator.runs.task import CompiledTask
 
 
-def check_media(run: OpenRun, pending: PendingWork, models: Mapping[str, ResolvedModel]) -> None:
-    """Raise for the first unfinished trial with a medium that a model or a judge cannot take."""
+def check_refusals(run: OpenRun, pending: PendingWork, models: Mapping[str, ResolvedModel]) -> None:
+    """Raise for the first unfinished trial that a model or a judge cannot take."""
     for task, lacks in zip(run.tasks, pending.lacks, strict=True):
-        if not len(task.media):
+        if not (len(task.media) or task.settings.tools):
             continue
-        for rank, cell in np.argwhere(lacks.any(axis=2).T).tolist():
+        differs_by_row = len(task.media) or isinstance(task.settings.tools, str)
+        unfinished = np.argwhere(lacks.any(axis=2).T)
+        for rank, cell in unfinished[: None if differs_by_row else len(task.cells)].tolist():
             for part, callee, messages in _calls(task, task.cells[cell], rank):
                 if not (isinstance(callee, ModelConfig) and callee.model in models):
                     continue
                 wire = models[callee.model].wire(callee)
-                if media_of(messages) and (problem := wire.refuses(messages)):
+                if not is_plain(messages) and (problem := wire.refuses(messages)):
                     where = place_of(task.settings, task.item(rank).line)
                     raise run.origin.at("tasks", task.number, *part).error(
                         f'in {where}, "{part[1]}" cannot be sent to {callee.model}: {problem}'
