@@ -51,6 +51,21 @@ class Examples(Section):
     count: int = Field(gt=0)
 
 
+class About(Section):
+    """Where a task comes from, and how far its figure can be compared with published ones."""
+
+    source: str | None = None
+    """Who made the data, and where it is."""
+    licence: str | None = None
+    size: str | None = None
+    rule: str | None = None
+    """How the first scorer decides."""
+    proof: str | None = Field(None, alias="check")  # `check` is a method of every section
+    """The recorded replies on which the scoring gives a known result. Unset, it has no proof."""
+    differs: str | None = None
+    """Where the prompt or the procedure differs from the reference's."""
+
+
 def _callable_means_python(given: Any) -> Any:
     return {"type": "python", "function": given} if callable(given) else given
 
@@ -60,6 +75,11 @@ class Task(Section):
     """A built-in task or a task file, whose fields this one replaces."""
     name: str | None = None
     description: str | None = None
+    version: str | None = None
+    """Raise it with any change that can alter the task's scores."""
+    about: About | None = None
+    private: bool = False
+    """Leave its questions and replies out of reports that are made for sharing."""
     data: Source = None
     """A file, relative to this one, or `{hub: org/name, config: c, split: test}`."""
     prepare: Function = None
