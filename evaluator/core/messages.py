@@ -43,7 +43,9 @@ class ToolCall(TypedDict):
 
 
 class Message(TypedDict):
-    role: str  # system, developer, user, assistant or tool
+    role: (
+        str  # system, developer, user, assistant or tool; in a likelihood, context or continuation
+    )
     content: str
     media: NotRequired[list[Medium]]
     tools: NotRequired[list[Tool]]  # that the whole call offers; only on its first message
@@ -54,6 +56,10 @@ class Message(TypedDict):
     tool_call_id: NotRequired[str]
     name: NotRequired[str]
     is_error: NotRequired[bool]
+    # A continuation that has been scored:
+    likelihood: NotRequired[float]
+    tokens: NotRequired[int]
+    greedy: NotRequired[bool | None]
 
 
 def base64_of(medium: Medium) -> str:

@@ -11,6 +11,8 @@ from evaluator.core.key import hash_context, hash_value, model_code
 from evaluator.core.prefix import Prefix
 
 LOCAL = "local"  # the provider of models that are served on this machine
+# The parameter by which a solver asks for something other than a chat, and its values.
+FORM, COMPLETION, LIKELIHOOD = "form", "completion", "likelihood"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,11 @@ class ModelConfig:
     @property
     def provider(self) -> str:
         return self.model.partition("/")[0]
+
+    @property
+    def form(self) -> str | None:
+        """None for a chat."""
+        return self.params.get(FORM)
 
     @property
     def code(self) -> int:

@@ -77,6 +77,10 @@ class Lane:
         self._tasks = tasks
         tasks.start_soon(self._feed)
 
+    async def pace(self) -> None:
+        """Wait until the quota has room for a further HTTP request of an attempt in flight."""
+        await self._admission.pace()
+
     def stop_spending(self) -> None:
         if self._backend.is_paid:
             self._close()

@@ -2,11 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
 from urllib.parse import urlsplit
 
+from evaluator.core.request import LIKELIHOOD
 from evaluator.engine.backends.application import application_backend
 from evaluator.engine.backends.base import Backend
 from evaluator.engine.backends.function import FunctionBackend
+from evaluator.engine.backends.likelihoods import LikelihoodBackend
 from evaluator.engine.backends.model import ModelBackend
 from evaluator.engine.backends.replicas import ReplicaBackend
 from evaluator.engine.backends.tokens import TokenBackend
@@ -43,8 +46,7 @@ def make_runners(
         server = _server(model)
         shared = SharedQuota(model.endpoint.settings) if servers[server] > 1 else None
         provider = providers.setdefault(server, Provider(shared, []))
-        backend = _backend(model, backend_of, context)
-        yield Lane(backend, context, provider, ceilings[model.name])
+        yield _lane(model, backend_of, context, provider, ceilings[model.name])
     for backend in own:
         yield Lane(backend, context, Provider(None, []), ceilings[backend.name])
     if functions.name in lanes:
@@ -54,6 +56,22 @@ def make_runners(
 def _server(model: ResolvedModel) -> tuple[str, str]:
     """Each local model has a server of its own, and a cloud's models differ only in the path."""
     return model.endpoint.name, urlsplit(model.endpoint.base_url).netloc
+
+
+def _lane(
+    model: ResolvedModel,
+    backend_of: Callable[[ResolvedModel], ModelBackend],
+    context: RunContext,
+    provider: Provider,
+    ceiling: int,
+) -> Lane:
+    async def pace() -> None:
+        await lane.pace()
+
+    if LIKELIHOOD in model.forms:
+        backend_of = partial(LikelihoodBackend, backend_of=backend_of, pace=pace)
+    lane = Lane(_backend(model, backend_of, context), context, provider, ceiling)
+    return lane
 
 
 def _backend(

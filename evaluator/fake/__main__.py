@@ -13,6 +13,7 @@ from evaluator.core.errors import InputError
 from evaluator.fake import Answer, FakeProvider, Fault, Request, Script
 from evaluator.fake.agent import play
 from evaluator.fake.quota import Counting, Enforcement
+from evaluator.fake.script import Echo
 from evaluator.providers.settings import Api
 
 # Each of these is transient, so the call should be tried again.
@@ -47,6 +48,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--tokens-counted", choices=get_args(Counting), default="used")
     add("--limit-headers", action=argparse.BooleanOptionalAction, default=True)
     add("--retry-after", action=argparse.BooleanOptionalAction, default=True)
+    add("--echo", choices=get_args(Echo), default="vllm", help="how a prompt is scored")
     add("--reply", metavar="TEXT", help="by default the prompt is echoed")
     add("--reply-bytes", metavar="N", type=int, default=0, help="pad replies in front to this size")
     add("--tool-turns", metavar="N", type=int, default=1, help="of calls, if tools are offered")

@@ -11,7 +11,7 @@ from functools import lru_cache
 from aiohttp import web
 
 from evaluator.core import jsonio
-from evaluator.fake.apis import DIALECTS
+from evaluator.fake.apis import dialect_of
 from evaluator.fake.script import Answer, Fault, Request
 
 _JSON = {"content-type": "application/json"}
@@ -23,7 +23,8 @@ async def deliver(
     http: web.Request, request: Request, result: Answer | Fault, headers: dict[str, str]
 ) -> web.StreamResponse:
     """Send a result in the format of the request's API, with `headers` about the quota."""
-    dialect, usual = DIALECTS[request.api], headers | (_EVENTS if request.stream else _JSON)
+    dialect = dialect_of(request.api, request.route)
+    usual = headers | (_EVENTS if request.stream else _JSON)
     if isinstance(result, Answer):
         chunks = _chunks(request, result)
         if not request.stream:
@@ -77,7 +78,7 @@ async def send_half(http: web.Request, headers: dict[str, str], body: bytes) -> 
 
 
 def _chunks(request: Request, answer: Answer) -> list[bytes]:
-    dialect = DIALECTS[request.api]
+    dialect = dialect_of(request.api, request.route)
     if not request.stream:
         return [jsonio.dumps(dialect.reply(request, answer))]
     return [*map(dialect.frame, dialect.events(request, answer)), dialect.last_event]

@@ -12,10 +12,10 @@ from aiohttp import web
 from evaluator.core import jsonio
 from evaluator.core.calls import Usage
 from evaluator.fake.agent import play
-from evaluator.fake.apis import DIALECTS
+from evaluator.fake.apis import dialect_of
 from evaluator.fake.cache import PromptCache
 from evaluator.fake.conversation import check_results
-from evaluator.fake.script import Answer, Fault, Request, Script
+from evaluator.fake.script import Answer, Echo, Fault, Request, Script
 from evaluator.providers.settings import Api
 
 _KEY_HEADERS = ("x-api-key", "api-key", "x-goog-api-key")
@@ -29,6 +29,7 @@ class Responder:
     _: KW_ONLY
     key: str | None = None
     record: bool = True
+    echo: Echo = "vllm"
 
     def __post_init__(self) -> None:
         self.requests: list[Request] = []
@@ -45,7 +46,7 @@ class Responder:
         """Read a request's body and count it. Raises ValueError if the API would refuse it."""
         try:
             model = model or body["model"]
-            dialect = DIALECTS[api]
+            dialect = dialect_of(api, known.get("route"))
             messages, max_tokens = dialect.read(body)
             known["logprobs"] = dialect.read_logprobs(body)
             if body.get("tools"):
@@ -56,6 +57,7 @@ class Responder:
         if not isinstance(max_tokens, int | None):
             raise ValueError("The token cap must be an integer.")
         known.setdefault("stream", bool(body.get("stream")))
+        known["echo"] = self.echo
         request = Request(api, model, messages, body, max_tokens, time=time.monotonic(), **known)
         self.calls += 1
         if self.record:
@@ -67,6 +69,8 @@ class Responder:
 
     async def consult(self, request: Request) -> Answer | Fault:
         """Run the script. If it raises, the caller gets a 500 and the `with` block the error."""
+        if request.route and not dialect_of(request.api, request.route).is_scripted:
+            return Answer()
         try:
             returned = self.script(request)  # type: ignore[misc]
             result: object = await returned if isawaitable(returned) else returned

@@ -8,8 +8,10 @@ from typing import Any, Literal, Self, TypeAlias
 from evaluator.core import jsonio
 from evaluator.core.calls import Finish, Usage
 from evaluator.core.messages import Message, Tool
+from evaluator.fake.likelihoods import words
 from evaluator.providers.settings import Api
 
+Echo: TypeAlias = Literal["vllm", "together", "llama.cpp", "ignored"]
 MEDIUM_TOKENS = 85  # for each image, file or sound, whatever its size
 
 
@@ -44,6 +46,10 @@ class Request:
     """The functions that are offered, each with a name, a description and parameters."""
     logprobs: int | None = None
     """How many alternatives are asked for with each token's log-probability, if that is."""
+    route: str | None = None
+    """For a base model: `completions`, or llama.cpp's `tokenize` or `completion`."""
+    echo: Echo = "vllm"
+    """The fake's setting of that name, when the request came."""
 
     @property
     def prompt(self) -> str:
@@ -51,7 +57,14 @@ class Request:
         return next((m["content"] for m in reversed(self.messages) if m["role"] == "user"), "")
 
     @property
+    def is_echo(self) -> bool:
+        """Whether it asks for the prompt's own log-probabilities."""
+        return self.route == "completions" and bool(self.body.get("echo"))
+
+    @property
     def input_tokens(self) -> int:
+        if self.is_echo:
+            return 1 + len(words(self.prompt))
         tokens = _json_tokens(self.tools)
         for message in self.messages:
             tokens += count_tokens(message["content"])
@@ -85,6 +98,8 @@ class Answer:
     """Each has a `name` and `arguments`. Any `reasoning` is then signed, and must come back."""
     logprobs: Sequence[Mapping[str, Any]] | None = None
     """Each token's `token`, `logprob` and `top`, sent if asked for. By default made up."""
+    likelihoods: Mapping[str, float] = field(default_factory=dict)
+    """The log-likelihood of each continuation, with its space, that the prompt may end with."""
 
     def __post_init__(self) -> None:
         for call in self.tool_calls:
@@ -105,7 +120,7 @@ class Answer:
 
     def usage(self, request: Request) -> Usage:
         reasoning = count_tokens(self.reasoning)
-        output = self.output_tokens
+        output = 1 if request.is_echo else self.output_tokens
         if output is None:
             output = count_tokens(self.text) + reasoning + _json_tokens(self.tool_calls)
         if request.max_tokens is not None:

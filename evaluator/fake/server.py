@@ -11,7 +11,7 @@ from typing import Any, Self
 from aiohttp import web
 
 from evaluator.core import jsonio
-from evaluator.fake.apis import DIALECTS
+from evaluator.fake.apis import BASE_MODEL_ROUTES, DIALECTS
 from evaluator.fake.batches.anthropic import AnthropicRoutes
 from evaluator.fake.batches.gemini import GeminiRoutes
 from evaluator.fake.batches.openai import OpenAIRoutes
@@ -65,9 +65,12 @@ class FakeProvider(Responder, Quota):
         app.add_routes(self.routes)
         for kind in (OpenAIRoutes, AnthropicRoutes, GeminiRoutes):
             app.add_routes(kind(self, self.batches).routes())
-        for api, dialect in DIALECTS.items():
+        served: list[tuple[Api, str | None]] = [(api, None) for api in DIALECTS]
+        served += [("openai", route) for route in BASE_MODEL_ROUTES]
+        for api, route in served:
             # Any prefix works, such as Azure's or a gateway's.
-            app.router.add_post("/{prefix:(?:.*/)?}" + dialect.route, partial(self._handle, api))
+            path = "/{prefix:(?:.*/)?}" + (route or DIALECTS[api].route)
+            app.router.add_post(path, partial(self._handle, api, route))
         if self.parallel:
             self._slots = asyncio.Semaphore(self.parallel)
         self._listener = Listener(app, self.port, self.ssl)
@@ -89,14 +92,14 @@ class FakeProvider(Responder, Quota):
         vars(self).update(changes)
         self._enforcer = QuotaEnforcer(self)
 
-    async def _handle(self, api: Api, http: web.Request) -> web.StreamResponse:
-        route = http.match_info
-        known: dict[str, Any] = {"headers": http.headers, "path": http.path_qs}
-        if "method" in route:
-            known["stream"] = route["method"].startswith("stream")
+    async def _handle(self, api: Api, route: str | None, http: web.Request) -> web.StreamResponse:
+        parts = http.match_info
+        known: dict[str, Any] = {"headers": http.headers, "path": http.path_qs, "route": route}
+        if "method" in parts:
+            known["stream"] = parts["method"].startswith("stream")
         try:
             body = jsonio.loads(await http.read())
-            request = self.receive(api, body, route.get("model"), **known)
+            request = self.receive(api, body, parts.get("model"), **known)
         except ValueError as error:
             return await deliver(http, Request(api, "", [], {}), Fault(400, str(error)), {})
         if fault := self.check_key(api, http):

@@ -1,4 +1,4 @@
-"""Llama-architecture safetensors to a Q8_0 GGUF file, with NumPy alone.
+"""Llama-architecture safetensors to a Q8_0 or float16 GGUF file, with NumPy alone.
 
 A model that would need anything more is refused: converted wrongly, it would still run, and
 its scores would be quietly too low.
@@ -31,8 +31,8 @@ _Q8_BLOCK = 32
 class Converter:
     """Converts one model. Building it reads the small files, and refuses an unsupported model."""
 
-    def __init__(self, name: str, folder: Path) -> None:
-        self._name = name
+    def __init__(self, name: str, folder: Path, *, float16: bool = False) -> None:
+        self._name, self._float16 = name, float16
         self._config = config = self._read(folder / "config.json")
         if config.get("model_type") != "llama":
             raise self._refusal(f'its architecture is "{config.get("model_type")}", not "llama"')
@@ -47,8 +47,6 @@ class Converter:
         self._tokenizer_config = self._read(folder / "tokenizer_config.json")
         if (template := folder / "chat_template.jinja").exists():
             self._tokenizer_config["chat_template"] = template.read_text(encoding="utf-8")
-        if not isinstance(self._tokenizer_config.get("chat_template"), str):
-            raise InputError(f"{name} has no chat template. Name its instruction-tuned version.")
 
     def write(self, tensor_files: list[Path], out: Path) -> None:
         writer = gguf.GGUFWriter(out, "llama")
@@ -71,7 +69,8 @@ class Converter:
         query_heads, key_heads = self._heads()
         head_size = config.get("head_dim") or config["hidden_size"] // query_heads
         writer.add_name(self._name)
-        writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+        types = gguf.LlamaFileType
+        writer.add_file_type(types.MOSTLY_F16 if self._float16 else types.MOSTLY_Q8_0)
         writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
         writer.add_vocab_size(config["vocab_size"])
         writer.add_context_length(config["max_position_embeddings"])
@@ -108,7 +107,8 @@ class Converter:
                 add(tokens.index(token if isinstance(token, str) else token["content"]))
         # The chat template writes every special token that the model expects.
         writer.add_add_bos_token(False)
-        writer.add_chat_template(self._tokenizer_config["chat_template"])
+        if isinstance(template := self._tokenizer_config.get("chat_template"), str):
+            writer.add_chat_template(template)
 
     def _add_tensors(self, writer: gguf.GGUFWriter, file: Path) -> None:
         names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, self._config["num_hidden_layers"])
@@ -125,7 +125,9 @@ class Converter:
                 values = _interleaved(values, query_heads)
             elif name.endswith("k_proj.weight"):
                 values = _interleaved(values, key_heads)
-            if values.ndim == 2 and values.shape[1] % _Q8_BLOCK == 0:
+            if values.ndim == 2 and self._float16:
+                writer.add_tensor(renamed, values.astype(np.float16))
+            elif values.ndim == 2 and values.shape[1] % _Q8_BLOCK == 0:
                 q8_0 = gguf.GGMLQuantizationType.Q8_0
                 writer.add_tensor(renamed, gguf.quantize(values, q8_0), raw_dtype=q8_0)
             else:

@@ -13,7 +13,7 @@ _METADATA_TIMEOUT = 10  # seconds
 _PREFERRED_QUANTISATIONS = ("", "q8_0", "q4_k_m")  # the empty one finds an only file
 _DESCRIPTIONS = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
 # Part of a converted model's identity: raise it if conversion comes to give other weights.
-_CONVERSION = "q8_0-1"
+_CONVERSION, _FLOAT16_CONVERSION = "q8_0-1", "f16-1"
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,16 @@ class Snapshot:
     def identity(self) -> str:
         digest = hashlib.sha256(jsonio.dumps(self.files, sort_keys=True)).hexdigest()
         return f"{'gguf' if self.gguf else _CONVERSION}:{digest[:32]}"
+
+
+def in_float16(identity: str) -> str:
+    """Name a converted model's float16 weights, also in a revision that ends with its identity."""
+    return re.sub(rf"{_CONVERSION}(:\w+)$", rf"{_FLOAT16_CONVERSION}\1", identity)
+
+
+def in_q8_0(identity: str) -> str:
+    """Undo `in_float16`."""
+    return identity.replace(f"{_FLOAT16_CONVERSION}:", f"{_CONVERSION}:")
 
 
 def is_gguf_name(path: str) -> bool:

@@ -34,8 +34,9 @@ def fetch(name: str, identity: str) -> Path:
     target = cache.path_for("models", identity).with_suffix(".gguf")
     if target.exists():
         return target
-    snapshot = hub.recall(f"{name}@{identity}") or hub.look_up(name)
-    _refuse_change(name, identity, snapshot.identity)
+    source = hub.in_q8_0(identity)
+    snapshot = hub.recall(f"{name}@{source}") or hub.look_up(name)
+    _refuse_change(name, source, snapshot.identity)
     if snapshot.gguf is not None:
         file = hub.download(snapshot, snapshot.gguf)
         _refuse_other_format(file)
@@ -43,7 +44,7 @@ def fetch(name: str, identity: str) -> Path:
     # Runs that start together share one conversion.
     with cache.storing(target), FileLock(target.with_suffix(".lock")):
         if not target.exists():
-            _convert(snapshot, target)
+            _convert(snapshot, target, float16=source != identity)
     return target
 
 
@@ -95,13 +96,13 @@ def _refuse_change(name: str, wanted: str, found: str) -> None:
         )
 
 
-def _convert(snapshot: hub.Snapshot, target: Path) -> None:
+def _convert(snapshot: hub.Snapshot, target: Path, *, float16: bool) -> None:
     from evaluator.local.convert import Converter
 
     print(f"Downloading {snapshot.repository} and converting it (first use only)", file=sys.stderr)
     tensors = [path for path in snapshot.files if path.endswith(".safetensors")]
     # The small files show whether the large ones are worth downloading.
     small = [hub.download(snapshot, path) for path in snapshot.files if path not in tensors]
-    converter = Converter(snapshot.repository, small[0].parent)
+    converter = Converter(snapshot.repository, small[0].parent, float16=float16)
     with replacing(target) as draft:
         converter.write([hub.download(snapshot, path) for path in tensors], Path(draft.name))

@@ -7,11 +7,12 @@ import logging
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from evaluator.core.errors import InputError, did_you_mean
-from evaluator.core.request import LOCAL
+from evaluator.core.request import COMPLETION, LIKELIHOOD, LOCAL
 from evaluator.data.dotenv import environment
 from evaluator.planning.resolved_model import ResolvedModel
 from evaluator.providers.endpoint import Endpoint, resolve_endpoint
@@ -38,7 +39,7 @@ def live_notice(model: str) -> str:
 def resolve_models(run: OpenRun, *, batch: bool = False) -> dict[str, ResolvedModel]:
     """Find each model's endpoint and check its parameters, with no key and no server."""
     sweep, environ = run.sweep, environment(run.origin.folder, ".")
-    models = {}
+    models, warnings = {}, list[str]()
     for name in sweep.called_models():
         provider, _, own_name = name.partition("/")
         try:
@@ -49,7 +50,11 @@ def resolve_models(run: OpenRun, *, batch: bool = False) -> dict[str, ResolvedMo
             raise _location(run, name).error(f"{error}{hint}") from None
         batched = batch and serves_batches(endpoint) is not False
         models[name] = ResolvedModel(name, endpoint, run, batch=batched)
-    warnings = [live_notice(name) for name, model in models.items() if batch and not model.batch]
+        if batch and not batched:
+            warnings.append(live_notice(name))
+        elif batch and (reason := _why_live(models[name].forms)):
+            warnings.append(f"The calls of {name} are live, at the full price, since {reason}.")
+            models[name] = ResolvedModel(name, endpoint, run)
     for config in run.configs():
         try:
             warnings += models[config.model].wire(config).warnings
@@ -58,6 +63,12 @@ def resolve_models(run: OpenRun, *, batch: bool = False) -> dict[str, ResolvedMo
     for warning in dict.fromkeys([*warnings, *_misspelt_names(run)]):
         _log.warning(warning)
     return models
+
+
+def _why_live(forms: set[str | None]) -> str | None:
+    if LIKELIHOOD in forms:
+        return "likelihoods have no batch route"
+    return "one batch cannot hold both chats and completions" if len(forms) > 1 else None
 
 
 def pin_endpoints(
@@ -88,17 +99,57 @@ def require_keys(run: OpenRun, models: Mapping[str, ResolvedModel]) -> None:
 
 
 def start_local(run: OpenRun, model: ResolvedModel, servers: ExitStack) -> ResolvedModel:
-    """Fetch and serve a local model. It is then a provider like any other."""
-    from evaluator.local.server import serve
+    """Fetch and serve a local model. It is then a provider like any other.
+
+    A converted model's likelihoods have weights of their own, and so a server of their own.
+    """
+    from evaluator.local.hub import in_float16
     from evaluator.local.weights import fetch
 
-    gguf = fetch(weights_name(model.name, run.origin), run.manifest.weights[model.name])
+    name, pinned = weights_name(model.name, run.origin), run.manifest.weights[model.name]
+    files = {
+        form: fetch(name, in_float16(pinned) if form == LIKELIHOOD else pinned)
+        for form in model.forms
+    }
+    _check_weights(run, model.name, files, is_converted=in_float16(pinned) != pinned)
+    served = {file: _serve(run, model.name, file, servers) for file in set(files.values())}
+    main = served[files.get(None) or files.get(COMPLETION) or files[LIKELIHOOD]]
+    if len(served) > 1:
+        main.scoring = served[files[LIKELIHOOD]]
+    return main
+
+
+def _check_weights(
+    run: OpenRun, model: str, files: Mapping[str | None, Path], *, is_converted: bool
+) -> None:
+    from evaluator.local.header import has_chat_template, is_quantised
+
+    if None in files and not has_chat_template(files[None]):
+        problem = (
+            f"{model} has no chat template. Ask it with `completion` or `context` prompts, or name "
+            "its instruction-tuned version."
+        )
+        if is_converted:
+            raise _location(run, model).error(problem)
+        _log.warning(f"{problem} Chats go through llama.cpp's default template.")
+    if LIKELIHOOD in files and is_quantised(files[LIKELIHOOD]):
+        _log.warning(
+            f"{model} has quantised weights, which can move a likelihood by a nat or more. To "
+            "compare with published figures, name an F16 or BF16 file of it."
+        )
+
+
+def _serve(run: OpenRun, model: str, gguf: Path, servers: ExitStack) -> ResolvedModel:
+    from evaluator.local.server import serve
+
     server = servers.enter_context(serve(gguf, run.folder.path / "local-server.log"))
     settings = _settings(run, LOCAL)
     # One call waiting keeps the server busy, and a kill then wastes next to nothing.
     own = {"base_url": server.url, "api_key_env": _LOCAL_KEY, "concurrency": 2}
+    if LIKELIHOOD in {each.form for each in run.configs() if each.model == model}:
+        own["concurrency"] = 1  # two likelihoods would take turns, and evict each other's tokens
     endpoint = resolve_endpoint(LOCAL, settings.model_copy(update=own), {_LOCAL_KEY: server.key})
-    return ResolvedModel(model.name, endpoint, run)
+    return ResolvedModel(model, endpoint, run)
 
 
 def _settings(run: OpenRun, provider: str) -> ProviderSettings:

@@ -26,6 +26,8 @@ class ResolvedModel:
         self.name, self.endpoint, self._run, self.batch = name, endpoint, run, batch
         self.own_name = name.partition("/")[2]
         self.secrets, self.limits = endpoint.secrets, LaneLimits.of(endpoint, self.own_name)
+        self.scoring: ResolvedModel | None = None
+        """The same model at the server for its likelihoods, if that is another one."""
         stream = False if batch else None
         self.wire: Callable[[ModelConfig], Wire] = cache(
             lambda config: make_wire(
@@ -41,6 +43,11 @@ class ResolvedModel:
         return ResolvedModel(self.name, endpoint, self._run, batch=self.batch)
 
     @cached_property
+    def forms(self) -> set[str | None]:
+        """What the sweep asks of it: chats, which are None, completions or likelihoods."""
+        return {config.form for config in self._configs()}
+
+    @cached_property
     def price(self) -> Price | None:
         return self.price_at(None)
 
@@ -49,6 +56,7 @@ class ResolvedModel:
         """Whether `max_tokens` bounds all the output that is billed."""
         preset, stated = self.endpoint.preset, self.endpoint.settings.cap_includes_reasoning
         is_unknown = self.endpoint.api == "openai" and (preset is DECLARED or preset.routes)
+        is_unknown = is_unknown and None in self.forms  # only a chat has reasoning apart
         return not (is_unknown or preset.reasoning_beside_output) if stated is None else stated
 
     def _configs(self) -> list[ModelConfig]:
@@ -88,7 +96,8 @@ class ResolvedModel:
             return None
         output = (cap or 0) + max(beyond_cap, self._overshoot.likely)
         # A provider that states its own costs may charge more than the list says.
-        return max(price.worst(input_tokens + config.fixed_bytes, output), self._max_stated_cost)
+        worst = price.worst(input_tokens + config.fixed_bytes, output) * wire.max_sends
+        return max(worst, self._max_stated_cost)
 
     def max_cost_of(self, request: Request) -> float | None:
         return self.max_cost(request.config, request_bytes(request.input))

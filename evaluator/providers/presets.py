@@ -47,6 +47,10 @@ class Preset:
     """Kinds of media that its API has, and it does not take."""
     ignores_sampling: str = ""
     """When it takes temperature and top_p without effect, as the end of a warning."""
+    likelihoods: Literal["echo", "llama.cpp"] | None = None
+    """How it scores a given text, if it can. With `echo`, it may yet turn out to be llama.cpp."""
+    wraps_completions: bool = False
+    """It may apply a model's template even to a completion."""
 
     # Its dialect of Chat Completions.
     cap_field: str = "max_tokens"
@@ -86,10 +90,15 @@ _OPENAI_DIALECT: dict[str, Any] = {
     "has_developer_role": True,
     "tools_need_responses": True,
 }
-_LLAMA_CPP: dict[str, Any] = {"self_hosted": True, "lacks_media": ("file",), "min_top_logprobs": 1}
+_LLAMA_CPP: dict[str, Any] = {
+    "self_hosted": True,
+    "lacks_media": ("file",),
+    "min_top_logprobs": 1,
+    "likelihoods": "llama.cpp",
+}
 
 # An endpoint that a sweep declares: nothing is known of it, so nothing is assumed.
-DECLARED = Preset(self_hosted=True, has_schemas=False, has_batches=None)
+DECLARED = Preset(self_hosted=True, has_schemas=False, has_batches=None, likelihoods="echo")
 
 PRESETS: Mapping[str, Preset] = {
     "openai": _hosted(
@@ -145,7 +154,11 @@ PRESETS: Mapping[str, Preset] = {
         needs_reasoning_content=True,
     ),
     "openrouter": _hosted(
-        "OPENROUTER", "https://openrouter.ai/api/v1", has_schemas=False, routes=True
+        "OPENROUTER",
+        "https://openrouter.ai/api/v1",
+        has_schemas=False,
+        routes=True,
+        wraps_completions=True,
     ),
     "groq": _hosted(
         "GROQ",
@@ -163,6 +176,7 @@ PRESETS: Mapping[str, Preset] = {
         "https://api.together.ai/v1",
         has_schemas=False,
         logprobs_is_count=True,
+        likelihoods="echo",
         min_top_logprobs=1,
     ),
     "mistral": _hosted(
@@ -180,6 +194,7 @@ PRESETS: Mapping[str, Preset] = {
         root_path="/v1",
         self_hosted=True,
         lacks_media=("file",),
+        likelihoods="echo",
     ),
     "llamacpp": Preset("http://127.0.0.1:8080/v1", "LLAMACPP_BASE_URL", **_LLAMA_CPP),
     "ollama": Preset(
@@ -188,6 +203,7 @@ PRESETS: Mapping[str, Preset] = {
         root_path="/v1",
         self_hosted=True,
         lacks=("tool_choice",),
+        wraps_completions=True,
         lacks_media=("file",),
     ),
     # The embedded llama.cpp server. It has an address once it is started.

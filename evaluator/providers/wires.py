@@ -46,6 +46,9 @@ class Wire(ABC):
     """Where the body may hold the token cap, which `extra_body` can set too."""
     tier_fields: ClassVar[tuple[str, ...]] = ("service_tier",)
     """The fields of the body by which `extra_body` can ask for a tier with another price."""
+    max_sends: ClassVar[int] = 1
+    """How many times one call's input can be billed."""
+    method = "POST"
     prefixes: Sequence[Prefix] = ()
     """Those of its calls' shared beginnings that are cached, and so may need a mark."""
 
@@ -59,7 +62,7 @@ class Wire(ABC):
         self.stops = self._own_stops = [stop] if isinstance(stop, str) else list(stop)
         self.tool_choice: str | None = params.get("tool_choice")
         self.logprobs: int | None = params.get("logprobs")
-        self.url = endpoint.url(self.put_parameters(model, params))
+        self.url = self.address(self.put_parameters(model, params))
         if self.tool_choice:
             self.sent |= dict.fromkeys(("tool_choice", "toolConfig"), "tool_choice")
 
@@ -75,6 +78,9 @@ class Wire(ABC):
     @abstractmethod
     def put_parameters(self, model: str, params: Params) -> str:
         """Fill `fields`, and return the route's path."""
+
+    def address(self, path: str) -> str:
+        return self._endpoint.url(path)
 
     @abstractmethod
     def body(self, messages: list[Message]) -> Json:
@@ -289,7 +295,8 @@ def _with_logprobs(reply: Reply, alternatives: int) -> Outcome:
     if not reply.text or reply.tool_calls or reply.finish == "refusal":
         return reply
     message = "logprobs were asked for, and the reply has none"
-    return Failure(Cause.PARAMETER, message, 200, parameter="logprobs", usage=reply.usage)
+    # Not final, so that the lane is parked after a few such replies, and does not pay for all.
+    return Failure(Cause.PARAMETER, message, 200, None, "logprobs", reply.usage, is_final=False)
 
 
 def _at(fields: Json, path: str) -> Any:

@@ -22,6 +22,7 @@ from evaluator.core.rows import Row
 from evaluator.core.schema import STORED
 from evaluator.core.templates import MEDIA, RENDERER_VERSION, template
 from evaluator.runs.cells import Cell, make_cells, make_variants
+from evaluator.runs.likelihoods import give_options, misfits
 from evaluator.runs.manifest import Manifest
 from evaluator.runs.media import TaskMedia, may_send_media, refuse_as_text
 from evaluator.runs.order import seeded_order
@@ -200,6 +201,8 @@ class CompiledTask:
         # The sweep of an imported run holds placeholders for its prompt and scorers.
         kind = IMPORTED if self._record.source == IMPORTED else None
         self._lets, self._solvers, self.scorers = {}, dict[str, Solver](), list[Scorer]()
+        for part, problem in () if kind else misfits(sweep, task):
+            raise InputError(self._explained(part, problem))
         try:
             for name, source in task.let.items():
                 part = ("let", name)
@@ -218,6 +221,7 @@ class CompiledTask:
                 template(model.recorded or "")
         except InputError as error:
             raise InputError(self._explained(part, error)) from None
+        give_options(self._solvers, self.scorers)
         self.calling_scorers = [scorer for scorer in self.scorers if scorer.callees]
         self.variants = make_variants(task, self._solvers)
         self.cells = make_cells(sweep, task, self.variants, pins.weights)

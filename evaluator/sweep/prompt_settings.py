@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Discriminator, Tag
 from evaluator.core.schema import Section, listed, text_means
 
 _KINDS = ("text", "image", "file", "audio")
+_BESIDE_A_FORM = ("example_reply", "continuations", "delimiter")
 
 
 class Part(Section):
@@ -63,6 +64,14 @@ class Prompt(Section):
     """Prompts asked in turn. Each sees the reply to the one before as `{{ reply }}`."""
     turns: list[Turn] | None = None
     """A conversation. A text is a user's turn, which the model answers, seeing all before it."""
+    completion: str | None = None
+    """A text for a base model to continue. No chat template is put around it."""
+    context: str | list[str] | None = None
+    """The text before each of `continuations`, or several texts before one continuation."""
+    continuations: str | list[str] | None = None
+    """The texts whose log-likelihoods are wanted: a list, or a template that gives one."""
+    delimiter: str | None = None
+    """Goes before each continuation, and before an example's answer. By default a space."""
     file: str | None = None
     """A text file with the template, or a YAML file with `messages` or `steps`."""
     builtin: str | None = None
@@ -70,18 +79,34 @@ class Prompt(Section):
     text: str | None = None
     """One user message."""
     example_reply: str | None = None
-    """Puts the task's examples before the last message, as chat turns with this answer."""
+    """Puts the task's examples before the last message, as chat turns with this answer.
+
+    In a `completion` or a `context` they are paragraphs.
+    """
 
     def check(self) -> None:
-        forms = [name for name in Prompt.model_fields if name != "example_reply"]
-        if sum(bool(getattr(self, name)) for name in forms) != 1:
+        if (self.context is None) != (self.continuations is None):
+            raise ValueError("give context and continuations together")
+        if self.delimiter is not None and self.context is None and not self.completion:
+            raise ValueError("delimiter is for a prompt with a context or a completion")
+        if len(self._forms()) != 1:
+            forms = [name for name in Prompt.model_fields if name not in _BESIDE_A_FORM]
             others = ", ".join(name for name in forms if name != "text")
             raise ValueError(f"give the prompt's text, or one of {others}")
 
     @property
     def form(self) -> str:
         """The field that it is written in, which names its solver."""
-        return next(name for name, value in self if value and name != "example_reply")
+        return self._forms()[0]
+
+    @property
+    def gap(self) -> str:
+        """The delimiter, or its default."""
+        return " " if self.delimiter is None else self.delimiter
+
+    def _forms(self) -> list[str]:
+        given = [name for name, value in self if value or (name, value) == ("context", "")]
+        return [name for name in given if name not in _BESIDE_A_FORM]
 
 
 PromptOrText: TypeAlias = Annotated[Prompt, text_means("text", Prompt)]

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from evaluator.core.errors import InputError
+from evaluator.local.header import has_chat_template, is_quantised
+from evaluator.local.hub import in_float16
 from evaluator.local.weights import fetch, identify
 
 gguf = pytest.importorskip("gguf")
@@ -54,7 +56,6 @@ def test_sizes_and_tokenizer_are_carried_over(hub, llama):
         ("config", {"rope_scaling": {"factor": 8}}, "rope_scaling"),
         ("config", {"rope_parameters": {"rope_type": "llama3"}}, "rope_type"),
         ("tokenizer", {"pre_tokenizer": {"type": "Metaspace"}}, "tokenizer"),
-        ("tokenizer_config", {"chat_template": None}, "instruction-tuned"),
     ],
 )
 def test_another_kind_of_model_is_refused_before_its_weights_are_downloaded(
@@ -72,3 +73,23 @@ def test_damaged_weights_leave_no_model_in_the_cache(hub, llama, cache):
     with pytest.raises(InputError, match="damaged"):
         converted(hub, files)
     assert {path.suffix for path in cache.glob("models/*")} <= {".lock"}
+
+
+def test_float16_weights_lie_beside_the_others_and_need_no_chat_template(hub, llama):
+    del llama.tokenizer_config["chat_template"]
+    hub.files = llama.files()
+    identity = identify("org/tiny")
+    small, exact = fetch("org/tiny", identity), fetch("org/tiny", in_float16(identity))
+    assert (is_quantised(small), is_quantised(exact)) == (True, False)
+    assert not has_chat_template(exact)
+    [embedding] = (t for t in gguf.GGUFReader(exact).tensors if t.name == "token_embd.weight")
+    assert embedding.tensor_type.name == "F16"
+    np.testing.assert_array_equal(embedding.data, llama.tensors["model.embed_tokens.weight"])
+
+
+def test_a_chat_with_a_converted_base_model_is_refused_before_any_call(hub, llama, lab):
+    del llama.tokenizer_config["chat_template"]
+    hub.files = llama.files()
+    lab.sweep(1, models=["local/org/tiny"])
+    with pytest.raises(InputError, match=r"no chat template.*`completion`.*instruction-tuned"):
+        lab.run()

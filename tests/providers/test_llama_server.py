@@ -4,8 +4,9 @@ import shutil
 import socket
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
+from http.client import HTTPConnection
 
 import pytest
 
@@ -27,8 +28,8 @@ def wire_to(url, api, params, *, stream=False, key=KEY):
     return wire_for("llamacpp", params, api=api, base_url=url, stream=stream, headers=headers)
 
 
-@pytest.fixture(scope="module")
-def server():
+@contextmanager
+def serving(gguf):
     """Starts the server, and gives its base URL."""
     program = shutil.which("llama-server")
     if program is None:
@@ -36,20 +37,27 @@ def server():
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     url = f"http://127.0.0.1:{port}/v1"
-    options = {"-m": fetch(MODEL, identify(MODEL)), "-c": 512, "-t": 1, "--api-key": KEY}
+    options = {"-m": gguf, "-c": 512, "-t": 1, "--api-key": KEY}
     options |= {"--host": "127.0.0.1", "--port": port}
     command = [program, *(str(word) for pair in options.items() for word in pair)]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         try:
             for _ in range(600):
                 assert process.poll() is None, "llama-server exited"
-                with suppress(ConnectionError):
-                    if isinstance(call(wire_to(url, "openai", {"max_tokens": 1})), Reply):
+                with suppress(OSError), closing(HTTPConnection("127.0.0.1", port)) as connection:
+                    connection.request("GET", "/health")
+                    if connection.getresponse().status == 200:
                         break
                 time.sleep(0.1)
             yield url
         finally:
             process.kill()
+
+
+@pytest.fixture(scope="module")
+def server():
+    with serving(fetch(MODEL, identify(MODEL))) as url:
+        yield url
 
 
 @pytest.fixture
@@ -97,6 +105,30 @@ def test_an_overflow_and_a_bad_key_are_told_apart(wire, api, stream):
     overflow = call(wire(api, {"max_tokens": 5}, stream=stream), user("word " * 2000))
     assert overflow.cause == Cause.TOO_LONG
     assert call(wire(api, {}, stream=stream, key="wrong")).cause == Cause.AUTH
+
+
+@every_api
+@pytest.mark.parametrize("stream", [False, True])
+def test_tools_are_accepted_and_so_is_a_second_turn_with_a_result(wire, api, stream):
+    made = wire(api, {"temperature": 0, "max_tokens": 4}, stream=stream)
+    parameters = {"type": "object", "properties": {"a": {"type": "integer"}}, "required": ["a"]}
+    tool = {"name": "double", "description": "Double a number.", "parameters": parameters}
+    asked = {"role": "user", "content": "Double 21.", "tools": [tool]}
+    calls = [{"id": "call_1", "name": "double", "arguments": {"a": 21}}]
+    turn = {"role": "assistant", "content": "", "tool_calls": calls}
+    result = {"role": "tool", "content": "42", "tool_call_id": "call_1", "name": "double"}
+    first, second = call(made, [asked]), call(made, [asked, turn, result])
+    assert isinstance(first, Reply), first
+    assert isinstance(second, Reply), second
+    assert second.usage.input > first.usage.input
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_completion_has_no_template_and_keeps_its_logprobs(wire, stream):
+    params = {"form": "completion", "temperature": 0, "max_tokens": 8, "stop": ".", "logprobs": 2}
+    reply = call(wire("openai", params, stream=stream), user("The capital of France is"))
+    assert (reply.text, reply.finish, reply.usage.input) == (" Paris", "stop", 5)
+    assert (reply.logprobs[0]["token"], len(reply.logprobs[0]["top"])) == (" Paris", 2)
 
 
 def test_whole_sweeps_agree_over_every_api_plain_and_streamed(server, lab, monkeypatch):

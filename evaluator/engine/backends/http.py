@@ -94,8 +94,9 @@ class HttpSender:
         if wire not in self._parsed:
             self._parsed[wire] = URL(wire.url), CIMultiDict(wire.headers)
         url, headers = self._parsed[wire]
-        async with self._session.post(
-            url, data=request_body(wire, messages), headers=headers, allow_redirects=False
+        data = request_body(wire, messages) if wire.method == "POST" else None
+        async with self._session.request(
+            wire.method, url, data=data, headers=headers, allow_redirects=False
         ) as response:
             limits = read_limits(response.headers, self._endpoint.preset)
             stream = wire.stream() if wire.streams and response.status == 200 else None

@@ -12,6 +12,7 @@ from evaluator.engine.backends.http import HttpSender
 from evaluator.engine.budget import Bounds
 from evaluator.engine.limits.breaker import announced_end
 from evaluator.planning.resolved_model import ResolvedModel
+from evaluator.providers.formats import SCORING_SERVERS
 from evaluator.providers.wires import how_to_unset
 from evaluator.store.index import Basis
 
@@ -65,6 +66,8 @@ def _fix(failure: Failure, model: ResolvedModel, config: ModelConfig | None) -> 
         name = failure.parameter
         if name == "stream":
             return f"It refuses to stream. {how_to_unset(name)}"
+        if name == "echo":
+            return f"It cannot score given `continuations`. {SCORING_SERVERS}"
         if config is None or config.judge is None:
             line = f"- {{model: {model.name}, params: {{{name}: null}}}}"
             return f'It refuses "{name}". Change that, or unset it for this model: `{line}`'

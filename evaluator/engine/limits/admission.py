@@ -101,6 +101,14 @@ class Admission:
         finally:
             self.waiting -= 1
 
+    async def pace(self) -> None:
+        """Wait until an admitted attempt may make one more HTTP request."""
+        if self.rpm is not None:
+            await self._rates.requests.take(1)
+            await self._shared.rates.requests.take(1)
+        self._serial += 1
+        self.search.sent(self._now())
+
     def finish(
         self,
         ticket: Ticket,

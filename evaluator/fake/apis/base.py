@@ -23,6 +23,7 @@ class Dialect(ABC):
     root: ClassVar[str] = ""
     """What the API's SDK expects at the end of a base URL."""
     route: ClassVar[str]
+    is_scripted: ClassVar[bool] = True
     last_event: ClassVar[bytes] = b""
     wait_headers: ClassVar[tuple[str, ...]] = ()
     """The headers that say how long to wait."""

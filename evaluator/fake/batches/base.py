@@ -91,12 +91,14 @@ class BatchRoutes(ABC):
         if not (has_room or self.accepts_when_full):
             raise FaultError(_QUEUE_FULL)
         requests: dict[str, Request] = {}
+        model = http.match_info.get("model")
+        route = "completions" if fields.get("endpoint") == "/v1/completions" else None
         for custom_id, body in calls:
             if custom_id in requests or not re.fullmatch(r"[\w-]{1,64}", custom_id, re.ASCII):
                 raise ValueError(f"the id {custom_id} is repeated or malformed")
             if body.get("stream"):
                 raise ValueError("a batch cannot stream")
-            requests[custom_id] = self.responder.receive(api, body, http.match_info.get("model"))
+            requests[custom_id] = self.responder.receive(api, body, model, route=route)
         if len({request.model for request in requests.values()}) != 1:
             raise ValueError("a batch needs calls, all to one model")
         batch = Batch(f"{self.id_prefix}{len(self.batches.created) + 1}", api, requests, fields)

@@ -8,7 +8,11 @@ from evaluator.fake.batches.state import Batch
 from evaluator.fake.script import Answer, Fault
 from evaluator.providers.settings import Api
 
-_APIS: dict[str, Api] = {"/v1/chat/completions": "openai", "/v1/responses": "responses"}
+_APIS: dict[str, Api] = {
+    "/v1/chat/completions": "openai",
+    "/v1/completions": "openai",
+    "/v1/responses": "responses",
+}
 
 
 class OpenAIRoutes(BatchRoutes):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from evaluator.fake.apis import DIALECTS
+from evaluator.fake.apis import DIALECTS, dialect_of
 from evaluator.fake.apis.base import Json
 from evaluator.fake.script import Answer, Fault, Request
 from evaluator.providers.settings import Api
@@ -49,7 +49,8 @@ class Batch:
         """Return the body that a live call would have been answered with."""
         if isinstance(result, Fault):
             return DIALECTS[self.api].error(result)
-        return DIALECTS[self.api].reply(self.requests[custom_id], result)
+        request = self.requests[custom_id]
+        return dialect_of(self.api, request.route).reply(request, result)
 
 
 @dataclass

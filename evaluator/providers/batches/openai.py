@@ -1,4 +1,4 @@
-"""OpenAI's Batch API, for Chat Completions and Responses."""
+"""OpenAI's Batch API, for Chat Completions, Responses and Completions."""
 
 from typing import get_args
 from urllib.parse import quote
@@ -15,12 +15,16 @@ class OpenAIBatches(BatchApi):
     cursor_field = "after"
     max_calls = 50_000
     max_bytes = 200_000_000
+    _has_completions = False  # a model's batches hold either only those, or none
 
     @property
     def _call_route(self) -> str:
+        if self._has_completions:
+            return "/v1/completions"
         return "/v1/responses" if self.endpoint.api == "responses" else "/v1/chat/completions"
 
     def entry(self, custom_id: str, body: Json) -> Json:
+        self._has_completions = self.endpoint.api == "openai" and "messages" not in body
         return {"custom_id": custom_id, "method": "POST", "url": self._call_route, "body": body}
 
     async def upload(self, name: str, size: int, send: Send) -> HttpRequest:

@@ -43,7 +43,7 @@ class Chat(Wire):
         "audio": Accepted(tuple(_AUDIO_FORMATS), 50 * MB),
     }
     max_request_bytes = 70 * MB  # 50 MB of files, as Base64
-    message_fields = ("messages",)
+    message_fields: ClassVar[tuple[str, ...]] = ("messages",)
     cap_paths = ("max_completion_tokens", "max_tokens")
 
     def put_parameters(self, model: str, params: Params) -> str:
