@@ -1,4 +1,4 @@
-"""Checks, before any call, that each model's API takes the media and tools that it would be sent."""
+"""Checks, before any call, that each API takes the media and tools that it would be sent."""
 
 from collections.abc import Iterator, Mapping, Sequence
 

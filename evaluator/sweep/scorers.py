@@ -147,6 +147,24 @@ class Chrf(ScorerBase):
     """Has no effect, since chrF counts characters. It lets `bleu` and `chrf` share settings."""
 
 
+class Likelihood(ScorerBase):
+    type: Literal["likelihood"]
+    target: Any
+    """The right continuation, or its index from 0."""
+    target_is: Literal["text", "index"] | None = None
+    """How to read the target, where continuations are numbers too."""
+    normalize: Literal["characters"] | None = None
+    """Divide each log-likelihood by its continuation's length, without the delimiter."""
+    greedy: bool = False
+    """Ask instead whether each of the target's tokens is the likeliest at its position."""
+
+    def check(self) -> None:
+        if self.extract:
+            raise ValueError("likelihoods hold no text to extract from. Remove extract")
+        if self.greedy and self.normalize:
+            raise ValueError("give either greedy or normalize")
+
+
 class Judge(ScorerBase):
     type: Literal["judge"]
     model: str | list[str]
@@ -219,6 +237,7 @@ ScorerSettings: TypeAlias = Annotated[
     | ToolCalls
     | Bleu
     | Chrf
+    | Likelihood
     | Judge
     | Python,
     Field(discriminator="type"),

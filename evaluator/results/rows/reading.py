@@ -88,6 +88,8 @@ def _row(
     reply = outcome if isinstance(outcome, Reply) else None
     scoring: Sequence[Replay[Score] | None] = replay.scoring or [None] * len(scorers)
     earlier = responses if outcome is None else responses[:-1]
+    if cell.solver.calls + cell.solver.spare_calls == 1:  # its requests are side by side
+        earlier = []
     row: ResultRow = {
         "task": task.name,
         "id": item.id,
