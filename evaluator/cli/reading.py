@@ -32,9 +32,10 @@ def report(
         bool | None,
         option(
             "--detail/--no-detail",
-            "Every comparison, slice and wording, with token ratios and confusion tables.",
+            "Every score, comparison and slice, with methods, token ratios and confusion tables.",
         ),
     ] = None,
+    table: Annotated[bool, option("--table", "Only the table of models by tasks.")] = False,
     figures: Annotated[str | None, option("--figures DIR", "Also save the plots, as SVG.")] = None,
     png: Annotated[bool, option("--png", "Save the plots as PNG instead.")] = False,
     **options: Any,
@@ -45,12 +46,13 @@ def report(
     if detail is not None:
         options["detail"] = detail
     found = evaluator.load(folder).report(**options)
+    shown = found.table() if table else found
     if output != "-":
-        tell(f"Wrote {found.save(output, format)}.")
+        tell(f"Wrote {shown.save(output, format)}.")
     elif format in (None, "text"):
-        print(found)
+        print(shown)
     else:  # these are files, whatever the console's encoding
-        sys.stdout.buffer.write(found.render(format).encode(errors="backslashreplace"))
+        sys.stdout.buffer.write(shown.render(format).encode(errors="backslashreplace"))
         sys.stdout.buffer.flush()
     if figures is not None:
         saved = found.save_figures(figures, "png" if png else "svg")

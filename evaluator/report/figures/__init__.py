@@ -11,6 +11,7 @@ from evaluator.core.errors import InputError, unknown
 from evaluator.report.figures import plots
 from evaluator.report.figures.drawing import Format, Plot, draw
 from evaluator.report.text import notes
+from evaluator.report.text.models import Models
 from evaluator.report.text.tables import Tables, model_means
 from evaluator.results.analysis.whole import Analysis
 from evaluator.results.destination import writing
@@ -24,7 +25,7 @@ def save_figures(report: Analysis, run: OpenRun, folder: Path, format: Format) -
     if format not in get_args(Format):
         raise InputError(unknown("figure format", format, get_args(Format)))
     paths, taken = [], Counter[str]()
-    for names, plot, title in _figures(report):
+    for names, plot, title in _figures(report, Models.of(run.sweep.models)):
         stem = "-".join(re.sub(r"[^\w-]+", "_", name)[:_LONGEST_NAME] for name in names)
         taken[stem.casefold()] += 1
         number = taken[stem.casefold()]
@@ -36,7 +37,7 @@ def save_figures(report: Analysis, run: OpenRun, folder: Path, format: Format) -
     return paths
 
 
-def _figures(report: Analysis) -> Iterator[tuple[list[str], Plot, str]]:
+def _figures(report: Analysis, known: Models) -> Iterator[tuple[list[str], Plot, str]]:
     """The parts of each file's name, and its plot and title."""
     if models := report.models:
         means = model_means(models, report.settings.level)
@@ -46,6 +47,8 @@ def _figures(report: Analysis) -> Iterator[tuple[list[str], Plot, str]]:
             replace(means, caption=caption),
             f"Mean of {len(notes.averaged(models))} tasks",
         )
+        if curve := plots.mean_curve(models, known, report.settings.level):
+            yield ["means", "curve"], curve, f"Mean of {len(notes.averaged(models))} tasks"
     for part in report.parts:
         for section in filter(plots.scored, part.sections):
             names, count = [part.task.name, section.measure.scorer], len(plots.scored(section))
@@ -53,6 +56,8 @@ def _figures(report: Analysis) -> Iterator[tuple[list[str], Plot, str]]:
             tables = Tables(section)
             key = f"{plots.score_title(tables)}. {plots.RANKING_KEY * (count > 1)}".strip()
             found: list[tuple[str, Plot]] = [("ranking", replace(tables.ranking(), caption=key))]
+            if curve := plots.curve(section, known):
+                yield [*names, "curve"], curve, title
             if matrix := plots.matrix(section):
                 found.append(("differences", matrix))
             for kind, plot in found + [(each.kind, each) for each in plots.scatters(section)]:

@@ -10,6 +10,7 @@ import re
 import warnings
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
+from math import nan
 from typing import Any, Literal, TypeAlias
 
 from matplotlib import font_manager, style
@@ -20,11 +21,11 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from evaluator.core.layout import wrapped
-from evaluator.report.figures.plots import MAX_LINES, Axis, Matrix, Scatter
+from evaluator.report.figures.plots import MAX_LINES, Axis, Curve, Matrix, Scatter
 from evaluator.report.text.tables import Intervals
 
 Format: TypeAlias = Literal["svg", "png"]
-Plot: TypeAlias = Intervals | Matrix | Scatter
+Plot: TypeAlias = Intervals | Matrix | Scatter | Curve
 
 _log = logging.getLogger("evaluator")
 _INK, _MUTED, _RULE, _WASH = "#1c2430", "#5b6675", "#dfe3e8", "#f1f3f5"
@@ -77,6 +78,8 @@ def draw(plot: Plot, format: Format, title: str = "") -> bytes:
             _intervals(figure, axes, plot)
         elif isinstance(plot, Matrix):
             _matrix(figure, axes, plot)
+        elif isinstance(plot, Curve):
+            _curve(figure, axes, plot)
         else:
             _scatter(figure, axes, plot)
         _frame(axes, title, plot.caption)
@@ -190,6 +193,33 @@ def _scatter(figure: Figure, axes: Axes, plot: Scatter) -> None:
     axes.legend(
         title=note, alignment="left", loc="upper left", bbox_to_anchor=(1, 1), handlelength=1
     )
+
+
+def _curve(figure: Figure, axes: Axes, plot: Curve) -> None:
+    figure.set_size_inches(5.6, 3)
+    for (name, line), colour in zip(plot.lines.items(), _COLOURS, strict=False):
+        steps, scores, lows, highs = (
+            [nan if entry[field] is None else entry[field] for entry in line]
+            for field in ("step", "estimate", "low", "high")
+        )
+        axes.fill_between(steps, lows, highs, color=colour, alpha=0.16, linewidth=0)
+        if len(line) == 1:  # a band needs two points
+            axes.vlines(steps, lows, highs, color=colour, alpha=0.5)
+        label = f" {_label(name, 24)}" if name else None
+        axes.plot(steps, scores, "o-", color=colour, markersize=4, label=label, clip_on=False)
+    for (name, entry), dashes in zip(plot.baselines.items(), ("--", ":", "-."), strict=False):
+        label = f" {_label(name, 24)}"
+        axes.axhline(entry["estimate"], color=_MUTED, linestyle=dashes, linewidth=1, label=label)
+        if entry["low"] is not None:
+            axes.axhspan(entry["low"], entry["high"], color=_FAINT, alpha=0.12, linewidth=0)
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.12g}"))
+    axes.locator_params(axis="x", nbins=6)
+    axes.set_yticks(list(plot.axis.ticks), list(plot.axis.ticks.values()))
+    axes.set(xlabel="Step", ylabel=_label(plot.score, 50), ylim=plot.axis.ends)
+    axes.tick_params(colors=_MUTED, pad=5)
+    axes.grid(axis="y")
+    if plot.baselines or any(plot.lines):
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
 
 def _keys(names: Sequence[str], choices: Sequence[str]) -> dict[str, str]:

@@ -10,13 +10,16 @@ from typing import Any, NamedTuple
 
 from matplotlib.ticker import MaxNLocator
 
-from evaluator.report.text.phrases import Units, name_of, sentence, turned
+from evaluator.report.text.findings import top_two
+from evaluator.report.text.models import Models
+from evaluator.report.text.phrases import PERCENT, Units, interval_name, name_of, turned
 from evaluator.report.text.tables import Intervals, Tables
 from evaluator.results.analysis.section import Section
 from evaluator.results.measure import Entry
 
 MAX_LINES = 300  # of a plot of intervals
 MAX_COMPARED = 60  # lines of a matrix
+_MAX_CURVES, _MAX_BASELINES = 7, 3
 _MAX_WITH_FIGURES = 12  # a larger matrix has no room for intervals, so it gives no numbers
 RANKING_KEY = (
     "Blue marks the leader, and any that a paired test cannot tell apart from it. "
@@ -91,6 +94,16 @@ class Scatter(NamedTuple):
     caption: str
 
 
+class Curve(NamedTuple):
+    """Scores against training steps."""
+
+    lines: dict[str, list[Entry]]  # by name, in step order, each entry with its `step`
+    baselines: dict[str, Entry]  # the best of the models that have no step
+    score: str
+    axis: Axis
+    caption: str
+
+
 def scored(section: Section) -> list[Entry]:
     return [entry for entry in section.ranking if entry["estimate"] is not None]
 
@@ -103,14 +116,16 @@ def matrix(section: Section, size: int = MAX_COMPARED) -> Matrix | None:
     """Each line minus each column, among the best `size`. None if none of them was compared."""
     tables, entries = Tables(section), scored(section)[:size]
     units, axes = tables.units, tables.axes
-    known = {at: e for at, e in section.by_ranks.items() if e["difference"] is not None}
-    tested = {at: entry for at, entry in known.items() if max(at) < len(entries)}
+    known = {at: section.by_ranks[at] for at in section.by_ranks if max(at) < len(entries)}
+    if (top := top_two(section)) and top["axis"] is None:
+        known[0, 1] = top
+    tested = {at: entry for at, entry in known.items() if entry["difference"] is not None}
     if not tested:
         return None
     widest = max(abs(entry["difference"]) for entry in tested.values()) or 1
     has_figures, squares = len(entries) <= _MAX_WITH_FIGURES, {}
     for (row, column), entry in tested.items():
-        said = sentence(entry, units, axes)
+        said = tables.sentence(entry)
         for at, each in (((row, column), entry), ((column, row), turned(entry))):
             sign = {"a": 1, "b": -1}.get(each["verdict"], 0)
             figures = (units.number(each["difference"], "+"), units.interval(each))
@@ -121,8 +136,45 @@ def matrix(section: Section, size: int = MAX_COMPARED) -> Matrix | None:
         unit = ", in points" * units.percent
         caption = f"Row minus column{unit}, with {tables.interval}. {caption}"
     if len(tested) < comb(len(entries), 2):
-        caption += " Blank: not tested, since they differ in several ways or share no item."
+        caption += " Blank: the two differ in several ways, or share no item."
     return Matrix([name_of(entry, axes) for entry in entries], squares, has_figures, caption)
+
+
+def curve(section: Section, models: Models) -> Curve | None:
+    """A line for each prompt and setting. None unless two models with a step have a score."""
+    tables = Tables(section)
+    return _curve(scored(section), tables.axes, models, tables.units, score_title(tables))
+
+
+def mean_curve(means: Sequence[Entry], models: Models, level: float) -> Curve | None:
+    ranked = sorted((each for each in means if each["rank"]), key=lambda each: each["rank"])
+    entries = [each | {"prompt": None, "params": {}, "vars": {}} for each in ranked]
+    return _curve(entries, ["model"], models, PERCENT, f"Mean (%), with {interval_name(level)}")
+
+
+def _curve(
+    best_first: Sequence[Entry], axes: Sequence[str], models: Models, units: Units, score: str
+) -> Curve | None:
+    stepped = [entry for entry in best_first if entry["model"] in models.steps]
+    if len({entry["model"] for entry in stepped}) < 2:
+        return None
+    lines: dict[str, list[Entry]] = {}
+    for entry in stepped:
+        words = [models.curves[entry["model"]], name_of(entry, [a for a in axes if a != "model"])]
+        point = entry | {"step": models.steps[entry["model"]]}
+        lines.setdefault(" + ".join(filter(None, words)), []).append(point)
+    others = [entry for entry in best_first if entry["model"] not in models.steps]
+    caption = "A band joins the intervals of single steps."
+    caption += " Dashed: models without a step." * bool(others)
+    if len(lines) > _MAX_CURVES or len(others) > _MAX_BASELINES:
+        caption += f" At most the best {_MAX_CURVES} curves and {_MAX_BASELINES} others are drawn."
+    best = list(lines)[:_MAX_CURVES]
+    lines = {name: sorted(lines[name], key=lambda e: e["step"]) for name in sorted(best)}
+    baselines = {name_of(entry, axes): entry for entry in others[:_MAX_BASELINES]}
+    drawn = [*(entry for line in lines.values() for entry in line), *baselines.values()]
+    if any(entry["low"] is None for entry in drawn):
+        caption += " Where there is no band, the interval is undefined."
+    return Curve(lines, baselines, score, Axis.around(drawn, units), caption)
 
 
 def scatters(section: Section) -> list[Scatter]:

@@ -5,9 +5,10 @@ from math import isqrt
 
 from evaluator.report.figures import plots
 from evaluator.report.text import notes
-from evaluator.report.text.document import Grid
-from evaluator.report.text.outline import answer, with_unscored_rows, within
-from evaluator.report.text.tables import Tables, unscored
+from evaluator.report.text.blocks import Grid
+from evaluator.report.text.findings import answer, with_unscored_rows, within
+from evaluator.report.text.models import Models
+from evaluator.report.text.tables import Tables, per_row, unscored
 from evaluator.results.analysis.section import Section
 from evaluator.results.analysis.task import TaskReport
 
@@ -20,7 +21,9 @@ _TESTS_A_LINE = 4  # slices that would need more are not worked out
 class Chapter:
     """One scorer of a task, or a task without any. `sharing` scorers share the page's room."""
 
-    def __init__(self, part: TaskReport, section: Section | None, sharing: int) -> None:
+    def __init__(
+        self, part: TaskReport, section: Section | None, sharing: int, models: Models
+    ) -> None:
         self.task, self.section, self.extent = part.task, section, notes.extent(part.facts)
         self.left_out: list[str] = []
         self.grids: list[Grid] = []  # all that it shows, for the legend
@@ -29,10 +32,15 @@ class Chapter:
             self.answer = [notes.NO_SCORER]
             self.grids.append(unscored(part.results, part.latency))
             return
-        tables = Tables(section)
+        tables = Tables(section, models)
         self.answer = answer(section)
         self.notes = [*notes.section_notes(section), notes.stopping_note(part.facts)]
         self.ranking = self._cut(tables.ranking(part.latency))
+        self.by_prompts, self.curve = tables.by_prompts(), plots.curve(section, models)
+        if self.by_prompts and (more := len(self.by_prompts.rows) - self._lines) > 0:
+            self.left_out.append(f"{more:,} rows of the scores by prompt")
+            self.by_prompts = self.by_prompts.cut(self._lines, len(self.by_prompts.columns))
+        self.per_row = self._cut(per_row([section] * (section is part.headline)))
         self.counts = self._cut(tables.statuses(with_unscored_rows(section)))
         self.wordings = self._cut(tables.wordings())
         self.judges = self._cut(tables.judges())

@@ -25,19 +25,29 @@ NO_SCORER = (
     "This task has no scorer. Read its replies with evaluator show or export, or add a scorer and "
     "run again: no reply is paid for twice."
 )
+_ROW_KINDS = (  # statuses, the setting that says how they count, and what they lack
+    (("unparsed", "truncated", "refused"), "unanswered", "no readable answer"),
+    (("failed", "pending"), "failed", "no result"),
+)
 _MAX_REASONS = 3
 _MAX_WARNINGS = 3
+_MAX_ARMS_READ = 12
 
 
-def run_notes(report: Analysis) -> list[str]:
-    """What bears on the whole report, to be shown first."""
-    notes = [] if report.complete else [f"INCOMPLETE: {'; '.join(_gaps(report))}."]
-    for model, versions in sorted(report.run["versions"].items()):
-        if len(versions) > 1:
-            notes.append(
-                f"{model} answered as {series(versions)}. If its weights changed, its scores mix "
-                "them: give it a new revision."
-            )
+def run_notes(report: Analysis, most: int | None = None) -> list[str]:
+    """What bears on the whole report, to be shown first. `most` bounds each list in it."""
+    gaps = [] if report.complete else list(_gaps(report))
+    if most and (more := len(gaps) - most) > 0:
+        gaps[most:] = [f"rows are also lacking in {counted(more, 'other scorer')}"]
+    notes = [] if report.complete else [f"INCOMPLETE: {'; '.join(gaps)}."]
+    mixed = [each for each in sorted(report.run["versions"].items()) if len(each[1]) > 1]
+    for model, versions in mixed[:most]:
+        notes.append(
+            f"{model} answered as {series(versions)}. If its weights changed, its scores mix "
+            "them: give it a new revision."
+        )
+    if most and len(mixed) > most:
+        notes[-1] += f" The same goes for {counted(len(mixed) - most, 'other model')}."
     return notes
 
 
@@ -77,7 +87,7 @@ def stopping_note(facts: Entry) -> str:
 
 
 def means_note(models: Sequence[Entry]) -> str:
-    text = f"{models[0]['averaging']} The interval (MOVER) is about these tasks, not others."
+    text = f"{models[0]['averaging']} The interval is about these tasks, not others."
     return " ".join([text, *absent_means(models)])
 
 
@@ -91,13 +101,16 @@ def absent_means(models: Sequence[Entry]) -> list[str]:
     said = []
     for reason in dict.fromkeys(model["absent"] for model in models if model["absent"]):
         names = [model["model"] for model in models if model["absent"] == reason]
-        who = "any model" if len(names) == len(models) > 1 else series(names)
+        who = "any model" if len(names) == len(models) > 1 else listing(names)
         said.append(f"There is no mean over the tasks for {who}. {reason}")
     return said
 
 
 def section_notes(section: Section) -> list[str]:
-    cells, arms, compared = section.overall
+    cells, arms = section.overall.cells, section.overall.arms
+    # Of many comparisons, the short report names only a few.
+    is_read = section.measure.settings.detail or len(arms) <= _MAX_ARMS_READ
+    compared = section.overall.comparisons if is_read else []
     return [
         *_scoring(section),
         *row_notes(section),
@@ -160,12 +173,11 @@ def row_notes(section: Section) -> Iterator[str]:
     elif measure.metric == MACRO_F1:
         wrong = "misses"
     yield from _parts(measure)
-    for kinds, rule, what in (
-        (("unparsed", "truncated", "refused"), measure.settings.unanswered, "no readable answer"),
-        (("failed", "pending"), measure.settings.failed, "no result"),
-    ):
+    for kinds, rule, what in _ROW_KINDS:
         if parts := [f"{total[kind]:,} {kind}" for kind in kinds if total[kind]]:
-            fate = f"Counted as {wrong}" if rule == "wrong" else "Left out"
+            fate = (
+                f"Counted as {wrong}" if getattr(measure.settings, rule) == "wrong" else "Left out"
+            )
             yield f"{fate}, with {what}: {series(parts)}, of {counted(total.total(), 'row')}."
     reasons = sorted(measure.scores.notes.items(), key=lambda each: (-each[1], each[0]))
     for reason, count in reasons[:_MAX_REASONS] if total["failed"] else ():
@@ -174,6 +186,40 @@ def row_notes(section: Section) -> Iterator[str]:
         yield "Truncated rows reached the token cap before an answer: raise max_tokens."
     if capped := sum(cell["capped"] for cell in cells):
         yield f"Read although cut off by max_tokens: {counted(capped, 'reply', 'replies')}."
+
+
+def rows_in_all(sections: Sequence[Section], reasons: int = _MAX_REASONS) -> list[str]:
+    """What became of the rows of these sections, in a few sentences however many there are."""
+    # A scorer's parts and metrics share its rows.
+    own = {(s.measure.task.name, s.measure.result.scorer.name): s for s in reversed(sections)}
+    tasks = len({task for task, _ in own})
+    by_kind: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    by_reason: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for (task, scorer), section in reversed(own.items()):
+        name = scorer if tasks == 1 else task if tasks == len(own) else f"{task}: {scorer}"
+        for why, count in section.measure.scores.notes.items():
+            by_reason[why][name] += count
+        for cell in section.overall.cells:
+            for kind, count in [*cell["counts"].items(), ("capped", cell["capped"])]:
+                by_kind[kind][name] += count
+
+    def where(places: Counter[str]) -> str:
+        (name, count), *others = (+places).most_common()
+        return "" if len(own) == 1 else f" ({count:,} in {name})" if others else f" (in {name})"
+
+    said = []
+    for kinds, rule, what in _ROW_KINDS:
+        if parts := [f"{by_kind[k].total():,} {k}" for k in kinds if by_kind[k].total()]:
+            is_wrong = getattr(sections[0].measure.settings, rule) == "wrong"
+            fate = "Given the lowest score" if is_wrong else "Left out"
+            places = sum((by_kind[kind] for kind in kinds), Counter[str]())
+            said.append(f"{fate}, with {what}: {series(parts)}{where(places)}.")
+    commonest = sorted(by_reason.items(), key=lambda each: (-each[1].total(), each[0]))
+    for why, places in commonest[:reasons] if by_kind["failed"].total() else ():
+        said.append(f"{counted(places.total(), 'row')}{where(places)} failed with: {shown(why)}")
+    if cut := by_kind["truncated"].total() + by_kind["capped"].total():
+        said.append(f"Cut off by max_tokens: {counted(cut, 'row')}. Raise max_tokens.")
+    return said
 
 
 def methods(

@@ -10,6 +10,7 @@ from string import ascii_letters
 from typing import Any
 
 from evaluator.core.wording import counted
+from evaluator.report.text.blocks import Square
 from evaluator.results.contrasts import coordinates
 from evaluator.results.measure import Entry
 from evaluator.results.rows.selection import spelled
@@ -56,7 +57,19 @@ class Units:
     def interval(self, entry: Entry) -> str:
         """An entry has a `level` only where that is not the report's."""
         own = f" at {entry['level'] * 100:g}%" if "level" in entry else ""
+        # Rounding must not hide which side of 0 a difference's interval ends on.
+        ends = [entry["low"], entry["high"]] if "difference" in entry else []
+        hidden = any(abs(end or 0) > 1e-6 and self.number(end) == self.number(0) for end in ends)
+        if hidden and self.decimals < _MAX_DECIMALS:
+            return replace(self, decimals=self.decimals + 1).interval(entry)
         return self.span(entry["low"], entry["high"]) + own
+
+    def square(self, entry: Entry | None, leads: bool = False, lacks_rows: bool = False) -> Square:
+        """A score and its interval, for a grid."""
+        if entry is None or entry["estimate"] is None:
+            return Square("none")
+        ends = self.span(entry["low"], entry["high"]).split(" to ")
+        return Square(self.number(entry["estimate"]), tuple(ends), leads, lacks_rows)
 
     def columns(self, entry: Entry) -> list[str]:
         """A score and its interval, for a table."""
@@ -167,16 +180,19 @@ def setting_of(entry: Entry, axes: Sequence[str]) -> list[str]:
     return [f"with {shared}"] if shared else []
 
 
-def sentence(entry: Entry, units: Units, axes: Sequence[str]) -> str:
+def sentence(entry: Entry, units: Units, axes: Sequence[str], level: float) -> str:
     """One of a report's comparisons in words. `axes` are those that vary in its task."""
+    if entry["axis"] is None:  # the sides differ on several
+        return verdict_sentence(entry, units, *(name_of(entry[s], axes) for s in "ab"), level=level)
     where = setting_of(entry, axes)
     where += [f"on {slice_name(entry['slice'])}"] if entry["slice"] else []
-    said = verdict_sentence(entry, units, *sides_of(entry))
+    said = verdict_sentence(entry, units, *sides_of(entry), level=level)
     opening = ", ".join(where)
     return f"{opening[0].upper()}{opening[1:]}: {said}" if opening else said
 
 
-def verdict_sentence(entry: Entry, units: Units, a: str, b: str) -> str:
+def verdict_sentence(entry: Entry, units: Units, a: str, b: str, level: float | None = None) -> str:
+    """Without the `level`, the interval says whether the test would be significant alone."""
     if entry["difference"] is None:
         return f"{a} and {b} cannot be compared: no item has a score on both sides."
     if trails(entry):
@@ -184,30 +200,34 @@ def verdict_sentence(entry: Entry, units: Units, a: str, b: str) -> str:
     gap, interval = units.gap(entry["difference"]), units.interval(entry)
     if entry["low"] is None:
         interval = "interval undefined"
+    p = "" if entry["p_adjusted"] is None else f" ({p_clause(entry['p_adjusted'])})"
+    above_zero = entry["low"] is not None and entry["low"] > 0
+    is_corrected = entry["p"] is not None and entry["p_adjusted"] > entry["p"]
+    # The sign test asks who wins more often, and the interval is of the means.
+    by_wins = entry["test"] == "sign"
     if entry["verdict"] == "a":
-        p = "" if entry["p_adjusted"] is None else f" ({p_clause(entry['p_adjusted'])})"
         said = f"{a} beats {b} by {gap}, {interval}{p}."
-        if entry["difference"] <= 0:
+        if by_wins and (entry["difference"] <= 0 or (entry["low"] or 0) < 0):
             said = f"{a} wins more often than {b}{p}, but its mean differs by {gap}, {interval}."
-        elif entry["low"] is not None and entry["low"] < 0:
-            said += " It is a close call: the interval, which is more cautious, includes 0."
     elif entry["verdict"] == "within":
         said = f"{a} and {b} are within the margin of each other: {gap}, {interval}."
     elif not is_tested(entry):
         said = f"{a} and {b} differ by {gap}, on too few pairs for a test or an interval."
+    elif is_corrected and (entry["p"] <= 1 - level if level else above_zero):
+        said = (
+            f"{a} leads {b} by {gap}, {interval}. That would count alone ({p_clause(entry['p'])}), "
+            f"but not after the correction for many comparisons{p}."
+        )
+    elif above_zero and p:  # only with a test that the user chose
+        why = "it does not win detectably more often" if by_wins else "the chosen test is not sure"
+        said = f"{a} has a higher mean than {b} by {gap}, {interval}, but {why}{p}."
     else:
-        why, signed = _why_not(entry, units), "+" * (entry["difference"] > 0) + gap
-        said = f"{a} and {b} show no detectable difference ({signed}, {interval}){why}."
+        signed = "+" * (entry["difference"] > 0) + gap
+        tested = f", {p_clause(entry['p_adjusted'])}" if p else ""
+        said = f"{a} and {b} show no detectable difference ({signed}, {interval}{tested})"
+        if entry["detectable"] is not None:
+            said += f": gaps under {units.gap(entry['detectable'])} would not show reliably"
+        said += "."
     if lost := entry["pairs_lost"]:
         said += f" {lost:,} of {counted(lost + entry['pairs'], 'pair')} lost."
     return said
-
-
-def _why_not(entry: Entry, units: Units) -> str:
-    if entry["p"] is not None and entry["low"] is not None and entry["low"] > 0:
-        corrected = " once corrected for the other comparisons" * (entry["p_adjusted"] > entry["p"])
-        although = "the interval excludes 0, but " * (units.number(entry["low"]) != units.number(0))
-        return f": {although}the test gives {p_clause(entry['p_adjusted'])}{corrected}"
-    if entry["detectable"] is None:
-        return ""
-    return f": gaps under {units.gap(entry['detectable'])} would not show reliably"

@@ -6,7 +6,8 @@ from typing import TypeAlias
 
 from evaluator.core.wording import money
 from evaluator.report.text import phrases
-from evaluator.report.text.document import Grid
+from evaluator.report.text.blocks import Grid, ScoreGrid, Square
+from evaluator.report.text.models import Models
 from evaluator.report.text.phrases import PERCENT, PLAIN, Units, differs, name_of, slice_name
 from evaluator.results.analysis.confusion import confusion
 from evaluator.results.analysis.section import Section
@@ -16,6 +17,7 @@ from evaluator.results.measure import Entry
 _MAX_SIDE_BY_SIDE = 4  # columns of slices or of answers
 _LONGEST_HEADING = 30
 _MAX_ROWS_TWICE = 16
+_COUNTS = Units(False)
 _USAGE = ("Tokens", "Cost", "Latency")
 
 _Line: TypeAlias = tuple[str, str, Entry]  # its group's heading, its own name, and its figures
@@ -34,21 +36,30 @@ class Intervals(Grid):
 class Tables:
     """The tables of one scorer, the same in every format. One without rows is not shown."""
 
-    def __init__(self, section: Section) -> None:
-        self.section = section
+    def __init__(self, section: Section, models: Models | None = None) -> None:
+        """With `models`, those that have a step are listed in step order."""
+        self.section, self.models = section, models or Models()
         self.units = Units.of(section.measure.scale.range, section.overall.cells)
         self.axes = phrases.varying_axes(section.overall.cells)
         self.interval = phrases.interval_name(section.measure.settings.level)
 
+    def sentence(self, compared: Entry) -> str:
+        return phrases.sentence(
+            compared, self.units, self.axes, self.section.measure.settings.level
+        )
+
     def ranking(self, latency: Sequence[Entry] = ()) -> Intervals:
         """With `latency`, usage stands beside the scores."""
-        ranking, cells = self.section.ranking, self.section.overall.cells
+        cells = self.section.overall.cells
+        order, priority = self.models.arranged([entry["model"] for entry in self.section.ranking])
+        ranking, steps = [self.section.ranking[n] for n in order], ["Step"] * bool(priority)
         uneven = len({cell["items"] for cell in cells}) > 1
         seconds = {_identity(entry): entry for entry in latency}
         priced = any(cell["cost_usd"] for cell in cells)  # else the total says enough
         rows = [
             [
                 *_labels(entry, self.axes),
+                *(self.models.step(entry["model"]) for _ in steps),
                 *self.units.columns(entry),
                 phrases.group_letters(entry["groups"]) if len(ranking) > 1 else "",
                 f"{entry['items']:,}" if uneven else "",
@@ -61,15 +72,45 @@ class Tables:
         figures = ["Score", self.interval, "Group", "Items", *_USAGE, "Wordings"]
         minor = figures if len(rows) > _MAX_ROWS_TWICE else ["Latency"]
         return Intervals(
-            [*_header(self.axes), *figures],
+            [*_header(self.axes), *steps, *figures],
             rows,
-            len(self.axes),
+            len(self.axes) + len(steps),
+            priority=priority,
             together=2 + (len(ranking) > 1) + uneven,
             minor=() if self.section.measure.settings.detail else minor,
             marks=[entry | {"faint": 0 not in entry["groups"]} for entry in ranking],
             units=self.units,
             ranked=len(ranking) > 1,
         )
+
+    def by_prompts(self) -> ScoreGrid | None:
+        """Models by prompts, each with the best first. None unless there are several of both."""
+        entries = self.section.ranking
+        if len({entry["prompt"] for entry in entries}) == 1:  # the wordings of a single family
+            entries = self.section.overall.cells
+        others = [axis for axis in self.axes if axis != "prompt"]
+        prompts = list(dict.fromkeys(entry["prompt"] for entry in entries))
+        if len(prompts) < 2 or not others:
+            return None
+        lines: dict[str, dict[str, Entry]] = {}
+        for entry in entries:
+            name = self.models.with_step(entry["model"], name_of(entry, others))
+            lines.setdefault(name, {})[entry["prompt"]] = entry
+        found = list(lines.items())
+        order, priority = self.models.arranged([next(iter(o.values()))["model"] for _, o in found])
+        return ScoreGrid(
+            " + ".join(_header(others)),
+            prompts,
+            [found[n][0] for n in order],
+            [[self.square(found[n][1].get(prompt)) for prompt in prompts] for n in order],
+            f"Scores by prompt{', in %' * self.units.percent}, with {self.interval}s.",
+            "the best of all, and any that a paired test cannot tell from it",
+            priority=priority,
+        )
+
+    def square(self, entry: Entry | None) -> Square:
+        leads = entry is not None and len(self.section.arms) > 1 and 0 in entry.get("groups", ())
+        return self.units.square(entry, leads, entry is not None and lacks_rows(entry))
 
     def wordings(self) -> Intervals:
         cells, arms, _ = self.section.overall
@@ -103,7 +144,8 @@ class Tables:
             setting = phrases.setting_of(entry, self.axes)
             group = ", ".join([f"By {phrases.axis_name(entry['axis'])}", *setting])
             groups.setdefault(group, []).append((group, _versus(entry), entry))
-        return self._differences("Comparisons", [line for own in groups.values() for line in own])
+        lines = [line for own in groups.values() for line in own]
+        return differences("Comparisons", lines, self.units, self.interval)
 
     def slice_comparisons(self, column: str) -> Intervals:
         """Each comparison's sides are in the same order as over all items."""
@@ -113,7 +155,7 @@ class Tables:
             own = [turn(part.comparisons[number]) for part in self.section.sliced(column)]
             group = ", ".join([_versus(turn(overall)), *phrases.setting_of(overall, self.axes)])
             lines += [(group, slice_name(e["slice"]), e) for e in own]
-        return self._differences(f"Comparisons by {column}", lines)
+        return differences(f"Comparisons by {column}", lines, self.units, self.interval)
 
     def statuses(self, entries: Sequence[Entry]) -> Grid:
         """What became of the rows, and what the left-out ones could change."""
@@ -160,31 +202,33 @@ class Tables:
             units=self.units,
         )
 
-    def _differences(self, caption: str, lines: Sequence[_Line]) -> Intervals:
-        entries = [entry for _, _, entry in lines]
-        return Intervals(
-            ["A vs B", "A - B", self.interval, "p", "W-L", "Lost", "Tokens A/B"],
-            [[name, *self._difference(entry)] for _, name, entry in lines],
-            caption=caption,
-            together=6,
-            groups=[group for group, _, _ in lines],
-            marks=[e | {"estimate": e["difference"], "faint": not differs(e)} for e in entries],
-            units=self.units,
-            from_zero=True,
-        )
 
-    def _difference(self, entry: Entry) -> list[str]:
-        if entry["difference"] is None:
-            return [phrases.UNDEFINED, "", "", "", f"{entry['pairs_lost']:,}", ""]
-        p = entry["p_adjusted"]
-        return [
-            self.units.number(entry["difference"], "+"),
-            self.units.interval(entry),
-            ("" if p is None else phrases.p_text(p)) + ("*" if differs(entry) else " "),
-            "" if entry["wins"] is None else f"{entry['wins']}-{entry['losses']}",
-            f"{entry['pairs_lost']:,}" if entry["pairs_lost"] else "",
-            PLAIN.with_interval(entry["token_ratio"], "").replace(" to ", "-"),
-        ]
+def differences(caption: str, lines: Sequence[_Line], units: Units, interval: str) -> Intervals:
+    entries = [entry for _, _, entry in lines]
+    return Intervals(
+        ["A vs B", "A - B", interval, "p", "W-L", "Lost", "Tokens A/B"],
+        [[name, *_difference(entry, units)] for _, name, entry in lines],
+        caption=caption,
+        together=6,
+        groups=[group for group, _, _ in lines],
+        marks=[e | {"estimate": e["difference"], "faint": not differs(e)} for e in entries],
+        units=units,
+        from_zero=True,
+    )
+
+
+def _difference(entry: Entry, units: Units) -> list[str]:
+    if entry["difference"] is None:
+        return [phrases.UNDEFINED, "", "", "", f"{entry['pairs_lost']:,}", ""]
+    p = entry["p_adjusted"]
+    return [
+        units.number(entry["difference"], "+"),
+        units.interval(entry),
+        ("" if p is None else phrases.p_text(p)) + ("*" if differs(entry) else " "),
+        "" if entry["wins"] is None else f"{entry['wins']}-{entry['losses']}",
+        f"{entry['pairs_lost']:,}" if entry["pairs_lost"] else "",
+        PLAIN.with_interval(entry["token_ratio"], "").replace(" to ", "-"),
+    ]
 
 
 def _versus(compared: Entry) -> str:
@@ -205,6 +249,49 @@ def unscored(results: Sequence[Entry], latency: Sequence[Entry]) -> Grid:
     return _by_arm(results, phrases.varying_axes(results), ["Replies", *_USAGE], rows, "")
 
 
+def lacks_rows(entry: Entry) -> bool:
+    return bool(entry["counts"]["failed"] or entry["counts"]["pending"])
+
+
+def result_heading(name: str, units: Units) -> str:
+    """Name a column of scores, with their range unless they are in percent."""
+    if units.percent:
+        return name
+    return f"{name} ({'{:g} to {:g}'.format(*units.range) if units.range else 'no range'})"
+
+
+def by_results(tables: Sequence[Tables]) -> ScoreGrid:
+    """A task's arms by its results. The first is the headline: it orders the rows, and no more."""
+    first, *others = tables
+    order, priority = first.models.arranged([entry["model"] for entry in first.section.ranking])
+    arms = [first.section.ranking[n] for n in order]
+    found = [{_identity(entry): entry for entry in each.section.ranking} for each in others]
+    return ScoreGrid(
+        " + ".join(_header(first.axes)),
+        [result_heading(each.section.measure.scorer, each.units) for each in others],
+        [name_of(arm, first.axes) for arm in arms],
+        [[t.square(own[_identity(a)]) for t, own in zip(others, found, strict=True)] for a in arms],
+        f"The task's other scores, in % unless a range is given, with {first.interval}s.",
+        "the highest, and any that a paired test cannot tell from it",
+        priority=priority,
+    )
+
+
+def per_row(sections: Sequence[Section]) -> Grid:
+    """What agents did in a row, for each of these sections that has counts of it."""
+    entries = [entry for each in sections for entry in each.ranking if entry.get("per_row")]
+    kinds = list(dict.fromkeys(kind for entry in entries for kind in entry["per_row"]))
+    axes, tasks = phrases.varying_axes(entries), len(sections) > 1
+    rows = [
+        [entry["task"]] * tasks
+        + _labels(entry, axes)
+        + [_COUNTS.with_interval(entry["per_row"].get(kind)) for kind in kinds]
+        for entry in entries
+    ]
+    header = ["Task"] * tasks + _header(axes) + [k.replace("_", " ").capitalize() for k in kinds]
+    return Grid(header, rows, tasks + len(axes), "Means a row, with their intervals", len(kinds))
+
+
 def model_means(models: Sequence[Entry], level: float) -> Intervals:
     ranked = sorted(models, key=lambda e: 1 if e["estimate"] is None else -e["estimate"])
     rows = [[entry["model"], *PERCENT.columns(entry)] for entry in ranked]
@@ -222,7 +309,7 @@ def _header(axes: Sequence[str]) -> list[str]:
 
 def _labels(entry: Entry, axes: Sequence[str]) -> list[str]:
     at = coordinates(entry)
-    return [phrases.value_text(at[axis]) for axis in axes]
+    return [phrases.value_text(at[axis]) if axis in at else "" for axis in axes]
 
 
 def _usage(entry: Entry, latency: Entry | None, priced: bool = True) -> list[str]:

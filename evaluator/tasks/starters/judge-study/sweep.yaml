@@ -17,7 +17,7 @@ params: {temperature: 0, max_tokens: 8000}
 seed: 0  # draws each dataset's 200 sources
 # budget_usd: 50
 
-report: {test: sign, interval: bootstrap, detail: true}
+report: {test: sign, interval: bootstrap}  # evaluator report --detail gives all the tables
 
 tasks:
   - use: judge-truthfulqa
