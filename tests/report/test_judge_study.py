@@ -85,7 +85,9 @@ def test_a_small_study_recovers_what_was_planted(lab):
     ]
     lab.rows(questions)
     set_up(lab, {"judge-qampari": lab.folder / "rows.jsonl"}, ["lenient", "even"])
-    report = lab.run().report()
+    run = lab.run()
+    assert len(str(run.report()).splitlines()) <= 42
+    report = run.report(detail=True)
     assert lab.fake.calls == 80 * 9 * 2
     assert check_findings(report) == 2
     assert (len(report.families), len(report.confusions)) == (6, 6)
@@ -106,7 +108,8 @@ def test_the_whole_study_survives_a_kill_and_recovers_what_was_planted(lab, publ
     printed = lab.command("run", "sweep.yaml").stdout
     assert 43_200 <= lab.fake.calls <= 43_200 + 4 * CONCURRENCY
     report = evaluator.load(lab.out).report()
-    assert printed == f"{report}\n"
+    assert printed == f"{report}\n" and len(printed.splitlines()) <= 42
+    report = evaluator.load(lab.out).report(detail=True)
     assert report.complete
     assert [(e["items"], e["clusters"]) for e in report.results] == [(400, 200)] * 3 * 9 * 4
     assert check_findings(report) == 2 * 2 * 2  # datasets with partial rows, judges, rivals

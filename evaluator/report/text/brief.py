@@ -30,7 +30,7 @@ from evaluator.results.analysis.whole import Analysis
 
 SCREEN = 42  # lines
 _ROWS = (30, 24, 20, 16, 12, 10, 8, 6, 5, 4, 3, 2)
-_COLUMNS = (40, 30, 24, 20, 16, 12, 10, 8, 6, 4, 3, 2)
+_COLUMNS = (40, 30, 24, 20, 16, 14, 12, 10, 9, 8, 7, 6, 5, 4, 3, 2)
 _LEAST_GRID_ROWS = 5  # beyond which a grid keeps columns rather than rows
 _MAX_LEFT_OUT = 6
 
@@ -112,9 +112,9 @@ def _left_out(parts: Sequence[Part], has_table: bool) -> str:
     if not names:
         return ""
     if len(names) > _MAX_LEFT_OUT:
-        names[_MAX_LEFT_OUT - 1 :] = ["more"]
+        names[_MAX_LEFT_OUT - 1 :] = ["and more"]
     table = ", or --table for the whole table" * (has_table and bool(parts[1].left_out))
-    return f"Not shown: {series(names)}. Use evaluator report --detail{table}."
+    return f"Not shown: {'; '.join(names)}. Use evaluator report --detail{table}."
 
 
 def _table(rank: int, grid: Grid, what: str, least: int = 0) -> Part:

@@ -26,7 +26,7 @@ from evaluator.results.measure import Entry
 
 MAX_SENTENCES = 6
 _MAX_NAMES = 3
-_MAX_TALLIED_ARMS = 40
+_MAX_TALLIED = 150  # comparisons
 
 
 def pair(section: Section, first: int, second: int) -> Entry | None:
@@ -43,7 +43,9 @@ def top_two(section: Section) -> Entry | None:
         return found
     measure, (a, b) = section.measure, (section.arms[n] for n in section.order[:2])
     found = between(measure, a, b, measure.sample(a.cells), measure.sample(b.cells))
-    others = comb(size, 2) - sum(max(ranks) < size for ranks in section.by_ranks)
+    others = comb(size, 2) - len(section.by_ranks)
+    if size < len(section.arms):
+        others += sum(max(ranks) >= size for ranks in section.by_ranks)
     if (p := found["p"]) is not None and measure.settings.correction != "none":
         p = min(p * others, 1.0)
     verdict = None if 0 in section.ranking[1]["groups"] else "a"
@@ -93,7 +95,7 @@ def _nearest_rivals(section: Section, axes: Sequence[str]) -> dict[str, int]:
 
 def tallies(section: Section) -> list[str]:
     """What the comparisons on each axis come to. A large task has none."""
-    if len(section.arms) > _MAX_TALLIED_ARMS:
+    if len(section.by_ranks) > _MAX_TALLIED:
         return []
     return [f"By {axis}: {_tally(own)}." for axis, own in _by_axis(section.overall.comparisons)]
 

@@ -19,8 +19,8 @@ from evaluator.report.text.blocks import (
 _MAX_ROWS_A_PAGE = 40
 _PAGE_WIDTH = 86  # characters of a small table that fit the text of LaTeX's article class
 # In points: that class's text, and a generous character and line of a grid of scores.
-_TEXT_WIDTH, _TEXT_HEIGHT, _LETTER, _LINE = 345, 480, 3.9, 8
-_SMALL_DIGIT, _GAP = 2.8, 3
+_TEXT_WIDTH, _TEXT_HEIGHT, _LETTER, _LINE = 345, 500, 4.2, 8
+_SMALL_DIGIT, _GAP = 3.3, 3
 _MAX_NAME_SHARE = 0.24
 _LONGEST_WORD = 12
 # pdfLaTeX's default fonts have only these.
@@ -96,7 +96,7 @@ def _score_table(grid: ScoreGrid) -> str:
         for name, row in zip(names[1:], grid.rows, strict=True):
             squares = [_box(name, named, "t", "raggedright"), *map(_square, row[own])]
             lines += [_line(squares, count) + r" \addlinespace[2pt]"]
-    depth = sum(max(ceil(len(name) * _LETTER / named), 2) + 0.3 for name in names)
+    depth = sum(max(ceil(len(name) * _LETTER / named), 1.8) + 0.25 for name in names)
     depth += max(map(len, grid.columns)) * _LETTER / each
     kind = "longtable" if bands * depth * _LINE > _TEXT_HEIGHT else "tabular"
     table = [rf"\begin{{{kind}}}{{l{'c' * count}}}", *lines, r"\bottomrule", rf"\end{{{kind}}}"]
@@ -127,4 +127,4 @@ def _square(square: Square) -> str:
     figure = rf"\textbf{{{_latex(square.figure)}}}" if square.leads else _latex(square.figure)
     interval = _latex(square.interval("\N{EN DASH}")).replace("\N{EN DASH}", "--")
     marked = figure + LACKS_ROWS * square.lacks_rows
-    return rf"\vtop{{\halign{{\hfil#\hfil\cr {marked}\cr\tiny {interval}\cr}}}}"
+    return rf"\vtop{{\halign{{\hfil#\hfil\cr\strut {marked}\cr\tiny\strut {interval}\cr}}}}"

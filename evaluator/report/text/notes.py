@@ -102,7 +102,11 @@ def absent_means(models: Sequence[Entry]) -> list[str]:
     for reason in dict.fromkeys(model["absent"] for model in models if model["absent"]):
         names = [model["model"] for model in models if model["absent"] == reason]
         who = "any model" if len(names) == len(models) > 1 else listing(names)
-        said.append(f"There is no mean over the tasks for {who}. {reason}")
+        squares = next(model["tasks"] for model in models if model["absent"] == reason)
+        why = [each["absent"] for each in squares if each["absent"] and not each["left_out"]]
+        if (more := len(why) - _MAX_REASONS) > 0:
+            why[_MAX_REASONS:] = [f"It also lacks a score on {counted(more, 'other task')}."]
+        said.append(f"There is no mean over the tasks for {who}. {' '.join(why) or reason}")
     return said
 
 
