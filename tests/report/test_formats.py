@@ -35,12 +35,12 @@ def test_fifty_cells_fit_eighty_columns_and_answer_first(lab):
     rows = [row | {"subject": row["n"] % 4} for row in marks(**scores)]
     lines = str(recorded(lab, rows, names, task={"slices": "subject"}).report()).splitlines()
     assert max(map(cell_len, lines)) <= 80
-    assert len(lines) < 80
+    assert len(lines) <= 42
     assert lines[3].startswith("- Highest: ")
     ranked = [line for line in lines if re.search(r"\d% +\d+\.\d to", line)]
-    assert len(ranked) == 50
+    assert f"{50 - len(ranked)} of 50 models" in words(" ".join(lines))
     assert len({cell_len(line.partition("%")[0]) for line in ranked}) == 1
-    assert "the 4 slices by subject: evaluator report --detail" in words(" ".join(lines))
+    assert "the 4 slices by subject. Use evaluator report --detail" in words(" ".join(lines))
 
 
 def test_a_terminal_gets_no_control_characters(awkward):
@@ -142,5 +142,5 @@ def test_a_narrow_win_has_an_interval_that_excludes_zero(lab):
 
 
 def test_a_few_slices_stand_side_by_side_unless_detail_is_asked_for(study):
-    assert "Model Prompt gold=supported gold=unsupported" in words(str(study.report()))
+    assert "| Prompt | gold=supported | gold=unsupported |" in study.report().to_markdown()
     assert "gold=supported:" in str(study.report(detail=True)).splitlines()

@@ -312,7 +312,7 @@ function enliven(figure) {
       const said = square(Math.min(row, column), Math.max(row, column)).dataset.said;
       const names = `${line.cells[0].title} and ${other.cells[0].title}`;
       Object.assign(anchor, { href: "#rows", tabIndex: row === 0 && column === 1 ? 0 : -1 });
-      anchor.setAttribute("aria-label", said ?? `${names} were not tested against each other.`);
+      anchor.setAttribute("aria-label", said ?? `${names} differ in several ways or share no item.`);
       square(row, column).append(anchor);
     }),
   );

@@ -87,6 +87,7 @@ def _score_table(grid: ScoreGrid) -> str:
     bands = ceil(len(grid.columns) / max((_TEXT_WIDTH - named) // least, 1))
     count = ceil(len(grid.columns) / bands)
     each = min((_TEXT_WIDTH - named) / count, 3 * least)
+    stacked = each < 2 * least
     lines = []
     for start in range(0, len(grid.columns), count):
         own = slice(start, start + count)
@@ -94,9 +95,12 @@ def _score_table(grid: ScoreGrid) -> str:
         lines += [r"\midrule" if start else r"\toprule"]
         lines += [_line([_box(names[0], named, "b", "raggedright"), *headings], count), r"\midrule"]
         for name, row in zip(names[1:], grid.rows, strict=True):
-            squares = [_box(name, named, "t", "raggedright"), *map(_square, row[own])]
+            squares = [
+                _box(name, named, "t", "raggedright"),
+            ]
+            squares += [_square(square, stacked) for square in row[own]]
             lines += [_line(squares, count) + r" \addlinespace[2pt]"]
-    depth = sum(max(ceil(len(name) * _LETTER / named), 1.8) + 0.25 for name in names)
+    depth = sum(max(ceil(len(name) * _LETTER / named), 1.8 * stacked) + 0.25 for name in names)
     depth += max(map(len, grid.columns)) * _LETTER / each
     kind = "longtable" if bands * depth * _LINE > _TEXT_HEIGHT else "tabular"
     table = [rf"\begin{{{kind}}}{{l{'c' * count}}}", *lines, r"\bottomrule", rf"\end{{{kind}}}"]
@@ -123,8 +127,10 @@ def _box(text: str, points: float, baseline: str, alignment: str) -> str:
     return rf"\parbox[{baseline}]{{{width}}}{{\{alignment}\strut {body}\strut}}"
 
 
-def _square(square: Square) -> str:
+def _square(square: Square, stacked: bool) -> str:
     figure = rf"\textbf{{{_latex(square.figure)}}}" if square.leads else _latex(square.figure)
     interval = _latex(square.interval("\N{EN DASH}")).replace("\N{EN DASH}", "--")
     marked = figure + LACKS_ROWS * square.lacks_rows
+    if not stacked:
+        return rf"{marked} {{\tiny {interval}}}"
     return rf"\vtop{{\halign{{\hfil#\hfil\cr\strut {marked}\cr\tiny\strut {interval}\cr}}}}"

@@ -66,12 +66,16 @@ class ModelTable:
             summaries["Rank"] = list(map(_rank, entries))
         is_percent = [tuple(s.measure.scale.range or ()) == (0, 1) for s in self._sections]
         unit = " in %" * any(is_percent) + " unless a range is given" * (len({*is_percent}) > 1)
+        weights = {each["weight"] for each in entries[0]["tasks"] if not each["left_out"]}
+        equal = " Each task counts equally in the mean." * (
+            "Mean" in summaries and len(weights) == 1
+        )
         return ScoreGrid(
             "Model",
             [*summaries, *columns],
             [self._models.with_step(entry["model"]) for entry in entries],
             list(zip(*summaries.values(), *squares, strict=True)),
-            f"Scores{unit}, with {self._interval}s.",
+            f"Scores{unit}, with {self._interval}s.{equal}",
             "the best of a column, and any that a paired test cannot tell from it",
             priority=priority,
             summaries=len(summaries),

@@ -223,7 +223,7 @@ def verdict_sentence(entry: Entry, units: Units, a: str, b: str, level: float | 
         said = f"{a} has a higher mean than {b} by {gap}, {interval}, but {why}{p}."
     else:
         signed = "+" * (entry["difference"] > 0) + gap
-        tested = f", {p_clause(entry['p_adjusted'])}" if p else ""
+        tested = f", {p_clause(entry['p'])}" if p else ""  # uncorrected, as the interval is
         said = f"{a} and {b} show no detectable difference ({signed}, {interval}{tested})"
         if entry["detectable"] is not None:
             said += f": gaps under {units.gap(entry['detectable'])} would not show reliably"
