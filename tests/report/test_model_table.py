@@ -109,8 +109,8 @@ def test_an_absent_mean_is_explained(lab):
     tasks = [{"name": n, "data": "rows.jsonl", "scorers": s} for n, s in (("x", good), ("y", bad))]
     report = recorded(lab, marks(a=[1, 0, 1], b=[0, 0, 1]), "ab", tasks=tasks).report()
     for text in map(words, (report, report.table(), report.to_html())):
-        assert "There is no mean over the tasks for any model. It has no score on" in text
-    assert "6 rows (in y) failed with: ValueError: no luck" in words(report)
+        assert "There is no mean over the tasks for any model. They have no score on" in text
+    assert "6 rows (in y) failed with: the scorer raised ValueError: no luck" in words(report)
 
 
 def test_models_with_a_step_are_in_step_order_and_on_a_curve(lab):

@@ -245,7 +245,7 @@ def _several_tasks(report: Analysis, parts: list[TaskReport], models: Models) ->
     stopped = [f"{p.task.name}: {said}" for p in parts if (said := notes.stopping_note(p.facts))]
     yield _sentences(6, stopped, 0, "what early stopping saved")
     arms = [arm for section in headlines for arm in section.overall.arms if arm["items"]]
-    yield _sentences(7, notes.warnings(arms), 0, "some notes")
+    yield _sentences(6, notes.warnings(arms), 0, "some notes")
     tables = [(p, Tables(each, models)) for p, each in zip(parts, headlines, strict=True)]
     extras = ["other scores"] * (len(report.sections) > len(parts))
     extras += ["slices"] * any(part.task.slices for part in parts)

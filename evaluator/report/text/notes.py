@@ -105,7 +105,9 @@ def absent_means(models: Sequence[Entry]) -> list[str]:
         squares = next(model["tasks"] for model in models if model["absent"] == reason)
         why = [each["absent"] for each in squares if each["absent"] and not each["left_out"]]
         if (more := len(why) - _MAX_REASONS) > 0:
-            why[_MAX_REASONS:] = [f"It also lacks a score on {counted(more, 'other task')}."]
+            why[_MAX_REASONS:] = [f"It has none on {counted(more, 'other task')}."]
+        if len(names) > 1:
+            why = [re.sub("^It has", "They have", re.sub("^It was", "They were", w)) for w in why]
         said.append(f"There is no mean over the tasks for {who}. {' '.join(why) or reason}")
     return said
 
