@@ -144,7 +144,7 @@ def test_each_task_and_scorer_has_a_chapter_and_a_line_of_the_summary(odd):
     names = ["say: exact", "say: $x", "single: exact", "unscored"]
     assert [words(each) for each in odd.all("overview")[0].iter("dt")] == names
     assert [each.find("h2").text.strip() for each in odd.all("chapter")] == names
-    assert "Mean of 2 tasks" in odd.text and "The judge's own calls" in odd.text
+    assert "2 models on 2 tasks" in odd.text and "The judge's own calls" in odd.text
 
 
 def test_names_errors_and_replies_stay_text(odd):
