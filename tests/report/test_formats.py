@@ -138,7 +138,7 @@ def test_a_narrow_win_has_an_interval_that_excludes_zero(lab):
     report = lab.run().report()
     [entry] = report.comparisons
     assert (entry["verdict"], entry["low"] > 0) == ("a", True)
-    assert "It is a close call" not in " ".join(str(report).split())
+    assert re.search(r"n beats b by 10\.0 points, \d", words(report))
 
 
 def test_a_few_slices_stand_side_by_side_unless_detail_is_asked_for(study):

@@ -148,7 +148,7 @@ def curve(section: Section, models: Models) -> Curve | None:
 
 def mean_curve(means: Sequence[Entry], models: Models, level: float) -> Curve | None:
     ranked = sorted((each for each in means if each["rank"]), key=lambda each: each["rank"])
-    entries = [each | {"prompt": None, "params": {}, "vars": {}} for each in ranked]
+    entries: list[Entry] = [each | {"prompt": None, "params": {}, "vars": {}} for each in ranked]
     return _curve(entries, ["model"], models, PERCENT, f"Mean (%), with {interval_name(level)}")
 
 

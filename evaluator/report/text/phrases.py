@@ -183,7 +183,8 @@ def setting_of(entry: Entry, axes: Sequence[str]) -> list[str]:
 def sentence(entry: Entry, units: Units, axes: Sequence[str], level: float) -> str:
     """One of a report's comparisons in words. `axes` are those that vary in its task."""
     if entry["axis"] is None:  # the sides differ on several
-        return verdict_sentence(entry, units, *(name_of(entry[s], axes) for s in "ab"), level=level)
+        a, b = name_of(entry["a"], axes), name_of(entry["b"], axes)
+        return verdict_sentence(entry, units, a, b, level)
     where = setting_of(entry, axes)
     where += [f"on {slice_name(entry['slice'])}"] if entry["slice"] else []
     said = verdict_sentence(entry, units, *sides_of(entry), level=level)
