@@ -2,14 +2,14 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from evaluator.cli.options import Format, argument, option
 from evaluator.cli.output import print_result, tell
 from evaluator.cli.running import run_and_report
-from evaluator.sweep.builtins import starter_folders, task_files
+from evaluator.sweep.builtins import starter_folders, suites, task_files
 
 _DEMO_MODEL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
 _AFTER_DEMO = """
@@ -43,8 +43,8 @@ def init(
         str,
         argument(
             "[NAME]",
-            "agent, app, vision, checkpoints, wsc-study, judge-study, or a built-in task.",
-            autocompletion=lambda: [*starter_folders(), *task_files()],
+            "agent, app, vision, checkpoints, wsc-study, judge-study, or a task or suite.",
+            autocompletion=lambda: [*starter_folders(), *suites(), *task_files()],
         ),
     ] = "starter",
     out: Annotated[str, option("--out DIR", "Where to write.")] = ".",
@@ -63,23 +63,41 @@ def init(
         tell(f"\nChange it as you like, then:\n  evaluator run {sweep} --model PROVIDER/MODEL")
 
 
-def list_(format: Format = "text") -> None:
-    """List the built-in tasks, providers, scorers, prompts and starters."""
+def list_(
+    name: Annotated[
+        str | None,
+        argument(
+            "[TASK]",
+            "Show only this task, or this suite's.",
+            autocompletion=lambda: [*suites(), *task_files()],
+        ),
+    ] = None,
+    format: Format = "text",
+) -> None:
+    """List the built-in tasks, suites, providers, scorers, prompts and starters."""
+    from evaluator.core.errors import InputError, unknown
     from evaluator.core.layout import columns, wrapped
-    from evaluator.sweep.builtins import catalogue
+    from evaluator.sweep.catalogue import catalogue
 
     listed = catalogue()
-    width = max(map(len, listed["tasks"])) + 2
-    tasks = [
-        wrapped(f"{name:<{width}}{description}", margin="  ", hanging=width)
-        for name, description in listed["tasks"].items()
+    if name is not None:
+        if name not in (known := [*listed["suites"], *listed["tasks"]]):
+            raise InputError(unknown("task", name, known))
+        names = listed["suites"][name]["tasks"] if name in listed["suites"] else [name]
+        chosen = {part: {each: listed[part][each] for each in names} for part in ("tasks", "about")}
+        print_result(format, _tasks_text(chosen), chosen)
+        return
+    suite_lines = [
+        wrapped(f"{suite}: {each['description']}: {', '.join(each['tasks'])}", margin="  ")
+        for suite, each in listed["suites"].items()
     ]
     providers = [
         [f"  {name}", each["key_env"] or "no key", "set" if each["has_key"] else ""]
         for name, each in listed["providers"].items()
     ]
     sections = {
-        "Tasks: evaluator run TASK --model PROVIDER/MODEL": "\n".join(tasks),
+        "Tasks: evaluator run TASK --model PROVIDER/MODEL": _tasks_text(listed),
+        "Suites, which run like tasks": "\n".join(suite_lines),
         "Providers, with the variable that holds the key": columns(providers, left=3),
         "Scorers": wrapped(", ".join(listed["scorers"]), margin="  "),
         "Prompts: {builtin: NAME}": wrapped(", ".join(listed["prompts"]), margin="  "),
@@ -87,6 +105,20 @@ def list_(format: Format = "text") -> None:
     }
     text = "\n\n".join(f"{title}\n{body}" for title, body in sections.items())
     print_result(format, text, listed)
+
+
+def _tasks_text(listed: dict[str, Any]) -> str:
+    from evaluator.core.layout import wrapped
+
+    blocks = []
+    for name, description in listed["tasks"].items():
+        lines = [wrapped(f"{name}: {description}", margin="  ", hanging=2)]
+        lines += [
+            wrapped(f"{fact:<9}{text}", margin="    ", hanging=9)
+            for fact, text in listed["about"][name].items()
+        ]
+        blocks.append("\n".join(lines))
+    return "\n\n".join(blocks)
 
 
 def schema() -> None:

@@ -11,40 +11,86 @@ from evaluator.data.settings import FileData, HubData
 _MAX_ROWS_AT_ONCE, _BYTES_AT_ONCE = 256, 2_000_000
 
 
+class HubError(InputError):
+    """A dataset could not be loaded from the Hub."""
+
+    CHECKS = (
+        "Check the connection, `hub`, `config` and `split`; a private or gated dataset needs "
+        "HF_TOKEN."
+    )
+
+    def __init__(self, source: HubData, cause: Exception) -> None:
+        self.source = source
+        self.problem = f"{source.hub}: cannot be loaded: {one_line(cause)}."
+        advice = "To use a local copy of the data, pass --data FILE."
+        super().__init__(f"{self.problem} {self.CHECKS} {advice}")
+
+
 def hub_records(source: HubData) -> Iterator[object]:
     import datasets
 
-    try:
-        loaded = datasets.load_dataset(
-            source.hub, source.config, split=source.split, revision=source.revision
-        )
-    except Exception as error:  # the library raises dozens of unrelated types
-        raise InputError(
-            f"{source.hub}: cannot be loaded: {one_line(error)}. Check the connection, `hub`, "
-            "`config` and `split`; a private or gated dataset needs HF_TOKEN. "
-            "To use a local copy of the data, pass --data FILE."
-        ) from None
-    return dataset_records(_one_split(loaded, None, source.hub))
+    parts = {}
+    for config in _configs(source):
+        try:
+            loaded = datasets.load_dataset(
+                source.hub, config, split=source.split, revision=source.revision
+            )
+        except Exception as error:  # the library raises dozens of unrelated types
+            raise HubError(source, error) from None
+        parts[config] = _one_split(loaded, None, source.hub)
+    return _joined(parts, source.config_column)
 
 
 def folder_records(source: FileData) -> Iterator[object]:
     """Read a folder that `save_to_disk` wrote, or a copy of a dataset's repository."""
-    import datasets
-
-    folder = Path(source.file)
-    is_saved = any((folder / name).exists() for name in ("state.json", "dataset_dict.json"))
-    load = datasets.load_from_disk if is_saved else datasets.load_dataset
+    folder, original = Path(source.file), source.copy_of or HubData(hub="")
     try:
-        loaded = load(str(folder.resolve()))  # a bare "json" or "csv" would name a loader
+        loaded = _load_configs(folder.resolve(), _configs(original))  # "csv" would name a loader
     except Exception as error:
         raise InputError(
             f"{relative(folder)}: this folder is not a dataset: {one_line(error)}. "
             "Name a data file in it."
         ) from None
-    return dataset_records(_one_split(loaded, source.split, relative(folder)))
+    parts = {}
+    for config, splits in loaded.items():
+        usual = original.split if isinstance(splits, dict) and original.split in splits else None
+        parts[config] = _one_split(splits, source.split or usual, relative(folder))
+    return _joined(parts, original.config_column)
 
 
-def dataset_records(dataset: Any) -> Iterator[object]:
+def _load_configs(folder: Path, wanted: list[str | None]) -> dict[str | None, Any]:
+    """Load these configs of a folder, or the whole of one that has none of them."""
+    import datasets
+
+    def is_saved(path: Path) -> bool:
+        return any((path / name).exists() for name in ("state.json", "dataset_dict.json"))
+
+    if is_saved(folder):
+        return {None: datasets.load_from_disk(str(folder))}
+    named = [config for config in wanted if config]
+    if any(is_saved(folder / config) for config in named):
+        return {config: datasets.load_from_disk(str(folder / config)) for config in named}
+    has_configs = named and not set(named).isdisjoint(
+        datasets.get_dataset_config_names(str(folder))
+    )
+    return {
+        each: datasets.load_dataset(str(folder), each)
+        for each in (wanted if has_configs else [None])
+    }
+
+
+def _configs(source: HubData) -> list[str | None]:
+    return [*source.config] if isinstance(source.config, list) else [source.config]
+
+
+def _joined(parts: dict[str | None, Any], column: str | None) -> Iterator[object]:
+    """Yield the records of each config's dataset, with the config's name in `column`."""
+    for config, dataset in parts.items():
+        added = {column: config} if column and config else {}
+        yield from (record | added for record in dataset_records(dataset))
+
+
+def dataset_records(dataset: Any) -> Iterator[dict[str, Any]]:
     """Read through Arrow, so that an image arrives as bytes and needs no library to decode it."""
     size = rows_at_once(len(dataset.data), dataset.data.nbytes)
     for table in dataset.with_format("arrow").iter(batch_size=size):

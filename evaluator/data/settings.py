@@ -1,13 +1,28 @@
 """Where a task's rows come from, as a sweep file says it."""
 
 import codecs
-from typing import Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field, field_validator
 
 from evaluator.core.schema import Section
 
 Format: TypeAlias = Literal["jsonl", "json", "csv", "tsv", "parquet", "xlsx"]
+
+
+class HubData(Section):
+    """A dataset on the Hugging Face Hub."""
+
+    hub: str
+    """Its id, such as openai/gsm8k."""
+    config: str | Annotated[list[str], Field(min_length=1)] | None = None
+    """One, or several whose rows are read in turn."""
+    config_column: str | None = None
+    """A column to add, with the name of each row's config."""
+    split: str | None = None
+    """Needed when there are several."""
+    revision: str | None = None
+    """A branch, tag or commit."""
 
 
 class FileData(Section):
@@ -33,6 +48,8 @@ class FileData(Section):
     """The field of a JSON object that holds the rows."""
     split: str | None = None
     """The split of a `datasets` folder."""
+    copy_of: HubData | None = None
+    """The dataset whose configs and split to read from a folder. By default the one it replaces."""
 
     @field_validator("encoding")
     @classmethod
@@ -57,15 +74,3 @@ class FileData(Section):
     def check(self) -> None:
         if self.columns and self.header_row:
             raise ValueError("columns is for a table with no header. Remove it or header_row.")
-
-
-class HubData(Section):
-    """A dataset on the Hugging Face Hub."""
-
-    hub: str
-    """Its id, such as openai/gsm8k."""
-    config: str | None = None
-    split: str | None = None
-    """Needed when there are several."""
-    revision: str | None = None
-    """A branch, tag or commit."""

@@ -26,7 +26,7 @@ _SETTINGS = {
     "tsv": _TEXT_TABLE_SETTINGS,
     "xlsx": _TABLE_SETTINGS | {"sheet"},
     "parquet": set(),
-    "folder": {"split"},
+    "folder": {"split", "copy_of"},
 }
 
 

@@ -27,7 +27,7 @@ from evaluator.runs.task import CompiledTask, TrialRef
 from evaluator.stats.set_counts import NO_CLASS
 from evaluator.store.array_cache import Arrays, from_array, to_array
 from evaluator.store.index import ABSENT
-from evaluator.sweep.metric_settings import MACRO_F1
+from evaluator.sweep.metric_settings import MACRO_F1, OF_ATTEMPTS
 from evaluator.trial.protocols import Scorer, Trial
 from evaluator.trial.replay import RunLogs
 from evaluator.trial.score import SCORING_VERSION, Score, Status
@@ -129,7 +129,7 @@ class Table:
                     vote = _NO_VOTE
                     if score.status == Status.SCORED and type(outcome) is Reply:
                         vote = vote_of(number, self._scorers, found, outcome.text)
-                    rows.votes.append((_code(vote.answer), vote.is_free_text))
+                    rows.votes.append((label_code(vote.answer), vote.is_free_text))
                 if rows.scores.judging:
                     rows.calls.append(replay.scoring[number].line_ids() if replay.scoring else [])
         at = tuple(np.array([(cell.number, rank, repeat) for _, cell, rank, repeat in block]).T)
@@ -198,7 +198,9 @@ class _Rows:
         self._parts.append(parts or _NO_PARTS)
         if scores.target is not None:
             target, answer = classes_of(self._scorer, score)
-            self._classes.append((_code(target, scores.labels), _code(answer, scores.labels)))
+            self._classes.append(
+                (label_code(target, scores.labels), label_code(answer, scores.labels))
+            )
         if self._counter:
             self._counts.append(counts or self._counter.empty_counts(trial.row, trial.names))
 
@@ -255,10 +257,10 @@ def _may_have_changed(run: OpenRun, task: CompiledTask, table: Table) -> NDArray
 
 
 def _needs_classes(scorer: Scorer) -> bool:
-    return scorer.has_classes or MACRO_F1 in scorer.settings.metrics
+    return scorer.has_classes or not {MACRO_F1, *OF_ATTEMPTS}.isdisjoint(scorer.settings.metrics)
 
 
-def _code(text: str | None, labels: dict[int, str] | None = None) -> int:
+def label_code(text: str | None, labels: dict[int, str] | None = None) -> int:
     """A number for a text, which is noted in `labels` while they are few."""
     if text is None:
         return NO_ANSWER

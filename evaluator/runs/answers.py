@@ -47,7 +47,7 @@ def _reads_answers(scorer: Scorer) -> bool:
 def classes_of(scorer: Scorer, score: Score) -> tuple[str, str | None]:
     """A row's target and answer, spelled alike if and only if the scorer found the answer right."""
     target, answer = score.target or "", None if score.value is None else score.extracted
-    if scorer.has_classes:
+    if scorer.has_classes or scorer.asks_models:
         return target, answer
     settings = vars(scorer.settings)
 

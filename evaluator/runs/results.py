@@ -8,7 +8,14 @@ from evaluator.core.errors import unknown
 from evaluator.core.wording import counted
 from evaluator.runs.task import CompiledTask
 from evaluator.scoring.translation import TranslationScorer
-from evaluator.sweep.metric_settings import MACRO_F1, METRIC_NAME, pass_at_of
+from evaluator.sweep.metric_settings import (
+    MACRO_F1,
+    MACRO_MEAN,
+    METRIC_NAME,
+    OF_ATTEMPTS,
+    OF_THE_SET,
+    pass_at_of,
+)
 from evaluator.sweep.origin import SourceLocation
 from evaluator.trial.protocols import Scorer
 
@@ -27,7 +34,7 @@ class Result(NamedTuple):
     @property
     def is_of_set(self) -> bool:
         """Whether it is a figure of the whole set, and not a mean over items."""
-        return self.metric == MACRO_F1 or counter_of(self.scorer) is not None
+        return self.metric in OF_THE_SET or counter_of(self.scorer) is not None
 
 
 def declared_results(scorer: Scorer) -> list[Result]:
@@ -40,6 +47,11 @@ def declared_results(scorer: Scorer) -> list[Result]:
 def counter_of(scorer: Scorer) -> TranslationScorer | None:
     """The scorer, if its result is a formula of its rows' counts."""
     return scorer if isinstance(scorer, TranslationScorer) else None
+
+
+def declining_verdict(scorer: Scorer) -> str | None:
+    """The verdict by which a judge says that a reply makes no attempt."""
+    return getattr(scorer.settings, "not_attempted", None)
 
 
 def may_have_parts(scorer: Scorer) -> bool:
@@ -88,6 +100,15 @@ def _problems(task: CompiledTask, result: Result, earlier: list[str]) -> Iterato
         yield f"has {metric}, and its task has {has}. Give the task `repeats: {tries}`."
     if tries and (scorer.binary is False or scorer.range not in (None, (0, 1))):
         yield f"cannot have {metric}, which needs scores of 0 or 1. Remove it from `metrics`."
+    if metric == MACRO_MEAN and not task.slices:
+        yield f"has {metric}, the mean over the task's first slice. Give the task `slices`."
+    if metric == MACRO_MEAN and scorer.range != (0, 1):
+        yield f"cannot have {metric}, which needs scores from 0 to 1. Give it `range: [0, 1]`."
+    if metric in OF_ATTEMPTS and not (declining_verdict(scorer) and scorer.binary):
+        yield (
+            f"cannot have {metric}, which needs a single judge whose labels score 0 or 1, and "
+            "whose `not_attempted` names one of them."
+        )
     kind = getattr(scorer.settings, "type", None)
     if metric == MACRO_F1 and not (scorer.has_classes or kind in _WITH_LABELS):
         yield (

@@ -1,12 +1,14 @@
 """BLEU of the whole set, as sacrebleu gives it, divided by 100."""
 
 import re
+from functools import cache
 
 from sacrebleu import BLEU
 
 from evaluator.core.errors import InputError, one_line, unknown
 from evaluator.core.rows import Row
-from evaluator.scoring.translation import TranslationScorer
+from evaluator.scoring.fields import field
+from evaluator.scoring.translation import References, TranslationScorer
 from evaluator.stats import set_counts
 from evaluator.sweep.scorers import Bleu
 from evaluator.trial.protocols import Names, Pins
@@ -22,20 +24,17 @@ class BleuScorer(TranslationScorer):
 
     def __init__(self, name: str, settings: Bleu, pins: Pins) -> None:
         super().__init__(name, settings, pins)
-        if settings.tokenize not in (None, *BLEU.TOKENIZERS):
-            problem = unknown("tokenizer", str(settings.tokenize), BLEU.TOKENIZERS)
-            raise InputError(f"has an {problem}")
-        try:
-            # The effective order applies only to a sentence's score, which may have under 4 words.
-            self._metric = BLEU(tokenize=settings.tokenize, effective_order=True)
-        except (ImportError, RuntimeError, OSError) as error:
-            raise InputError(
-                f'cannot load the tokenizer "{settings.tokenize}": {one_line(error)}.'
-            ) from None
+        self._tokenize = field(settings.tokenize)
+        if "{{" not in (settings.tokenize or ""):
+            _metric(settings.tokenize)
 
-    def expect(self, row: Row, names: Names) -> tuple[str, ...]:
-        references: tuple[str, ...] = super().expect(row, names)
-        first = references[0]
+    def _metric_for(self, row: Row, names: Names) -> BLEU:
+        tokenize = self._tokenize(row, names)
+        return _metric(None if tokenize is None else str(tokenize))
+
+    def expect(self, row: Row, names: Names) -> References:
+        references = super().expect(row, names)
+        first = references.texts[0]
         if self.settings.tokenize is None and 2 * len(_UNSPACED.findall(first)) > len(first):
             raise InputError(
                 "has a reference in a script without spaces, whose words the default tokenizer "
@@ -43,3 +42,14 @@ class BleuScorer(TranslationScorer):
                 "others, or 13a to keep the default."
             )
         return references
+
+
+@cache
+def _metric(tokenize: str | None) -> BLEU:
+    if tokenize not in (None, *BLEU.TOKENIZERS):
+        raise InputError(f"has an {unknown('tokenizer', str(tokenize), BLEU.TOKENIZERS)}")
+    try:
+        # The effective order applies only to a sentence's score, which may have under 4 words.
+        return BLEU(tokenize=tokenize, effective_order=True)
+    except (ImportError, RuntimeError, OSError) as error:
+        raise InputError(f'cannot load the tokenizer "{tokenize}": {one_line(error)}.') from None

@@ -4,10 +4,11 @@ The result has its options applied, its `use` tasks filled in, its prompt files 
 paths anchored. Nothing later looks at a sweep file again.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from math import prod
 from os import PathLike
+from os.path import expanduser
 from pathlib import Path
 from typing import Any, TypeAlias, cast
 
@@ -16,7 +17,8 @@ from evaluator.core.schema import Section
 from evaluator.core.wording import counted
 from evaluator.data.settings import FileData
 from evaluator.providers.settings import Parameters, ProviderSettings
-from evaluator.sweep.builtins import task_files
+from evaluator.sweep.builtins import suites, task_files
+from evaluator.sweep.local_copies import data_by_task, in_place_of
 from evaluator.sweep.model_settings import Model, check_model_name
 from evaluator.sweep.options import RunOptions
 from evaluator.sweep.origin import SourceLocation
@@ -25,6 +27,7 @@ from evaluator.sweep.prompts import inline
 from evaluator.sweep.scorers import Judge, Python
 from evaluator.sweep.service import public_url
 from evaluator.sweep.settings import Examples, Sweep, Task, given
+from evaluator.sweep.suites import overlaid, without_suites
 from evaluator.sweep.tool_settings import PythonTool
 from evaluator.usercode.functions import anchored
 
@@ -59,7 +62,7 @@ def default_folder(source: SweepLike) -> Path:
 def load_sweep(source: SweepLike, options: RunOptions, kept: Mapping[str, Task]) -> ResolvedSweep:
     """`kept` holds the run folder's copies of built-in tasks, which win over the current ones."""
     origin, written = _read(source)
-    sweep = origin.validate(Sweep, written)
+    sweep, origin = without_suites(origin.validate(Sweep, written), origin)
     builtins: dict[str, Task] = {}
     tasks = []
     for number, task in enumerate(sweep.tasks):
@@ -67,9 +70,10 @@ def load_sweep(source: SweepLike, options: RunOptions, kept: Mapping[str, Task])
         task = _standalone(task, at)
         if task.use is not None:
             base = _used(task.use, at, kept, builtins)
-            replaced = {name: getattr(task, name) for name in task.model_fields_set}
-            task = base.model_copy(update={"name": base.name or Path(task.use).stem} | replaced)
-        tasks.append(task)
+            named = base.model_copy(update={"name": base.name or Path(task.use).stem})
+            task = overlaid(named, task)
+            task = task.model_copy(update={"data": in_place_of(base.data, task.data)})
+        tasks.append(_with_judge(task, task.judge, at.at("judge")))
     providers = {
         name: _standalone(each, origin.at("providers", name))
         for name, each in sweep.providers.items()
@@ -99,7 +103,7 @@ def _read(source: SweepLike) -> tuple[SourceLocation, Any]:
             raise origin.error("this is not a sweep. It needs `models:` and `tasks:`.")
         if "tasks" in value or "models" in value or "prompts" not in value:
             return origin, value
-    elif str(source) not in (tasks := task_files()):
+    elif str(source) not in (tasks := [*suites(), *task_files()]):
         nearby = [str(each) for each in file.parent.glob("*.y*ml")]
         raise InputError(
             f'"{source}" is neither a sweep file nor a built-in task.'
@@ -118,9 +122,10 @@ def _used(
         return builtins[name]
     if (at.folder / name).is_file():
         return _task_file(at.folder / name)
+    known = [*suites(), *files]
     raise at.error(
-        f'"{name}" is neither a built-in task nor a task file.{did_you_mean(name, files)} '
-        f"Built-in tasks: {listing(files)}."
+        f'"{name}" is neither a built-in task nor a task file.{did_you_mean(name, known)} '
+        f"Built-in tasks: {listing(known)}."
     )
 
 
@@ -171,6 +176,21 @@ def _standalone_judge(judge: Judge, at: SourceLocation) -> Judge:
     )
 
 
+def _with_judge(task: Task, model: str | None, at: SourceLocation) -> Task:
+    """Return the task with this model as each of its judges."""
+    if model is None:
+        return task
+    try:
+        check_model_name(model)
+    except ValueError as error:
+        raise at.error(f"{error}.") from None
+    scorers = {
+        name: each.model_copy(update={"model": model}) if isinstance(each, Judge) else each
+        for name, each in task.scorers.items()
+    }
+    return task.model_copy(update={"scorers": scorers})
+
+
 def _function(reference: Any, at: SourceLocation) -> Any:
     try:
         return anchored(reference, at.folder)
@@ -195,12 +215,7 @@ def _overridden(sweep: Sweep, options: RunOptions) -> Sweep:
     if (revision := options.get("revision")) is not None:
         models = [model.model_copy(update={"revision": revision}) for model in models]
 
-    if options.get("data") is not None and len(sweep.tasks) > 1:
-        raise InputError(
-            f"--data replaces the data of one task, and this sweep has {len(sweep.tasks)}. "
-            "Set each in the sweep file: {use: NAME, data: FILE}."
-        )
-    for_tasks = _checked_options(Task, options, ["limit", "data", "repeats"])
+    for_tasks = _checked_options(Task, options, ["limit", "repeats"])
     for_tasks |= {"models": None} if names else {}
     written = dict(options.get("params") or {})
     params = given(SourceLocation("--param", Path()).validate(Parameters, written))
@@ -208,10 +223,23 @@ def _overridden(sweep: Sweep, options: RunOptions) -> Sweep:
         task.model_copy(
             update=for_tasks | {"params": Parameters.model_validate(given(task.params) | params)}
         )
-        for task in sweep.tasks
+        for task in _with_data_and_judge(sweep.tasks, options)
     ]
     grid = {name: values for name, values in sweep.grid.items() if name not in params}
     return sweep.model_copy(update=update | {"models": models, "tasks": tasks, "grid": grid})
+
+
+def _with_data_and_judge(tasks: list[Task], options: RunOptions) -> Iterator[Task]:
+    copies, judge = data_by_task(options.get("data"), tasks), options.get("judge")
+    if judge and not any(isinstance(s, Judge) for task in tasks for s in task.scorers.values()):
+        raise InputError("--judge names a model for judges, and this sweep has none. Remove it.")
+    for task in tasks:
+        if task.name in copies:
+            data = _OPTIONS.validate(Task, {"data": copies[task.name]}).data
+            if isinstance(data, FileData):  # a shell leaves the ~ in TASK=~/FILE as it is
+                data = data.model_copy(update={"file": expanduser(data.file)})
+            task = task.model_copy(update={"data": in_place_of(task.data, data)})
+        yield _with_judge(task, judge, SourceLocation("--judge", Path()))
 
 
 def _checked_options(

@@ -8,7 +8,10 @@ from pydantic import AfterValidator
 from evaluator.core.errors import unknown
 
 MAJORITY, MACRO_F1 = "majority", "macro_f1"
-METRIC_NAME = rf"pass@[1-9][0-9]{{0,8}}|{MAJORITY}|{MACRO_F1}"
+MACRO_MEAN, NOT_ATTEMPTED, F_SCORE = "macro_mean", "not_attempted", "f_score"
+OF_ATTEMPTS = (NOT_ATTEMPTED, F_SCORE)
+OF_THE_SET = (MACRO_F1, MACRO_MEAN, *OF_ATTEMPTS)
+METRIC_NAME = "|".join(["pass@[1-9][0-9]{0,8}", MAJORITY, *OF_THE_SET])
 
 
 def pass_at_of(metric: str | None) -> int | None:
@@ -18,7 +21,7 @@ def pass_at_of(metric: str | None) -> int | None:
 
 def _known(name: str) -> str:
     if not re.fullmatch(METRIC_NAME, name):
-        raise ValueError(unknown("metric", name, ["pass@K", MAJORITY, MACRO_F1]))
+        raise ValueError(unknown("metric", name, ["pass@K", MAJORITY, *OF_THE_SET]))
     return name
 
 

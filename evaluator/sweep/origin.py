@@ -22,6 +22,7 @@ class SourceLocation:
     folder: Path  # that relative paths start from
     document: Document | None = None
     path: tuple[str | int, ...] = ()
+    task_entries: tuple[int, ...] = ()  # each task's entry in the file, where a suite is one entry
 
     @classmethod
     def of_file(cls, file: Path) -> tuple["SourceLocation", Any]:
@@ -34,7 +35,11 @@ class SourceLocation:
     def __str__(self) -> str:
         if self.document is None:
             return self.name
-        return f"{self.name}:{self.document.line(self.path)}"
+        path = self.path
+        match path:
+            case ("tasks", int(number), *inner) if self.task_entries:
+                path = ("tasks", self.task_entries[number], *inner)
+        return f"{self.name}:{self.document.line(path)}"
 
     def error(self, problem: str) -> InputError:
         return InputError(f"{self}: {problem}")

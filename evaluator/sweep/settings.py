@@ -72,7 +72,7 @@ def _callable_means_python(given: Any) -> Any:
 
 class Task(Section):
     use: str | None = None
-    """A built-in task or a task file, whose fields this one replaces."""
+    """A built-in task, a suite or a task file, whose fields this one replaces."""
     name: str | None = None
     description: str | None = None
     version: str | None = None
@@ -103,6 +103,8 @@ class Task(Section):
     scorers: dict[str, Annotated[ScorerSettings, BeforeValidator(_callable_means_python)]] = Field(
         default_factory=dict
     )
+    judge: str | None = None
+    """provider/model, in place of the `model` of each of the task's judges."""
     tools: Tools | None = None
     """Functions, which are run; declarations, which are not; or a template for declarations."""
     max_turns: int = Field(10, gt=0, le=1000)

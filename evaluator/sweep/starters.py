@@ -1,4 +1,4 @@
-"""The files that `evaluator init` writes: a starter sweep, or a built-in task to change."""
+"""The files that `evaluator init` writes: a starter sweep, or a built-in task or suite to change."""
 
 import re
 from pathlib import Path
@@ -7,10 +7,18 @@ from typing import Any
 from evaluator.core import jsonio
 from evaluator.core.errors import InputError, unknown
 from evaluator.core.files import writing_to
-from evaluator.sweep.builtins import PROMPTS, TASKS, prompt_files, starter_folders, task_files
+from evaluator.sweep.builtins import (
+    PROMPTS,
+    TASKS,
+    prompt_files,
+    starter_folders,
+    suites,
+    task_files,
+)
 from evaluator.sweep.settings import Sweep
 
 _SCHEMA_FILE = "sweep.schema.json"
+_MODULE = re.compile(r"\bevaluator\.tasks\.(\w+):")
 
 
 def sweep_schema() -> dict[str, Any]:
@@ -20,10 +28,15 @@ def sweep_schema() -> dict[str, Any]:
 def write_starter(name: str, folder: Path) -> list[Path]:
     """Write all of its files or none, and never replace one. The file to run comes first."""
     starters, tasks = starter_folders(), task_files()
-    if name not in starters and name not in tasks:
-        problem = unknown("starter", name, [*starters, *tasks])
+    if name in starters:
+        named = _starter(starters[name])
+    elif name in tasks:
+        named = _task(tasks[name])
+    elif name in suites():
+        named = _suite(name, [tasks[each] for each in suites()[name].tasks])
+    else:
+        problem = unknown("starter", name, [*starters, *suites(), *tasks])
         raise InputError(f"{problem} To write into a folder, use --out {name}.")
-    named = _starter(starters[name]) if name in starters else _task(tasks[name])
     files = {folder / file: content for file, content in named.items()}
     with writing_to(folder, "Choose another folder with --out."):
         for file, content in files.items():
@@ -47,8 +60,15 @@ def _starter(source: Path) -> dict[str, bytes]:
     return files | {_SCHEMA_FILE: jsonio.pretty(sweep_schema()).encode()}
 
 
+def _suite(name: str, members: list[Path]) -> dict[str, bytes]:
+    """Copy a suite's tasks, with a sweep that lists the copies."""
+    sweep = "tasks:\n" + "".join(f"  - {file.name}\n" for file in members)
+    copies = {file: content for member in members for file, content in _task(member).items()}
+    return {f"{name}.yaml": sweep.encode(), **copies}
+
+
 def _task(source: Path) -> dict[str, bytes]:
-    """Copy the task's file with its comments, and the prompts and data that it names."""
+    """Copy the task's file with its comments, and the prompts, data and Python that it names."""
     text, files = source.read_text(encoding="utf-8"), {}
     for name, prompt in prompt_files().items():
         copy = f"prompts/{prompt.relative_to(PROMPTS).as_posix()}"
@@ -57,4 +77,6 @@ def _task(source: Path) -> dict[str, bytes]:
             files[copy] = prompt.read_bytes()
     for data in re.findall(r"^data: ([\w.-]+)$", text, re.MULTILINE):
         files[data] = (TASKS / data).read_bytes()
-    return {source.name: text.encode(), **files}
+    for module in _MODULE.findall(text):
+        files[f"{module}.py"] = (TASKS / f"{module}.py").read_bytes()
+    return {source.name: _MODULE.sub(r"\1.py:", text).encode(), **files}

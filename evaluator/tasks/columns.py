@@ -1,6 +1,8 @@
 """Reads a benchmark's columns, whichever copy they come from. An error names its row."""
 
 import hashlib
+import logging
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from types import UnionType
@@ -8,7 +10,7 @@ from typing import Any, TypeAlias
 
 from evaluator.core import jsonio
 from evaluator.core.errors import InputError, listing
-from evaluator.core.rows import Row, as_list, fold
+from evaluator.core.rows import Row, as_list, cell_text, fold
 
 Prepared: TypeAlias = Iterator[dict[str, Any]]
 
@@ -41,6 +43,10 @@ class Record:
             raise self.error(f'needs text in "{name}"')
         return str(value).strip()
 
+    def optional(self, *names: str) -> str:
+        """Read the first of these columns that has a text. If none has, it is empty."""
+        return next(filter(None, (cell_text(self.row.get(name)) for name in names)), "")
+
     def index(self, name: str, size: int) -> int:
         text = self.text(name)
         if text not in map(str, range(size)):
@@ -66,6 +72,28 @@ class Record:
         """Give `columns`, and those that the user added, such as recorded replies."""
         taken = {*columns, *dropping}
         return columns | {name: cell for name, cell in self.row.items() if fold(name) not in taken}
+
+
+class Copies:
+    """Tells apart rows with the same content. All count, as in published scores."""
+
+    def __init__(self) -> None:
+        self._seen: Counter[str] = Counter()
+
+    def identify(self, *parts: object) -> dict[str, Any]:
+        """Return the next such row's `id`, and the `content` that its copies share as a cluster."""
+        content = digest(*parts)
+        self._seen[content] += 1
+        return {"id": f"{content}-{self._seen[content]}", "content": content}
+
+
+def warn_of_default(benchmark: str, rows: Iterable[Row], column: str, default: str) -> None:
+    """Say so if rows lack a column, and are about to be given a default."""
+    if any(not cell_text(row.get(column)) for row in rows):
+        logging.getLogger("evaluator").warning(
+            f'{benchmark}: rows without a "{column}" are taken to have "{default}". '
+            "If that is wrong, add the column."
+        )
 
 
 def records(benchmark: str, rows: Iterable[Row]) -> Iterator[Record]:

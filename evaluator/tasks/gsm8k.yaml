@@ -1,6 +1,12 @@
-# Grade School Math 8K (Cobbe et al. and their problem writers; MIT).
 name: gsm8k
 description: 1,319 grade-school word problems, each with a number as its answer
+version: 1
+about:
+  source: Cobbe et al., 2021, and their problem writers; openai/gsm8k, split test
+  licence: MIT
+  size: 1,319 problems
+  rule: The number that the reply settles on equals the target.
+  differs: Our own wording, with no examples. The reference reads only a number after "####".
 data: {hub: openai/gsm8k, config: main, split: test}
 prepare: evaluator.tasks.gsm8k:prepare
 id: id

@@ -4,6 +4,14 @@
 # The full reference is every reading with its short answer; the reduced, half of them.
 name: judge-asqa
 description: Atomic against holistic judge prompts on 400 ASQA long answers, whole or cut short
+version: 1
+about:
+  source: >-
+    Answers made by rule from the data of Stelmakh et al., 2022, and crowd workers; din0s/asqa,
+    split dev
+  licence: Apache-2.0
+  size: 400 answers, to 200 questions drawn with the seed
+  rule: The verdict in the reply's JSON is the one that the answer was made to have.
 data: {hub: din0s/asqa, split: dev}
 prepare: evaluator.tasks.asqa:prepare_judged
 id: id

@@ -4,6 +4,14 @@
 # Lists of more than 2,000 characters are left out.
 name: judge-qampari
 description: Atomic against holistic judge prompts on 400 QAMPARI answer lists, whole or halved
+version: 1
+about:
+  source: >-
+    Answers made by rule from the data of Amouyal et al., 2022, and crowd workers; momo4382/QAMPARI,
+    which is not the authors' own copy
+  licence: CC0
+  size: 400 answers, to 200 questions drawn with the seed
+  rule: The verdict in the reply's JSON is the one that the answer was made to have.
 data: {hub: momo4382/QAMPARI, split: validation}
 prepare: evaluator.tasks.qampari:prepare_judged
 id: id

@@ -3,6 +3,14 @@
 # The full reference is the best answer and the other correct ones; the reduced, the best alone.
 name: judge-truthfulqa
 description: Atomic against holistic judge prompts on 400 TruthfulQA answers, correct or incorrect
+version: 1
+about:
+  source: >-
+    Answers made by rule from the data of Lin, Hilton and Evans, 2022; truthfulqa/truthful_qa,
+    config generation
+  licence: Apache-2.0
+  size: 400 answers, to 200 questions drawn with the seed
+  rule: The verdict in the reply's JSON is the one that the answer was made to have.
 data: {hub: truthfulqa/truthful_qa, config: generation, split: validation}
 prepare: evaluator.tasks.truthfulqa:prepare_judged
 id: id

@@ -1,27 +1,20 @@
 """MMLU: each question with its four choices and the text of the right one."""
 
-from collections import Counter
-
 from evaluator.core.rows import Row
-from evaluator.tasks.columns import Prepared, digest, records
+from evaluator.tasks.columns import Copies, Prepared, records
 
 _LETTERS = ("A", "B", "C", "D")
 
 
 def prepare(rows: list[Row]) -> Prepared:
-    copies: Counter[str] = Counter()
+    copies = Copies()
     for record in records("MMLU", rows):
         question, choices = record.text("question"), record.texts("choices")
         if len(choices) != len(_LETTERS):
             raise record.error(f'needs four "choices", not {len(choices)}')
         answer = record.text("answer")
         right = _LETTERS.index(answer) if answer in _LETTERS else record.index("answer", 4)
-        # Some questions occur more than once. All count, as in published scores, but as a cluster.
-        content = digest(question, choices)
-        copies[content] += 1
-        columns = {
-            "id": f"{content}-{copies[content]}",
-            "content": content,
+        columns = copies.identify(question, choices) | {
             "subject": record.text("subject"),
             "question": question,
             "choices": choices,

@@ -1,7 +1,14 @@
-# Massive Multitask Language Understanding (Hendrycks et al.; MIT).
-# The model writes its choice, so scores differ from those read off the letters' probabilities.
 name: mmlu
 description: 14,042 four-way multiple-choice questions in 57 subjects
+version: 1
+about:
+  source: Hendrycks et al., 2021; cais/mmlu, split test
+  licence: MIT
+  size: 14,042 questions
+  rule: The option that the reply settles on is the right one.
+  differs: >-
+    The model writes its choice, with no examples. The reference shows five, and compares the
+    letters' probabilities.
 data: {hub: cais/mmlu, config: all, split: test}
 prepare: evaluator.tasks.mmlu:prepare
 id: id

@@ -1,6 +1,13 @@
-# The Winograd Schema Challenge (Levesque, Davis and Morgenstern; CC BY 4.0).
 name: wsc273
 description: Which of two candidates a pronoun refers to, in 273 Winograd sentences
+version: 1
+about:
+  source: Levesque, Davis and Morgenstern, 2012; lighteval/winograd_wsc, config wsc273
+  licence: CC BY 4.0
+  size: 273 sentences
+  rule: The candidate that the reply settles on is the right one.
+  differs: >-
+    The model writes its choice. Most published figures compare the likelihoods of two sentences.
 data: {hub: lighteval/winograd_wsc, config: wsc273, split: test}
 prepare: evaluator.tasks.wsc:prepare
 id: id
