@@ -59,24 +59,26 @@ def folder_records(source: FileData) -> Iterator[object]:
 
 
 def _load_configs(folder: Path, wanted: list[str | None]) -> dict[str | None, Any]:
-    """Load these configs of a folder, or the whole of one that has none of them."""
+    """Load the configs that a folder declares or has as subfolders, or else all of it as one."""
     import datasets
 
-    def is_saved(path: Path) -> bool:
-        return any((path / name).exists() for name in ("state.json", "dataset_dict.json"))
-
-    if is_saved(folder):
-        return {None: datasets.load_from_disk(str(folder))}
     named = [config for config in wanted if config]
-    if any(is_saved(folder / config) for config in named):
-        return {config: datasets.load_from_disk(str(folder / config)) for config in named}
-    has_configs = named and not set(named).isdisjoint(
-        datasets.get_dataset_config_names(str(folder))
-    )
+    has_card = named and (folder / "README.md").exists() and not _is_saved(folder)
+    if has_card and not set(named).isdisjoint(datasets.get_dataset_config_names(str(folder))):
+        return {config: datasets.load_dataset(str(folder), config) for config in named}
+    paths: dict[str | None, Path] = {config: folder / config for config in named}
+    if not any(map(Path.is_dir, paths.values())):
+        paths = {None: folder}
+    for config in (config for config, path in paths.items() if not path.is_dir()):
+        raise FileNotFoundError(f'it lacks the config "{config}"')
     return {
-        each: datasets.load_dataset(str(folder), each)
-        for each in (wanted if has_configs else [None])
+        config: (datasets.load_from_disk if _is_saved(path) else datasets.load_dataset)(str(path))
+        for config, path in paths.items()
     }
+
+
+def _is_saved(folder: Path) -> bool:
+    return any((folder / name).exists() for name in ("state.json", "dataset_dict.json"))
 
 
 def _configs(source: HubData) -> list[str | None]:

@@ -37,6 +37,7 @@ MAX_LABELS = 30
 _MAX_NOTES, _NOTES_KEPT = 50, 5
 _TRIALS_AT_ONCE = 2048
 _ANSWERED = {Reply: Status.SCORED, Failure: Status.FAILED, NoneType: Status.PENDING}
+_WITHHELD = "the reasons are left out, since the task is private"
 _NO_VOTE = Vote(None)
 _NO_PARTS: Mapping[str, float] = {}
 
@@ -93,6 +94,8 @@ class Table:
     def scores_of(self, result: Result) -> Scores:
         """A result's columns. What judges cost stays with their scorer's own result."""
         scores = self.scores[result.scorer.name]
+        if self._task.settings.private:
+            scores = _without_texts(scores)
         if result.part is not None:
             status, value = scores.parts.read(result.part, scores.status)
             return replace(scores, status=status, value=value, judging=None)
@@ -254,6 +257,13 @@ def _may_have_changed(run: OpenRun, task: CompiledTask, table: Table) -> NDArray
             line_ids = run.logs.calls.index.find_all(task.first_keys(cell, repeat))
             stale[cell.number, :, repeat] &= line_ids != ABSENT
     return stale
+
+
+def _without_texts(scores: Scores) -> Scores:
+    """Withhold what reports could quote of a private task: its classes, and why rows failed."""
+    labels = {code: f"class {number}" for number, code in enumerate(sorted(scores.labels), 1)}
+    notes = Counter({_WITHHELD: scores.notes.total()} if scores.notes else {})
+    return replace(scores, labels=labels, notes=notes)
 
 
 def _needs_classes(scorer: Scorer) -> bool:

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from math import prod
 from os import PathLike
-from os.path import expanduser
 from pathlib import Path
 from typing import Any, TypeAlias, cast
 
@@ -237,7 +236,7 @@ def _with_data_and_judge(tasks: list[Task], options: RunOptions) -> Iterator[Tas
         if task.name in copies:
             data = _OPTIONS.validate(Task, {"data": copies[task.name]}).data
             if isinstance(data, FileData):  # a shell leaves the ~ in TASK=~/FILE as it is
-                data = data.model_copy(update={"file": expanduser(data.file)})
+                data = data.model_copy(update={"file": str(Path(data.file).expanduser())})
             task = task.model_copy(update={"data": in_place_of(task.data, data)})
         yield _with_judge(task, judge, SourceLocation("--judge", Path()))
 

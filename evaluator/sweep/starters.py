@@ -1,4 +1,4 @@
-"""The files that `evaluator init` writes: a starter sweep, or a built-in task or suite to change."""
+"""The files that `evaluator init` writes: a starter sweep, or a task or suite to change."""
 
 import re
 from pathlib import Path

@@ -3,7 +3,7 @@
 import re
 
 from evaluator.core.rows import Row
-from evaluator.tasks.columns import Copies, Prepared, records
+from evaluator.tasks.columns import Copies, Prepared, records, warn_of_default
 
 # By the target's form, which tells the model nothing about its value. The first match counts.
 _FORMS = {
@@ -21,12 +21,10 @@ _FORMS = {
 
 def prepare(rows: list[Row]) -> Prepared:
     copies = Copies()
+    warn_of_default("BBH", rows, "task", "unknown")
     for record in records("BBH", rows):
-        task, question, target = (
-            record.optional("task"),
-            record.text("input"),
-            record.text("target"),
-        )
+        task = record.optional("task") or "unknown"
+        question, target = record.text("input"), record.text("target")
         columns = copies.identify(task, question) | {
             "task": task,
             "input": question,

@@ -20,3 +20,11 @@ def read(public_data):
             return [Row(row) for row in parsed]
 
     return rows
+
+
+@pytest.fixture
+def no_hub(tmp_path, monkeypatch):
+    """The `datasets` library, offline and with an empty cache."""
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
+    monkeypatch.setattr("datasets.config.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
