@@ -233,7 +233,7 @@ def _with_data_and_judge(tasks: list[Task], options: RunOptions) -> Iterator[Tas
     if judge and not any(isinstance(s, Judge) for task in tasks for s in task.scorers.values()):
         raise InputError("--judge names a model for judges, and this sweep has none. Remove it.")
     for task in tasks:
-        if task.name in copies:
+        if task.name and task.name in copies:
             data = _OPTIONS.validate(Task, {"data": copies[task.name]}).data
             if isinstance(data, FileData):  # a shell leaves the ~ in TASK=~/FILE as it is
                 data = data.model_copy(update={"file": str(Path(data.file).expanduser())})

@@ -122,7 +122,7 @@ def test_no_report_quotes_a_private_task(lab):
     (lab.folder / "checks.py").write_text("def quote(row, reply):\n    raise ValueError(reply)\n")
     stated = {"type": "choice", "options": "{{ options }}", "target": "{{ answer }}"}
     scorers = {"stated": stated, "quote": {"type": "python", "function": "checks.py:quote"}}
-    rows = [row | {"reply": "secret argon"} for row in HUB_ROWS["gpqa"]]
+    rows = [row | {"reply": "secret gas 1"} for row in HUB_ROWS["gpqa"]]
     for private in (False, True):
         run = run_recorded(lab, "gpqa", rows, scorers=scorers, private=private)
         report = run.report(detail=True)
