@@ -7,6 +7,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     ValidationInfo,
+    WithJsonSchema,
     field_validator,
 )
 
@@ -75,7 +76,7 @@ class Task(Section):
     """A built-in task, a suite or a task file, whose fields this one replaces."""
     name: str | None = None
     description: str | None = None
-    version: str | None = None
+    version: Annotated[str, WithJsonSchema({"type": ["string", "number"]})] | None = None
     """Raise it with any change that can alter the task's scores."""
     about: About | None = None
     private: bool = False

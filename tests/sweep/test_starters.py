@@ -33,7 +33,10 @@ def test_a_copied_task_has_the_prompts_and_scorers_of_the_built_in_one(lab, name
         load_sweep(source, {"models": ["lab/m"]}, {}).sweep.tasks[0] for source in (file, name)
     )
     assert "builtin:" not in file.read_text()
-    assert (copied.prompts, copied.scorers) == (built_in.prompts, built_in.scorers)
+    assert "evaluator.tasks" not in str([copied.prepare, copied.scorers])
+    assert copied.prompts == built_in.prompts
+    for ours, theirs in zip(copied.scorers.values(), built_in.scorers.values(), strict=True):
+        assert ours.model_dump(exclude={"function"}) == theirs.model_dump(exclude={"function"})
 
 
 def test_a_copied_task_brings_its_data(lab):
