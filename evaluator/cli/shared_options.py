@@ -5,6 +5,7 @@ Defaults and checks are left to the functions that take these.
 
 from collections.abc import Iterator
 from operator import not_
+from pathlib import Path
 from typing import Any
 
 from evaluator.cli.options import Option, panel
@@ -25,6 +26,15 @@ def _params(texts: list[str]) -> dict[str, Any]:
     return {name: parse_value(value) for name, value in _pairs(texts)}
 
 
+def _data(texts: list[str]) -> str | dict[str, str]:
+    if len(texts) == 1 and ("=" not in texts[0] or Path(texts[0]).exists()):
+        return texts[0]
+    files = dict(text.split("=", 1) for text in texts if "=" in text)
+    if len(files) < len(texts):
+        raise InputError("Give each task one file, and write each as --data TASK=FILE.")
+    return files
+
+
 def _filter(texts: list[str]) -> dict[str, str]:
     values: dict[str, str] = {}
     for name, value in _pairs(texts):
@@ -42,7 +52,8 @@ sweep_settings = panel(
     Option("--repeats K", int, "Ask everything K times."),
     Option("--budget USD", float, "A hard limit, across restarts.", "budget_usd"),
     Option("--limit N", int, "A seeded sample of N rows a task."),
-    Option("--data FILE", str, "A local copy of the one task's data."),
+    Option("--data [TASK=]FILE", list[str], "A local copy of data. Repeatable.", parse=_data),
+    Option("--judge PROVIDER/MODEL", str, "The model of every judge."),
     Option("--early-stop/--no-early-stop", bool, "Stop asking once comparisons are decided."),
 )
 resuming = panel(

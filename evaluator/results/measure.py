@@ -15,13 +15,14 @@ from numpy.typing import NDArray
 from evaluator import stats
 from evaluator.core.errors import InputError
 from evaluator.core.wording import counted
+from evaluator.results import ratios
 from evaluator.results.parts import NOT_GIVEN
 from evaluator.results.table import NO_ANSWER, Scores, Table
 from evaluator.runs.results import Result, counter_of
 from evaluator.runs.task import CompiledTask
 from evaluator.stats.set_counts import ClassCounts, SetCounts, SummedCounts
 from evaluator.stats.sets import pseudo_values
-from evaluator.sweep.metric_settings import MAJORITY, pass_at_of
+from evaluator.sweep.metric_settings import MACRO_MEAN, MAJORITY, OF_ATTEMPTS, pass_at_of
 from evaluator.sweep.settings import ReportSettings
 from evaluator.trial.protocols import Scorer
 from evaluator.trial.score import Status
@@ -227,6 +228,10 @@ class Measure:
 
     def _counts(self, cells: Sequence[int]) -> SetCounts:
         scores, size = self.scores, len(self.row_clusters)
+        if self.metric == MACRO_MEAN:
+            _, groups = next(iter(self.task.slices.values()))
+            own = groups if self.ranks is None else groups[self.ranks]
+            return ratios.macro_mean(self._means(cells), own)
 
         def pooled(column: NDArray[Any], beyond: int = 0) -> NDArray[Any]:
             """One line an item, with all the repeats of these cells."""
@@ -246,6 +251,8 @@ class Measure:
         assert scores.target is not None
         assert scores.answer is not None
         answers = pooled(scores.answer)
+        if self.metric in OF_ATTEMPTS:
+            return ratios.of_attempts(self.result, self._means(cells), answers, weights)
         if not self.result.scorer.has_classes:  # any text can be an answer, but is no class
             answers[~np.isin(answers, scores.target[cells[0]])] = NO_ANSWER
         return ClassCounts(self._means(cells), pooled(scores.target), answers, weights)

@@ -10,6 +10,7 @@ import numpy as np
 from evaluator.core.errors import InputError
 from evaluator.core.key import fingerprint
 from evaluator.core.request import LOCAL
+from evaluator.data.hub import HubError
 from evaluator.runs.functions import SweepFunctions
 from evaluator.runs.manifest import Manifest, TaskRecord, read_manifest
 from evaluator.runs.open_run import OpenRun
@@ -19,6 +20,7 @@ from evaluator.store.array_cache import ArrayCache
 from evaluator.store.folder import RunFolder
 from evaluator.store.items import Items, ItemStore
 from evaluator.sweep.load import ResolvedSweep, SweepLike, load_sweep
+from evaluator.sweep.local_copies import not_loaded
 from evaluator.sweep.options import RunOptions
 from evaluator.sweep.origin import SourceLocation
 from evaluator.sweep.settings import Sweep, Task
@@ -40,14 +42,20 @@ def draft_run(
     cache = ArrayCache(folder.checkpoint)
     store = ItemStore(folder.items, cache)
     tasks, items, functions = dict(before.tasks), [], SweepFunctions()
+    offline = []
     for number, task in enumerate(loaded.sweep.tasks):
         name = task.name or ""
         try:
             pins = functions.pins_of(task)
             tasks[name], snapshot = _read_task(task, loaded, pinned.tasks.get(name), store, pins)
+        except HubError as error:
+            offline.append((task, error))
+            continue
         except InputError as error:
             raise loaded.origin.at("tasks", number).error(f'task "{name}": {error}') from None
         items.append(snapshot)
+    if offline:
+        raise InputError(not_loaded(offline))
     models = functions.pinned(loaded.sweep.models, loaded.origin.at("models"))
     called = loaded.sweep.called_models()
     kept = {model: own for model, own in before.weights.items() if model not in called}

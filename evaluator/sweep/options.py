@@ -16,7 +16,8 @@ class RunOptions(TypedDict, total=False):
     repeats: int | None
     budget_usd: float | None
     limit: int | None
-    data: Any
+    data: Any  # one source, or a mapping from the names of tasks to their sources
+    judge: str | None
     early_stop: bool | None
     # When resuming.
     retry_failed: bool

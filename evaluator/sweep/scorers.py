@@ -176,6 +176,8 @@ class Judge(ScorerBase):
     """A prompt that sees the row and `{{ reply }}`."""
     labels: dict[Label, float] | None = None
     """The verdicts allowed, each with its score."""
+    not_attempted: Label | None = None
+    """The label for a reply that declines to answer, for the metrics not_attempted and f_score."""
     scale: tuple[float, float] | None = None
     """The lowest and highest verdict, for a judge that gives a number."""
     against: str | None = None
@@ -197,6 +199,8 @@ class Judge(ScorerBase):
                 "give labels, such as {right: 1, wrong: 0}, or a scale, such as [1, 5]"
             )
         _check_order("scale", self.scale)
+        if self.not_attempted is not None and (self.labels or {}).get(self.not_attempted) != 0:
+            raise ValueError("not_attempted must name one of the labels, whose score is 0")
         if self.labels is not None:
             if len(set(self.labels.values())) < 2:
                 raise ValueError("labels must have at least two different scores")
