@@ -24,6 +24,7 @@ from evaluator.store.items import Item, Items, ItemStore
 from evaluator.store.media import MediaStore
 from evaluator.sweep.settings import Examples, Task
 from evaluator.usercode.functions import describe, function_fingerprint, load_function
+from evaluator.usercode.signatures import signature_of
 
 _OWN_MODULES = "evaluator."
 
@@ -36,8 +37,8 @@ def source_fingerprint(task: Task, source: Any, *settings: Any, pinned: bool = F
     """Equal fingerprints give equal rows. None where that cannot be known without reading them."""
     if task.prepare:
         is_ours = str(task.prepare).startswith(_OWN_MODULES)
-        if not is_ours and not isinstance(source, HubData):
-            return None  # the user's function may read anything
+        if not isinstance(source, HubData) and (not is_ours or _takes_path(task)):
+            return None  # the function may read anything
         settings = (*settings, task.prepare if is_ours else function_fingerprint(task.prepare))
     if has_parts(task):
         settings = (*settings, "data URLs are media")
@@ -138,12 +139,21 @@ def _items(task: Task, media: MediaStore) -> Iterator[Item]:
 
 
 def _prepared(task: Task, source: Any, media: MediaStore) -> Iterator[tuple[int, Row]]:
-    rows = read_rows(source, media.reference)
     if not task.prepare:
-        return rows
-    function, given = load_function(task.prepare), [row for _, row in rows]
+        return read_rows(source, media.reference)
+
+    def rows() -> Iterator[Row]:
+        yield from (row for _, row in read_rows(source, media.reference))
+
+    function = load_function(task.prepare)
+    if _takes_path(task):
+        # The rows are read only if it asks for them, since the path may be any folder.
+        path = Path(source.file) if isinstance(source, FileData) else None
+        call = partial(function, rows(), path=path)
+    else:
+        call = partial(function, list(rows()))
     try:
-        made = function(given)
+        made = call()
         if hasattr(made, "__next__"):
             made = list(made)
     except InputError:
@@ -153,6 +163,12 @@ def _prepared(task: Task, source: Any, media: MediaStore) -> Iterator[tuple[int,
     if made is None:
         raise InputError("its `prepare` function returned nothing. Return or yield the rows.")
     return read_rows(made, media.reference)
+
+
+def _takes_path(task: Task) -> bool:
+    """Whether `prepare` has a parameter `path` without a default, to read files itself."""
+    signature = signature_of(load_function(task.prepare))
+    return "path" in signature.parameters[1 : signature.required]
 
 
 def _content_id(row: Row) -> str:
