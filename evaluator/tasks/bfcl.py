@@ -10,6 +10,7 @@ from evaluator.core.rows import Row
 from evaluator.data.settings import FileData
 from evaluator.data.sources import read_rows
 from evaluator.tasks.columns import Prepared, Record, records
+from evaluator.tasks.nested import with_objects
 
 _DATA_FOLDER, _ANSWERS = "berkeley-function-call-leaderboard/bfcl_eval/data", "possible_answer"
 _HOW_TO_GET = (
@@ -35,7 +36,8 @@ def prepare(rows: Iterable[Row], path: Path | None) -> Prepared:
         for file in filter(Path.is_file, beside)
         for record in records("BFCL", _read(file))
     }
-    for record in records("BFCL", questions):
+    for given in records("BFCL", questions):
+        record = with_objects(given, "question", "function", "ground_truth")
         identity = record.text("id")
         category = re.sub(r"_[\d-]+$", "", identity)
         if category.removeprefix("live_") not in _CATEGORIES:
@@ -46,8 +48,8 @@ def prepare(rows: Iterable[Row], path: Path | None) -> Prepared:
         turns = record.elements(list, "turns", "question")
         if len(turns) > 1:
             raise record.error(f'has {len(turns)} turns in "question", and not one')
-        is_bare = record.row.get("function") in ([], "[]")
-        functions = [] if is_bare else list(map(_function, record.records("function")))
+        offers_none = record.row.get("function") == []
+        functions = [] if offers_none else list(map(_function, record.records("function")))
         expected = []
         if category.removeprefix("live_") in _WITH_ANSWERS:
             expected = _expected(record, answers.get(identity), functions)
@@ -75,7 +77,7 @@ def _read(file: Path) -> Iterator[Row]:
 
 
 def _function(record: Record) -> dict[str, Any]:
-    parameters = record.cell("parameters")[1]
+    parameters = with_objects(record, "parameters").cell("parameters")[1]
     if not isinstance(parameters, dict):
         raise record.error('needs an object as the "parameters" of each function')
     description = record.row.get("description") or ""

@@ -49,7 +49,7 @@ def calls_match(
     made = transcript[-1].get("tool_calls") or output.get("tool_calls")
     calls = _tool_calls(made, list(functions)) if made else written_calls(reply)
     if not row["ground_truth"]:
-        return bool(calls) != row["category"].endswith("irrelevance")
+        return not calls if row["category"].endswith("irrelevance") else bool(calls)
     # Each right call takes the first that fits it, as in the reference.
     for expected in row["ground_truth"]:
         [(name, accepted)] = expected.items()

@@ -14,6 +14,7 @@ from typing import Any
 from evaluator.core.errors import did_you_mean, listing
 from evaluator.core.rows import Row
 from evaluator.tasks.columns import Prepared, Record, records
+from evaluator.tasks.nested import with_objects
 
 _RELATIONS = ("at least", "less than")
 _POSTSCRIPTS = {"P.S.": r"p\.\s?s\.", "P.P.S": r"p\.\s?p\.\s?s"}
@@ -22,7 +23,7 @@ _POSTSCRIPTS = {"P.S.": r"p\.\s?s\.", "P.P.S": r"p\.\s?p\.\s?s"}
 def prepare(rows: list[Row]) -> Prepared:
     for record in records("IFEval", rows):
         key, kinds = record.text("key"), record.texts("instruction_id_list")
-        given = record.records("kwargs")
+        given = with_objects(record, "kwargs").records("kwargs")
         if len(given) != len(kinds):
             raise record.error(f'has {len(kinds)} instructions, and "kwargs" for {len(given)}')
         instructions = [_instruction(*each) for each in zip(kinds, given, strict=True)]

@@ -9,6 +9,7 @@ from jsonschema import Draft202012Validator
 from evaluator.core.errors import InputError
 from evaluator.core.rows import Row
 from evaluator.fake import Answer
+from evaluator.sweep.starters import write_starter
 from evaluator.tasks import bfcl
 from evaluator.tasks.bfcl_checker import calls_match, written_calls
 from tests.tasks.builtin import recorded_rows, run_recorded, scores_by_id
@@ -64,9 +65,9 @@ def calling(request):
     return Answer(tool_calls=[{"name": name, "arguments": {"x": x}} for x in xs])
 
 
-def values(lab, data):
+def values(lab, data, task="bfcl"):
     lab.script = calling
-    lab.sweep(tasks=[{"use": "bfcl", "data": str(data)}])
+    lab.sweep(tasks=[{"use": str(task), "data": str(data)}])
     return {key: each["value"] for key, each in scores_by_id(lab.run(), "accuracy").items()}
 
 
@@ -100,8 +101,16 @@ def test_a_clone_is_read_as_it_comes_and_real_calls_are_scored(lab):
     assert lab.fake.calls == 3
 
 
-def test_a_dataset_with_its_nested_columns_as_json_text_is_read(lab):
-    row = {k: v if k == "id" else json.dumps(v) for k, v in joined("parallel_0").items()}
+def test_a_copy_of_the_task_runs(lab):
+    clone(lab)
+    task, *_ = write_starter("bfcl", lab.folder / "mine")
+    assert sum(values(lab, "gorilla", task).values()) == 2
+
+
+def test_a_dataset_with_objects_as_json_text_is_read(lab):
+    function = AREA | {"parameters": json.dumps(AREA["parameters"])}
+    calls = list(map(json.dumps, RIGHT["parallel_0"]))
+    row = question("parallel_0") | {"function": [function], "ground_truth": calls}
     datasets.Dataset.from_list([row]).save_to_disk(lab.folder / "copy")
     assert values(lab, "copy") == {"parallel_0": 1}
 

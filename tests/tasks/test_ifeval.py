@@ -18,7 +18,7 @@ NO_COMMA, WORDS = "punctuation:no_comma", "length_constraints:number_words"
 
 
 def prompt(key, *instructions):
-    kinds, kwargs = zip(*instructions, strict=True)
+    kinds, kwargs = map(list, zip(*instructions, strict=True))
     return {"key": key, "prompt": f"Write {key}.", "instruction_id_list": kinds, "kwargs": kwargs}
 
 
@@ -68,7 +68,7 @@ def test_a_copy_in_the_hubs_columns_is_asked_once_a_prompt(lab):
     ("kind", "kwargs", "good", "bad"),
     [
         (NO_COMMA, {}, "a b", " \n"),
-        ("keywords:existence", {"keywords": ["c++"]}, "In C++.", "In C."),
+        ("keywords:existence", '{"keywords": ["c++"]}', "In C++.", "In C."),
         ("keywords:forbidden_words", {"forbidden_words": ["a", "cat"]}, "Cats", "One CAT"),
         (
             "keywords:letter_frequency",
