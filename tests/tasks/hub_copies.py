@@ -8,6 +8,7 @@ from pyarrow import parquet
 from evaluator.sweep.catalogue import builtin_tasks
 
 _SUMS = [(f"What is {n} + {n}?", 2 * n) for n in (1, 2)]
+_UNSET = {"relation": None, "num_words": None}
 HUB_ROWS = {
     "mmlu-pro": [
         {
@@ -41,6 +42,10 @@ HUB_ROWS = {
     "bbh": [{"input": q, "target": str(a)} for q, a in _SUMS],
     "mgsm": [
         {"question": q, "answer": None, "answer_number": a, "equation_solution": None}
+        for q, a in _SUMS
+    ],
+    "ifeval": [
+        {"key": a, "prompt": q, "instruction_id_list": ["punctuation:no_comma"], "kwargs": [_UNSET]}
         for q, a in _SUMS
     ],
     "simpleqa": [

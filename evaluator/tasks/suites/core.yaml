@@ -7,5 +7,6 @@ tasks:
   - aime25
   - bbh
   - mgsm
+  - ifeval
   - wmt
   - needle
