@@ -18,7 +18,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy.stats import binom
 
-from bench import harness
+from bench import harness, set_coverage
 from evaluator import stats
 
 Floats = NDArray[np.floating[Any]]
@@ -300,6 +300,17 @@ def corrected(
     return holds(result, rate), normal_holds(human[chosen], rate)
 
 
+def of_set(
+    trial: Callable[..., tuple[stats.Estimate | stats.Difference, float]],
+    random: Generator,
+    **design: object,
+) -> Outcome:
+    """A figure of a whole set is no mean over rows, so it has no baseline."""
+    result, truth = trial(random, **design)
+    paired = [disagrees(result)] if isinstance(result, stats.Difference) else []
+    return holds(result, truth), math.nan, *paired
+
+
 def cells() -> Iterator[Cell]:
     def grid(
         study: str,
@@ -345,6 +356,12 @@ def cells() -> Iterator[Cell]:
         yield from one(f"PPI++, {kind}", corrected, 450, (30, 200), (0.5, 0.7, 0.9), skills, last)
         yield from grid(f"test, {kind}", null, 900, SIZES, (0.05, 0.2), groupings, bound=0.95)
         yield from grid("test, continuous", continuous_null, 900, (20, 100), last, bound=0.95)
+    for system, items, is_clustered in set_coverage.designs():
+        design = {"system": system, "items": items, "clustered": is_clustered}
+        name = f"set, {system[0]}"
+        yield Cell(name, partial(of_set, set_coverage.alone, **design), 400)
+        yield Cell(f"{name}, difference", partial(of_set, set_coverage.gap, **design), 400)
+        yield Cell(f"{name}, test", partial(of_set, set_coverage.null, **design), 400, 0.95)
 
 
 def measure(cell: Cell, runs: int, repeats: int, random: Generator) -> tuple[Floats, bool]:
@@ -354,6 +371,10 @@ def measure(cell: Cell, runs: int, repeats: int, random: Generator) -> tuple[Flo
     bound = cell.bound
     allowance = 3 * math.sqrt(bound * (1 - bound) / (each * repeats)) if cell.runs else 0
     return shares, bool(shares[:, 0].mean() >= bound - allowance and not shares[:, 2:].any())
+
+
+def _known(share: float) -> float | None:
+    return None if math.isnan(share) else float(share)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -390,14 +411,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 "runs a cell": runs or "exact",
                 "worst": float(by_cell[:, 0].min()),
                 "mean": harness.Spread.of(by_repeat[:, 0].tolist()),
-                "baseline's worst": float(by_cell[:, 1].min()),
+                "baseline's worst": _known(by_cell[:, 1].min()),
                 "disagreements": round(disagreed.sum()) if disagreed.size else None,
                 "bound": grid[0].bound,
                 "met": bool(passed),
             }
         )
         details += [
-            {"study": study, **cell.trial.keywords, "ours": ours, "baseline": baseline}
+            {"study": study, **cell.trial.keywords, "ours": ours, "baseline": _known(baseline)}
             for cell, (ours, baseline, *_) in zip(grid, by_cell.tolist(), strict=True)
         ]
     note = "For a test, the figure is the share of true nulls that it did not reject."

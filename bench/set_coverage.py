@@ -1,12 +1,11 @@
-"""How often the intervals of BLEU, chrF and macro-F1 hold the truth, and their tests a true null.
+"""Simulated sets for BLEU, chrF and macro-F1, on which `bench.coverage` tries intervals and tests.
 
 Sets are drawn from a large simulated population, whose own figure is the truth. The two systems
 share each item's difficulty, and a cluster's items are neighbours in difficulty.
 """
 
-import math
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import cache
 from itertools import product
 from typing import Any
 
@@ -14,32 +13,35 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from bench import harness
 from evaluator.stats import Difference, Estimate, set_counts
 from evaluator.stats.set_counts import NO_CLASS, ClassCounts, SetCounts, SummedCounts
 from evaluator.stats.sets import set_difference, set_interval
 
-Floats = NDArray[np.float64]
+System = tuple[Any, ...]
+"""The figure's name, then the arguments of `translations` or of `labels`."""
 
-POPULATION, RUNS = 40_000, 400
+POPULATION = 40_000
 SIZES = (20, 100, 1000)
-COVERAGE, FALSE_POSITIVES = 0.93, 0.05
+SYSTEMS: list[System] = [
+    *((name, *each) for name in ("BLEU", "chrF") for each in ((0.4, 0.0), (0.7, 0.03))),
+    *(("macro-F1", *each) for each in ((2, 0.95, 0), (3, 0.7, 2), (20, 0.8, 1), (200, 0.7, 0))),
+]
 _SAME_REPLY = 0.5  # the share of items on which the two systems do not differ
 
 
 def translations(random: Generator, name: str, quality: float, empty: float) -> SetCounts:
     """A system's n-gram counts. Every system gets the same references."""
     words = np.ceil(np.random.default_rng(0).lognormal(2.7, 0.6, POPULATION))
-    wanted = words * (1 if name == "bleu" else 5)
+    wanted = words * (1 if name == "BLEU" else 5)
     given = np.rint(wanted * random.lognormal(0, 0.12, POPULATION))
     given *= random.random(POPULATION) >= empty
     noise = random.normal(0, 0.1, POPULATION)
     right = np.clip(quality + np.linspace(-0.2, 0.2, POPULATION) + noise, 0, 1)
-    orders = np.arange(4 if name == "bleu" else 6)
+    orders = np.arange(4 if name == "BLEU" else 6)
     grams, references = (np.maximum(each[:, None] - orders, 0) for each in (given, wanted))
     chances = right[:, None] ** (1 + 0.7 * orders)
     matched = random.binomial(np.minimum(grams, references).astype(int), chances)
-    if name == "bleu":
+    if name == "BLEU":
         return SummedCounts(
             right, np.column_stack([given, wanted, matched, grams]), set_counts.bleu
         )
@@ -60,14 +62,18 @@ def labels(random: Generator, classes: int, accuracy: float, skew: float) -> Set
     return ClassCounts(is_right.astype(np.float64), columns[:, :1], columns[:, 1:], weights)
 
 
-def _systems(random: Generator) -> Iterator[tuple[str, SetCounts, SetCounts, int]]:
-    """Each study's name, a system, a worse one, and the fewest items that it is tried on."""
-    for name, (quality, empty) in product(("bleu", "chrf"), ((0.4, 0.0), (0.7, 0.03))):
-        a, b = (translations(random, name, quality - gap, empty) for gap in (0, 0.05))
-        yield name, a, b, 0
-    for classes, accuracy, skew in ((2, 0.95, 0), (3, 0.7, 2), (20, 0.8, 1), (200, 0.7, 0)):
-        a, b = (labels(random, classes, accuracy - gap, skew) for gap in (0, 0.05))
-        yield "macro-F1", a, b, 5 * classes
+@cache
+def _population(system: System) -> tuple[SetCounts, SetCounts, float, float]:
+    """A system, a worse one, and their true figures."""
+    random = np.random.default_rng(list(repr(system).encode()))
+    if system[0] == "macro-F1":
+        _, classes, accuracy, skew = system
+        a, worse = (labels(random, classes, accuracy - gap, skew) for gap in (0, 0.05))
+    else:
+        name, quality, empty = system
+        a, worse = (translations(random, name, quality - gap, empty) for gap in (0, 0.05))
+    b = _mixed(a, worse, random.random(POPULATION) < _SAME_REPLY)
+    return a, b, a.figure(), b.figure()
 
 
 def _mixed(a: SetCounts, b: SetCounts, from_a: NDArray[np.bool_]) -> SetCounts:
@@ -85,67 +91,29 @@ def _draw(random: Generator, items: int, clustered: bool) -> tuple[NDArray[Any],
     return (random.integers(POPULATION, size=items)[clusters] + near) % POPULATION, clusters
 
 
-def _holds(found: Estimate | Difference, truth: float) -> bool:
-    return found.low is not None and found.high is not None and found.low <= truth <= found.high
+def alone(random: Generator, system: System, items: int, clustered: bool) -> tuple[Estimate, float]:
+    """One set's interval, and the truth."""
+    (a, _, truth, _), (drawn, clusters) = _population(system), _draw(random, items, clustered)
+    return set_interval(a[drawn], clusters), truth
 
 
-def _trial(
-    random: Generator, a: SetCounts, b: SetCounts, truths: Floats, items: int, clustered: bool
-) -> tuple[bool, bool, bool, bool]:
-    """Whether each interval held, a true null was rejected, and an interval and test disagreed."""
-    drawn, clusters = _draw(random, items, clustered)
-    x, y = a[drawn], b[drawn]
-    gap = set_difference(x, y, clusters)
-    swapped = (random.random(items) < 0.5)[clusters]  # this makes the two systems equally good
-    null = set_difference(_mixed(x, y, swapped), _mixed(y, x, swapped), clusters)
-    return (
-        _holds(set_interval(x, clusters), truths[0]),
-        _holds(gap, truths[0] - truths[1]),
-        null.p <= FALSE_POSITIVES,
-        any(_holds(each, 0) == (each.p <= FALSE_POSITIVES) for each in (gap, null)),
-    )
+def gap(random: Generator, system: System, items: int, clustered: bool) -> tuple[Difference, float]:
+    """The difference of two systems on one set, and the true one."""
+    (a, b, of_a, of_b), (drawn, clusters) = _population(system), _draw(random, items, clustered)
+    return set_difference(a[drawn], b[drawn], clusters), of_a - of_b
 
 
-def studies(runs: int = RUNS, seed: int = 0) -> list[dict[str, Any]]:
-    """One row for each figure, with its worst cells. A bound is met within 3 standard errors."""
-    random, cells = np.random.default_rng(seed), dict[str, list[Floats]]()
-    for name, a, worse, fewest in _systems(random):
-        b = _mixed(a, worse, random.random(POPULATION) < _SAME_REPLY)
-        truths = np.array([a.figure(), b.figure()])
-        for items, clustered in product((n for n in SIZES if n >= fewest), (False, True)):
-            outcomes = [_trial(random, a, b, truths, items, clustered) for _ in range(runs)]
-            cells.setdefault(name, []).append(np.mean(outcomes, axis=0))
-    allowance = 3 * math.sqrt(FALSE_POSITIVES * (1 - FALSE_POSITIVES) / runs)
-    rows = []
-    for name, own in cells.items():
-        alone, gap, false, disagreeing = np.transpose(own)
-        covers = min(alone.min(), gap.min()) >= COVERAGE - allowance
-        keeps_level = false.max() <= FALSE_POSITIVES + allowance
-        rows.append(
-            {
-                "study": name,
-                "cells": len(own),
-                "runs a cell": runs,
-                "worst coverage": float(alone.min()),
-                "mean coverage": float(alone.mean()),
-                "worst of a gap": float(gap.min()),
-                "most false positives": float(false.max()),
-                "disagreements": round(disagreeing.sum() * runs),
-                "met": bool(covers and keeps_level and not disagreeing.any()),
-            }
-        )
-    return rows
+def null(
+    random: Generator, system: System, items: int, clustered: bool
+) -> tuple[Difference, float]:
+    """As `gap`, with random clusters swapped, which makes the two systems equally good."""
+    (a, b, _, _), (drawn, clusters) = _population(system), _draw(random, items, clustered)
+    x, y, swapped = a[drawn], b[drawn], (random.random(items) < 0.5)[clusters]
+    return set_difference(_mixed(x, y, swapped), _mixed(y, x, swapped), clusters), 0.0
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    parser = harness.parser("set_coverage", __doc__)
-    parser.add_argument("--runs", type=harness.positive, default=RUNS, help="sets for each cell")
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args(arguments)
-    rows = studies(10 if options.tiny else options.runs, options.seed)
-    harness.publish(options, rows)
-    return int(not all(row["met"] for row in rows))
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+def designs() -> Iterator[tuple[System, int, bool]]:
+    """Each system with each size of set, clustered or not. A class has 5 items or more."""
+    for system, items, clustered in product(SYSTEMS, SIZES, (False, True)):
+        if system[0] != "macro-F1" or items >= 5 * system[1]:
+            yield system, items, clustered

@@ -3,11 +3,15 @@
 An *arm* is a cell, or the cells of one prompt family with their wordings pooled.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+from evaluator.results.on_demand import OnDemand
 from evaluator.runs.cells import Cell
 
 
@@ -47,13 +51,51 @@ def arms_of(cells: Sequence[Cell]) -> list[Arm]:
     return list(arms.values())
 
 
+class Contrasts(OnDemand[Contrast]):
+    """A task's contrasts by axis, and within an axis in the order of their arms."""
+
+    def __init__(self, arms: Sequence[Arm]) -> None:
+        self.arms, located = arms, [coordinates(arm.label) for arm in arms]
+        self.axes = list(located[0]) if arms else []
+        codes = np.array([_codes([at[axis] for at in located]) for axis in self.axes])
+        is_free = np.array([arm.is_free for arm in arms])
+        found = [np.empty((3, 0), np.intp)]
+        for number, axis in enumerate(self.axes):
+            first, second = _pairs_among(np.delete(codes, number, axis=0))
+            kept = codes[number, first] != codes[number, second]
+            # A recorded reply is the same under every prompt and parameter.
+            if axis.startswith(("prompt", "params")):
+                kept &= ~is_free[first]
+            found.append(np.array([np.full(len(first), number), first, second])[:, kept])
+        self.axis, self.first, self.second = np.hstack(found)
+        """Each contrast's position in `axes`, and its two sides' in `arms`."""
+
+    def __len__(self) -> int:
+        return len(self.axis)
+
+    def _make(self, number: int) -> Contrast:
+        a, b = self.arms[self.first.item(number)], self.arms[self.second.item(number)]
+        return Contrast(self.axes[self.axis.item(number)], a, b)
+
+
 def contrasts_of(arms: Sequence[Arm]) -> list[Contrast]:
-    located = [(arm, coordinates(arm.label)) for arm in arms]
-    contrasts = []
-    for (a, at), (b, other) in combinations(located, 2):
-        axes = [axis for axis in at if at[axis] != other[axis]]
-        # A recorded reply is the same under every prompt and parameter.
-        if len(axes) == 1 and not (a.is_free and axes[0].startswith(("prompt", "params"))):
-            contrasts.append(Contrast(axes[0], a, b))
-    order = list(located[0][1]) if located else []
-    return sorted(contrasts, key=lambda contrast: order.index(contrast.axis))
+    return list(Contrasts(arms))
+
+
+def _codes(values: list[Any]) -> list[int]:
+    """Give equal values one number. A parameter can be a list, which no dict takes as a key."""
+    seen: list[Any] = []
+    for value in values:
+        if value not in seen:
+            seen.append(value)
+    return [seen.index(value) for value in values]
+
+
+def _pairs_among(codes: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The pairs i < j of equal columns, in order, as a row of each."""
+    alike = defaultdict(list)
+    for number, column in enumerate(codes.T.tolist()):
+        alike[tuple(column)].append(number)
+    parts = [np.take(own, np.triu_indices(len(own), 1)) for own in alike.values() if len(own) > 1]
+    pairs = np.hstack([np.empty((2, 0), np.intp), *parts])
+    return pairs[:, np.argsort(pairs[0], kind="stable")]

@@ -7,6 +7,7 @@ had is "undefined" with the reason. The same input and seed give the same result
 from evaluator.stats._intervals import bootstrap, interval, ratio
 from evaluator.stats._judges import corrected
 from evaluator.stats._labels import Agreement, Confusion, agreement, confusion
+from evaluator.stats._many import PairTests, paired_tests
 from evaluator.stats._paired import Difference, bootstrap_pairs, paired
 from evaluator.stats._power import detectable_gap, items_needed
 from evaluator.stats._repeats import majority, pass_at_k
@@ -21,6 +22,7 @@ __all__ = [
     "Confusion",
     "Difference",
     "Estimate",
+    "PairTests",
     "TaskScores",
     "adjust",
     "agreement",
@@ -34,6 +36,7 @@ __all__ = [
     "majority",
     "paired",
     "paired_means",
+    "paired_tests",
     "pass_at_k",
     "rank_limits",
     "ratio",

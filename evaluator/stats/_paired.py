@@ -53,12 +53,14 @@ def paired(
     test: str = "auto",
     method: str = "auto",
     seed: int = 0,
+    p: float | None = None,
 ) -> Difference:
     """Compare two arms whose scores are given as for `interval`, for the same items in one order.
 
     `test` is "mcnemar", "permutation", "sign", "bootstrap" or "auto": McNemar's for independent
     0/1 pairs, and otherwise the permutation test. `method`, "auto" or "bootstrap", is the
-    interval's. `range` is that of the scores, not of their differences.
+    interval's. `range` is that of the scores, not of their differences. `p` saves working out
+    the permutation test again, if `paired_tests` has given it.
     """
     check_choice("test", test, ("auto", "mcnemar", "permutation", "sign", "bootstrap"))
     check_choice("interval method", method, ("auto", "bootstrap"))
@@ -88,8 +90,10 @@ def paired(
         tie = ROUNDING * np.abs(means).max()
         beyond = min(int(np.count_nonzero(means <= tie)), int(np.count_nonzero(means >= -tie)))
         p = min(2 * (1 + beyond) / (1 + len(means)), 1.0)
-    else:
-        p = sign_flip(sample.sums) if test == "permutation" else sign_test(wins, losses)
+    elif test != "permutation":
+        p = sign_test(wins, losses)
+    elif p is None:
+        p = sign_flip(sample.sums)
     found = default(sample, settings) if method == "auto" else resampled(sample, settings, means)
     limits = _limits(found, sample, p, test, level)
     return Difference(

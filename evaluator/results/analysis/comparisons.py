@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import asdict, fields
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from evaluator.results.analysis.estimates import (
     item_means,
     side_by_side,
 )
-from evaluator.results.contrasts import Arm, Contrast
+from evaluator.results.contrasts import Arm
 from evaluator.results.early_stopping import SequentialTest
 from evaluator.results.measure import Entry, Floats, Measure, Sample, has_score
 from evaluator.stats.set_counts import SetCounts
@@ -30,8 +30,10 @@ _RATIO_RESAMPLES = 2000
 _NO_MCNEMAR = (
     "McNemar's test needs independent scores of 0 or 1, so the permutation test stands in."
 )
+VERDICTS = {1: "a", -1: "b", 0: None}
+_FIELDS = [field.name for field in fields(stats.Difference)]
 _NO_PAIRS: Entry = {
-    **dict.fromkeys(field.name for field in fields(stats.Difference)),
+    **dict.fromkeys(_FIELDS),
     **dict.fromkeys(["pairs", "pairs_lost", "clusters"], 0),
     **dict.fromkeys(["test", "method"], "undefined"),
     "p_adjusted": None,
@@ -40,8 +42,13 @@ _NO_PAIRS: Entry = {
 }
 
 
-def difference(measure: Measure, a: Sample, b: Sample, clusters: NDArray[Any] | None) -> Entry:
-    """Test A minus B. Both hold the wanted items in one order, with NaN for a missing score."""
+def difference(
+    measure: Measure, a: Sample, b: Sample, clusters: NDArray[Any] | None, p: float | None = None
+) -> Entry:
+    """Test A minus B. Both hold the wanted items in one order, with NaN for a missing score.
+
+    `p` is the permutation test's, if that is known already.
+    """
     kept = has_score(a) & has_score(b)
     lost = {"pairs_lost": len(kept) - int(np.count_nonzero(kept))}
     if not kept.any():
@@ -50,37 +57,30 @@ def difference(measure: Measure, a: Sample, b: Sample, clusters: NDArray[Any] | 
         a, b, clusters = a[kept], b[kept], None if clusters is None else clusters[kept]
     if isinstance(a, SetCounts) or isinstance(b, SetCounts) or measure.result.is_of_set:
         gap = set_difference(as_counts(a), as_counts(b), clusters, level=measure.settings.level)
-        return _NO_PAIRS | asdict(gap) | lost
-    test, options = measure.settings.test, interval_options(measure)
+        return _NO_PAIRS | _as_entry(gap) | lost
+    test, options = measure.settings.test, interval_options(measure) | {"p": p}
     try:
-        found = asdict(stats.paired(a, b, clusters, test=test, **options))
+        found = _as_entry(stats.paired(a, b, clusters, test=test, **options))
     except InputError:
         if test != "mcnemar":
             raise
         # One clustered task must not cost a sweep its whole report.
-        found = asdict(stats.paired(a, b, clusters, test="permutation", **options))
+        found = _as_entry(stats.paired(a, b, clusters, test="permutation", **options))
         found["warning"] = _NO_MCNEMAR
     return _NO_PAIRS | found | lost
 
 
-def comparison(measure: Measure, contrast: Contrast, a: Sample, b: Sample) -> Entry:
-    axis, first, second = contrast
-    return {
-        **measure.heading,
-        "axis": axis,
-        "slice": measure.slice,
-        "a": first.label,
-        "b": second.label,
-        **between(measure, first, second, a, b),
-        "token_ratio": _token_ratio(measure, first, second) if measure.settings.detail else None,
-    }
+def _as_entry(found: stats.Difference) -> Entry:
+    return {name: getattr(found, name) for name in _FIELDS}  # `asdict` copies, and is slow
 
 
-def between(measure: Measure, first: Arm, second: Arm, a: Sample, b: Sample) -> Entry:
+def between(
+    measure: Measure, first: Arm, second: Arm, a: Sample, b: Sample, p: float | None = None
+) -> Entry:
     """Compare two arms on the items before either one's early stop. The rest are not lost pairs."""
     end = min(measure.items_wanted(arm.cells[0]) for arm in (first, second))
     clusters = None if measure.clusters is None else measure.clusters[:end]
-    found = difference(measure, a[:end], b[:end], clusters)
+    found = difference(measure, a[:end], b[:end], clusters, p)
     if found["pairs_lost"]:
         unasked = measure.not_given(first.cells + second.cells)[:end]
         found["pairs_lost"] -= int(np.count_nonzero(unasked))
@@ -119,17 +119,30 @@ def decide(comparisons: Iterable[Entry], settings: ReportSettings) -> None:
         if each["p"] is not None:
             by_axis[each.get("axis")].append(each)
     for tested in by_axis.values():
-        values = [each["p"] for each in tested]
-        if settings.correction != "none":
-            values = stats.adjust(values, settings.correction)
-        for each, p in zip(tested, values, strict=True):
-            # The sign test is about who wins more often, which need not be who has the higher mean.
-            lead = each["wins"] - each["losses"] if each["test"] == "sign" else each["difference"]
-            shown = p <= 1 - settings.level and lead != 0
-            each.update(p_adjusted=p, verdict=("a" if lead > 0 else "b") if shown else None)
+        p, leads = np.array([(each["p"], lead_of(each)) for each in tested]).T
+        adjusted, signs = corrected(p, leads, settings)
+        for each, value, sign in zip(tested, adjusted.tolist(), signs.tolist(), strict=True):
+            each.update(p_adjusted=value, verdict=VERDICTS[sign])
 
 
-def _token_ratio(measure: Measure, first: Arm, second: Arm) -> Entry | None:
+def lead_of(entry: Entry) -> float:
+    """The sign test is about who wins more often, which need not be who has the higher mean."""
+    lead: float = (
+        entry["wins"] - entry["losses"] if entry["test"] == "sign" else entry["difference"]
+    )
+    return lead
+
+
+def corrected(
+    p: Floats, leads: Floats, settings: ReportSettings
+) -> tuple[Floats, NDArray[np.int8]]:
+    """One family's corrected p-values, and the signs of the leads that they show to be real."""
+    if settings.correction != "none":
+        p = np.array(stats.adjust(p, settings.correction))
+    return p, (np.sign(leads) * (p <= 1 - settings.level)).astype(np.int8)
+
+
+def token_ratio(measure: Measure, first: Arm, second: Arm) -> Entry | None:
     """A's tokens a reply, input and output together, over B's on the same items."""
     if first.is_free or second.is_free:
         return None

@@ -19,6 +19,8 @@ from evaluator.stats.sets import set_interval
 from evaluator.trial.score import Status
 
 Rows: TypeAlias = Callable[[NDArray[Any], int], NDArray[Any]]  # as `Measure.rows`
+PerRow: TypeAlias = dict[tuple[object, ...], Entry]
+"""What the solver counted, by cells and slice. It is the same for all of a task's results."""
 
 NO_ESTIMATE: Entry = {
     "estimate": None,
@@ -61,7 +63,7 @@ def as_counts(sample: Sample) -> SetCounts:
     return sample if isinstance(sample, SetCounts) else as_mean(sample)
 
 
-def result(measure: Measure, arm: Arm, values: Sample) -> Entry:
+def result(measure: Measure, arm: Arm, values: Sample, per_row: PerRow) -> Entry:
     table, scores, cells = measure.table, measure.scores, arm.cells
     found = estimate(measure, values, measure.clusters)
     return {
@@ -72,7 +74,7 @@ def result(measure: Measure, arm: Arm, values: Sample) -> Entry:
         "bounds": _bounds(measure, cells, found["estimate"]),
         **usage(table, scores.status, measure.rows, arm),
         "judge": scores.judging and _judge(measure, scores.judging, cells),
-        **({"per_row": _per_row(measure, cells)} if table.counts else {}),
+        **({"per_row": _per_row(measure, cells, per_row)} if table.counts else {}),
     }
 
 
@@ -125,9 +127,12 @@ def _bounds(measure: Measure, cells: Sequence[int], found: float | None) -> list
     return [float(np.nanmean(measure.values(cells, end))) for end in measure.scale.range]
 
 
-def _per_row(measure: Measure, cells: Sequence[int]) -> Entry:
+def _per_row(measure: Measure, cells: Sequence[int], known: PerRow) -> Entry:
     """The mean of each thing that the solver counts, such as an agent's turns."""
-    found: Entry = {}
+    key = (*cells, *(measure.slice or {}).items())
+    if key in known:
+        return known[key]
+    found = known[key] = {}
     options: Entry = {"level": measure.settings.level, "seed": measure.seed, "binary": False}
     for name, column in measure.table.counts.items():
         counted = side_by_side(measure, column, cells)

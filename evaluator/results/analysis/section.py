@@ -4,22 +4,23 @@ Slices are worked out when first asked for: 57 subjects have 57 times the compar
 report that ends a run does not print them.
 """
 
+from bisect import bisect_right
 from collections.abc import Sequence
+from functools import cached_property
 from math import comb, inf
 from statistics import stdev
 from typing import NamedTuple
 
-from evaluator.results.analysis.comparisons import between, comparison, decide, from_sequence
-from evaluator.results.analysis.estimates import result
+import numpy as np
+
+from evaluator.results.analysis.estimates import PerRow, result
+from evaluator.results.analysis.pairs import STOPPED, ByRanks, Comparisons, decide_together
 from evaluator.results.analysis.ranking import groups
-from evaluator.results.contrasts import Arm, arms_of, contrasts_of
+from evaluator.results.contrasts import Arm, Contrasts, arms_of
 from evaluator.results.early_stopping import EarlyStopping
-from evaluator.results.measure import Entry, Measure, Sample
+from evaluator.results.measure import Entry, Measure
 
 _AS_TESTED = ("wrong", "skip", "mean")  # the rules under which early stopping reads scores
-_STOPPED = (
-    "This task stopped early, and this interval does not allow for that: it may be too narrow."
-)
 
 
 class Findings(NamedTuple):
@@ -27,7 +28,7 @@ class Findings(NamedTuple):
 
     cells: list[Entry]
     arms: list[Entry]  # a family's entry has "wordings"; a lone prompt's is its cell's
-    comparisons: list[Entry]
+    comparisons: Comparisons
 
     @property
     def families(self) -> list[Entry]:
@@ -37,36 +38,31 @@ class Findings(NamedTuple):
 class Section:
     """The estimates, comparisons and ranking of one measure."""
 
-    def __init__(self, measure: Measure, stopping: EarlyStopping | None) -> None:
+    def __init__(self, measure: Measure, stopping: EarlyStopping | None, per_row: PerRow) -> None:
         measure.check()
-        self.measure = measure
+        self.measure, self._per_row = measure, per_row
         self.arms = arms_of(measure.task.cells)
-        self.contrasts = contrasts_of(self.arms)
+        self.contrasts = Contrasts(self.arms)
         self.stopped = min(measure.wanted) < len(measure.task)
         self._sliced: dict[str, list[Findings]] = {}
-        self.overall, values = self._findings(measure)
         settings = measure.settings
         as_tested = (settings.unanswered, settings.failed, measure.metric) == _AS_TESTED
-        if stopping and stopping.scorer.name == measure.scorer and as_tested:
-            for entry, test in zip(self.overall.comparisons, stopping.tests, strict=True):
-                entry.update(from_sequence(test, measure, stopping.overall_level))
-        decide(self.overall.comparisons, settings)
+        is_tested = stopping and stopping.scorer.name == measure.scorer and as_tested
+        self.overall = self._findings(measure, stopping if is_tested else None)
+        decide_together([self.overall.comparisons], settings)
         estimates = [entry["estimate"] for entry in self.overall.arms]
         self.order = sorted(
             range(len(estimates)),
             key=lambda n: inf if estimates[n] is None else -round(estimates[n], 12),
         )
         """The numbers of the arms, best first. Those without a score come last."""
-        rank = {self.arms[number]: at for at, number in enumerate(self.order)}
-        pairs = [(rank[a], rank[b]) for _, a, b in self.contrasts]
-        self.by_ranks = dict(zip(pairs, self.overall.comparisons, strict=True))
+        self.by_ranks = ByRanks(self.overall.comparisons, self.order)
         """The overall comparisons, by the positions of their two sides in `order`."""
-        self.ranking = self._ranking(values)
 
     def sliced(self, column: str) -> list[Findings]:
         if column not in self._sliced:
-            parts = [self._findings(each)[0] for each in self.measure.sliced(column)]
-            decide((each for part in parts for each in part.comparisons), self.measure.settings)
+            parts = [self._findings(each) for each in self.measure.sliced(column)]
+            decide_together([part.comparisons for part in parts], self.measure.settings)
             self._sliced[column] = parts
         return self._sliced[column]
 
@@ -74,51 +70,53 @@ class Section:
     def slices(self) -> list[Findings]:
         return [part for column in self.measure.task.slices for part in self.sliced(column)]
 
-    def _findings(self, measure: Measure) -> tuple[Findings, dict[Arm, Sample]]:
-        """Estimate and compare the arms. Each arm's item scores are returned too."""
-        values = {arm: measure.sample(arm.cells) for arm in self.arms}
+    def _findings(self, measure: Measure, stopping: EarlyStopping | None = None) -> Findings:
+        """Estimate the arms, and compare them: by the tests of `stopping`, if it is given."""
+        samples = [measure.sample(arm.cells) for arm in self.arms]
         cells: dict[int, Entry] = {}
         arms = []
-        for arm in self.arms:
-            entry = result(measure, arm, values[arm])
+        for arm, sample in zip(self.arms, samples, strict=True):
+            entry = result(measure, arm, sample, self._per_row)
             own = [measure.task.cells[number] for number in arm.cells]
             if [cell.label for cell in own] == [arm.label]:
                 cells[own[0].number] = entry
             else:
                 for cell in own:
                     alone = Arm(cell.label, [cell.number], arm.is_free)
-                    cells[cell.number] = result(measure, alone, measure.sample(alone.cells))
+                    values = measure.sample(alone.cells)
+                    cells[cell.number] = result(measure, alone, values, self._per_row)
                 entry |= _wordings([cells[number] for number in arm.cells])
             arms.append(entry)
-        comparisons = [comparison(measure, c, values[c.a], values[c.b]) for c in self.contrasts]
-        for entry in [*cells.values(), *arms, *comparisons] if self.stopped else ():
-            entry["warning"] = entry["warning"] or _STOPPED
-        return Findings([cells[number] for number in sorted(cells)], arms, comparisons), values
+        for entry in [*cells.values(), *arms] if self.stopped else ():
+            entry["warning"] = entry["warning"] or STOPPED
+        comparisons = Comparisons(measure, self.contrasts, samples, stopping)
+        return Findings([cells[number] for number in sorted(cells)], arms, comparisons)
 
-    def _ranking(self, values: dict[Arm, Sample]) -> list[Entry]:
+    @cached_property
+    def ranking(self) -> list[Entry]:
+        """The arms' entries in `order`, with their `rank` and `groups`."""
         entries = [self.overall.arms[number] for number in self.order]
-        ranked = [self.arms[n] for n in self.order if self.overall.arms[n]["estimate"] is not None]
-        size = len(ranked)
-        verdicts = {
-            (min(at), max(at)): e["verdict"] for at, e in self.by_ranks.items() if max(at) < size
-        }
-        settings = self.measure.settings
-        others = 1 if settings.correction == "none" else comb(size, 2) - len(verdicts)
+        size = sum(entry["estimate"] is not None for entry in entries)
+        compared, settings = self.overall.comparisons, self.measure.settings
+        above, below = np.sort([self.by_ranks.first, self.by_ranks.second], axis=0)
+        are_ranked = below < size
+        others = 1 if settings.correction == "none" else comb(size, 2) - int(are_ranked.sum())
 
         def apart(i: int, j: int) -> bool:
             """Arms that differ on several axes. The ranking picks the pairs, hence Bonferroni."""
-            if (i, j) in verdicts or self.stopped:
+            if self.stopped or (i, j) in self.by_ranks or (j, i) in self.by_ranks:
                 return False
-            a, b = ranked[i], ranked[j]
-            p = between(self.measure, a, b, values[a], values[b])["p"]
-            return p is not None and p * others <= 1 - settings.level
+            p = compared.p_between(self.order[i], self.order[j])
+            return p * others <= 1 - settings.level
 
-        known = {pair for pair, verdict in verdicts.items() if verdict in ("a", "b")}
+        differ = are_ranked & (compared.sign != 0)
+        known = zip(above[differ].tolist(), below[differ].tolist(), strict=True)
         stretches = groups(size, known, apart)
+        starts, stops = [each.start for each in stretches], [each.stop for each in stretches]
         return [
             entry
             | {"rank": at + 1 if at < size else None}
-            | {"groups": [n for n, each in enumerate(stretches) if at in each]}
+            | {"groups": list(range(bisect_right(stops, at), bisect_right(starts, at)))}
             for at, entry in enumerate(entries)
         ]
 

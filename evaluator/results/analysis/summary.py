@@ -95,11 +95,13 @@ class _Column:
             why = "the report's settings leave the rows out"
         return f'It has no score on "{self.task.name}": {why}.'
 
-    @property
-    def own_comparisons(self) -> list[Entry] | None:
-        """The task's comparisons, if they are those of its models: each has a single arm."""
-        found, models = self.section.overall.comparisons, len(self.cells)
-        return found if len(self.section.arms) == models and len(found) == comb(models, 2) else None
+    def own_findings(self, settings: ReportSettings) -> list[tuple[str, str]] | None:
+        """The winner and loser of the task's comparisons, if each model has a single arm."""
+        compared, models = self.section.overall.comparisons, len(self.cells)
+        if len(self.section.arms) != models or len(compared) != comb(models, 2):
+            return None
+        names = [arm.label["model"] for arm in self.section.arms]
+        return [(names[winner], names[loser]) for winner, loser in compared.findings(settings)]
 
     @cached_property
     def leaders(self) -> set[str]:
@@ -108,14 +110,15 @@ class _Column:
         if not scores:
             return set()
         best = max(scores, key=lambda model: round(scores[model], _DIGITS))
-        compared = self.own_comparisons
-        if compared is None:
+        found = self.own_findings(self.measure.settings)
+        if found is None:
             rivals = [model for model in scores if model != best]
             compared = [self._compared(best, model) for model in rivals]
             # The data chose the best model, so the correction is for all pairs, tested or not.
             untested = {"p": 1.0, "test": "undefined", "difference": 0}
             decide(compared + [untested] * comb(len(rivals), 2), self.measure.settings)
-        return set(scores) - {loser for winner, loser in _findings(compared) if winner == best}
+            found = _findings(compared)
+        return set(scores) - {loser for winner, loser in found if winner == best}
 
     def _compared(self, a: str, b: str) -> Entry:
         found = difference(self.measure, self.samples[a], self.samples[b], self.measure.clusters)
@@ -217,15 +220,20 @@ class Summary:
             return {}
         # The mean of one task is that task's score, and must not get a second verdict.
         alone = self._counted[0] if len(self._counted) == 1 else None
-        compared = (alone and alone.own_comparisons) or self.comparisons
-        best = max(means, key=means.__getitem__)
-        beaten = {loser for winner, loser in _findings(compared) if winner == best}
-        leaders = alone.leaders if alone else set(means) - beaten
-        if self._settings.correction != "holm":  # The others would not keep the limits' level.
-            compared = [dict(entry) for entry in compared]
-            decide(compared, self._settings.model_copy(update={"correction": "holm"}))
+        if alone:
+            leaders = alone.leaders
+        else:
+            best = max(means, key=means.__getitem__)
+            leaders = set(means) - {b for a, b in _findings(self.comparisons) if a == best}
+        # The other corrections would not keep the limits' level.
+        by_holm = self._settings.model_copy(update={"correction": "holm"})
+        beaten = alone.own_findings(by_holm) if alone else None
+        if beaten is None:
+            compared = [dict(entry) for entry in self.comparisons]
+            decide(compared, by_holm)
+            beaten = _findings(compared)
         at = {name: number for number, name in enumerate(means)}
-        found = [(at[a], at[b]) for a, b in _findings(compared) if a in at and b in at]
+        found = [(at[a], at[b]) for a, b in beaten if a in at and b in at]
         ranks = {}
         for name, (low, high) in zip(means, stats.rank_limits(len(at), found), strict=True):
             rank = 1 + sum(other > means[name] for other in means.values())

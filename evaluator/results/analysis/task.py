@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluator.results.analysis.estimates import NO_ESTIMATE, counts, latency, usage
+from evaluator.results.analysis.estimates import NO_ESTIMATE, PerRow, counts, latency, usage
 from evaluator.results.analysis.section import Section
 from evaluator.results.contrasts import Arm, arms_of
 from evaluator.results.early_stopping import early_stopping, wanted_ranks
@@ -26,10 +26,12 @@ class TaskReport:
         self.task, self.table = task, score_table(run, task)
         self._stopping = early_stopping(run, task)
         self.wanted = self._stopping.wanted if self._stopping else wanted_ranks(run, task)
+        per_row: PerRow = {}
         self.sections = [
             Section(
                 Measure.of(task, self.table, result, settings, run.sweep.seed, self.wanted),
                 self._stopping,
+                per_row,
             )
             for result in results_of(run, task, self.table)
         ]
