@@ -334,7 +334,7 @@ def cells() -> Iterator[Cell]:
     discordances, leads = np.linspace(0.01, 0.99, 25).tolist(), np.linspace(0, 1, 11).tolist()
     yield from grid("difference, dense sweep", exact_gap, 0, (5, 20, 50), discordances, leads)
     yield from grid("difference, 4 repeats", repeated_gap, 600, (8, 20, 100), (0.02, 0.1, 0.2))
-    yield from grid("difference, unbounded", unbounded_gap, 500, (20, 50), (1, 1.5), bound=0.91)
+    yield from grid("difference, unbounded", unbounded_gap, 1000, (20, 50), (1, 1.5), bound=0.91)
     choices = ("permutation", "bootstrap"), ("auto", "bootstrap")
     yield from grid("difference, chosen methods", chosen_methods, 200, [100], *choices)
     layouts = ("independent", "pairs", "unequal", "shared", "missing")

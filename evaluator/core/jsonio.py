@@ -4,9 +4,12 @@ Models do send lone surrogates, and data does hold integers beyond 64 bits.
 """
 
 import json
+import re
 from typing import Any
 
 import orjson
+
+_BEYOND_ASCII = re.compile("[\x7f-\U0010ffff]+")
 
 
 def dumps(value: Any, *, sort_keys: bool = False) -> bytes:
@@ -30,4 +33,11 @@ def loads(data: bytes | str) -> Any:
 
 def pretty(value: Any) -> str:
     """Indented JSON for people and terminals: control characters come out escaped."""
-    return json.dumps(value, indent=2, allow_nan=False)
+    try:
+        # With an indent, the standard library is far slower, and a report can be huge.
+        text = orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
+    except TypeError:
+        return json.dumps(value, indent=2, allow_nan=False)
+    if text.isascii() and "\x7f" not in text:
+        return text
+    return _BEYOND_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], text)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from evaluator.core.errors import InputError
 from evaluator.stats._compatible import anchored, melded
+from evaluator.stats._formulas import acceleration, z_value
 from evaluator.stats._inputs import ROUNDING, Labels, Range, check_choice, numbers
 from evaluator.stats._intervals import default, resampled, resampled_means
 from evaluator.stats._power import gap_beside
@@ -117,10 +118,24 @@ def _limits(found: Estimate, sample: Sample, p: float, test: str, level: float) 
     """The interval's limits, made to agree with the test wherever that is a test of the mean."""
     if found.low is None or found.high is None:
         return None
-    if (test == "sign" and not sample.plain) or (found.method, test) == ("melded", "mcnemar"):
-        return found.low, found.high
-    low, high = anchored((found.low, found.high), found.estimate, p, level, sample.freedom)
+    limits = found.low, found.high
+    if (test != "sign" or sample.plain) and (found.method, test) != ("melded", "mcnemar"):
+        limits = anchored(limits, found.estimate, p, level, sample.freedom)
+    low, high = _stretched(limits, sample, level) if found.method == "bootstrap-t" else limits
     return sample.clip(low), sample.clip(high)
+
+
+def _stretched(limits: Range, sample: Sample, level: float) -> Range:
+    """Move out the limit that is further from 0, for the large gaps that the sample may lack.
+
+    Gaps between unbounded scores grow with the scores, and their mixed signs hide the skew. So the
+    longer margin is taken, and grows by Johnson's correction for the skew of the gaps' sizes.
+    """
+    (low, high), mean, z = limits, sample.mean, z_value(level)
+    sizes = np.abs(sample.sums)
+    growth = max(acceleration(sizes - sizes.mean()), 0) * (2 * z**2 + 1) / z
+    margin = max(high - mean, mean - low) * (1 + growth)
+    return (mean - margin if mean <= 0 else low), (mean + margin if mean >= 0 else high)
 
 
 def _zero_one_counts(a: ArrayLike, b: ArrayLike) -> tuple[int, int, int] | None:
