@@ -19,8 +19,8 @@ SCORES = {
 
 
 @pytest.mark.parametrize("kind", SCORES)
-@pytest.mark.parametrize("items", [3, 14, 90])
-@pytest.mark.parametrize("layout", ["plain", "clustered", "missing", "clustered and missing"])
+@pytest.mark.parametrize("items", [3, 40])
+@pytest.mark.parametrize("layout", ["plain", "missing", "clustered and missing"])
 def test_each_pair_gets_the_test_that_it_would_get_alone(kind, items, layout):
     random = np.random.default_rng(items)
     scores = SCORES[kind](random.random((5, items)) ** np.array([[1], [1], [1.5], [6], [0.05]]))

@@ -180,3 +180,28 @@ def test_a_sequence_keeps_its_level_and_a_reports_level_changes_no_call(lab):
     lab.sweep(report={"level": 0.999999}, **sweep)
     assert lab.new_calls() == 0
     assert only(evaluator.load(lab.out).report().comparisons) == stopped | {"level": 0.8}
+
+
+def test_the_majority_under_math_counts_equal_values_together(lab):
+    forms = [r"\boxed{3}", r"\boxed{3}", r"\boxed{\frac{1}{2}}", r"\boxed{0.5}", r"\boxed{2/4}"]
+    replies = {n: iter(forms) for n in range(2)}
+    lab.script = lambda request: f"So it is ${next(replies[number_in(request)])}$."
+    scorer = {"type": "math", "target": "{{ value }}", "metrics": ["majority"]}
+    rows = [{"n": 0, "value": "1/2"}, {"n": 1, "value": "1/2"}]
+    lab.sweep(rows, task={"scorers": {"m": scorer}, "repeats": 5}, params={"temperature": 1})
+    report = lab.run().report()
+    found = {entry["scorer"]: entry["estimate"] for entry in report.results}
+    assert found == pytest.approx({"m": 0.6, "m/majority": 1})
+    assert "m/majority" in report.to_text()
+
+
+def test_each_field_of_a_json_scorer_is_a_result(lab):
+    replies = ['{"total": 5, "buyer": {"city": "Oslo"}}', '{"total": "5"}', '{"total": 6}', "No."]
+    lab.script = lambda request: replies[number_in(request)]
+    scorer = {"type": "json", "target": {"total": "5", "buyer": {"city": "Oslo"}}}
+    lab.sweep(4, task={"scorers": {"j": scorer}, "headline": "j/total"})
+    report = lab.run().report()
+    found = {entry["scorer"]: entry["estimate"] for entry in report.results}
+    assert found == {"j": 0.375, "j/total": 0.5, "j/buyer.city": 0.25}
+    assert report.summary.models[0]["estimate"] == 0.5
+    assert all("j/buyer.city" in report.render(each) for each in ("text", "json"))

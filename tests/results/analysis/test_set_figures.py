@@ -145,3 +145,44 @@ def test_macro_f1_of_hundreds_of_classes(lab, kind, form):
     scorer = {"type": kind, "target": "{{ n }}", "metrics": ["macro_f1"]}
     report = recorded(lab, rows, "a", task={"scorers": {"s": scorer}}).report()
     assert only(report.results, scorer="s/macro_f1")["estimate"] == macro_f1(pairs)
+
+
+def test_set_figures_as_headlines_give_means_ranks_and_leaders(lab):
+    """Model c nearly equals a. Model d is the most accurate, but only names the common class."""
+    rows = [row | {"c": row["a"] if row["n"] else "x", "d": "x"} for row in sentences(100)]
+    labels = [{"n": n, "label": "rare" if n % 5 == 0 else "common"} for n in range(300)]
+    labels = [
+        row | {"d": "common", "b": "rare"} | dict.fromkeys("ac", answer)
+        for row in labels
+        for answer in ["rare" if row["n"] % 4 == 0 else row["label"]]
+    ]
+    labels = [row | {"c": "rare"} if row["n"] == 1 else row for row in labels]
+    labels = [row | dict.fromkeys("ac", "rare") if row["n"] == 2 else row for row in labels]
+    topic = {"type": "exact", "target": "{{ label }}", "metrics": ["macro_f1"]}
+    tasks = [
+        {"name": "mt", "data": rows, "scorers": BOTH, "headline": "chrf", "cluster": "page"},
+        {"name": "topic", "data": labels, "scorers": {"s": topic}, "headline": "s/macro_f1"},
+    ]
+    report = recorded(lab, rows, "abcd", tasks=tasks).report()
+    scores = {(e["scorer"], e["model"]): e["estimate"] for e in report.results}
+    assert scores["s", "d"] > scores["s", "a"]
+    means = {entry["model"]: entry for entry in report.models}
+    for model, mean in means.items():
+        own = [scores["chrf", model], scores["s/macro_f1", model]]
+        assert mean["low"] < mean["estimate"] == pytest.approx(np.mean(own))
+    ranks = {m: (e["rank"], e["rank_low"], e["rank_high"], e["leader"]) for m, e in means.items()}
+    assert ranks == {
+        "a": (1, 1, 2, True),
+        "c": (2, 1, 2, True),
+        "b": (3, 3, 3, False),
+        "d": (4, 4, 4, False),
+    }
+    assert [each["tasks"][1]["leader"] for each in means.values()] == [True, False, True, False]
+    for gap in report.model_comparisons:
+        a, b = (means[gap[side]["model"]]["estimate"] for side in "ab")
+        assert gap["difference"] == pytest.approx(a - b)
+    # The tasks are independent, so their own margins combine. Padding widens that of the mean.
+    own = [e for e in report.comparisons if e["scorer"] in ("chrf", "s/macro_f1")]
+    widths = [e["high"] - e["low"] for e in own if (e["a"]["model"], e["b"]["model"]) == ("a", "b")]
+    gap = report.model_comparisons[0]
+    assert 0.9 < (gap["high"] - gap["low"]) / (np.hypot(*widths) / 2) < 1.5
