@@ -21,6 +21,8 @@ class PairTests:
     pairs: Integers
     wins: Integers
     losses: Integers
+    on_grid: bool
+    """Whether the scores share a step. Otherwise the permutation test goes pair by pair."""
 
 
 def paired_tests(
@@ -43,7 +45,8 @@ def paired_tests(
         for at in range(0, len(first), _PAIRS_AT_ONCE)
     ]
     difference, p, *counts = np.hstack([np.empty((5, 0)), *parts])
-    return PairTests(difference, p, *(each.astype(np.intp) for each in counts))
+    pairs, wins, losses = (each.astype(np.intp) for each in counts)
+    return PairTests(difference, p, pairs, wins, losses, arms.step is not None)
 
 
 class _Arms:

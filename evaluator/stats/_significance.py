@@ -86,7 +86,10 @@ def counted_sign_flips(counts: Floats, totals: Floats) -> Floats:
     for _ in range(12):  # Newton's method, which rises to the root since the mean is concave
         chances = 1 / (1 + np.exp(-tilts[:, None] * sizes))
         weighted = counts * sizes * chances
-        tilts += (observed - weighted.sum(axis=1)) / ((weighted * (1 - chances)) @ sizes)
+        excess, variances = observed - weighted.sum(axis=1), (weighted * (1 - chances)) @ sizes
+        tilts += excess / variances
+        if (excess**2 < variances).all():
+            break
     # Half a transform spans over 7 standard deviations of H, or all of its values.
     lengths = 32 * np.ceil(np.minimum(3.6 * np.sqrt(squares), whole[rows] + 1) / 16)
     # Rows whose tilts round to the same, and whose transforms are as long, share their factors.

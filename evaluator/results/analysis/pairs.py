@@ -6,6 +6,7 @@ prints few of the intervals. To count or to choose comparisons, read the arrays.
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import product
 from math import isnan, nan
 
 import numpy as np
@@ -85,13 +86,23 @@ class Comparisons(OnDemand[Entry]):
         winners, losers = np.where(signs > 0, sides, sides[::-1])[:, signs != 0].tolist()
         return list(zip(winners, losers, strict=True))
 
-    def p_between(self, first: int, second: int) -> float:
-        """The p-value of any two arms, or NaN if they have no item in common."""
-        a, b, arms = self._samples[first], self._samples[second], self.contrasts.arms
+    @property
+    def is_quick_in_bulk(self) -> bool:
+        """Whether `p_between` gives many p-values in about the time of a few."""
+        return self._tests is not None and self._tests.on_grid
+
+    def p_between(self, firsts: Sequence[int], seconds: Sequence[int]) -> Floats:
+        """The p-values of any arms against any others. NaN where two have no item in common."""
+        samples, arms, shape = self._samples, self.contrasts.arms, (len(firsts), len(seconds))
         if self._tests is None:
-            p: float | None = between(self._measure, arms[first], arms[second], a, b)["p"]
-            return nan if p is None else p
-        return float(self._tested(np.array([0]), np.array([1]), [a, b]).p[0])
+            found = [
+                between(self._measure, arms[a], arms[b], samples[a], samples[b])["p"]
+                for a, b in product(firsts, seconds)
+            ]
+            return np.array(found, np.float64).reshape(shape)
+        first, second = np.indices(shape).reshape(2, -1)
+        own = [samples[number] for number in (*firsts, *seconds)]
+        return self._tested(first, second + len(firsts), own).p.reshape(shape)
 
     def _tested(
         self, first: NDArray[np.intp], second: NDArray[np.intp], samples: Sequence[Sample] = ()

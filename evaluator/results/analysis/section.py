@@ -6,7 +6,7 @@ report that ends a run does not print them.
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from math import comb, inf
 from statistics import stdev
 from typing import NamedTuple
@@ -18,8 +18,9 @@ from evaluator.results.analysis.pairs import STOPPED, ByRanks, Comparisons, deci
 from evaluator.results.analysis.ranking import groups
 from evaluator.results.contrasts import Arm, Contrasts, arms_of
 from evaluator.results.early_stopping import EarlyStopping
-from evaluator.results.measure import Entry, Measure
+from evaluator.results.measure import Entry, Floats, Measure
 
+_BLOCK = 16  # ranks on each side of the pairs that the ranking tests together
 _AS_TESTED = ("wrong", "skip", "mean")  # the rules under which early stopping reads scores
 
 
@@ -102,11 +103,18 @@ class Section:
         are_ranked = below < size
         others = 1 if settings.correction == "none" else comb(size, 2) - int(are_ranked.sum())
 
+        side = _BLOCK if compared.is_quick_in_bulk else 1
+
+        @cache
+        def block(row: int, column: int) -> Floats:
+            firsts, seconds = (self.order[n * side : (n + 1) * side] for n in (row, column))
+            return compared.p_between(firsts, seconds)
+
         def apart(i: int, j: int) -> bool:
             """Arms that differ on several axes. The ranking picks the pairs, hence Bonferroni."""
             if self.stopped or (i, j) in self.by_ranks or (j, i) in self.by_ranks:
                 return False
-            p = compared.p_between(self.order[i], self.order[j])
+            p = float(block(i // side, j // side)[i % side, j % side])
             return p * others <= 1 - settings.level
 
         differ = are_ranked & (compared.sign != 0)
