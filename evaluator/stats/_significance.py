@@ -14,6 +14,7 @@ _GRID_POINTS = 2**15
 _MAX_ENUMERATED = 16
 _MAX_COUNTED = 256  # steps in the largest sum
 _TERMS_AT_ONCE = 2**16
+_LOG_NEGLIGIBLE = -36  # of a term beside the first
 
 
 @lru_cache(maxsize=2**16)  # a large report meets the same counts many times
@@ -112,7 +113,8 @@ def _tails(counts: Floats, observed: Floats, whole: Floats, tilt: float, length:
     logs = np.column_stack([counts, whole - observed]) @ np.vstack([factors, points]).view(float)
     window = np.expm1(-points * (length // 2)) / np.expm1(-points)  # adds up half a transform
     window[1:-1] *= 2
-    tails: Floats = (np.exp(logs.view(complex)) @ window).real / length
+    kept = (logs[:, ::2] - logs[:, :1]).max(axis=0) > _LOG_NEGLIGIBLE
+    tails: Floats = (np.exp(logs.view(complex)[:, kept]) @ window[kept]).real / length
     return tails
 
 
