@@ -357,7 +357,7 @@ def cells() -> Iterator[Cell]:
         yield from grid(f"test, {kind}", null, 900, SIZES, (0.05, 0.2), groupings, bound=0.95)
         yield from grid("test, continuous", continuous_null, 900, (20, 100), last, bound=0.95)
     for system, items, is_clustered in set_coverage.designs():
-        design = {"system": system, "items": items, "clustered": is_clustered}
+        design: dict[str, Any] = {"system": system, "items": items, "clustered": is_clustered}
         name = f"set, {system[0]}"
         yield Cell(name, partial(of_set, set_coverage.alone, **design), 400)
         yield Cell(f"{name}, difference", partial(of_set, set_coverage.gap, **design), 400)

@@ -58,14 +58,14 @@ def difference(
     if isinstance(a, SetCounts) or isinstance(b, SetCounts) or measure.result.is_of_set:
         gap = set_difference(as_counts(a), as_counts(b), clusters, level=measure.settings.level)
         return _NO_PAIRS | _as_entry(gap) | lost
-    test, options = measure.settings.test, interval_options(measure) | {"p": p}
+    test, options = measure.settings.test, interval_options(measure)
     try:
-        found = _as_entry(stats.paired(a, b, clusters, test=test, **options))
+        found = _as_entry(stats.paired(a, b, clusters, test=test, p=p, **options))
     except InputError:
         if test != "mcnemar":
             raise
         # One clustered task must not cost a sweep its whole report.
-        found = _as_entry(stats.paired(a, b, clusters, test="permutation", **options))
+        found = _as_entry(stats.paired(a, b, clusters, test="permutation", p=p, **options))
         found["warning"] = _NO_MCNEMAR
     return _NO_PAIRS | found | lost
 

@@ -137,7 +137,8 @@ class Comparisons(OnDemand[Entry]):
         if (found := self._figures.get(key)) is None:
             at = self.contrasts.first.item(number), self.contrasts.second.item(number)
             (first, a), (second, b) = ((self.contrasts.arms[n], self._samples[n]) for n in at)
-            found = between(self._measure, first, second, a, b, tests and tests.p.item(number))
+            p = tests.p.item(number) if tests else None
+            found = between(self._measure, first, second, a, b, p)
             if self._is_stopped:
                 found["warning"] = found["warning"] or STOPPED
             if tests is None or self._goes_by_counts:
