@@ -261,7 +261,7 @@ class Measure:
         status = self.rows(self.scores.status, cell)
         left_out = self.left_out(status)
         tries = np.where(
-            status == Status.SCORED, self.rows(self.scores.value, cell), self.scale.lowest
+            status == Status.SCORED.value, self.rows(self.scores.value, cell), self.scale.lowest
         )
         tries[left_out] = fill
         tries[status == NOT_GIVEN] = np.nan

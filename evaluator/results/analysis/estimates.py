@@ -22,6 +22,7 @@ Rows: TypeAlias = Callable[[NDArray[Any], int], NDArray[Any]]  # as `Measure.row
 PerRow: TypeAlias = dict[tuple[object, ...], Entry]
 """What the solver counted, by cells and slice. It is the same for all of a task's results."""
 
+_STATUSES = [(kind.label, kind.value) for kind in Status]
 NO_ESTIMATE: Entry = {
     "estimate": None,
     "low": None,
@@ -79,8 +80,10 @@ def result(measure: Measure, arm: Arm, values: Sample, per_row: PerRow) -> Entry
 
 
 def counts(status: NDArray[np.uint8], rows: Rows, cells: Sequence[int]) -> dict[str, int]:
-    own = [rows(status, cell) for cell in cells]
-    return {kind.label: sum(int(np.count_nonzero(s == kind.value)) for s in own) for kind in Status}
+    found = np.zeros(256, np.intp)  # a count for each value of a byte
+    for cell in cells:
+        found += np.bincount(rows(status, cell).ravel(), minlength=256)
+    return {label: found.item(value) for label, value in _STATUSES}
 
 
 def usage(table: Table, status: NDArray[np.uint8], rows: Rows, arm: Arm) -> Entry:
@@ -91,7 +94,7 @@ def usage(table: Table, status: NDArray[np.uint8], rows: Rows, arm: Arm) -> Entr
         "counts": counts(status, rows, arm.cells),
         **(unknown if arm.is_free else _totals(table.spent, rows, arm.cells)),
         "replies": counts(table.answered, rows, arm.cells)["scored"],
-        "capped": sum(int(np.count_nonzero(each == Status.SCORED)) for each in capped),
+        "capped": sum(int(np.count_nonzero(each == Status.SCORED.value)) for each in capped),
     }
 
 

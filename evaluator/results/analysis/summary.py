@@ -229,8 +229,10 @@ class Summary:
         by_holm = self._settings.model_copy(update={"correction": "holm"})
         beaten = alone.own_findings(by_holm) if alone else None
         if beaten is None:
-            compared = [dict(entry) for entry in self.comparisons]
-            decide(compared, by_holm)
+            compared = self.comparisons
+            if self._settings.correction != "holm":
+                compared = [dict(entry) for entry in compared]
+                decide(compared, by_holm)
             beaten = _findings(compared)
         at = {name: number for number, name in enumerate(means)}
         found = [(at[a], at[b]) for a, b in beaten if a in at and b in at]

@@ -1,6 +1,6 @@
 """A task as a report sees it: how much of it was wanted and done, and a section for each result."""
 
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -38,14 +38,19 @@ class TaskReport:
         named = [each for each in self.sections if each.measure.scorer == task.settings.headline]
         self.headline = next(iter(named or self.sections), None)
         """The section that stands for the task. None if it has no scorer."""
-        cells = [Arm(cell.label, [cell.number], not cell.solver.calls) for cell in task.cells]
-        families = [arm for arm in arms_of(task.cells) if arm.label != cells[arm.cells[0]].label]
-        self.latency = [
-            {"task": task.name, **arm.label, **latency(self.table, self._rows, arm)}
-            for arm in cells + families
-        ]
+        self._cells = [Arm(cell.label, [cell.number], not cell.solver.calls) for cell in task.cells]
         self.results = [entry for each in self.sections for entry in each.overall.cells] or [
-            self._unscored(cell) for cell in cells
+            self._unscored(cell) for cell in self._cells
+        ]
+
+    @cached_property
+    def latency(self) -> list[Entry]:
+        """Of each cell, and then of each prompt family."""
+        cells, arms = self._cells, arms_of(self.task.cells)
+        families = [arm for arm in arms if arm.label != cells[arm.cells[0]].label]
+        return [
+            {"task": self.task.name, **arm.label, **latency(self.table, self._rows, arm)}
+            for arm in cells + families
         ]
 
     @property
