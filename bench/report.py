@@ -20,6 +20,7 @@ from evaluator.runs.draft import draft_run, save_run
 from evaluator.runs.open_run import open_run
 from evaluator.store.folder import RunFolder
 from evaluator.store.lines import make_line
+from evaluator.store.status import RunStatus, write_status
 
 FORMATS = {
     "text": [],
@@ -66,6 +67,7 @@ def build(folder: Path, models: int, prompts: int, items: int, repeats: int) -> 
                     key, lines[is_right] | {"key": to_hex(key), "model": cell.model}
                 )
     run.logs.calls.sync()
+    write_status(run.folder, RunStatus(ending="finished", log_bytes=run.logs.calls.size))
     run.close()
     # A run ends by scoring its rows and saving the table.
     run = open_run(out)
