@@ -10,6 +10,7 @@ from .core.errors import EvaluatorError as EvaluatorError
 from .core.errors import InputError as InputError
 from .report.compare.compare import compare as compare
 from .report.compare.gate import gate as gate
+from .report.history.listing import history as history
 from .report.labels.agreement import agreement as agreement
 from .report.labels.sample import draw_labels as draw_labels
 from .report.report import Report as Report

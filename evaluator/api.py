@@ -6,8 +6,10 @@ Heavy modules are imported where they are used, so that reading a run never load
 from __future__ import annotations
 
 import gc
+import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from itertools import islice
 from os import PathLike, fspath
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Unpack
@@ -18,6 +20,7 @@ from evaluator.results.completion import completion
 from evaluator.results.rows import export
 from evaluator.results.rows.reading import rows_of
 from evaluator.results.rows.selection import RowFilter, select
+from evaluator.runs.history import fuller_version, version_number
 from evaluator.runs.open_run import open_run
 from evaluator.store.batches import Journal, described
 from evaluator.store.folder import RunFolder
@@ -33,6 +36,8 @@ if TYPE_CHECKING:
 
     from evaluator.report.report import Report, ReportOptions
 
+_log = logging.getLogger("evaluator")
+
 
 class Run:
     """The sweep as it was last run, with the replies that its folder held when it was opened.
@@ -43,6 +48,11 @@ class Run:
     def __init__(self, path: str | PathLike[str]) -> None:
         self._run = open_run(path)
         self.path = self._run.folder.path
+
+    @property
+    def version(self) -> int:
+        """Its number in the folder's history."""
+        return version_number(self._run)
 
     def refresh(self) -> None:
         """Take in what a live run has stored since. Only its unfinished rows are scored again."""
@@ -57,6 +67,8 @@ class Run:
         """Estimates and comparisons. The options replace the sweep's `report` settings."""
         from evaluator.report.report import Report
 
+        if fuller := fuller_version(self._run):
+            _log.warning(f"This version is a sample. {fuller.address} has more of the items.")
         return Report(self._run, options)
 
     def rows(self, **chosen: Unpack[RowFilter]) -> Iterator[dict[str, Any]]:
@@ -72,10 +84,10 @@ class Run:
         return export.export(self._run, Path(file), **chosen)
 
     def __fspath__(self) -> str:
-        return fspath(self.path)
+        return fspath(self._run.folder.address)
 
     def __repr__(self) -> str:
-        return f"Run({str(self.path)!r})"
+        return f"Run({fspath(self)!r})"
 
 
 def run(sweep: SweepLike, *, progress: bool = True, **options: Unpack[RunOptions]) -> Run:
@@ -136,11 +148,13 @@ def plan(sweep: SweepLike, **options: Unpack[RunOptions]) -> Preview:
     from evaluator.planning.checked_run import CheckedRun
     from evaluator.planning.preview import plan_fields
 
-    return Preview(plan_fields(CheckedRun(sweep, _checked(options))))
+    checked = CheckedRun(sweep, _checked(options))
+    with closing(checked.run):
+        return Preview(plan_fields(checked))
 
 
 def load(path: str | PathLike[str]) -> Run:
-    """Open a run folder, finished or not."""
+    """Open a run folder, finished or not. DIR@N or DIR@previous opens an earlier version."""
     return Run(path)
 
 
@@ -164,6 +178,27 @@ def show(path: str, chosen: RowFilter, stream: IO[str], *, limit: int | None, fu
     from evaluator.terminal.show import show
 
     return show(open_run(path), chosen, stream, limit=limit, full=full)
+
+
+def show_flips(
+    path: str, other: str, chosen: RowFilter, stream: IO[str], *, limit: int | None, full: bool
+) -> str:
+    """Print up to `limit` items that score differently in `other`, and return their counts."""
+    from evaluator.report.compare.flipped_rows import FlippedRows
+    from evaluator.terminal.show import show_flips
+
+    flips = FlippedRows(open_run(path), chosen, other)
+    remarks = [flips.summary(), *show_flips(islice(flips, limit), stream, full=full)]
+    if limit is not None and len(flips) > limit:
+        remarks[0] += f" See {len(flips) - limit:,} more with -n or --all."
+    return "\n".join(remarks)
+
+
+def edit_line(run: Run, since: float) -> str | None:
+    """Say what the run's version changed against the one before, if it began after `since`."""
+    from evaluator.report.history.edit import edit_line
+
+    return edit_line(run.path) if (run._run.manifest.started or 0) >= since else None
 
 
 def open_batches(path: Path) -> str | None:

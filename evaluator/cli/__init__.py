@@ -12,16 +12,23 @@ from typing import Annotated
 import typer
 
 from evaluator import __version__
-from evaluator.cli import bringing_in, reading, running, starting
+from evaluator.cli import bringing_in, history, reading, running, starting
 from evaluator.cli.options import Command, option
 from evaluator.cli.output import Notices, prepare_streams, tell
 from evaluator.core.errors import InputError, StorageError
 
-_COMMANDS: dict[str, list[Command]] = {
-    "Start": [starting.demo, starting.init, starting.list_, starting.schema],
-    "Run": [running.plan, running.run, running.status],
-    "Read results": [reading.report, reading.show, reading.compare, reading.gate, reading.export],
-    "Bring in": [bringing_in.import_, bringing_in.label, bringing_in.agreement],
+_COMMANDS: dict[str, tuple[Command, ...]] = {
+    "Start": (starting.demo, starting.init, starting.list_, starting.schema),
+    "Run": (running.plan, running.run, running.status),
+    "Read results": (
+        reading.report,
+        reading.show,
+        reading.compare,
+        reading.gate,
+        reading.export,
+        history.history,
+    ),
+    "Bring in": (bringing_in.import_, bringing_in.label, bringing_in.agreement),
 }
 _READER_LEFT, _BAD_INPUT, _CAN_GO_ON = 1, 2, 3
 

@@ -22,7 +22,7 @@ def option(usage: str, help: str, **more: Any) -> Any:
     return typer.Option(*flags, metavar=metavar, help=help, **more)
 
 
-Folder = Annotated[str, argument("DIR", "A run folder.")]
+Folder = Annotated[str, argument("DIR", "A run folder, or DIR@N for one of its versions.")]
 Format = Annotated[
     Literal["text", "json"], option("--format FORMAT", "text for people, json for programs.")
 ]

@@ -66,12 +66,20 @@ def show(
     limit: Annotated[int, option("--limit -n N", "Print at most N rows.", min=1)] = 10,
     everything: Annotated[bool, option("--all", "Print every row.")] = False,
     full: Annotated[bool, option("--full", "Print long texts whole, and the item's data.")] = False,
+    against: Annotated[
+        str | None,
+        option("--against OTHER", "Only the items that score differently in this version or run."),
+    ] = None,
     **chosen: "Unpack[RowFilter]",
 ) -> None:
     """Print single rows: the prompt, the reply, what was extracted, and the score."""
     from evaluator import api
 
-    tell(api.show(folder, chosen, sys.stdout, limit=None if everything else limit, full=full))
+    most = None if everything else limit
+    if against is None:
+        tell(api.show(folder, chosen, sys.stdout, limit=most, full=full))
+    else:
+        tell(api.show_flips(folder, against, chosen, sys.stdout, limit=most, full=full))
 
 
 @report_settings

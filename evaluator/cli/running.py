@@ -4,6 +4,7 @@ import gc
 import shlex
 import signal
 import sys
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Unpack
 
@@ -73,6 +74,7 @@ def run_and_report(sweep: str, options: RunOptions) -> int:
     # Collections would otherwise walk over every imported module, many times a second.
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)
+    began = time.time()
     try:
         run = api.run_watched(sweep, options, lambda *start: started.append(start))
         [(folder, status)] = started
@@ -83,6 +85,10 @@ def run_and_report(sweep: str, options: RunOptions) -> int:
                 f"The report could not be printed: {problem}. To see it:\n"
                 f"  evaluator report {shlex.quote(str(folder))}"
             )
+        # A start that goes on with an edit has news too, and one that does nothing has none.
+        has_news = status.reused or any(lane.new for lane in status.lanes)
+        if line := api.edit_line(run, since=0 if has_news else began):
+            tell(line)
     except KeyboardInterrupt as interruption:
         for folder, status in started:
             if status.ending == "interrupted":
@@ -134,13 +140,15 @@ def _interrupt(number: int, frame: object) -> None:
 
 
 def _summary(folder: Path, status: "RunStatus") -> str:
+    reused = f"{status.reused:,} reused, " if status.reused else ""
     text = (
-        f"{counted(status.new, 'new reply', 'new replies')}, {status.stored:,} stored, in "
-        f"{folder}. In all {duration(status.seconds)}, {status.spending}."
+        f"{counted(status.new, 'new reply', 'new replies')}, {reused}"
+        f"{status.stored - status.reused:,} stored, in {folder}. "
+        f"In all {duration(status.seconds)}, {status.spending}."
     )
     if (unused := status.unused) and status.ending != "interrupted":
         text += (
-            f"\nThe folder also holds {counted(unused, 'other reply', 'other replies')}. To report "
-            "on those, run their sweep again: none is paid for twice."
+            f"\nThe folder also holds {counted(unused, 'other reply', 'other replies')}. For the "
+            f"versions that used them:\n  evaluator history {shlex.quote(str(folder))}"
         )
     return text

@@ -61,6 +61,7 @@ resuming = panel(
     Option("--retry-failed", bool, "Also retry rows that failed permanently."),
     Option("--refresh", bool, "Take the current built-in tasks and Hub data."),
     Option("--same-endpoint", bool, "A provider's new URL has the same models."),
+    Option("--reuse DIR", list[str], "Take another run's replies before paying. Repeatable."),
 )
 transports = panel(
     "Other transports",

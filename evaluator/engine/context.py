@@ -49,6 +49,8 @@ class RunContext:
     def __init__(self, checked: CheckedRun) -> None:
         self.run, pending = checked.run, checked.pending
         self.recorder = Recorder(self.run, pending.status(self.run))
+        if checked.reuse:
+            checked.reuse.on_hit = self.recorder.note_reused
         self.budget = Budget(
             self.run.sweep.budget_usd, self.recorder.status.spent_usd, checked.max_cost
         )

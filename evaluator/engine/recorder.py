@@ -18,7 +18,7 @@ from evaluator.providers.redaction import REDACTED
 from evaluator.runs.open_run import OpenRun
 from evaluator.store.files import saving
 from evaluator.store.index import Basis
-from evaluator.store.lines import make_line
+from evaluator.store.lines import Line, make_line
 from evaluator.store.status import Ending, RunStatus, write_status
 
 _log = logging.getLogger("evaluator")
@@ -90,6 +90,13 @@ class Recorder:
         self._run.logs.of(request.callee).append(key, line)
         self.status.add_cost(cost)
         return cost or 0
+
+    def note_reused(self, line: Line) -> None:
+        """Count a reply that was taken from another run while this one was sending."""
+        lane = self.lanes[line["model"]]
+        lane.stored, lane.wanted = lane.stored + 1, max(lane.wanted - 1, 0)
+        self.status.reused += 1
+        self.status.add_version(line["model"], line.get("revision"), line["version"])
 
     def event(self, kind: str, **fields: Any) -> None:
         self._events.append(jsonio.dumps({"time": round(time.time(), 3), "event": kind, **fields}))

@@ -6,15 +6,18 @@ from collections.abc import Mapping
 from evaluator.core.errors import InputError
 from evaluator.planning.applications import resolve_applications, uncovered_notice
 from evaluator.planning.caching import plan_caching
+from evaluator.planning.endpoints import record_servers, servers_of
 from evaluator.planning.forecast import Forecast, max_total_cost
 from evaluator.planning.models import pin_endpoints, resolve_models
 from evaluator.planning.pending import PendingWork
 from evaluator.planning.refusals import check_refusals
 from evaluator.planning.resolved_model import ResolvedModel
+from evaluator.planning.reuse import Reuse, folders_to_reuse
 from evaluator.planning.webhook import webhook_url
 from evaluator.runs.draft import draft_run
 from evaluator.store.batches import Journal, OpenBatch, described
 from evaluator.store.folder import RunFolder
+from evaluator.store.history import split_address
 from evaluator.sweep.load import SweepLike, default_folder
 from evaluator.sweep.options import RunOptions
 
@@ -25,13 +28,30 @@ class CheckedRun:
     """A run that has passed those checks, with the work that it has left."""
 
     def __init__(self, source: SweepLike, options: RunOptions) -> None:
-        run, self.functions = draft_run(source, options, folder_of(source, options))
+        folder = folder_of(source, options)
+        if split := split_address(folder.path):
+            _log.warning(
+                f"{folder.path} will be a new folder, and no version of {split[0]}. To add a "
+                f"version to that run, pass --out {split[0]}."
+            )
+        run, self.functions = draft_run(source, options, folder)
         self.run, self.models = run, resolve_models(run, batch=options.get("batch", False))
         self.applications = resolve_applications(run)
         webhook_url(run, required=False)
-        pin_endpoints(run, self.models, same_endpoint=options.get("same_endpoint", False))
+        same_endpoint, before = options.get("same_endpoint", False), dict(run.manifest.endpoints)
+        pin_endpoints(run, self.models, same_endpoint=same_endpoint)
+        record_servers(run, servers := servers_of(run, self.models), before)
         self.batches = _open_batches(run.folder, self.models, options)  # of earlier starts
-        self.pending = PendingWork(run, retry_failed=options.get("retry_failed", False))
+        retry_failed, own_lines = options.get("retry_failed", False), len(run.logs.calls.index)
+        self.reuse: Reuse | None = None
+        if others := folders_to_reuse(run, options):
+            journal = Journal(run.folder)
+            ordered = {key for batch in self.batches for key, _, _ in journal.calls(batch)}
+            self.reuse = Reuse(run, others, servers, ordered, same_endpoint=same_endpoint)
+            self.reuse.stage(retry_failed=retry_failed)
+        self.pending = PendingWork(run, retry_failed=retry_failed, first_reused=own_lines)
+        if self.reuse:
+            self.pending.logs = self.reuse.logs(retry_failed=retry_failed)
         check_refusals(run, self.pending, self.models)
         plan_caching(run, self.pending, self.models)
         self.max_cost = 0.0  # of the pending work; worked out only under a budget

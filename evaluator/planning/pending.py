@@ -64,13 +64,18 @@ class Need:
 class PendingWork:
     """The missing requests of a run: which trials lack one, and how many each lane will send."""
 
-    def __init__(self, run: OpenRun, *, retry_failed: bool = False) -> None:
+    def __init__(
+        self, run: OpenRun, *, retry_failed: bool = False, first_reused: int | None = None
+    ) -> None:
+        """The log's lines from `first_reused` on have just been taken from other runs."""
+        self._first_reused = len(run.logs.calls.index) if first_reused is None else first_reused
         self.logs = replace(run.logs, is_running=True, retry_failed=retry_failed)
         self.need_of: dict[ModelConfig, Need] = {}
         self._spare_of: dict[Need, Need] = {}
         self.by_lane: Counter[str] = Counter()
         self.failed_by_lane: Counter[str] = Counter()  # first calls that will not be asked again
         self.stored_by_lane: Counter[str] = Counter()
+        self.reused_by_lane: Counter[str] = Counter()  # of the stored ones
         # For each task, by cell, rank and repeat.
         self.lacks = [self._survey(task, wanted_ranks(run, task)) for task in run.tasks]
         needs = [*dict.fromkeys(self.need_of.values()), *self._spare_of.values()]
@@ -97,6 +102,7 @@ class PendingWork:
             budget_usd=run.sweep.budget_usd,
             versions=before.versions,
             unused=self.unused,
+            reused=self.reused_by_lane.total(),
         )
 
     def _survey(self, task: CompiledTask, wanted: tuple[int, ...]) -> NDArray[np.uint8]:
@@ -228,6 +234,8 @@ class PendingWork:
             need.output = _mean(entries["output"][replies])
             need.latency = _mean(entries["latency"][replies])
             before = np.count_nonzero(uncounted)
+            taken = np.unique(replies[replies >= self._first_reused])
+            self.reused_by_lane[need.config.lane] += int(np.count_nonzero(uncounted[taken]))
             uncounted[replies] = False
             self.stored_by_lane[need.config.lane] += int(before - np.count_nonzero(uncounted))
         return int(np.count_nonzero(uncounted))

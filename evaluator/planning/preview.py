@@ -6,6 +6,7 @@ import numpy as np
 
 from evaluator.planning.checked_run import CheckedRun
 from evaluator.planning.forecast import Forecast, least_seconds, total
+from evaluator.planning.pending import PendingWork
 from evaluator.results.contrasts import arms_of, contrasts_of
 from evaluator.results.costs import spend
 from evaluator.runs.cells import Cell
@@ -23,7 +24,7 @@ def plan_fields(checked: CheckedRun) -> dict[str, Any]:
     models = [
         {
             "model": name,
-            "stored": pending.stored_by_lane[name],
+            **_found(pending, name),
             **_sum([each for each in forecasts if each.model is model]),
             "seconds": seconds.get(name, 0),
             "batch": model.batch,
@@ -37,7 +38,7 @@ def plan_fields(checked: CheckedRun) -> dict[str, Any]:
     return {
         "format": 1,
         "out": str(run.folder.path),
-        "stored": pending.stored_by_lane.total(),
+        **_found(pending, *pending.stored_by_lane),
         "set_aside": sum(batch.calls for batch in checked.batches),
         "failed": pending.failed_by_lane.total(),
         **_with_applications(_sum(forecasts), [each for each in applications if each["calls"]]),
@@ -47,6 +48,15 @@ def plan_fields(checked: CheckedRun) -> dict[str, Any]:
         "early_stop": run.sweep.early_stop is not None,
         "models": models + applications,
         "tasks": [_task(run, task) for task in run.tasks],
+    }
+
+
+def _found(pending: PendingWork, *lanes: str) -> dict[str, int]:
+    """Count the replies that need no call: the folder's own, and those of other runs."""
+    reused = sum(pending.reused_by_lane[lane] for lane in lanes)
+    return {
+        "stored": sum(pending.stored_by_lane[lane] for lane in lanes) - reused,
+        "reused": reused,
     }
 
 
@@ -84,7 +94,7 @@ def _application(checked: CheckedRun, name: str) -> dict[str, Any]:
     return {
         "model": name,
         "application": True,
-        "stored": pending.stored_by_lane[name],
+        **_found(pending, name),
         **_sum([]),
         "calls": calls,
         "calls_at_least": calls,

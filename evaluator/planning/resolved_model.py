@@ -16,7 +16,7 @@ from evaluator.providers.presets import DECLARED
 from evaluator.providers.prices import COSTLIER_TIERS, Price, model_price
 from evaluator.providers.wires import Wire
 from evaluator.runs.open_run import OpenRun
-from evaluator.store.index import Basis, Entries
+from evaluator.store.index import REUSED, Basis, Entries
 
 
 class ResolvedModel:
@@ -65,6 +65,7 @@ class ResolvedModel:
     def _stored(self) -> Entries:
         entries = self._run.logs.calls.index.entries
         own = np.isin(entries["model"], [config.code for config in self._configs()])
+        own &= entries["basis"] < REUSED  # another account may have other rates
         stored: Entries = entries[["basis", "cost", "output"]][own]
         return stored
 

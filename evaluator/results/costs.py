@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from evaluator.providers.prices import TIERS, tier_factor
 from evaluator.providers.settings import PriceSettings
 from evaluator.runs.open_run import OpenRun
-from evaluator.store.index import UNKNOWN_TOKENS, Basis, Entries, Kind
+from evaluator.store.index import REUSED, UNKNOWN_TOKENS, Basis, Entries, Kind
 from evaluator.store.log import Log
 
 Prices = Mapping[int, tuple[str, PriceSettings]]  # by model code: its name, and the sweep's price
@@ -32,7 +32,8 @@ def costs(entries: Entries, prices: Prices) -> NDArray[np.float64]:
     """A provider's stated cost wins, then the sweep's prices, then the price known at the call."""
     usd: NDArray[np.float64] = entries["cost"].copy()
     counted = (entries["input"] != UNKNOWN_TOKENS) & (entries["output"] != UNKNOWN_TOKENS)
-    counted &= entries["basis"] != Basis.STATED
+    basis = _basis(entries)
+    counted &= basis != Basis.STATED
     for code, (model, price) in prices.items():
         own = counted & (entries["model"] == code)
         per_million = entries["input"][own] * price.input + entries["output"][own] * price.output
@@ -40,16 +41,29 @@ def costs(entries: Entries, prices: Prices) -> NDArray[np.float64]:
             per_million += 0 if rate is None else entries[kind][own] * (rate - price.input)
         usd[own] = per_million / 1e6
         for tier in TIERS:
-            if (served := own & (entries["basis"] == Basis[tier.upper()])).any():
+            if (served := own & (basis == Basis[tier.upper()])).any():
                 usd[served] *= tier_factor(model, tier)
     return usd
 
 
 def spend(run: OpenRun) -> Spend:
-    """Total the whole folder, replies that the sweep no longer needs included."""
+    """Total the whole folder, replies that the sweep no longer needs included. Reuse is free."""
     entries = run.logs.calls.index.entries
     usd, replies = costs(entries, own_prices(run)), entries["kind"] == Kind.REPLY
+    usd[entries["basis"] >= REUSED] = 0
     return Spend(float(np.nansum(usd)), int(np.isnan(usd).sum()), int(replies.sum()))
+
+
+def reuse_totals(run: OpenRun) -> dict[str, Any]:
+    """Count the folder's replies that came from other runs, and total what they cost to make."""
+    entries = run.logs.calls.index.entries
+    reused = entries[entries["basis"] >= REUSED]
+    usd = np.where(_basis(reused) == Basis.BOUND, np.nan, costs(reused, own_prices(run))).sum()
+    return {"replies": len(reused), "cost_usd": None if np.isnan(usd) else round(float(usd), 12)}
+
+
+def _basis(entries: Entries) -> NDArray[np.uint8]:
+    return np.asarray(entries["basis"] % REUSED)
 
 
 def usage_totals(
@@ -65,7 +79,7 @@ def usage_totals(
     return {
         "input": total(entries["input"], entries["input"] == UNKNOWN_TOKENS),
         "output": total(entries["output"], entries["output"] == UNKNOWN_TOKENS),
-        "cost": total(costs(entries, prices), entries["basis"] == Basis.BOUND),
+        "cost": total(costs(entries, prices), _basis(entries) == Basis.BOUND),
         "latency": total(entries["latency"]),
         "retriable": total(entries["kind"] == Kind.TRANSIENT_FAILURE) > 0,
     }

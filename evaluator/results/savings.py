@@ -6,13 +6,14 @@ import numpy as np
 
 from evaluator.providers.prices import TIERS, Price, model_price
 from evaluator.runs.open_run import OpenRun
-from evaluator.store.index import Basis, Entries
+from evaluator.store.index import REUSED, Basis, Entries
 
 
 def cache_savings(run: OpenRun) -> dict[str, Any]:
     """Total the whole folder. The saving is net of what writes cost, and None if it is unknown."""
     entries = run.logs.calls.index.entries
-    used = np.flatnonzero((entries["cached"] > 0) | (entries["cache_written"] > 0))
+    is_cached = (entries["cached"] > 0) | (entries["cache_written"] > 0)
+    used = np.flatnonzero(is_cached & (entries["basis"] < REUSED))
     codes, bases = entries["model"][used], entries["basis"][used]
     names, saved = {config.code: config.model for config in run.configs()}, 0.0
     for code in np.unique(codes).tolist():
@@ -22,8 +23,8 @@ def cache_savings(run: OpenRun) -> dict[str, Any]:
             price = model_price(name, own, tier if tier in TIERS else None) if name else None
             saved += _saved(entries[used[(codes == code) & (bases == basis)]], price)
     return {
-        "read_tokens": int(entries["cached"].sum(dtype=np.int64)),
-        "written_tokens": int(entries["cache_written"].sum(dtype=np.int64)),
+        "read_tokens": int(entries["cached"][used].sum(dtype=np.int64)),
+        "written_tokens": int(entries["cache_written"][used].sum(dtype=np.int64)),
         "saved_usd": None if np.isnan(saved) else round(saved, 12),
     }
 

@@ -12,6 +12,7 @@ from evaluator.core.key import fingerprint
 from evaluator.core.request import LOCAL
 from evaluator.data.hub import HubError
 from evaluator.runs.functions import SweepFunctions
+from evaluator.runs.history import begin_version, items_in_use
 from evaluator.runs.manifest import Manifest, TaskRecord, read_manifest
 from evaluator.runs.open_run import OpenRun
 from evaluator.runs.results import check_results
@@ -65,6 +66,7 @@ def draft_run(
         tasks=tasks,
         builtins=before.builtins | loaded.builtins,
         endpoints=before.endpoints,
+        earlier_endpoints=before.earlier_endpoints,
         weights=kept | _weights(loaded, pinned.weights),
     )
     run = OpenRun(folder, manifest, items, cache, loaded.origin, warn=True)
@@ -81,11 +83,14 @@ def save_run(run: OpenRun) -> None:
         folder.write_manifest({})  # claims the folder, in case a kill comes next
     for task in run.tasks:
         task.items.save(folder.items)
+    begin_version(run)
     folder.write_manifest(run.manifest.to_json())
-    kept = {f"{task.items}.jsonl" for task in run.manifest.tasks.values()}
-    kept |= {task.media for task in run.manifest.tasks.values() if task.media}
+    # Only now, since replies that are taken from other runs belong to the new version.
+    run.logs.calls.save_staged()
+    run.logs.scores.save_staged()
+    kept = items_in_use(folder)
     for path in folder.items.iterdir():
-        if path.name not in kept:
+        if kept is not None and path.stem not in kept:
             path.unlink()
     run.cache.save()
 

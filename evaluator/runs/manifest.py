@@ -34,6 +34,10 @@ class TaskRecord(BaseModel, defer_build=True):
 class Manifest(BaseModel, defer_build=True):
     """The content of run.json."""
 
+    version: int | None = None
+    """Counts the changes to the sweep, from 1. Release 0.1 wrote none."""
+    started: float | None = None
+    """When this version first ran, as Unix time."""
     sweep: Sweep | None = None
     """None until a first run has got as far as sending."""
     tasks: dict[str, TaskRecord] = Field(default_factory=dict)
@@ -41,11 +45,13 @@ class Manifest(BaseModel, defer_build=True):
     builtins: dict[str, Task] = Field(default_factory=dict)
     endpoints: dict[str, str] = Field(default_factory=dict)
     """The URL that served each model@revision, or those of its replicas with spaces between."""
+    earlier_endpoints: dict[str, list[tuple[int, str]]] = Field(default_factory=dict)
+    """For each of those that has moved: how many lines the log had then, and its URLs before."""
     weights: dict[str, str] = Field(default_factory=dict)
     """The identity of each local model's weights."""
 
     def to_json(self) -> dict[str, Any]:
-        private = {"sweep": {"providers", "notify"}}
+        private = {"sweep": {"providers", "notify", "reuse"}}
         return self.model_dump(
             mode="json", by_alias=True, exclude_unset=True, exclude=private, context=STORED
         )

@@ -9,6 +9,7 @@ from evaluator.runs.manifest import Manifest, read_manifest
 from evaluator.runs.task import CompiledTask
 from evaluator.store.array_cache import ArrayCache
 from evaluator.store.folder import RunFolder
+from evaluator.store.history import find_version
 from evaluator.store.items import Items, ItemStore
 from evaluator.store.log import Log
 from evaluator.sweep.origin import SourceLocation
@@ -49,8 +50,11 @@ class OpenRun:
 
     def refreshed(self) -> "OpenRun":
         """Return the run as it is now. If its sweep is the same, only the logs are opened again."""
-        if read_manifest(self.folder, self.folder.require_run()) != self.manifest:
-            return open_run(self.folder.path, self.cache)
+        folder = find_version(self.folder.address)
+        if folder.manifest != self.folder.manifest:  # its version is no longer the current one
+            return open_run(folder.address)
+        if read_manifest(folder, folder.require_run()) != self.manifest:
+            return open_run(folder.address, self.cache)
         run = copy(self)  # with the same cache, whose tables say which lines they cover
         run.logs = _open_logs(self.folder)
         return run
@@ -61,15 +65,18 @@ class OpenRun:
 
 
 def _open_logs(folder: RunFolder) -> RunLogs:
-    return RunLogs(Log(folder.log, folder.checkpoint), Log(folder.scores, folder.checkpoint))
+    calls, scores = (
+        Log(log, folder.checkpoint, folder.segments(log)) for log in (folder.log, folder.scores)
+    )
+    return RunLogs(calls, scores)
 
 
 def open_run(path: str | PathLike[str], cache: ArrayCache | None = None) -> OpenRun:
-    """Open a folder with the sweep as it was last run."""
-    folder = RunFolder(path)
+    """Open a folder with the sweep as it was last run, or with DIR@N as it was at that version."""
+    folder = find_version(path)
     manifest = read_manifest(folder, folder.require_run())
     assert manifest.sweep is not None
-    cache = cache or ArrayCache(folder.checkpoint)
+    cache = cache or ArrayCache(folder.arrays)
     store = ItemStore(folder.items, cache)
     items = [store.open(manifest.tasks[task.name or ""].items) for task in manifest.sweep.tasks]
     origin = SourceLocation(str(folder.manifest), folder.path)

@@ -25,6 +25,10 @@ class Checkpoint:
         self._sound_bytes = 0
         self.indexed_bytes = 0
 
+    @classmethod
+    def of(cls, segment: Path, checkpoints: Path) -> "Checkpoint":
+        return cls(checkpoints / f"{segment.parent.name}-{segment.stem}.index")
+
     def read(self, segment_bytes: int) -> Iterator[bytes]:
         try:
             with self.path.open("rb") as file:

@@ -29,6 +29,7 @@ class RunFolder:
 
     def __init__(self, given: str | PathLike[str]) -> None:
         self.path = path = local_path(given)
+        self.address = path  # what opens it again: for a version, DIR@N
         self.manifest = path / "run.json"
         path = path.absolute()  # a callable may change the working directory during a run
         self.items = path / "items"
@@ -37,6 +38,8 @@ class RunFolder:
         self.scores = path / "scores"  # a log of what Python scorers returned
         self.batches = path / "batches"  # the journal of those that are open
         self.checkpoint = path / "checkpoint"  # all of it is derived, and may be deleted
+        self.arrays = self.checkpoint
+        self.history = path / "history"  # the earlier versions of the sweep
         self.status = path / "status.json"
         self.events = path / "events.jsonl"
 
@@ -76,6 +79,10 @@ class RunFolder:
             hint = did_you_mean(str(self.path), near) or hint
             raise InputError(f"There is no run in {self.path}.{hint}")
         return manifest
+
+    def segments(self, log: Path) -> list[Path]:
+        """The files of `self.log` or `self.scores`, oldest first."""
+        return sorted(log.glob("*.jsonl"))
 
     def write_manifest(self, fields: dict[str, Any]) -> None:
         with storing(self.manifest) as file:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 ABSENT = -1
 UNKNOWN_TOKENS = -1
+REUSED = 0x80  # added to the basis of a reply that another run paid for
 
 
 class Kind(IntEnum):

@@ -7,10 +7,11 @@ from typing import Any
 
 from evaluator.core.calls import Action, Cause, Failure, Outcome, Reply, Usage
 from evaluator.core.key import model_code, to_hex
-from evaluator.store.index import UNKNOWN_TOKENS, Basis, Kind, halves, pack_entry
+from evaluator.store.index import REUSED, UNKNOWN_TOKENS, Basis, Kind, halves, pack_entry
 
 Line = dict[str, Any]
 _NO_USAGE = {"input": 0, "output": 0}
+_COST_FIELDS = ("cost_usd", "cost_basis", "tier")
 _BASES = {basis.name.lower(): basis for basis in Basis}
 
 
@@ -63,6 +64,18 @@ def make_line(
     return line
 
 
+def reused_line(line: Line, source: str, endpoint: str | None) -> Line:
+    """Mark a copy of another run's line. Its own cost is a stated 0, also to release 0.1."""
+    made = line.get("reused") or {name: line[name] for name in _COST_FIELDS if name in line}
+    mark = made | {"from": source} | ({"endpoint": endpoint} if endpoint else {})
+    return line | {"cost_usd": 0.0, "cost_basis": "stated", "reused": mark}
+
+
+def is_same_reply(a: Line, b: Line) -> bool:
+    """Whether two lines hold a reply that was made once, down to the millisecond of its arrival."""
+    return all(a.get(name) == b.get(name) for name in ("key", "time", "latency", "reply"))
+
+
 def read_outcome(line: Line) -> Outcome:
     if "reply" not in line:
         error = line["error"]
@@ -87,7 +100,9 @@ def index_entry(key: int, line: Line, offset: int, length: int) -> bytes:
     kind = Kind.REPLY
     if "reply" not in line:
         kind = Kind.FINAL_FAILURE if line["error"]["final"] else Kind.TRANSIENT_FAILURE
-    usage, cost = line.get("usage", _NO_USAGE), line.get("cost_usd", 0.0)
+    made = line.get("reused", line)  # the index has what a reply cost to make
+    usage, cost = line.get("usage", _NO_USAGE), made.get("cost_usd", 0.0)
+    basis = _BASES[made.get("cost_basis") or made.get("tier", "priced")]
     input_tokens, output_tokens = usage["input"], usage["output"]
     latency = line["latency"]
     return pack_entry(
@@ -95,7 +110,7 @@ def index_entry(key: int, line: Line, offset: int, length: int) -> bytes:
         offset,
         length,
         kind,
-        _BASES[line.get("cost_basis") or line.get("tier", "priced")],
+        basis if made is line else basis | REUSED,
         model_code(line["model"], line.get("revision")),
         UNKNOWN_TOKENS if input_tokens is None else input_tokens,
         UNKNOWN_TOKENS if output_tokens is None else output_tokens,

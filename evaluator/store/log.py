@@ -5,14 +5,17 @@ A line reaches the operating system before `append` returns, so killing the proc
 segment, so nothing is ever appended to a torn line.
 """
 
+import os
 import struct
+import tempfile
 import zlib
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from io import FileIO
 from itertools import groupby
 from pathlib import Path
 from threading import Lock
-from typing import NoReturn
+from typing import IO, NoReturn
 
 from evaluator.core import jsonio
 from evaluator.core.errors import StorageError
@@ -23,12 +26,18 @@ from evaluator.store.lines import Line, index_entry
 from evaluator.store.segment import Segment, create
 
 _MAX_HELD = 8  # of the latest segments, since each takes an open file
+_BLOCK_BYTES = 2**22  # of entries
+UNREADABLE = (ValueError, KeyError, TypeError, AttributeError, struct.error)
+"""What parsing a torn or damaged line raises."""
 
 
 class Log:
     """A folder of segments, with their index. Only the run folder's writer may `append`."""
 
-    def __init__(self, folder: Path, checkpoints: Path) -> None:
+    def __init__(
+        self, folder: Path, checkpoints: Path, paths: Iterable[Path] | None = None
+    ) -> None:
+        """`paths` are the segments to open, by default all."""
         self._folder, self._checkpoints = folder, checkpoints
         self._segments: list[Segment] = []
         self._readers, self._checksums = Readers(), dict[int, int]()
@@ -36,8 +45,10 @@ class Log:
         self._unsynced: list[tuple[Segment, bytes | bytearray]] = []
         self._syncing = Lock()
         self._refusal: OSError | StorageError | None = None
+        self._staged: Segment | None = None
+        self._is_staging = False
         entries = bytearray()
-        for path in sorted(folder.glob("*.jsonl")):
+        for path in sorted(folder.glob("*.jsonl")) if paths is None else paths:
             self._load(self._add_segment(path, len(entries) // ENTRY.itemsize), entries)
         self.index = Index(entries)
         self.opened_with = len(self.index)  # lines below this are from earlier runs
@@ -57,7 +68,26 @@ class Log:
         entry = index_entry(key, line, segment.size, len(data))
         segment.size += len(data)
         self.index.add(key, entry)
-        self._unsynced.append((segment, entry))
+        if not self._is_staging:
+            self._unsynced.append((segment, entry))
+
+    @contextmanager
+    def staging(self) -> Iterator[None]:
+        """Append to a nameless file, whose lines read as an earlier start's. See `save_staged`."""
+        self._is_staging = True
+        try:
+            yield
+        finally:
+            self._is_staging, self.opened_with = False, len(self.index)
+
+    def save_staged(self) -> None:
+        """Put the staged lines into the folder, all or none. Call it before appending any other."""
+        if (segment := self._staged) is not None and segment.file is not None:
+            with saving(self._folder):
+                segment.checkpoint.path.unlink(missing_ok=True)
+                segment.copy_to_path(segment.file)
+            self._writer, self._staged = segment.file, None
+            self._unsynced.append((segment, self.index.entries[segment.first_line_id :].tobytes()))
 
     def sync(self) -> None:
         """Bring new lines to the disk. Another thread may call this while lines are appended."""
@@ -130,12 +160,11 @@ class Log:
 
     def _refuse(self, error: OSError | StorageError) -> NoReturn:
         self._refusal = error
-        with saving(self._folder):
+        with saving(Path(tempfile.gettempdir()) if self._is_staging else self._folder):
             raise error
 
     def _add_segment(self, path: Path, first_line_id: int) -> Segment:
-        checkpoint = Checkpoint(self._checkpoints / f"{self._folder.name}-{path.stem}.index")
-        self._segments.append(Segment(path, checkpoint, first_line_id))
+        self._segments.append(Segment(path, Checkpoint.of(path, self._checkpoints), first_line_id))
         return self._segments[-1]
 
     def _load(self, segment: Segment, entries: bytearray) -> None:
@@ -144,24 +173,41 @@ class Log:
             entries += block
         tail = bytearray()
         with segment.path.open("rb") as file:
-            segment.size = file.seek(segment.checkpoint.indexed_bytes)
-            for data in file:
-                # A torn or damaged line is no reply, so its call is simply made again.
-                with suppress(ValueError, KeyError, TypeError, struct.error):
-                    line = jsonio.loads(data)
-                    tail += index_entry(int(line["key"], 16), line, segment.size, len(data))
-                segment.size += len(data)
+            for parsed in unindexed(file, segment.checkpoint.indexed_bytes):
+                tail += parsed
+            segment.size = file.tell()
         if tail:
             self._unsynced.append((segment, tail))
             entries += tail
 
     def _open_segment(self) -> FileIO:
-        self._folder.mkdir(parents=True, exist_ok=True)
         numbers = [int(each.path.stem) for each in self._segments if each.path.stem.isdecimal()]
         path = self._folder / f"{max(numbers, default=0) + 1:06}.jsonl"
-        # A checkpoint may outlive a segment that was deleted, and must not describe the new one.
         segment = self._add_segment(path, len(self.index))
+        if self._is_staging:
+            with tempfile.TemporaryFile() as nameless:
+                self._writer = segment.file = FileIO(os.dup(nameless.fileno()), "a+")
+            self._staged = segment
+            return self._writer
+        self._folder.mkdir(parents=True, exist_ok=True)
+        # A checkpoint may outlive a segment that was deleted, and must not describe the new one.
         segment.checkpoint.path.unlink(missing_ok=True)
         self._writer = segment.file = create(path)
         sync_folder(self._folder)
         return self._writer
+
+
+def unindexed(file: IO[bytes], offset: int) -> Iterator[bytearray]:
+    """Parse a segment's lines from an offset on, and yield their entries in blocks."""
+    block = bytearray()
+    file.seek(offset)
+    for data in file:
+        # A torn or damaged line is no reply, so its call is simply made again.
+        with suppress(*UNREADABLE):
+            line = jsonio.loads(data)
+            block += index_entry(int(line["key"], 16), line, offset, len(data))
+        offset += len(data)
+        if len(block) >= _BLOCK_BYTES:
+            yield block
+            block = bytearray()
+    yield block

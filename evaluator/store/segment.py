@@ -48,11 +48,11 @@ class Segment:
             )
         if is_at(self.path, held):
             return None
-        what, kept = "replaced" if self.path.exists() else "deleted", self._put_back(self.file)
+        what, kept = "replaced" if self.path.exists() else "deleted", self.copy_to_path(self.file)
         note = f" The other version is kept as {kept.name}." if kept else ""
         return f"{self.path} was {what} during the run. It was put back, with every line.{note}"
 
-    def _put_back(self, held: FileIO) -> Path | None:
+    def copy_to_path(self, held: FileIO) -> Path | None:
         """Copy the held file to its path. Return where a file with other content was moved."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
         draft, kept = self.path.with_name(f".{self.path.name}.tmp"), None

@@ -102,6 +102,7 @@ class RunStatus:
     log_bytes: int | None = None  # that these counts cover
     versions: dict[str, list[str]] = field(default_factory=dict)  # that each model's replies named
     unused: int = 0  # stored replies that this sweep does not need
+    reused: int = 0  # of the stored replies, those that this start took from other runs
 
     @property
     def new(self) -> int:
@@ -148,6 +149,9 @@ class RunStatus:
             with suppress(ValueError, KeyError, TypeError):
                 line = jsonio.loads(data)
                 status.add_version(line["model"], line.get("revision"), line.get("version"))
+                if "reused" in line:
+                    lanes[line["model"]].stored += 1
+                    continue
                 lanes[line["model"]].new += "reply" in line
                 lanes[line["model"]].failed += "reply" not in line
                 status.add_cost(line.get("cost_usd", 0))
@@ -159,7 +163,7 @@ class RunStatus:
 
 
 def _lines_after(folder: RunFolder, skip: int) -> Iterator[bytes]:
-    for segment in sorted(folder.log.glob("*.jsonl")):
+    for segment in folder.segments(folder.log):
         with suppress(FileNotFoundError), segment.open("rb") as file:
             size = file.seek(0, os.SEEK_END)
             file.seek(min(skip, size))

@@ -23,6 +23,8 @@ class RunOptions(TypedDict, total=False):
     retry_failed: bool
     refresh: bool
     same_endpoint: bool
+    # Other run folders to take replies from, beside the sweep's.
+    reuse: Sequence[str | PathLike[str]] | str | PathLike[str]
     # Where requests go.
     batch: bool
     wait: bool

@@ -29,6 +29,11 @@ class Preview:
         return int(self._fields["stored"])
 
     @property
+    def reused(self) -> int:
+        """The replies that would be taken from other runs."""
+        return int(self._fields["reused"])
+
+    @property
     def cost_usd(self) -> tuple[float | None, float | None]:
         """Of the new calls. At the high end, every reply reaches its cap."""
         low, high = self._fields["cost_usd"]
@@ -91,9 +96,10 @@ def _design(task: dict[str, Any]) -> str:
 
 
 def _table(models: list[dict[str, Any]]) -> str:
-    rows = [["model", "new", "stored", "tokens in", "tokens out", "cost"]]
+    found = ["stored", "reused"] if any(each["reused"] for each in models) else ["stored"]
+    rows = [["model", "new", *found, "tokens in", "tokens out", "cost"]]
     for each in models:
-        calls, tokens = [_calls(each), f"{each['stored']:,}"], each["tokens"]
+        calls, tokens = [_calls(each), *(f"{each[name]:,}" for name in found)], each["tokens"]
         amounts = [_short(tokens["input"]), _range(_short, tokens["output"], more="+")]
         rows.append([each["model"], *calls, *amounts, _range(money, each["cost_usd"])])
     return columns(rows)
@@ -122,7 +128,9 @@ def _calls(fields: dict[str, Any]) -> str:
 
 def _totals(fields: dict[str, Any]) -> Iterator[str]:
     judges = f" ({fields['judge_calls']:,} to judges)" if fields["judge_calls"] else ""
-    yield f"Calls: {_calls(fields)} new{judges}, {fields['stored']:,} stored in {fields['out']}."
+    reused = f", {fields['reused']:,} reused" if fields["reused"] else ""
+    stored = f"{fields['stored']:,} stored in {fields['out']}"
+    yield f"Calls: {_calls(fields)} new{judges}{reused}, {stored}."
     if not fields["calls"]:
         return
     yield f"Cost: {_range(money, fields['cost_usd'])}."

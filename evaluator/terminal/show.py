@@ -24,6 +24,7 @@ _GUTTER = 13
 _WIDEST = 120
 _FIRST_LINES, _LAST_LINES = 3, 5  # of a long text: the question, and the answer, tend to come last
 _MAX_CHARACTERS = 4000  # of it, so that a huge reply is not wrapped in vain
+_SHORTENED = "Long texts are shortened. See them whole with --full."
 _FINISHES = {"length": "cut by the token cap", "refusal": "declined", "max_turns": "out of turns"}
 
 
@@ -37,7 +38,7 @@ def show(run: OpenRun, chosen: RowFilter, stream: IO[str], *, limit: int | None,
     page = _Page(Console(file=stream), full)
     rows = islice(rows_of(run, selections), limit)
     for _, of_item in groupby(rows, lambda row: (row["task"], row["id"])):
-        page.item(of_item)
+        page.item(("", row) for row in of_item)
     if limit is not None and count > limit:
         remarks = [f"{limit:,} of {count:,} rows. See {count - limit:,} more with -n or --all."]
     else:
@@ -45,8 +46,18 @@ def show(run: OpenRun, chosen: RowFilter, stream: IO[str], *, limit: int | None,
     if pending := matching - count:
         remarks.append(f"Not asked yet: {counted(pending, 'row')}. See them with --status pending.")
     if page.shortened:
-        remarks.append("Long texts are shortened. See them whole with --full.")
+        remarks.append(_SHORTENED)
     return "\n".join(remarks)
+
+
+def show_flips(
+    flips: Iterable[Iterable[tuple[str, ResultRow]]], stream: IO[str], *, full: bool
+) -> list[str]:
+    """Print items whose rows each come with the name of their side. Return any remarks."""
+    page = _Page(Console(file=stream), full)
+    for rows in flips:
+        page.item(rows)
+    return [_SHORTENED] * page.shortened
 
 
 def _asked(run: OpenRun, selection: Selection) -> Selection:
@@ -63,19 +74,22 @@ class _Page:
         self._width = max(min(console.width, _WIDEST), 2 * _GUTTER)
         self.shortened = False
 
-    def item(self, rows: Iterable[ResultRow]) -> None:
+    def item(self, rows: Iterable[tuple[str, ResultRow]]) -> None:
+        """Each row comes with the name of its side, which may be empty."""
         asked = None
-        for number, row in enumerate(rows):
+        for number, (side, row) in enumerate(rows):
             if number == 0:
                 title = _one_line(f"── {row['task']} · id {row['id']} · row {row['row']} ")
                 self._heading(title.ljust(self._width, "─"), "bold cyan")
                 if self._full or not row["messages"]:
                     self._fields(row["data"].items())
             if (opening := split_transcript(row)[0]) != asked:
+                if side and asked:
+                    self._console.line()
                 asked = opening
                 self._fields(labelled(asked))
             self._console.line()
-            self._heading(_one_line(_cell(row)), "bold")
+            self._heading(_one_line(f"{side}: " * bool(side) + _cell(row)), "bold")
             self._fields(_reply(row))
             for name, score in ({} if row["error"] else row["scores"]).items():
                 self._field(name, _verdict(score), "" if score["status"] == "scored" else "yellow")
@@ -151,4 +165,5 @@ def _spent(row: ResultRow) -> str:
     parts = [f"{count:,} tokens {way[:-3]}" for way, count in tokens.items() if count is not None]
     parts += [] if cost is None else [money(cost)]
     parts += [] if latency is None else [f"{latency:.2f} s"]
+    parts += [f"reused from {row['reused_from']}"] if "reused_from" in row else []
     return " · ".join(parts)

@@ -1,5 +1,6 @@
 """`evaluator status`: how far a run has come, from status.json and the log's last lines alone."""
 
+import re
 import time
 from contextlib import closing
 from pathlib import Path
@@ -8,7 +9,8 @@ from typing import Any
 from evaluator.core.errors import listing
 from evaluator.core.layout import bullets, columns, wrapped
 from evaluator.core.wording import counted, duration
-from evaluator.store.folder import IMPORTED, RunFolder
+from evaluator.store.folder import IMPORTED
+from evaluator.store.history import KeptVersion, find_version
 from evaluator.store.status import LaneStatus, RunStatus
 from evaluator.terminal.progress import lane_fields, silence_note
 
@@ -30,7 +32,7 @@ _STATES = {
 
 def read_status(path: Path) -> tuple[str, RunStatus]:
     """The run's state, which is a key of `_STATES`, and its counts."""
-    folder = RunFolder(path)
+    folder = find_version(path)
     tasks = folder.require_run()["tasks"].values()
     if not folder.status.exists() and all(each.get("source") == IMPORTED for each in tasks):
         return "imported", _from_log(path)
@@ -102,7 +104,10 @@ def status_text(path: Path, state: str, status: RunStatus) -> str:
     is_live = state == "running"
     stalled = [lane.lane for lane in status.lanes if lane.is_stalled and is_live]
     but = f", but replies from {listing(stalled)} are overdue" if stalled else ""
-    head = f"{path} {_STATES[state]}{but}.\nIn all {duration(status.seconds)}, {status.spending}."
+    said = _STATES[state]
+    if isinstance(find_version(path), KeptVersion):  # running again would not go on with it
+        said = f"is an earlier version, which {re.split('[.:] ', said)[0]}"
+    head = f"{path} {said}{but}.\nIn all {duration(status.seconds)}, {status.spending}."
     if not is_live:
         head += f" Last active {time.strftime('%Y-%m-%d %H:%M', time.localtime(status.updated))}."
     lanes = [[lane.lane, *lane_fields(lane, live=is_live)] for lane in status.lanes]

@@ -29,6 +29,11 @@ from evaluator.results.table import score_table
 from evaluator.runs.results import Result, counter_of
 from evaluator.sweep.settings import ReportSettings
 
+NO_ITEM_IN_COMMON = (
+    "have no item in common. Items pair by id, which by default comes from a row's whole content: "
+    "give both tasks the same `id` column."
+)
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -83,10 +88,7 @@ class Pairing:
     def compared(self) -> Comparison:
         entries = [_paired(*meeting) for meeting in self.meetings]
         if not any(entry["pairs"] + entry["pairs_lost"] for entry in entries):
-            raise InputError(
-                f"{self.a.name} and {self.b.name} have no item in common. Items pair by id, which "
-                "by default comes from a row's whole content: give both tasks the same `id` column."
-            )
+            raise InputError(f"{self.a.name} and {self.b.name} {NO_ITEM_IN_COMMON}")
         for key in {(entry["task"], entry["scorer"]) for entry in entries}:
             decide((e for e in entries if (e["task"], e["scorer"]) == key), self.settings)
         return Comparison(self.a.name, self.b.name, entries, self._unmatched, self.settings)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from os import PathLike, fspath
 from pathlib import Path
@@ -17,7 +17,9 @@ from evaluator.results.measure import Measure
 from evaluator.results.rows.selection import RowFilter, Selection, select, spelled
 from evaluator.runs.open_run import OpenRun, open_run
 from evaluator.runs.task import TrialRef
+from evaluator.store.history import split_address
 from evaluator.store.index import ABSENT, Kind
+from evaluator.store.lines import is_same_reply
 
 SideLike: TypeAlias = str | PathLike[str]
 T = TypeVar("T")
@@ -55,11 +57,24 @@ def open_sides(*given: SideLike) -> list[Side]:
     return sides
 
 
+def with_headlines(side: Side) -> Side:
+    """The side with only the result that stands for each task."""
+    selections = []
+    for each in side.selections:
+        named = [result for result in each.results if result.name == each.task.settings.headline]
+        selections.append(replace(each, results=named or each.results[:1]))
+    return replace(side, selections=selections)
+
+
 def _split(name: str) -> tuple[str, str]:
     """A folder's name may hold a colon too, so the longest part that is a folder wins."""
     ends = [n for n in range(len(name), -1, -1) if name[n : n + 1] in ("", ":")]
-    end = next((n for n in ends if n and Path(name[:n]).expanduser().is_dir()), ends[-1])
+    end = next((n for n in ends if n and _is_folder(Path(name[:n]).expanduser())), ends[-1])
     return name[:end], name[end + 1 :]
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() or split_address(path) is not None
 
 
 def _filter(choice: str, run: OpenRun) -> RowFilter:
@@ -148,7 +163,7 @@ def share_replies(a: Contender, b: Contender) -> bool:
     """Whether some stored reply serves both.
 
     Equal keys only say that the same was asked. A reply that was paid for once, even in a copied
-    folder, is also the same line of the log, down to the millisecond at which it came.
+    or reused folder, also came at the same millisecond.
     """
     if a.arm.is_free or b.arm.is_free:
         return _recording(a) == _recording(b)
@@ -159,9 +174,10 @@ def share_replies(a: Contender, b: Contender) -> bool:
     _, in_a, in_b = np.intersect1d(keys[0], keys[1], return_indices=True)
     ours, theirs = line_ids[0][in_a], line_ids[1][in_b]
     alike = logs[0].index.entries["kind"][ours] == Kind.REPLY
-    alike &= logs[0].index.entries["length"][ours] == logs[1].index.entries["length"][theirs]
+    took = logs[0].index.entries["latency"][ours], logs[1].index.entries["latency"][theirs]
+    alike &= np.isclose(*took, rtol=0, equal_nan=True)
     return any(
-        logs[0].line(int(one)) == logs[1].line(int(other))
+        is_same_reply(logs[0].line(int(one)), logs[1].line(int(other)))
         for one, other in zip(ours[alike], theirs[alike], strict=True)
     )
 

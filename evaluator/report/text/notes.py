@@ -254,7 +254,16 @@ def method_note(report: Analysis) -> str:
 
 
 def totals_note(report: Analysis) -> str:
-    return f"{_spending_note(report.run)} {_cache_note(report.run['prompt_cache'])}".strip()
+    run = report.run
+    said = [_spending_note(run), _reuse_note(run["reused"]), _cache_note(run["prompt_cache"])]
+    return " ".join(filter(None, said))
+
+
+def _reuse_note(reused: Entry) -> str:
+    if not reused["replies"]:
+        return ""
+    cost = "" if reused["cost_usd"] is None else f", which cost {money(reused['cost_usd'])} there"
+    return f"Reused from other runs: {counted(reused['replies'], 'reply', 'replies')}{cost}."
 
 
 def _cache_note(cache: Entry) -> str:

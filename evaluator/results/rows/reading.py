@@ -115,6 +115,8 @@ def _row(
         "data": dict(item.row),
     }
     row |= {name: _further(name, cell, replay, reply) for name in further_fields(cell)}
+    if responses and (mark := responses[-1].line.get("reused")):
+        row["reused_from"] = mark["from"]
     if responses:
         spenders.append((row, replay.solving.line_ids()))
     return row
