@@ -30,6 +30,10 @@ def _source(given: Any, info: ValidationInfo) -> Any:
     return given
 
 
+def _paths(given: Any) -> list[Any]:
+    return [fspath(each) if isinstance(each, PathLike) else each for each in listed(given)]
+
+
 def _named(source: Any) -> Any:
     is_named = isinstance(source, FileData | HubData | None)
     return source if is_named else FileData(file="rows given from Python")
@@ -172,6 +176,10 @@ class Sweep(Section):
     providers: dict[str, ProviderSettings] = Field(default_factory=dict)
     prices: dict[str, PriceSettings] = Field(default_factory=dict)
     """By provider/model."""
+    reuse: Annotated[list[str], BeforeValidator(_paths, str | list[str])] = Field(
+        default_factory=list
+    )
+    """Other run folders, relative to this file, whose replies are taken before any is paid for."""
     notify: str | None = Field(None, repr=False)
     """A webhook's URL, told when the run ends or is held up. `${NAME}` stands for a variable."""
     report: ReportSettings = Field(default_factory=lambda: ReportSettings.model_validate({}))

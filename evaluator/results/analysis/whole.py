@@ -9,7 +9,7 @@ from evaluator.results.analysis.section import Section
 from evaluator.results.analysis.summary import Summary
 from evaluator.results.analysis.task import TaskReport
 from evaluator.results.completion import Completion, completion
-from evaluator.results.costs import spend
+from evaluator.results.costs import reuse_totals, spend
 from evaluator.results.measure import Entry
 from evaluator.results.savings import cache_savings
 from evaluator.runs.open_run import OpenRun
@@ -57,6 +57,7 @@ class Analysis:
             "known_cost_usd": round(spent.usd, 12),
             "unpriced": spent.unpriced,
             "prompt_cache": cache_savings(run),
+            "reused": reuse_totals(run),
             "versions": status.versions,
         }
         """Totals of the whole folder, over all starts."""
