@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-BENCHMARKS := latency throughput scale report cluster batches media bootstrap quota faults coverage stopping peers
+BENCHMARKS := latency throughput scale agents report cluster batches media bootstrap quota faults coverage stopping peers
 # The tests start many processes, and each would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -16,7 +16,7 @@ test: $(VENV)/.test
 
 # Also needs llama-server, chromium and ip on PATH, and downloads a small model.
 test-real: $(VENV)/.test $(VENV)/.local $(VENV)/.ray $(VENV)/.test-real
-	$(BIN)/pytest -q -m real --durations 10
+	$(BIN)/pytest -q -m real -n auto --dist worksteal --durations 10
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check

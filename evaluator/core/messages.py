@@ -43,9 +43,8 @@ class ToolCall(TypedDict):
 
 
 class Message(TypedDict):
-    role: (
-        str  # system, developer, user, assistant or tool; in a likelihood, context or continuation
-    )
+    # One of system, developer, user, assistant and tool; in a likelihood, context or continuation.
+    role: str
     content: str
     media: NotRequired[list[Medium]]
     tools: NotRequired[list[Tool]]  # that the whole call offers; only on its first message

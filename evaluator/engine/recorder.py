@@ -4,12 +4,14 @@ import logging
 import time
 from collections import deque
 from copy import deepcopy
+from operator import methodcaller
 from typing import Any, TypeAlias
 
 import anyio
 
 from evaluator.core import jsonio
 from evaluator.core.calls import Failure, Outcome, Reply
+from evaluator.core.json_path import map_texts
 from evaluator.core.request import LOCAL, ModelConfig, Request
 from evaluator.engine.backends.base import Backend
 from evaluator.engine.silence import note_silence
@@ -167,4 +169,8 @@ def _without_secrets(reply: Reply, secrets: tuple[str, ...]) -> Reply:
                 reasoning=reply.reasoning.replace(secret, REDACTED),
                 version=reply.version and reply.version.replace(secret, REDACTED),
             )
+        if reply.tool_calls and secret in str([reply.tool_calls, reply.native]):
+            redact = methodcaller("replace", secret, REDACTED)
+            calls, native = map_texts([reply.tool_calls, reply.native], redact)
+            reply = reply._replace(tool_calls=calls, native=native)
     return reply

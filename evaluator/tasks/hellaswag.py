@@ -1,23 +1,21 @@
 """HellaSwag: each context and its endings, without the markup that those from wikiHow have."""
 
 import re
-from collections import Counter
 
 from evaluator.core.rows import Row
-from evaluator.tasks.columns import Prepared, digest, records
+from evaluator.tasks.columns import Copies, Prepared, records
 
 
 def prepare(rows: list[Row]) -> Prepared:
-    copies: Counter[str] = Counter()
+    copies = Copies()
     for record in records("HellaSwag", rows):
         activity, opening = record.cell("activity_label")[1], record.cell("ctx_a")[1]
         unfinished = str(record.row.get("ctx_b") or "").capitalize()
         context = _cleaned(f"{activity}: {opening} {unfinished}")
         endings = [_cleaned(each) for each in record.elements(str, "texts", "endings")]
-        content = digest(context, endings)
-        copies[content] += 1
+        identity, content = copies.identify(context, endings).values()
         columns = {
-            "id": f"{content}-{copies[content]}",
+            "id": identity,
             "source_id": record.row.get("source_id") or content,
             "split_type": record.row.get("split_type") or "unknown",
             "context": context,

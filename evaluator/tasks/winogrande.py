@@ -1,13 +1,11 @@
 """WinoGrande: each sentence up to its blank, once with each option, and the rest of it."""
 
-from collections import Counter
-
 from evaluator.core.rows import Row
-from evaluator.tasks.columns import Prepared, digest, records
+from evaluator.tasks.columns import Copies, Prepared, records
 
 
 def prepare(rows: list[Row]) -> Prepared:
-    copies: Counter[str] = Counter()
+    copies = Copies()
     previous: set[str] = set()
     twins = ""
     for record in records("WinoGrande", rows):
@@ -18,13 +16,12 @@ def prepare(rows: list[Row]) -> Prepared:
             raise record.error('needs a "sentence" with a blank, "_", and text after it')
         if (answer := record.text("answer")) not in ("1", "2"):
             raise record.error(f'needs 1 or 2 in "answer", not {answer!r}')
-        content = digest(sentence, options)
-        copies[content] += 1
+        identity, content = copies.identify(sentence, options).values()
         # The Hub's copy does not mark twins. They are neighbours with the same options.
         if set(options) != previous:
             previous, twins = set(options), content
         columns = {
-            "id": f"{content}-{copies[content]}",
+            "id": identity,
             "twins": twins,
             "contexts": [before + option for option in options],
             "rest": rest.strip(),

@@ -210,6 +210,16 @@ def test_a_choice_of_a_tool_that_is_not_offered_is_refused_before_any_call(lab):
     assert lab.fake.calls == 0
 
 
+def test_a_key_that_is_echoed_in_a_tool_call_is_not_stored(lab, monkeypatch):
+    monkeypatch.setenv("OWN_KEY", key := "sk-" + "7" * 30)
+    call_with_key = Answer(reasoning="So.", tool_calls=[call("send", to=key)])
+    settings = {"api_key_env": "OWN_KEY"}
+    lab.provider("own", lambda request: call_with_key, api="responses", settings=settings)
+    run(lab, provider="own", tools=[{"name": "send"}])
+    [line] = lab.log()
+    assert line["tool_calls"][0]["name"] == "send" and key not in json.dumps(line)
+
+
 def test_running_out_of_turns_is_truncated_whatever_the_last_turn_says(lab):
     file = lab.folder / "ran"
 
