@@ -52,7 +52,7 @@ class Comparison:
 
     def __repr__(self) -> str:
         def verdict(entry: Entry, units: Units) -> str:
-            return verdict_sentence(entry | {"pairs_lost": 0}, units, "A", "B")
+            return verdict_sentence(entry | {"pairs_lost": 0}, units, "A", "B", self.settings.level)
 
         return as_text([f"A is {self.a}, and B is {self.b}.", *outline(self, ("A", "B"), verdict)])
 
