@@ -8,7 +8,7 @@ from evaluator.core.errors import InputError
 from evaluator.core.request import Callee, FunctionConfig
 from evaluator.sweep.model_settings import Model, PinnedCode
 from evaluator.sweep.origin import SourceLocation
-from evaluator.sweep.scorers import Python
+from evaluator.sweep.scorers import Code, Python
 from evaluator.sweep.settings import Task
 from evaluator.sweep.tool_settings import PythonTool
 from evaluator.trial.protocols import PinnedTool
@@ -16,6 +16,7 @@ from evaluator.usercode.applications import application_arguments
 from evaluator.usercode.functions import function_name
 from evaluator.usercode.named import NamedFunction, read_functions
 from evaluator.usercode.packaging import identity, installed
+from evaluator.usercode.sandbox.launch import Sandbox, find_sandbox
 from evaluator.usercode.signatures import Signature, signature_of
 from evaluator.usercode.tools import tool_facts
 
@@ -27,6 +28,7 @@ class SweepFunctions:
 
     def __init__(self) -> None:
         self._read: dict[tuple[Hashable, Callable[[Any], Any]], NamedFunction] = {}
+        self._sandbox: Sandbox | None = None
 
     def read(self, references: Iterable[Any], read: Callable[[Any], Any]) -> list[NamedFunction]:
         """Return each function, with what `read` finds out about it as its `facts`."""
@@ -36,7 +38,12 @@ class SweepFunctions:
         return [self._read[identity(each), read] for each in given]
 
     def pins_of(self, task: Task) -> dict[str, Any]:
-        """Return the fields of the task's record that are about its functions."""
+        """Return the fields of the task's record that are about its functions.
+
+        Raises InputError if one does not load, or needs a sandbox that this machine lacks.
+        """
+        if any(isinstance(scorer, Code) for scorer in task.scorers.values()):
+            self._sandbox = self._sandbox or find_sandbox()
         given = {name: s.function for name, s in task.scorers.items() if isinstance(s, Python)}
         scorers = dict(zip(given, self.read(given.values(), signature_of), strict=True))
         pins: dict[str, Any] = {"functions": {n: each.fingerprint for n, each in scorers.items()}}

@@ -131,6 +131,19 @@ class ToolCalls(ScorerBase):
     """Whether the calls must come in the target's order."""
 
 
+class Code(ScorerBase):
+    type: Literal["code"]
+    tests: str
+    """A Python program that raises if the code is wrong. It sees the row and `{{ code }}`."""
+    # It has a name of its own since, unlike other timeouts, it can change a score.
+    seconds: float = Field(10.0, alias="timeout", gt=0, le=1e4)
+    """The seconds that the program may compute or sleep, after which the answer is wrong."""
+    memory_mb: int = Field(1024, ge=64, le=1 << 20)
+    """The memory that its processes and files may take together."""
+    concurrency: int | None = Field(None, gt=0, le=512)
+    """The programs run at once. By default one a core, here or on Ray."""
+
+
 class Bleu(ScorerBase):
     type: Literal["bleu"]
     target: Any
@@ -239,6 +252,7 @@ ScorerSettings: TypeAlias = Annotated[
     | F1
     | Recall
     | ToolCalls
+    | Code
     | Bleu
     | Chrf
     | Likelihood

@@ -8,6 +8,7 @@ from evaluator.core.request import Role
 from evaluator.usercode.functions import describe
 
 DEFAULT_TIMEOUT = 300.0  # seconds
+ONE_A_CORE = 0  # as a function's `concurrency`; on Ray that is the default
 _LONGEST_MESSAGE = 400
 
 

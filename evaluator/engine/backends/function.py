@@ -21,7 +21,7 @@ from evaluator.engine.backends.in_process import CallersThread, LoopThread, Thre
 from evaluator.providers.lane_limits import LaneLimits
 from evaluator.providers.redaction import redact
 from evaluator.providers.settings import ProviderSettings, Quota
-from evaluator.usercode.calls import DEFAULT_TIMEOUT, Call
+from evaluator.usercode.calls import DEFAULT_TIMEOUT, ONE_A_CORE, Call
 from evaluator.usercode.packaging import PackagedFunction, identity
 from evaluator.usercode.shared_worker import SharedWorker
 from evaluator.usercode.signatures import is_async
@@ -82,6 +82,10 @@ class FunctionBackend(Backend):
 
     def concurrency(self, config: FunctionConfig) -> int:
         """How many calls of a function run at once."""
+        if config.concurrency == ONE_A_CORE:
+            from loky import cpu_count  # it knows of a container's share
+
+            return int(cpu_count())
         is_cheap = _is_async(self._functions.get(identity(config.function), config.function))
         return config.concurrency or (_ASYNC_CONCURRENCY if is_cheap else 1)
 
