@@ -40,7 +40,7 @@ def test_only_code_that_reaches_the_end_of_the_tests_passes(lab):
         "import sys\ndef add(a, b):\n    sys.exit()": exited,
         f"{WRONG}import os\nos._exit(0)": "the code exited with status 0 before the tests ended",
         f"{forged}    except OSError: pass\nos._exit(0)": "the code exited with status 0",
-        f"{WRONG}if False: \\": "SyntaxError",
+        f"{WRONG}if False: \\": "IndentationError",
         "import os\nos.abort()": "the code crashed: Aborted",
         "import time\ntime.sleep(30)": "the code took over 1 s",
         "raise ValueError('\\x1b[2J\\n' * 999)": "ValueError:  [2J  [2J",

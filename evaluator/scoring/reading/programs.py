@@ -51,14 +51,17 @@ def _split(reply: str) -> tuple[str, list[Code]]:
     """Return the text before the first fence, and the fenced blocks that may be Python."""
     lines, blocks = reply.split("\n"), list[Code]()
     first, opening, held = len(lines), None, list[str]()
+    in_docstring = False  # of code that has no fence around it
     for number, line in enumerate(lines):
         fence = _FENCE.fullmatch(line.rstrip()) if "```" in line or "~~~" in line else None
         if opening is None:
-            if fence and (fence["tag"] or not fence["before"].strip()):
+            if fence and (fence["tag"] or not fence["before"].strip()) and not in_docstring:
                 # After code, a fence without a language closes the block that the prompt opened.
                 if number < first and not fence["tag"] and _ends_in_code(lines[:number]):
                     return "\n".join(lines[:number]), []
                 first, opening, held = min(first, number), fence, []
+            elif number < first and (in_docstring or _is_indented(line)):
+                in_docstring ^= line.count('"""') % 2 == 1
         elif fence and _closes(fence, opening):
             blocks += _block([*held, fence["before"]], opening, is_open_ended=False)
             opening = None

@@ -1,1 +1,1 @@
-"""Runs a model's code where it can reach nothing. `commands` confines it; `supervisor` limits it."""
+"""Runs a model's code where it can reach nothing, within limits on time and memory."""

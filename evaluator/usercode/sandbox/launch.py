@@ -99,16 +99,23 @@ def _run(command: Command, program: Program, wait: float) -> str | None:
     except OSError as error:
         raise SandboxError(str(error)) from None
     assert process.stdin is not None and process.stdout is not None
-    timer = threading.Timer(wait, process.stdin.close)
+    lifeline, gave_up = process.stdin, threading.Event()
+
+    def give_up() -> None:
+        gave_up.set()
+        process.kill()  # a container's client may hang
+        lifeline.close()
+
+    timer = threading.Timer(wait, give_up)
     timer.daemon = True
     # `communicate` would close the input, which tells the supervisor to stop.
     with process:
         timer.start()
-        with suppress(BrokenPipeError):
-            process.stdin.write(b"%d\n%b" % (len(source), source))
+        with suppress(BrokenPipeError, ValueError):  # it has ended, or been given up
+            lifeline.write(b"%d\n%b" % (len(source), source))
         lines = process.stdout.read().decode(errors="replace").strip().splitlines()
         timer.cancel()
-        if process.stdin.closed:
+        if gave_up.is_set():
             raise SandboxError(f"no result came within {wait:g} s. The machine may be too busy")
         status = process.wait()
     answer = next((each for each in lines if each.startswith(("passed", "failed "))), None)

@@ -8,6 +8,9 @@ As process 1 it cannot be signalled from inside, and the kernel kills all others
 ends as soon as its standard input closes, so nothing outlives a run that is killed.
 """
 
+# pathlib is slow to import.
+# ruff: noqa: PTH100, PTH123, PTH208
+
 import os
 import resource
 import select
