@@ -177,6 +177,6 @@ def _placed(text: str) -> str:
         return text
     first, *rest = [line for line in text.split("\n") if line.strip()]
     depths = [len(line) - len(line.lstrip()) for line in rest]
-    if depths and min(depths) and depths[0] > 4 * first.rstrip().endswith(":"):
+    if depths and all(depths) and depths[0] > 4 * first.rstrip().endswith(":"):
         return f"    {text}"  # only the first line has lost its indentation
     return textwrap.indent(text, "    ")
