@@ -1,6 +1,6 @@
 name: humaneval
 description: Python functions to write from their docstrings, checked by running tests
-version: 1
+version: "1"
 about:
   source: Chen et al., 2021; openai/openai_humaneval
   licence: MIT

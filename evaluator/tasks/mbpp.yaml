@@ -1,6 +1,6 @@
 name: mbpp
 description: Short Python functions to write from a sentence, checked by running tests
-version: 1
+version: "1"
 about:
   source: Austin et al., 2021; google-research-datasets/mbpp, the sanitized test split
   licence: CC BY 4.0
