@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from tests.lab import Lab
+from tests.sandboxes import sandbox  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -10,7 +10,7 @@ import evaluator
 from evaluator.core.errors import InputError
 from evaluator.fake import Answer
 from evaluator.usercode.sandbox.launch import VARIABLE, Program, find_sandbox
-from tests.sandboxes import code_sweep, sandbox, scores  # noqa: F401
+from tests.sandboxes import code_sweep, scores
 
 ADD = "def add(a, b):\n    return a + b\n"
 WRONG = "def add(a, b):\n    return a - b\n"

@@ -13,7 +13,7 @@ import pytest
 from evaluator.usercode.sandbox.commands import commands
 from evaluator.usercode.sandbox.launch import Program, Sandbox, SandboxError
 from tests.lab import wait_until
-from tests.sandboxes import code_sweep, sandbox, scores  # noqa: F401
+from tests.sandboxes import code_sweep, scores
 
 pytestmark = pytest.mark.usefixtures("sandbox")
 ADD = "def add(a, b):\n    return a + b\n"

@@ -57,6 +57,23 @@ HUB_ROWS = {
         {"translation": {"de": "Es regnet seit drei Tagen.", "en": "It has rained for days."}},
     ],
 }
+CODE_ROW = {
+    "humaneval": {
+        "task_id": "HumanEval/0",
+        "prompt": 'import math\n\n\ndef root(x):\n    """The square root."""\n',
+        "canonical_solution": "    return math.sqrt(x)\n",
+        "test": "def check(candidate):\n    assert candidate(9) == 3\n",
+        "entry_point": "root",
+    },
+    "mbpp": {
+        "source_file": "problems.ipynb",
+        "task_id": 11,
+        "prompt": "Write a function for the square root.",
+        "code": "def root(x): return x ** 0.5",
+        "test_imports": ["import math"],
+        "test_list": ["assert math.isclose(root(9), 3)", "assert root(0) == 0"],
+    },
+}
 
 
 def write_repository(folder, name):

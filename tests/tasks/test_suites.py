@@ -13,7 +13,7 @@ from evaluator.sweep.builtins import suites
 from evaluator.sweep.catalogue import NO_PROOF, builtin_tasks, catalogue
 from evaluator.sweep.load import load_sweep
 from evaluator.sweep.starters import write_starter
-from tests.tasks.hub_copies import HUB_ROWS
+from tests.tasks.hub_copies import CODE_ROW, HUB_ROWS
 
 CORE = suites()["core"].tasks
 DOCS = Path(__file__).parents[2] / "docs"
@@ -24,7 +24,7 @@ def tasks_of(source, **options):
     return {task.name: task for task in sweep.tasks}
 
 
-def test_offline_core_names_every_copy_that_it_needs_and_runs_once_given_them(lab, no_hub):
+def test_offline_core_names_every_copy_that_it_needs_and_runs_once_given_them(lab, no_hub, sandbox):
     lab.sweep(tasks=["core"])
     with pytest.raises(InputError) as refusal:
         lab.run()
@@ -34,7 +34,7 @@ def test_offline_core_names_every_copy_that_it_needs_and_runs_once_given_them(la
     assert lab.fake.calls == 0
 
     for name in needed:
-        lab.rows(HUB_ROWS[name], f"{name}.jsonl")
+        lab.rows(HUB_ROWS.get(name) or [CODE_ROW[name]], f"{name}.jsonl")
     copies = [re.sub(r"(.*)=FILE", r"\1=\1.jsonl", word) for word in advice]
     right = "Answer: 2\nSo the answer is 2.\n\\boxed{2}"
     lab.script = lambda request: right if request.model == "a" else "No idea."

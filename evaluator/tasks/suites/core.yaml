@@ -1,5 +1,5 @@
-# Tasks that run code are left out, since a machine without a sandbox would refuse the whole suite.
-description: The benchmarks that need no judge, gated data, sandbox or special server
+# Left out: mmmu-pro, which needs a model that sees, and bfcl, whose data is not on the Hub.
+description: The benchmarks that need no judge, gated data or special server
 tasks:
   - mmlu-pro
   - math-500
@@ -8,5 +8,7 @@ tasks:
   - bbh
   - mgsm
   - ifeval
+  - humaneval
+  - mbpp
   - wmt
   - needle

@@ -1,7 +1,7 @@
 import pytest
 
 import evaluator
-from tests.sandboxes import code_sweep, sandbox, scores  # noqa: F401
+from tests.sandboxes import code_sweep, scores
 
 pytestmark = pytest.mark.real
 
