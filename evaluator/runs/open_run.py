@@ -49,14 +49,17 @@ class OpenRun:
         return (callee for callee in callees if isinstance(callee, ModelConfig))
 
     def refreshed(self) -> "OpenRun":
-        """Return the run as it is now. If its sweep is the same, only the logs are opened again."""
+        """Return the run as it is now. If its sweep is the same, only the logs' tails are read."""
         folder = find_version(self.folder.address)
         if folder.manifest != self.folder.manifest:  # its version is no longer the current one
             return open_run(folder.address)
         if read_manifest(folder, folder.require_run()) != self.manifest:
             return open_run(folder.address, self.cache)
         run = copy(self)  # with the same cache, whose tables say which lines they cover
-        run.logs = _open_logs(self.folder)
+        run.logs = RunLogs(
+            self.logs.calls.refreshed(folder.segments(folder.log)),
+            self.logs.scores.refreshed(folder.segments(folder.scores)),
+        )
         return run
 
     def close(self) -> None:

@@ -6,6 +6,7 @@ has one, its latest failure does.
 
 import struct
 from bisect import bisect_left
+from copy import copy
 from enum import IntEnum
 
 import numpy as np
@@ -90,6 +91,15 @@ class Index:
         line_id = len(self._entries) // ENTRY.itemsize
         self._entries += entry
         self._point_to(key, line_id)
+
+    def extended(self, entries: bytes | bytearray) -> "Index":
+        """Return an index that also has these entries. This one stays as it is."""
+        index = copy(self)  # the sorted arrays are replaced and never changed, so both can use them
+        index._entries, index._recent = self._entries + entries, dict(self._recent)
+        for line_id in range(len(self), len(index)):
+            high, low, *_ = _unpack_head(index._entries, line_id * ENTRY.itemsize)
+            index._point_to(high << 64 | low, line_id)
+        return index
 
     def find(self, key: int) -> int:
         line_id = self._recent.get(key)

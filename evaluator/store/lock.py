@@ -47,12 +47,14 @@ class FolderLock:
         self._locked.clear()
 
     def is_held(self) -> bool:
-        """Whether any writer has the folder. This creates no file."""
+        """Whether any writer has the folder. This creates and changes no file."""
         try:
             with ExitStack() as held:
                 _lock_folder(self._folder, held, 0, shared=True)
-                if self._file.exists():
+                if self._file.exists() and sys.platform == "win32":
                     held.enter_context(FileLock(self._file, timeout=0))
+                elif self._file.exists():  # FileLock would open it for writing
+                    _lock_folder(self._file, held, 0, shared=True)
         except OSError as error:  # any other is from a folder that we may only read
             return isinstance(error, Timeout)
         return False

@@ -11,6 +11,8 @@ import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from copy import copy
+from dataclasses import replace
 from io import FileIO
 from itertools import groupby
 from pathlib import Path
@@ -52,6 +54,27 @@ class Log:
             self._load(self._add_segment(path, len(entries) // ENTRY.itemsize), entries)
         self.index = Index(entries)
         self.opened_with = len(self.index)  # lines below this are from earlier runs
+
+    def refreshed(self, paths: Iterable[Path]) -> "Log":
+        """Return a reader's log as it is now, having read only the lines that this one lacks."""
+        paths, known = list(paths), self._segments
+        has_only_grown = paths[: len(known)] == [each.path for each in known] and all(
+            _is_as_seen(each, may_grow=each is known[-1]) for each in known
+        )
+        if not has_only_grown:
+            return Log(self._folder, self._checkpoints, paths)
+        log, tail = copy(self), bytearray()
+        log._segments = [replace(each) for each in known]
+        log._readers, log._checksums, log._unsynced = Readers(), dict(self._checksums), []
+        for last in log._segments[-1:]:
+            # From the last whole line on, since the one after it may have been half written.
+            has_lines = last.first_line_id < len(self.index)
+            tail += _read_on(last, sum(self.index.locate(len(self.index) - 1)) if has_lines else 0)
+        for path in paths[len(known) :]:
+            log._load(log._add_segment(path, len(self.index) + len(tail) // ENTRY.itemsize), tail)
+        log.index = self.index.extended(tail) if tail else self.index
+        log.opened_with = len(log.index)
+        return log
 
     def append(self, key: int, line: Line) -> None:
         if self._refusal is not None:
@@ -171,12 +194,7 @@ class Log:
         """Add a segment's entries from its checkpoint, and parse only the lines after those."""
         for block in segment.checkpoint.read(segment.path.stat().st_size):
             entries += block
-        tail = bytearray()
-        with segment.path.open("rb") as file:
-            for parsed in unindexed(file, segment.checkpoint.indexed_bytes):
-                tail += parsed
-            segment.size = file.tell()
-        if tail:
+        if tail := _read_on(segment, segment.checkpoint.indexed_bytes):
             self._unsynced.append((segment, tail))
             entries += tail
 
@@ -195,6 +213,26 @@ class Log:
         self._writer = segment.file = create(path)
         sync_folder(self._folder)
         return self._writer
+
+
+def _read_on(segment: Segment, offset: int) -> bytearray:
+    """Return the entries of a segment's lines from an offset on, and note how far it was read."""
+    entries = bytearray()
+    with segment.path.open("rb") as file:
+        segment.seen = os.fstat(file.fileno())
+        for block in unindexed(file, offset):
+            entries += block
+        segment.size = file.tell()
+    return entries
+
+
+def _is_as_seen(segment: Segment, *, may_grow: bool) -> bool:
+    now, seen = segment.path.stat(), segment.seen
+    if seen is None or not os.path.samestat(now, seen):
+        return False
+    if now.st_size == seen.st_size:
+        return now.st_mtime_ns == seen.st_mtime_ns
+    return may_grow and now.st_size >= segment.size
 
 
 def unindexed(file: IO[bytes], offset: int) -> Iterator[bytearray]:

@@ -28,6 +28,7 @@ class Segment:
     first_line_id: int
     size: int = 0
     file: FileIO | None = None  # if it is held open
+    seen: os.stat_result | None = None  # just before it was last read
 
     def sync(self) -> None:
         if self.file is not None and self.file.writable():
