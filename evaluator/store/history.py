@@ -56,7 +56,9 @@ class KeptVersion(RunFolder):
 
     def _read(self, file: Path) -> dict[str, Any]:
         with suppress(OSError, ValueError):
-            if isinstance(fields := json.loads(file.read_bytes()), dict) and fields:
+            fields = json.loads(file.read_bytes())
+            # A run of recorded replies has no log, and so no sizes.
+            if isinstance(fields, dict) and (fields or file.name == _SIZES):
                 return fields
         raise InputError(
             f"{file} is missing or damaged, so {self.address} cannot be opened. Restore the file, "
