@@ -18,8 +18,7 @@ from evaluator.core.errors import InputError, unknown
 from evaluator.results.completion import Completion as Completion
 from evaluator.results.completion import completion
 from evaluator.results.rows import export
-from evaluator.results.rows.reading import rows_of
-from evaluator.results.rows.selection import RowFilter, select
+from evaluator.results.rows.selection import RowFilter, rows_of, select
 from evaluator.runs.history import fuller_version, version_number
 from evaluator.runs.open_run import open_run
 from evaluator.store.batches import Journal, described

@@ -36,6 +36,9 @@ def report(
         ),
     ] = None,
     table: Annotated[bool, option("--table", "Only the table of models by tasks.")] = False,
+    max_size: Annotated[
+        float | None, option("--max-size MB", "Of the HTML file, which is whole if it fits: 10.")
+    ] = None,
     figures: Annotated[str | None, option("--figures DIR", "Also save the plots, as SVG.")] = None,
     png: Annotated[bool, option("--png", "Save the plots as PNG instead.")] = False,
     **options: Any,
@@ -46,6 +49,7 @@ def report(
     if detail is not None:
         options["detail"] = detail
     found = evaluator.load(folder).report(**options)
+    found.max_mb = max_size
     shown = found.table() if table else found
     if output != "-":
         tell(f"Wrote {shown.save(output, format)}.")

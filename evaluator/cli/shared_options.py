@@ -16,7 +16,7 @@ def _pairs(texts: list[str]) -> Iterator[tuple[str, str]]:
     for text in texts:
         name, equals, value = text.partition("=")
         if not equals:
-            raise InputError(f'"{text}" has no value. Write --param and --var as NAME=VALUE.')
+            raise InputError(f'"{text}" has no value. Write it as NAME=VALUE.')
         yield name.strip(), value
 
 
@@ -78,12 +78,7 @@ batches = panel(
     Option("--cancel-batches", bool, "Cancel open batches, keep their replies, send nothing."),
     Option("--forget-batch NAME", list[str], "Give up a batch, and ask again.", "forget_batches"),
 )
-report_settings = panel(
-    "In place of the sweep's report settings",
-    Option("--level SHARE", float, "Of the intervals and tests. By default 0.95."),
-    Option("--interval METHOD", str, "auto, which holds at 0% and on small sets, or bootstrap."),
-    Option("--test NAME", str, "Paired test: auto, mcnemar, permutation, sign, bootstrap."),
-    Option("--correction NAME", str, "For many comparisons: holm (the default), bh or none."),
+_COUNTING_RULES = [
     Option(
         "--unanswered RULE",
         str,
@@ -92,6 +87,14 @@ report_settings = panel(
     Option("--failed RULE", str, "Failed and pending rows: skip (the default) or wrong."),
     Option("--majority/--no-majority", bool, "Score the repeats' commonest answer."),
     Option("--pass-at K", int, "Score the chance that one of K repeats is right."),
+]
+report_settings = panel(
+    "In place of the sweep's report settings",
+    Option("--level SHARE", float, "Of the intervals and tests. By default 0.95."),
+    Option("--interval METHOD", str, "auto, which holds at 0% and on small sets, or bootstrap."),
+    Option("--test NAME", str, "Paired test: auto, mcnemar, permutation, sign, bootstrap."),
+    Option("--correction NAME", str, "For many comparisons: holm (the default), bh or none."),
+    *_COUNTING_RULES,
 )
 
 MODELS = Option("--model NAME", list[str], "Of this model.")
@@ -104,9 +107,18 @@ row_filter = panel(
     PROMPTS,
     Option("--param NAME=VALUE", list[str], "At this grid point.", "params", _filter),
     Option("--var NAME=VALUE", list[str], "With this var.", "vars", _filter),
+    Option("--side AXIS=VALUE,...", list[str], "Of this cell or family, by the axes that vary."),
+    Option("--slice COLUMN=VALUE", list[str], "In this slice.", "slices", _filter),
+    Option("--search TEXT", str, "With this text, in any letter case."),
     Option("--id ID", list[str], "Of this item."),
     Option("--scorer NAME", list[str], "Look at this scorer alone."),
     Option("--status NAME", list[str], "scored, unparsed, truncated, refused, failed or pending."),
     Option("--wrong", bool, "With less than the highest score."),
-    Option("--disagree", bool, "Of items on which the chosen cells score differently."),
+    Option("--disagree", bool, "Of items on which the chosen cells or sides score differently."),
+    Option("--ahead SIDE", str, "Of items on which this one of them scores highest."),
+    Option("--min-score X", float, "With at least this score."),
+    Option("--max-score X", float, "With at most this score."),
+    Option("--target CLASS", str, "In this line of the confusion table."),
+    Option("--answer CLASS", str, "In this column of it."),
+    *_COUNTING_RULES,
 )

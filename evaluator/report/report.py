@@ -89,6 +89,9 @@ class Document(ABC):
 class Report(Analysis, Document):
     """A run's findings. Print it, read its lists of entries, or save it."""
 
+    max_mb: float | None = None
+    """The size limit of its HTML file, in place of 10 MB."""
+
     @property
     def _models(self) -> Models:
         return Models.of(self._run.sweep.models)
@@ -104,7 +107,7 @@ class Report(Analysis, Document):
     def to_html(self) -> str:
         from evaluator.report.html import render_html
 
-        return render_html(self, self._run)
+        return render_html(self, self._run, self.max_mb)
 
     def table(self) -> "Table":
         """Only the table of models by tasks."""

@@ -13,8 +13,8 @@ from rich.text import Text
 from evaluator.core.layout import shortened, wrapped
 from evaluator.core.messages import call_text
 from evaluator.core.wording import counted, money, printable
-from evaluator.results.rows.reading import ResultRow, judgements, rows_of, split_transcript, working
-from evaluator.results.rows.selection import RowFilter, Selection, select, spelled
+from evaluator.results.rows.reading import ResultRow, judgements, split_transcript, working
+from evaluator.results.rows.selection import RowFilter, Selection, rows_of, select, spelled
 from evaluator.results.table import score_table
 from evaluator.runs.open_run import OpenRun
 from evaluator.trial.conversation import labelled

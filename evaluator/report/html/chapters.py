@@ -1,33 +1,88 @@
 """Which tables and plots the page has room for. It names whatever it leaves out."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
 from math import isqrt
 
+from evaluator.core.wording import shown
 from evaluator.report.figures import plots
 from evaluator.report.text import notes
 from evaluator.report.text.blocks import Grid
 from evaluator.report.text.findings import answer, with_unscored_rows, within
 from evaluator.report.text.models import Models
 from evaluator.report.text.tables import Tables, per_row, unscored
+from evaluator.results.analysis.estimates import estimate
 from evaluator.results.analysis.section import Section
 from evaluator.results.analysis.task import TaskReport
+from evaluator.results.analysis.whole import Analysis
+from evaluator.results.measure import Entry
 
-_LINES_IN_ALL, _LEAST_LINES, _MAX_LINES = 3000, 24, 800  # of each kind of table
-_SQUARES_IN_ALL = 10_000
-_MAX_CONFUSIONS = 24
-_TESTS_A_LINE = 4  # slices that would need more are not worked out
+_LEAST_LINES = 24
+_LEAST_BYTES_A_LINE = 350  # on the low side, so that whatever might fit is tried
+_SQUARES_A_LINE = 12  # of a matrix, that take about the room of one line of a table
+_LINES_A_CONFUSION = 4
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The most lines of any one table. Tests give way first, and scores only after them."""
+
+    tests: int
+    scores: int
+
+    @classmethod
+    def estimated(cls, report: Analysis, room: int) -> "Limits":
+        """The limits for so many bytes, from the tables' sizes alone."""
+        tests, scores = _sizes(report)
+        whole = cls(max([_LEAST_LINES, *tests]), max([_LEAST_LINES, *scores]))
+        return whole._within(report, room // _LEAST_BYTES_A_LINE)
+
+    def lowered(self, report: Analysis, share: float) -> "Limits":
+        """The limits for a little less than this share of the present size."""
+        return self._within(report, int(0.9 * share * self._lines(*_sizes(report))))
+
+    def _lines(self, tests: list[int], scores: list[int]) -> int:
+        return sum(min(n, self.tests) for n in tests) + sum(min(n, self.scores) for n in scores)
+
+    def _within(self, report: Analysis, lines: int) -> "Limits":
+        limits, sizes = self, _sizes(report)
+        for name in ("tests", "scores"):
+            while limits._lines(*sizes) > lines and (most := getattr(limits, name)) > _LEAST_LINES:
+                limits = replace(limits, **{name: max(most * 9 // 10, _LEAST_LINES)})
+        return limits
+
+
+def _sizes(report: Analysis) -> tuple[list[int], list[int]]:
+    """About how many lines each table of tests has, and each table of scores."""
+    tests, scores = [len(report.models) ** 2 // 2], []
+    for section in report.sections:
+        arms, task = len(section.arms), section.measure.task
+        counts = [1, *(len(labels) for labels, _ in task.slices.values())]
+        tests += [count * len(section.contrasts) for count in counts]
+        tests += [arms**2 // _SQUARES_A_LINE + 1]
+        tests += [arms * _LINES_A_CONFUSION] * section.measure.result.scorer.has_classes
+        scores += [*(count * arms for count in counts), len(task.cells)]
+    return tests, scores
 
 
 class Chapter:
-    """One scorer of a task, or a task without any. `sharing` scorers share the page's room."""
+    """One scorer of a task, or a task without any."""
 
     def __init__(
-        self, part: TaskReport, section: Section | None, sharing: int, models: Models
+        self,
+        part: TaskReport,
+        section: Section | None,
+        limits: Limits,
+        models: Models,
+        is_for_sending: bool,
     ) -> None:
+        """A page for sending has no text that may quote a private task."""
         self.task, self.section, self.extent = part.task, section, notes.extent(part.facts)
+        self.is_withheld = is_for_sending and part.task.settings.private
         self.left_out: list[str] = []
         self.grids: list[Grid] = []  # all that it shows, for the legend
-        self._lines = min(max(_LINES_IN_ALL // sharing, _LEAST_LINES), _MAX_LINES)
+        self._lines, self._tests = limits.scores, limits.tests
         if section is None:
             self.answer = [notes.NO_SCORER]
             self.grids.append(unscored(part.results, part.latency))
@@ -35,6 +90,8 @@ class Chapter:
         tables = Tables(section, models)
         self.answer = answer(section)
         self.notes = [*notes.section_notes(section), notes.stopping_note(part.facts)]
+        for reason in section.measure.scores.notes if self.is_withheld else ():
+            self.notes = [each for each in self.notes if shown(reason) not in (each or "")]
         self.ranking = self._cut(tables.ranking(part.latency))
         self.by_prompts, self.curve = tables.by_prompts(), plots.curve(section, models)
         if self.by_prompts and (more := len(self.by_prompts.rows) - self._lines) > 0:
@@ -44,34 +101,44 @@ class Chapter:
         self.counts = self._cut(tables.statuses(with_unscored_rows(section)))
         self.wordings = self._cut(tables.wordings())
         self.judges = self._cut(tables.judges())
-        self.comparisons = self._cut(tables.comparisons())
-        size = min(max(isqrt(_SQUARES_IN_ALL // sharing), 2), plots.MAX_COMPARED)
+        self.comparisons = self._cut(tables.comparisons(), self._tests)
+        size = isqrt(self._tests * _SQUARES_A_LINE)
         self.matrix, self.scatters = plots.matrix(section, size), plots.scatters(section)
         if (count := len(plots.scored(section))) > size:
             self.left_out.append(f"the matrix beyond the best {size} of {count:,}")
         self.slices = {column: self._slices(tables, column) for column in part.task.slices}
-        self.confusions = self._confusions(tables)
+        self.confusions = [] if self.is_withheld else self._confusions(tables)
 
-    def _cut(self, grid: Grid) -> Grid:
-        if (more := len(grid.rows) - self._lines) > 0:
+    def _cut(self, grid: Grid, most: int | None = None) -> Grid:
+        if (more := len(grid.rows) - (most := most or self._lines)) > 0:
             what = grid.caption or "Ranking"
             self.left_out.append(f'the last {more:,} of {len(grid.rows):,} lines of "{what}"')
-        self.grids.append(replace(grid, rows=grid.rows[: self._lines]))
+        self.grids.append(replace(grid, rows=grid.rows[:most]))
         return self.grids[-1]
 
-    def _slices(self, tables: Tables, column: str) -> tuple[list[str], Grid, Grid] | None:
+    def _slices(self, tables: Tables, column: str) -> tuple[list[str], Grid, Grid | None]:
         """The findings, the scores and the comparisons within a column's slices."""
-        count = len(self.task.slices[column][0])
-        tests = count * (len(self.task.cells) + len(tables.section.contrasts))
-        if tests > self._lines * _TESTS_A_LINE:
-            self.left_out.append(f"the {count:,} slices by {column}")
-            return None
-        scores, compared = tables.slices(column), tables.slice_comparisons(column)
-        return list(within(tables, column)), self._cut(scores), self._cut(compared)
+        count, section = len(self.task.slices[column][0]), tables.section
+        if count * len(section.contrasts) <= self._tests:
+            scores, compared = tables.slices(column), tables.slice_comparisons(column)
+            return list(within(tables, column)), self._cut(scores), self._cut(compared, self._tests)
+        self.left_out.append(f"the tests within the {count:,} slices by {column}")
+        if (more := count * len(section.arms) - self._lines) > 0:
+            self.left_out.append(f"the last {more:,} scores by {column}")
+        entries = list(islice(_slice_scores(section, column), self._lines))
+        return [], self._cut(tables.slice_scores(column, entries)), None
 
     def _confusions(self, tables: Tables) -> list[Grid]:
-        section, most = tables.section, min(_MAX_CONFUSIONS, self._lines // 8)
+        section, most = tables.section, self._tests // _LINES_A_CONFUSION
         found = [grid for n in section.order[:most] if (grid := tables.confusion(section.arms[n]))]
         if found and len(section.order) > most:
             self.left_out.append(f"the confusion tables beyond the best {most}")
         return found
+
+
+def _slice_scores(section: Section, column: str) -> Iterator[Entry]:
+    """The estimates within a column's slices, without their tests, which take far longer."""
+    for measure in section.measure.sliced(column):
+        for arm in (section.arms[number] for number in section.order):
+            found = estimate(measure, measure.sample(arm.cells), measure.clusters)
+            yield {**measure.heading, **arm.label, "slice": measure.slice, **found}

@@ -1,210 +1,206 @@
-"""The rows that the page carries: whole items, disagreements first, until a budget is spent.
+"""The rows that the single file carries: whole items, disagreements first, while it has room.
 
-Items are chosen from the run's numbers, so only the texts that are kept are read. The counts of
-disagreements are over all items.
+Items are chosen from the run's numbers, so only the texts that are kept are read. Of a private
+task the file holds the numbers alone.
 """
 
-import shlex
-from collections.abc import Iterable, Iterator, Sequence
+import base64
+import re
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from math import isqrt
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evaluator.core import jsonio
-from evaluator.core.layout import shortened
-from evaluator.core.wording import printable
-from evaluator.report.text.phrases import name_of, varying_axes
-from evaluator.results.analysis.section import Section
+from evaluator.report.html.items import described, shown_items, side_scores
+from evaluator.report.html.media import OTHER, medium_file
 from evaluator.results.analysis.task import TaskReport
 from evaluator.results.analysis.whole import Analysis
-from evaluator.results.contrasts import Arm, arms_of
-from evaluator.results.measure import Entry, Floats
-from evaluator.results.rows.reading import ResultRow, judgements, rows_at, working
-from evaluator.results.rows.selection import disagree, spelled
+from evaluator.results.measure import Entry, Measure
+from evaluator.results.parts import NOT_GIVEN
+from evaluator.results.rows.scores import disagree, row_classes, row_scores
+from evaluator.results.rows.sides import Sides
 from evaluator.runs.open_run import OpenRun
-from evaluator.runs.results import Result
-from evaluator.runs.task import TrialRef
 from evaluator.trial.score import Status
 
-MAX_BYTES = 6_000_000
-MAX_ROWS = 15_000
-_SHORT_TEXT, _LONGEST_TEXT = 80, 2400
-_MAX_REPEATS = 3
-_MAX_SIDES = 180
-_BYTES_A_PAIR = 16  # of the room; a count of disagreements takes about a quarter of that
-_MAX_FIELDS = 20
+_SHORT_TEXT = 24  # characters; longer texts are stored once, since cells share prompts and targets
+_ROWS_AT_ONCE, _ITEMS_AT_ONCE = 4096, 256
+_BYTES_A_PAIR = 64  # of the room; a count of disagreements takes about 5
+_MAX_SIDES = 60  # whose disagreements are counted over the whole run
+_PLAIN_ID = re.compile(r"[\w.:/#-]{1,40}")  # any other id may be the question itself
 
 
-def excerpts(report: Analysis, run: OpenRun) -> list[Entry]:
-    """One for each task. Small tasks come first, and leave what they do not use to the rest."""
-    found: dict[int, Entry] = {}
-    room, rows = MAX_BYTES, MAX_ROWS
-    for part in sorted(report.parts, key=lambda part: len(part.task) * len(part.task.cells)):
-        sharing = len(report.parts) - len(found)
-        excerpt = _Excerpt(run, part, room // sharing)
-        found[part.task.number] = excerpt.write(rows // sharing)
-        room, rows = room - excerpt.bytes, rows - excerpt.rows
-    return [found[number] for number in sorted(found)]
+class Excerpt:
+    """Takes items from all tasks in turn, up to `room` bytes. `data` may then keep fewer."""
 
+    def __init__(self, report: Analysis, run: OpenRun, room: int) -> None:
+        self._run, self._parts = run, report.parts
+        self._tasks = [described(part) for part in self._parts]
+        self._texts: dict[str, int] = {}
+        self._media: dict[str, int] = {}  # each one's digest, and the first item that has it
+        # Each item's task, the item, and the bytes and texts that there are with it.
+        self._taken: list[tuple[int, Entry, int, int]] = []
+        self.bytes = self._least = _size(self._tasks) + 200 * (len(self._tasks) + 1)
+        sources = {n: _items(run, part) for n, part in enumerate(self._parts)}
+        used = dict.fromkeys(sources, 0)
+        while sources and self.bytes <= room:
+            number = min(sources, key=used.__getitem__)
+            if (item := next(sources[number], None)) is None:
+                del sources[number]
+                continue
+            before, packed = self.bytes, self._packed(item)
+            self.bytes += _size(packed)
+            if self.bytes - before > room - self._least:  # it alone is too large
+                self.bytes = before
+                self._forget_last()
+                del sources[number]
+                continue
+            used[number] += self.bytes - before
+            self._taken.append((number, packed, self.bytes, len(self._texts)))
 
-class _Excerpt:
-    """One task's items in the form that page.js reads, within `room` bytes."""
+    @property
+    def wanted_bytes(self) -> int:
+        """With the media of its items."""
+        return self.bytes + sum(map(self._medium_bytes, self._media))
 
-    def __init__(self, run: OpenRun, part: TaskReport, room: int) -> None:
-        self._run, self._part, self._task, self._room = run, part, part.task, room
-        self._texts: dict[str, int] = {}  # each once, since cells share prompts and targets
-        self.bytes = self.rows = 0
-        most = isqrt(max(room, 0) // (_BYTES_A_PAIR * max(len(part.sections), 1)))
-        self._sides = dict(islice(_sides(part), min(max(most, 3), _MAX_SIDES)))
-        self._cells = [side.cells[0] for side in self._sides.values() if len(side.cells) == 1]
-        self._scores = [
-            np.array([each.measure.item_values(side.cells) for side in self._sides.values()])
-            for each in part.sections
+    def data(self, room: int) -> Entry:
+        """What the page's script reads. Media get what texts leave, or half if both are cut."""
+        tasks: list[Entry] = [
+            task | {"items": [], "private": part.task.settings.private}
+            for task, part in zip(self._tasks, self._parts, strict=True)
         ]
+        if self.bytes > room:
+            room -= min(self.wanted_bytes - self.bytes, room // 2)
+            media_room, pairs = min(self.wanted_bytes - self.bytes, room), room // _BYTES_A_PAIR
+            results = max(sum(len(part.sections) for part in self._parts), 1)
+            for task, part in zip(tasks, self._parts, strict=True):
+                task["higher"] = _higher(part, min(isqrt(max(pairs, 0) // results), _MAX_SIDES))
+                room -= _size(task["higher"])
+        else:
+            media_room = room - self.bytes
+        taken = [each for each in self._taken if each[2] <= room]
+        for number, item, _, _ in sorted(taken, key=lambda each: each[1]["row"]):
+            tasks[number]["items"].append(item)
+        media = {}
+        for digest, first in self._media.items():
+            path, size = medium_file(self._run.folder, digest), self._medium_bytes(digest)
+            if path and first < len(taken) and size <= media_room:
+                media[digest] = base64.b64encode(path.read_bytes()).decode()
+                media_room -= size
+        texts = list(islice(self._texts, taken[-1][3] if taken else 0))
+        return {"tasks": tasks, "texts": texts, "media": media}
 
-    def write(self, rows: int) -> Entry:
-        task, axes = self._task, varying_axes(cell.label for cell in self._task.cells)
-        found = {
-            "task": printable(task.name),
-            "option": printable(f"--task {shlex.quote(task.name)}"),
-            "total": max(self._part.wanted),
-            "repeats": task.repeats,
-            "mostRepeats": _MAX_REPEATS,
-            "cellsLeftOut": len(task.cells) - len(self._cells),
-            "prompts": [printable(task.cells[number].variant.prompt) for number in self._cells],
-            "sides": [self._side(key, side, axes) for key, side in self._sides.items()],
-            "scorers": list(map(self._scorer, self._part.sections, self._scores)),
-        }
-        self.bytes = _size(found)
-        items = []
-        for rank in self._ranks():
-            before = (self.bytes, self.rows, len(self._texts))
-            items.append(self._item(rank))
-            if self.bytes > self._room or self.rows > rows:
-                items.pop()
-                self.bytes, self.rows, kept = before
-                self._texts = dict(list(self._texts.items())[:kept])
-                break
-        items.sort(key=lambda item: item["row"])
-        return found | {"items": items, "texts": list(self._texts)}
+    def _forget_last(self) -> None:
+        kept = self._taken[-1][3] if self._taken else 0
+        self._texts = dict(islice(self._texts.items(), kept))
+        self._media = {each: at for each, at in self._media.items() if at < len(self._taken)}
 
-    def _side(self, key: str, side: Arm, axes: Sequence[str]) -> Entry:
-        label, pooled = side.label, len(side.cells) > 1
-        options = [(f"--{name}", label[name]) for name in ("model", "prompt") if name in axes]
-        for flag, values in (("--param", label["params"]), ("--var", label["vars"])):
-            options += [(flag, f"{name}={spelled(value)}") for name, value in values.items()]
-        return {
-            "key": key,
-            "name": printable(name_of(label, axes)) + f" ({len(side.cells)} wordings)" * pooled,
-            "cells": [self._cells.index(cell) for cell in side.cells if cell in self._cells],
-            "options": [printable(shlex.join(option)) for option in options],
-        }
-
-    def _scorer(self, section: Section, scores: Floats) -> Entry:
-        return {
-            "name": printable(section.measure.scorer),
-            "option": printable(f"--scorer {shlex.quote(section.measure.scorer)}"),
-            "range": section.measure.scale.range,
-            "opening": self._opening(section),
-            "higher": [(side > scores).sum(axis=1).tolist() for side in scores],
-        }
-
-    def _opening(self, section: Section) -> list[int]:
-        """The two sides that the page compares at first: the best two, or the only one."""
-        keys = list(self._sides)
-        best = [keys.index(key) for key in map(str, section.order) if key in self._sides]
-        return (best if len(best) > 1 else list(range(len(keys)))[len(keys) > 1 :])[:2]
-
-    def _ranks(self) -> Iterable[int]:
-        """Items on which the opening sides disagree, or any do; wrong and failed ones; the rest.
-
-        Within each kind the order is the run's seeded one, so what is kept is a fair sample of it.
-        """
-        answered = self._part.table.answered[self._cells]
-        kinds = np.zeros((4, len(self._task)), bool)
-        kinds[2] = (answered == Status.FAILED).any(axis=(0, 2))
-        kinds[3] = (answered != Status.PENDING).any(axis=(0, 2))
-        for section, scores in zip(self._part.sections, self._scores, strict=True):
-            span = section.measure.scale.range
-            kinds[0] |= disagree(scores[self._opening(section)])
-            kinds[1] |= disagree(scores)
-            kinds[2] |= (scores < (span[1] if span else np.inf)).any(axis=0)
-        wanted = kinds[:, : max(self._part.wanted)]
-        return dict.fromkeys(int(n) for kind in wanted for n in np.flatnonzero(kind)[:MAX_ROWS])
-
-    def _item(self, rank: int) -> Entry:
-        task, repeats = self._task, range(min(self._task.repeats, _MAX_REPEATS))
-        wanted = [task.cells[cell] for cell in self._cells if rank < self._part.wanted[cell]]
-        trials = [TrialRef(task, cell, rank, repeat) for cell in wanted for repeat in repeats]
-        rows = list(rows_at(self._run, trials, task.scorers))
-        results = [section.measure.result for section in self._part.sections]
-        by_cell: dict[int, list[Entry]] = {cell: [] for cell in self._cells}
-        for trial, row in zip(trials, rows, strict=True):
-            by_cell[trial.cell.number].append(_shown(row, results))
-        item, replies = task.item(rank), {row["reply"] for row in rows}
-        fields = [(name, spelled(value)) for name, value in item.row.items()]
-        # A recorded reply is a column too, but a short column that equals one may be the target.
-        fields = [each for each in fields if len(each[1]) < _SHORT_TEXT or each[1] not in replies]
-        texts = {"id": item.id, "data": fields[:_MAX_FIELDS], "cells": list(by_cell.values())}
-        found: Entry = self._packed(texts) | {
-            "row": int(task.positions[rank]),
-            "scores": [each[:, rank].tolist() for each in self._scores],  # NaN is written as null
-        }
-        self.bytes += _size(found)
-        self.rows += len(rows)
-        return found
+    def _medium_bytes(self, digest: str) -> int:
+        path = medium_file(self._run.folder, digest)
+        return path.stat().st_size * 4 // 3 + 48 if path else 0
 
     def _packed(self, value: Any) -> Any:
-        """Replace each text by its number among the stored ones, and drop the empty fields."""
+        """Replace each long text by its number among the stored ones, and note the media."""
         if isinstance(value, dict):
-            return {name: self._packed(v) for name, v in value.items() if v not in (None, [])}
-        if isinstance(value, list | tuple):
+            if "digest" in value and value.get("type") not in (None, OTHER):
+                self._media.setdefault(value["digest"], len(self._taken))
+            return {name: self._packed(inner) for name, inner in value.items()}
+        if isinstance(value, list):
             return list(map(self._packed, value))
-        if not isinstance(value, str):
+        if not isinstance(value, str) or len(value) <= _SHORT_TEXT:
             return value
-        text = printable(shortened(value, _LONGEST_TEXT))
-        if text not in self._texts:
-            self._texts[text] = len(self._texts)
-            self.bytes += _size(text)
-        return self._texts[text]
+        if value not in self._texts:
+            self._texts[value] = len(self._texts)
+            self.bytes += _size(value)
+        return {"t": self._texts[value]}
 
 
-def _shown(row: ResultRow, results: Sequence[Result]) -> Entry:
-    """What the page shows of a row. Of a long conversation, it is the end."""
-    return {
-        "asked": [(each["role"], each["content"]) for each in row["messages"][-_MAX_FIELDS:]],
-        "working": working(row)[-_MAX_FIELDS:],
-        "reply": row["reply"],
-        "error": row["error"],
-        "capped": row["finish"] == "length" or None,
-        "scores": [_score(row["scores"][each.scorer.name], each.part) for each in results],
-    }
+def _items(run: OpenRun, part: TaskReport) -> Iterator[Entry]:
+    """A task's items in the order in which they deserve room, with what the filters read."""
+    task, sides = part.task, Sides(part.task.cells)
+    measures = [section.measure for section in part.sections]
+    is_wanted = np.arange(len(task)) < np.array(part.wanted)[:, None]
+    mask = np.broadcast_to(is_wanted[:, :, None], task.shape)
+    order = _by_interest(part, sides)
+    at_once = min(max(_ROWS_AT_ONCE // (len(task.cells) * task.repeats), 1), _ITEMS_AT_ONCE)
+    for start in range(0, len(order), at_once):
+        ranks: list[int] = order[start : start + at_once].tolist()
+        scores = [side_scores(measure, sides, ranks) for measure in measures]
+        numbers = [_numbers(measure, sorted(ranks)) for measure in measures]
+        items = shown_items(run, task, ranks, mask)
+        for n, (rank, item) in enumerate(zip(ranks, items, strict=True)):
+            item["scores"] = [each[n] for each in scores]
+            for row in item["rows"]:
+                row["results"] = [each[row["cell"], rank][row["repeat"]] for each in numbers]
+            yield _without_texts(item) if task.settings.private else item
 
 
-def _score(score: Entry, part: str | None) -> Entry:
-    parts = score.get("parts") or {}
-    value, status = score["value"] if part is None else parts.get(part), score["status"]
-    if status == "scored":
-        status = None if value is not None else "unparsed" if part in parts else "not given"
-    return {
-        "value": value,
-        **{name: score[name] for name in ("extracted", "target", "note")},
-        "status": status,
-        "judges": judgements(score)[-_MAX_FIELDS:],
-    }
+def _numbers(measure: Measure, ranks: list[int]) -> dict[tuple[int, int], list[list[Any]]]:
+    """By cell and rank, each repeat's status, value, whether it is wrong, and any classes."""
+    among = replace(measure, ranks=np.array(ranks, np.int32))
+    found: dict[tuple[int, int], list[list[Any]]] = {}
+    for cell in range(len(measure.task.cells)):
+        status, value, is_wrong = row_scores(among, cell)
+        classes = {} if measure.task.settings.private else row_classes(among, cell)
+        columns: list[NDArray[Any]] = [status.astype(object), value, is_wrong.astype(int)]
+        columns[0][status == NOT_GIVEN] = None
+        lines = np.stack([each.astype(object) for each in (*columns, *classes.values())], axis=-1)
+        found |= {(cell, rank): own for rank, own in zip(ranks, lines.tolist(), strict=False)}
+    return found
 
 
-def _sides(part: TaskReport) -> Iterator[tuple[str, Arm]]:
-    """What can be set side by side, best first: each arm by its number, and a family's wordings."""
-    task, arms = part.task, arms_of(part.task.cells)
-    order = part.headline.order if part.headline else range(len(arms))
-    for number in order:
-        arm = arms[number]
-        yield str(number), arm
-        for cell in arm.cells if len(arm.cells) > 1 else ():
-            yield f"{number}/{cell}", Arm(task.cells[cell].label, [cell], arm.is_free)
+def _without_texts(item: Entry) -> Entry:
+    """Keep only the fields that are known to quote nothing."""
+
+    def only(fields: Entry, *names: str) -> Entry:
+        return {name: fields[name] for name in names if name in fields}
+
+    rows = [
+        only(row, "cell", "repeat", "results", "finish", "spent")
+        | dict.fromkeys(only(row, "reply", "error"), "")
+        | {"scores": [only(score, "status", "value") for score in row.get("scores", ())]}
+        for row in item["rows"]
+    ]
+    identity = item["id"] if _PLAIN_ID.fullmatch(item["id"]) else f"row-{item['row']}"
+    return only(item, "row", "slices", "scores") | {"id": identity, "rows": rows}
+
+
+def _by_interest(part: TaskReport, sides: Sides) -> NDArray[np.intp]:
+    """Items on which the best two disagree, or any do; wrong and failed ones; the rest.
+
+    Within each kind the order is the run's seeded one, so what is kept is a fair sample of it.
+    """
+    answered = part.table.answered
+    kinds = np.ones((5, len(part.task)), bool)
+    kinds[:2] = False
+    kinds[2] = (answered == Status.FAILED).any(axis=(0, 2))
+    kinds[3] = (answered != Status.PENDING).any(axis=(0, 2))
+    for section in part.sections:
+        measure, span = section.measure, section.measure.scale.range
+        best = [measure.item_values(section.arms[number].cells) for number in section.order[:2]]
+        lowest = highest = best[0]
+        for side in sides.values():
+            scores = measure.item_values(side.cells)
+            lowest, highest = np.fmin(lowest, scores), np.fmax(highest, scores)
+        kinds[0] |= disagree(np.array(best))
+        kinds[1] |= lowest < highest
+        kinds[2] |= lowest < (span[1] if span else np.inf)
+    return np.argsort(kinds[:, : max(part.wanted)].argmax(axis=0), kind="stable")
+
+
+def _higher(part: TaskReport, most: int) -> list[Entry]:
+    """For each result: its best arms, and on how many items of the whole run each beats each."""
+    sides, found = Sides(part.task.cells), []
+    for section in part.sections:
+        arms = [section.arms[number] for number in section.order[: max(most, 2)]]
+        scores = np.array([section.measure.item_values(arm.cells) for arm in arms])
+        counts = [(own > scores).sum(axis=1).tolist() for own in scores]
+        found.append({"keys": [sides.key(arm.label) for arm in arms], "counts": counts})
+    return found
 
 
 def _size(value: Any) -> int:

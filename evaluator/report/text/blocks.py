@@ -1,10 +1,10 @@
 """Headings, paragraphs and tables of plain text, which hold the user's words as they are."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress, zip_longest
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from rich.cells import cell_len
 
@@ -28,6 +28,7 @@ class Grid:
     minor: Sequence[str] = ()  # columns that are not worth a further table
     groups: Sequence[str] = ()  # each row's heading, which it shares with its neighbours
     priority: Sequence[int] = ()  # the rows' numbers, if the first rows are not those to keep
+    about: Sequence[Mapping[str, Any]] = ()  # each row's entry, by which a page links to its rows
 
     def __bool__(self) -> bool:
         return bool(self.rows)
@@ -63,6 +64,7 @@ class Square(NamedTuple):
     ends: tuple[str, ...] = ()  # of the interval; a single word if it has none
     leads: bool = False
     lacks_rows: bool = False
+    about: Mapping[str, Any] | None = None  # as a Grid's
 
     def interval(self, dash: str) -> str:
         return (" to " if any(end.startswith("-") for end in self.ends) else dash).join(self.ends)

@@ -51,17 +51,17 @@ class ModelTable:
             gaps = {cell["model"] for cell in cells if lacks_rows(cell)}
             lacking |= set() if own[0]["left_out"] else gaps
             columns.append(result_heading(section.measure.task.name, units))
-            squares.append(
-                [
-                    units.square(each["score"], rivals and each["leader"], entry["model"] in gaps)
-                    for entry, each in zip(entries, own, strict=True)
-                ]
-            )
+            found = [
+                units.square(each["score"], rivals and each["leader"], entry["model"] in gaps)
+                for entry, each in zip(entries, own, strict=True)
+            ]
+            squares.append(_about_models(found, entries, section.measure.heading))
         if self._ranked and self._several:
-            summaries["Mean"] = [
+            means = [
                 self._units.square(e, rivals and e["leader"], e["model"] in lacking)
                 for e in entries
             ]
+            summaries["Mean"] = _about_models(means, entries, {})
         if len(self._ranked) > 1:
             summaries["Rank"] = list(map(_rank, entries))
         is_percent = [tuple(s.measure.scale.range or ()) == (0, 1) for s in self._sections]
@@ -154,6 +154,11 @@ class ModelTable:
         turned = [phrases.turned(e) if phrases.trails(e) else e for e in compared]
         lines = [("", " vs ".join(phrases.sides_of(entry)), entry) for entry in turned]
         return differences("Comparisons of the means", lines, self._units, self._interval)
+
+
+def _about_models(squares: list[Square], entries: list[Entry], heading: Entry) -> list[Square]:
+    both = zip(squares, entries, strict=True)
+    return [square._replace(about=heading | {"model": entry["model"]}) for square, entry in both]
 
 
 def _rank(entry: Entry) -> Square:

@@ -110,7 +110,8 @@ class Tables:
 
     def square(self, entry: Entry | None) -> Square:
         leads = entry is not None and len(self.section.arms) > 1 and 0 in entry.get("groups", ())
-        return self.units.square(entry, leads, entry is not None and lacks_rows(entry))
+        square = self.units.square(entry, leads, entry is not None and lacks_rows(entry))
+        return square._replace(about=entry)
 
     def wordings(self) -> Intervals:
         cells, arms, _ = self.section.overall
@@ -130,8 +131,10 @@ class Tables:
         if compact and fits and len(order) > 1:
             rows = [[self.units.with_interval(own[n]) for own in figures.values()] for n in order]
             return _by_arm(self.section.ranking, self.axes, [*figures], rows, f"Scores by {column}")
-        entries = [part.arms[number] for part in parts for number in order]
-        if len(order) > 1:
+        return self.slice_scores(column, [part.arms[n] for part in parts for n in order])
+
+    def slice_scores(self, column: str, entries: Sequence[Entry]) -> Intervals:
+        if len(self.section.order) > 1:
             lines = [(slice_name(e["slice"]), name_of(e, self.axes), e) for e in entries]
         else:
             lines = [("", slice_name(e["slice"]), e) for e in entries]
@@ -189,7 +192,8 @@ class Tables:
         f1, kappa = (PLAIN.with_interval(entry[name]) for name in ("macro_f1", "kappa"))
         caption = f"Answers of {name_of(entry, self.axes)}. Macro-F1 {f1}; kappa {kappa}"
         caption += " over the rows that gave an answer."
-        return Grid(["Target", *entry["answers"]], rows, 1, caption, _MAX_SIDE_BY_SIDE)
+        about = [entry] * len(rows)
+        return Grid(["Target", *entry["answers"]], rows, 1, caption, _MAX_SIDE_BY_SIDE, about=about)
 
     def _scores(self, caption: str, lines: Sequence[_Line]) -> Intervals:
         return Intervals(
@@ -240,7 +244,7 @@ def _by_arm(
 ) -> Grid:
     """A table whose rows start with the arms' values on these axes."""
     named = [_labels(arm, axes) + row for arm, row in zip(arms, rows, strict=True)]
-    return Grid(_header(axes) + header, named, len(axes), caption)
+    return Grid(_header(axes) + header, named, len(axes), caption, about=arms)
 
 
 def unscored(results: Sequence[Entry], latency: Sequence[Entry]) -> Grid:
@@ -289,7 +293,8 @@ def per_row(sections: Sequence[Section]) -> Grid:
         for entry in entries
     ]
     header = ["Task"] * tasks + _header(axes) + [k.replace("_", " ").capitalize() for k in kinds]
-    return Grid(header, rows, tasks + len(axes), "Means a row, with their intervals", len(kinds))
+    caption = "Means a row, with their intervals"
+    return Grid(header, rows, tasks + len(axes), caption, len(kinds), about=entries)
 
 
 def model_means(models: Sequence[Entry], level: float) -> Intervals:

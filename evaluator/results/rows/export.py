@@ -8,8 +8,7 @@ from evaluator.core import jsonio
 from evaluator.core.errors import InputError, listing
 from evaluator.results.destination import writing
 from evaluator.results.rows.columns import columns_of, flatten
-from evaluator.results.rows.reading import rows_of
-from evaluator.results.rows.selection import RowFilter, Selection, select
+from evaluator.results.rows.selection import RowFilter, Selection, rows_of, select
 from evaluator.results.rows.spreadsheet import write_csv
 from evaluator.runs.open_run import OpenRun
 

@@ -4,13 +4,12 @@ Every wanted row is there, so a row that failed or is pending shows with no repl
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, TypeAlias
 
 from evaluator.core.calls import Failure, Reply
 from evaluator.core.messages import public_form
 from evaluator.results.costs import Prices, own_prices, usage_totals
-from evaluator.results.rows.selection import Selection
 from evaluator.runs.cells import Cell
 from evaluator.runs.open_run import OpenRun
 from evaluator.runs.task import TrialRef
@@ -23,11 +22,6 @@ ResultRow: TypeAlias = dict[str, Any]
 _Spender: TypeAlias = tuple[dict[str, Any], Sequence[int]]  # a dict to fill, and its calls' lines
 _ROWS_AT_ONCE = 128
 _LABELS = [status.label for status in Status]
-
-
-def rows_of(run: OpenRun, selections: Iterable[Selection]) -> Iterator[ResultRow]:
-    """By task, then in the order of the data, then by cell and repeat."""
-    return chain.from_iterable(rows_at(run, each.trials(), each.scorers) for each in selections)
 
 
 def rows_at(

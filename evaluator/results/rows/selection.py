@@ -3,21 +3,25 @@
 A filter that names something which the run lacks is an error, never an empty result.
 """
 
-import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, TypeAlias, TypedDict, cast
+from typing import Any, Literal, TypeAlias, TypedDict, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from evaluator.core.errors import InputError, listing, unknown
+from evaluator.results.analysis.whole import ReportOptions, settings_with
 from evaluator.results.contrasts import family
 from evaluator.results.early_stopping import wanted_ranks
-from evaluator.results.measure import Entry, Floats, Measure
+from evaluator.results.measure import Entry, Measure
 from evaluator.results.named import results_of
-from evaluator.results.table import Table, score_table
+from evaluator.results.rows.reading import ResultRow, rows_at
+from evaluator.results.rows.scores import Mask, passing
+from evaluator.results.rows.search import Search
+from evaluator.results.rows.sides import Sides
+from evaluator.results.rows.sides import spelled as spelled
+from evaluator.results.table import score_table
 from evaluator.runs.cells import Cell
 from evaluator.runs.open_run import OpenRun
 from evaluator.runs.results import Result
@@ -27,9 +31,9 @@ from evaluator.trial.protocols import Scorer
 from evaluator.trial.score import Status
 
 Names: TypeAlias = str | Sequence[str] | None
-Mask: TypeAlias = NDArray[np.bool_]
 _STATUSES = {status.label: status for status in Status}
-_ROUNDING = 1e-9
+_BY_SCORE = ("status", "wrong", "disagree", "ahead", "min_score", "max_score", "target", "answer")
+COUNTING_RULES = ("unanswered", "failed", "majority", "pass_at")
 _RANKS_AT_ONCE = 1024
 
 
@@ -43,14 +47,31 @@ class RowFilter(TypedDict, total=False):
     params: Mapping[str, Any] | None
     """Values of the grid."""
     vars: Mapping[str, Any] | None
+    side: Names
+    """A cell or a family, by the axes that vary in its task, as in `model=x,prompt=y`."""
+    slices: Mapping[str, Any] | None
     id: Names
+    search: str | None
+    """Literal text, in any letter case."""
     scorer: Names
     """Results by name: only their scorers are shown, and only they count for the filters below."""
     status: Names
     wrong: bool
     """Rows that count in the estimate, with less than the highest score."""
     disagree: bool
-    """Items on which the chosen cells have different scores."""
+    """Items on which the chosen sides, or else the chosen cells, have different scores."""
+    ahead: str | None
+    """Items on which this side scores higher than the other chosen ones."""
+    min_score: float | None
+    max_score: float | None
+    target: str | None
+    """With `answer`, a square of a confusion table."""
+    answer: str | None
+    unanswered: Literal["wrong", "skip"]
+    """This and the following replace the sweep's `report` settings for the filters above."""
+    failed: Literal["skip", "wrong"]
+    majority: bool
+    pass_at: int | None
 
 
 @dataclass(frozen=True)
@@ -96,21 +117,74 @@ def select(run: OpenRun, chosen: RowFilter) -> list[Selection]:
     cells = _cells([cell for task in tasks for cell in task.cells], chosen)
     ranks = _ranks(tasks, _listed(chosen.get("id")))
 
+    sides = _sides(tasks, chosen)
+    slices = _slices(tasks, chosen.get("slices") or {})
+    given = {name: value for name, value in chosen.items() if value not in (None, "", [], ())}
+    rules = {name: given[name] for name in COUNTING_RULES if name in given}
+    settings = settings_with(run.sweep.report, cast(ReportOptions, rules))
+    by_score = {name for name in _BY_SCORE if given.get(name, False) is not False}
+
     selections = []
-    for task, identified in zip(tasks, ranks, strict=True):
+    for task, identified, own_sides, sliced in zip(tasks, ranks, sides, slices, strict=True):
         ends = wanted_ranks(run, task)
         mask = np.zeros(task.shape, bool)
-        for number in (cell.number for cell in task.cells if cell in cells):
+        own_sides = {k: [n for n in own if task.cells[n] in cells] for k, own in own_sides.items()}
+        own_sides = {key: own for key, own in own_sides.items() if own}
+        for number in chain(*own_sides.values()):
             mask[number, identified] = True
             mask[number, ends[number] :] = False
+        mask &= sliced[None, :, None]
         own = results[task]
-        if chosen.get("status") or chosen.get("wrong") or chosen.get("disagree"):
-            table, settings = score_table(run, task), run.sweep.report
-            counting = [each for each in own if chosen.get("scorer") or not each.metric]
-            measures = [Measure.of(task, table, each, settings, 0, ends) for each in counting]
-            mask &= _by_scores(table, measures, mask, statuses, chosen)
+        if by_score:
+            table, passed = score_table(run, task), np.zeros_like(mask)
+            if not own and by_score == {"status"}:
+                passed = np.isin(table.answered, statuses)
+            for result in (each for each in own if chosen.get("scorer") or not each.metric):
+                measure = Measure.of(task, table, result, settings, 0, ends)
+                passed |= passing(measure, own_sides, statuses, chosen) if own_sides else False
+            mask &= passed
         selections.append(Selection(task, own, mask, ends))
+    if text := chosen.get("search"):
+        return [_searched(run, each, text) for each in selections]
     return selections
+
+
+def rows_of(run: OpenRun, selections: Iterable[Selection]) -> Iterator[ResultRow]:
+    """By task, then in the order of the data, then by cell and repeat."""
+    return chain.from_iterable(rows_at(run, each.trials(), each.scorers) for each in selections)
+
+
+def _searched(run: OpenRun, selection: Selection, text: str) -> Selection:
+    search = Search(run, selection.task, selection.scorers, selection.mask, text)
+    while not search.is_done:
+        search.step()
+    return replace(selection, mask=search.mask)
+
+
+def _sides(tasks: list[CompiledTask], chosen: RowFilter) -> list[dict[str, list[int]]]:
+    """The cells of each task's chosen sides. With none chosen, each cell is a side."""
+    known, keys = [Sides(task.cells) for task in tasks], _listed(chosen.get("side"))
+    _known("side", keys, chain(*known))
+    found = [
+        {key: own[key].cells for key in keys if key in own}
+        if keys
+        else {own.key(cell.label): [cell.number] for cell in task.cells}
+        for task, own in zip(tasks, known, strict=True)
+    ]
+    _known("side", chosen.get("ahead"), chain(*found))
+    return found
+
+
+def _slices(tasks: list[CompiledTask], given: Mapping[str, Any]) -> list[Mask]:
+    """Which ranks of each task lie in all of these slices."""
+    found = [np.ones(len(task), bool) for task in tasks]
+    for column, value in given.items():
+        _known("slice column", column, (name for task in tasks for name in task.slices))
+        own = [task.slices.get(column) for task in tasks]
+        [label] = _known(column, spelled(value), chain(*(each[0] for each in own if each)))
+        for mask, each in zip(found, own, strict=True):
+            mask &= each[1] == each[0].index(label) if each and label in each[0] else False
+    return found
 
 
 def ranks_of(task: CompiledTask, ids: Iterable[str]) -> dict[str, int]:
@@ -126,17 +200,6 @@ def ranks_of(task: CompiledTask, ids: Iterable[str]) -> dict[str, int]:
         if task.item(rank).id in asked:
             ranks[task.item(rank).id] = rank
     return ranks
-
-
-def disagree(scores: Floats) -> Mask:
-    """The items on which these sides' scores differ. A side without a score does not count."""
-    differing: Mask = np.fmax.reduce(scores) > np.fmin.reduce(scores)
-    return differing
-
-
-def spelled(value: Any) -> str:
-    """A parameter or a var, as it is typed on the command line."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _listed(given: Any) -> list[str]:
@@ -204,28 +267,3 @@ def _ranks(tasks: list[CompiledTask], ids: list[str]) -> list[list[int] | slice]
             "`evaluator export` lists them all."
         )
     return [list(ranks.values()) for ranks in found]
-
-
-def _by_scores(
-    table: Table, measures: list[Measure], among: Mask, statuses: list[Status], chosen: RowFilter
-) -> Mask:
-    """The rows that pass under at least one result."""
-    if not measures and not (chosen.get("wrong") or chosen.get("disagree")):
-        return np.isin(table.answered, statuses)
-    passing, cells = np.zeros_like(among), np.flatnonzero(among.any(axis=(1, 2))).tolist()
-    for measure in measures if cells else ():
-        scores, scale = measure.scores, measure.scale
-        own = np.isin(scores.status, statuses)
-        if chosen.get("wrong"):
-            high = scale.range[1] if scale.range else np.nanmax(scores.value, initial=1)
-            value = scores.value
-            if measure.result.metric and not measure.result.is_of_set:  # it scores whole items
-                value = np.zeros(among.shape)
-                value[cells] = np.array([measure.item_values([cell]) for cell in cells])[..., None]
-                own &= ~np.isnan(value)
-            own &= ~measure.left_out(scores.status) & ~(value >= high - _ROUNDING)
-        if chosen.get("disagree"):
-            values = np.array([measure.item_values([cell]) for cell in cells])
-            own &= disagree(values)[None, :, None]
-        passing |= own
-    return passing
