@@ -5,7 +5,9 @@ import pytest
 from hypothesis import settings
 
 from tests.lab import Lab
+from tests.report.samples import awkward, study  # noqa: F401
 from tests.sandboxes import sandbox  # noqa: F401
+from tests.viewer.serving import varied  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

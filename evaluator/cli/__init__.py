@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from evaluator import __version__
-from evaluator.cli import bringing_in, history, reading, running, starting
+from evaluator.cli import bringing_in, history, reading, running, starting, viewing
 from evaluator.cli.options import Command, option
 from evaluator.cli.output import Notices, prepare_streams, tell
 from evaluator.core.errors import InputError, StorageError
@@ -22,6 +22,7 @@ _COMMANDS: dict[str, tuple[Command, ...]] = {
     "Run": (running.plan, running.run, running.status),
     "Read results": (
         reading.report,
+        viewing.view,
         reading.show,
         reading.compare,
         reading.gate,

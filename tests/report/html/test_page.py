@@ -9,23 +9,28 @@ from xml.etree.ElementTree import TreeBuilder
 
 import pytest
 
+from evaluator import InputError
 from evaluator.core.wording import printable
 from evaluator.fake import Fault
-from evaluator.report.html import chapters, excerpt
 from tests.lab import number_in
 from tests.report.samples import LONG_NAME, ODD_ERROR, ODD_NAME, ODD_REPLY, recorded
+from tests.viewer.serving import LONG_REPLY, SECRET, picture
 
 
 class Page(HTMLParser):
     """Insists that every element is closed, and in order."""
 
-    def __init__(self, run, **options):
+    def __init__(self, run, max_mb=None, **options):
         super().__init__()
-        self.source, self._tree = run.report(**options).to_html(), TreeBuilder()
+        report = run.report(**options)
+        report.max_mb = max_mb
+        self.source, self._tree = report.to_html(), TreeBuilder()
         self.feed(self.source)
         self.root = self._tree.close()
-        self.text = words(self.root.find("body/main"))
-        self.tasks = json.loads(self.root.find(".//script[@id='excerpts']").text)
+        self.text = words(self.root.find("body/main/div"))
+        self.data = json.loads(self.root.find(".//script[@id='data']").text)
+        self.tasks, self.texts = self.data["tasks"], self.data["texts"]
+        self.bytes = len(self.source.encode())
 
     def handle_starttag(self, tag, attributes):
         self._tree.start(tag, dict(attributes))
@@ -151,51 +156,64 @@ def test_names_errors_and_replies_stay_text(odd):
     assert len(list(odd.root.iter("script"))) == 2
     assert not any(each.get("id") == "obeyed" or each.get("onerror") for each in odd.root.iter())
     assert printable(ODD_NAME) in odd.text and ODD_ERROR in odd.text
-    assert printable(ODD_REPLY) in odd.tasks[0]["texts"]
+    assert printable(ODD_REPLY) in odd.texts
     assert not re.search("[\u202e\ud800\x1b]", odd.source)
 
 
 def test_a_small_run_is_there_whole(page):
     [task] = page.tasks
     assert [item["row"] for item in task["items"]] == list(range(32))
-    assert all(len(item["cells"]) == 36 for item in task["items"])
+    assert all(len(item["rows"]) == 36 for item in task["items"])
     assert not page.all("cut")
 
 
-def test_a_run_of_long_replies_keeps_to_its_size_and_to_the_disagreements(lab, monkeypatch):
-    monkeypatch.setattr(excerpt, "MAX_BYTES", 200_000)
-    filler = "<长>" * 2000
+def test_nothing_is_cut_while_the_file_is_under_its_limit(varied):
+    page = Page(varied)
+    assert f"{LONG_REPLY} 3" in page.texts and len(page.tasks[0]["items"][0]["data"]) == 28
+    assert set(map(base64.b64decode, page.data["media"].values())) == set(map(picture, range(4)))
+    assert Page(varied, (page.bytes + 5000) / 1e6).source == page.source
+
+
+def test_a_private_task_leaves_only_its_scores_in_the_file(lab):
+    def script(request):
+        return Fault(400, f"Bad: {request.prompt}") if number_in(request) == 3 else f"{SECRET}: A"
+
+    lab.script = script
+    options = [f"{SECRET} one", f"{SECRET} two"]
+    scorer = {"type": "choice", "options": options, "target": options[0]}
+    task = {"private": True, "id": "q", "prompts": {"p": "{{ q }}"}, "scorers": {"right": scorer}}
+    lab.sweep([{"q": f"{SECRET} {n}"} for n in range(4)], task=task)
+    page = Page(lab.run())
+    assert "isotope" not in page.source and "This task is private" in page.text
+    assert len(page.tasks[0]["items"]) == 4
+
+
+def test_a_run_of_long_replies_keeps_to_its_size_and_to_the_disagreements(lab):
+    filler = "<长>" * 500
     replies = {
         "a": [f"{n} {filler} yes" for n in range(200)],
         "b": [f"{n} {filler} {'yes' if n % 4 else 'no'}" for n in range(200)],
     }
-    page = Page(recorded(lab, replies))
+    page = Page(run := recorded(lab, replies), 0.4)
     [task] = page.tasks
-    assert 150_000 < len(page.root.find(".//script[@id='excerpts']").text.encode()) < 201_000
+    assert 350_000 < page.bytes <= 400_000 and not page.all("cut")
     assert 2 < len(task["items"]) < 50 and all(item["row"] % 4 == 0 for item in task["items"])
-    assert (task["total"], task["scorers"][0]["higher"]) == (200, [[0, 50], [0, 0]])
-    reply = task["texts"][task["items"][0]["cells"][1][0]["reply"]]
-    assert "characters left out" in reply and reply.endswith("no")
+    assert (task["total"], task["higher"][0]["counts"]) == (200, [[0, 50], [0, 0]])
+    item = task["items"][0]
+    assert page.texts[item["rows"][1]["reply"]["t"]] == replies["b"][item["row"]]
+    assert len(Page(run).tasks[0]["items"]) == 200
+    with pytest.raises(InputError, match="Give a number above 0"):
+        Page(run, 0)
 
 
-def test_a_run_of_many_rows_has_only_a_few_of_them_read(lab, monkeypatch):
-    monkeypatch.setattr(excerpt, "MAX_ROWS", 40)
-    run = recorded(lab, {"a": ["yes"] * 500, "b": ["yes"] * 497 + ["no"] * 3})
-    [task] = Page(run).tasks
-    assert len(task["items"]) == 20 and {497, 498, 499} < {item["row"] for item in task["items"]}
-
-
-def test_what_a_wide_run_leaves_out_is_named_with_the_command_that_has_it(lab, monkeypatch):
-    monkeypatch.setattr(chapters, "_MAX_LINES", 30)
-    monkeypatch.setattr(chapters, "_SQUARES_IN_ALL", 14 * 14)
-    replies = {f"m{k}": ["yes"] * k + ["no"] * (20 - k) for k in range(16)}
-    page = Page(recorded(lab, replies, slices=["n"]))
-    cut = words(page.all("cut")[0])
-    assert "the matrix beyond the best 14 of 16" in cut and "the 20 slices by n" in cut
-    assert 'the last 90 of 120 lines of "Comparisons"' in cut
-    assert "evaluator report DIR --detail" in cut
-    # There is no room for intervals, so there are no differences either.
-    assert {text for line in lines(page.all("dense")[0]) for text in line[1:]} == {""}
+def test_tests_give_way_before_the_scores_of_slices_do(lab):
+    replies = {f"m{k}": ["yes"] * k + ["no"] * (12 - k) for k in range(8)}
+    whole = Page(run := recorded(lab, replies, slices=["n"]))
+    assert "Comparisons by n" in whole.text and "Left out" not in whole.text
+    page = Page(run, 0.25)
+    assert "the tests within the 12 slices by n" in page.text and "--max-size" in page.text
+    tables = [lines(each.all("intervals")[2]) for each in (whole, page)]
+    assert tables[0] == tables[1] and len(tables[0]) == 12 * (8 + 1) and page.bytes <= 250_000
 
 
 def test_a_run_without_any_score_has_a_page_that_says_so(lab):
@@ -203,7 +221,7 @@ def test_a_run_without_any_score_has_a_page_that_says_so(lab):
     lab.sweep(3, models=["lab/a", "lab/b"])
     page = Page(lab.run())
     assert page.text.startswith("INCOMPLETE") and "No row has a score." in page.text
-    assert not page.all("matrix") and page.tasks[0]["items"] == []
+    assert not page.all("matrix")
 
 
 def test_after_an_early_stop_only_the_wanted_items_count(lab):
@@ -212,13 +230,14 @@ def test_after_an_early_stop_only_the_wanted_items_count(lab):
     run = lab.run()
     page, pairs = Page(run), run.report().results[0]["items"]
     assert "Early stopping saved" in page.text
-    assert page.tasks[0]["scorers"][0]["higher"][0][1] == len(page.tasks[0]["items"]) == pairs < 300
+    assert len(page.tasks[0]["items"]) == page.tasks[0]["total"] == pairs < 300
 
 
 def test_the_rule_for_failed_rows_holds_for_disagreements_too(lab):
     run = recorded(lab, {"a": ["yes"] * 4, "b": ["yes", "no", None, None]})
-    for rule, disagreements in (("skip", 1), ("wrong", 3)):
-        assert Page(run, failed=rule).tasks[0]["scorers"][0]["higher"][0][1] == disagreements
+    for rule, score, options in (("skip", None, []), ("wrong", 0, ["--failed", "wrong"])):
+        page = Page(run, failed=rule)
+        assert (page.tasks[0]["items"][3]["scores"], page.data["rules"]) == ([[1, score]], options)
 
 
 def test_repeats_grids_steps_and_scores_without_a_range(lab):
@@ -238,12 +257,9 @@ def test_repeats_grids_steps_and_scores_without_a_range(lab):
     )
     page = Page(lab.run())
     [task] = page.tasks
-    assert [side["options"] for side in task["sides"]] == [
-        ["--param temperature=0"],
-        ["--param temperature=0.5"],
-    ]
+    keys = [side["key"] for side in task["sides"]]
+    assert keys == ["params.temperature=0", "params.temperature=0.5"]
     assert task["items"][5]["scores"] == [[2500, 2500], [1, 1]]
-    rows = task["items"][5]["cells"][0]
-    assert (task["repeats"], len(rows)) == (5, task["mostRepeats"])
-    assert [task["texts"][place] for place in rows[0]["working"][0]] == ["step 1", "5"]
+    rows = task["items"][5]["rows"]
+    assert len(rows) == 10 and rows[0]["turns"] == [["step 1", "5"]]
     assert "Each cluster is scored as one item" in page.text

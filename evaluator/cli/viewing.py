@@ -1,0 +1,33 @@
+"""The command that serves runs to a browser."""
+
+import os
+from contextlib import suppress
+from typing import Annotated
+
+from evaluator.cli.options import argument, option
+from evaluator.cli.output import tell
+
+
+def view(
+    folders: Annotated[list[str], argument("DIR...", "Run folders, finished or live.")],
+    port: Annotated[
+        int, option("--port P", "By default a free one.", min=0, max=65535, show_default=False)
+    ] = 0,
+    no_browser: Annotated[bool, option("--no-browser", "Only print the address.")] = False,
+) -> None:
+    """Read results and every reply in a browser, also while a run goes on. Only reads."""
+    import asyncio
+    import webbrowser
+    from threading import Thread
+
+    from evaluator.viewer.server import serve
+
+    def announce(url: str) -> None:
+        print(url, flush=True)
+        tell("Serving on this machine only. Stop with Ctrl-C.")
+        if not no_browser:  # some browsers return only when they are closed
+            Thread(target=webbrowser.open, args=[url], daemon=True).start()
+
+    with suppress(KeyboardInterrupt):
+        asyncio.run(serve(folders, port, announce))
+    os._exit(0)  # there is nothing to save, and a run that is being scored would delay the exit

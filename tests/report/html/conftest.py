@@ -1,3 +1,0 @@
-from tests.report.samples import awkward, study
-
-__all__ = ["awkward", "study"]
