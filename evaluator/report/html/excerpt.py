@@ -10,10 +10,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from math import isqrt
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from orjson import Fragment
 
 from evaluator.core import jsonio
 from evaluator.report.html.items import described, shown_items, side_scores
@@ -34,6 +35,16 @@ _MAX_SIDES = 60  # whose disagreements are counted over the whole run
 _PLAIN_ID = re.compile(r"[\w.:/#-]{1,40}")  # any other id may be the question itself
 
 
+class _Taken(NamedTuple):
+    """An item that the file may hold."""
+
+    task: int
+    row: int
+    json: bytes  # which takes a tenth of the memory of its dicts
+    bytes_so_far: int
+    texts_so_far: int
+
+
 class Excerpt:
     """Takes items from all tasks in turn, up to `room` bytes. `data` may then keep fewer."""
 
@@ -42,8 +53,7 @@ class Excerpt:
         self._tasks = [described(part) for part in self._parts]
         self._texts: dict[str, int] = {}
         self._media: dict[str, int] = {}  # each one's digest, and the first item that has it
-        # Each item's task, the item, and the bytes and texts that there are with it.
-        self._taken: list[tuple[int, Entry, int, int]] = []
+        self._taken: list[_Taken] = []
         self.bytes = self._least = _size(self._tasks) + 200 * (len(self._tasks) + 1)
         sources = {n: _items(run, part) for n, part in enumerate(self._parts)}
         used = dict.fromkeys(sources, 0)
@@ -52,15 +62,15 @@ class Excerpt:
             if (item := next(sources[number], None)) is None:
                 del sources[number]
                 continue
-            before, packed = self.bytes, self._packed(item)
-            self.bytes += _size(packed)
+            before, written = self.bytes, jsonio.dumps(self._packed(item))
+            self.bytes += _in_page(written)
             if self.bytes - before > room - self._least:  # it alone is too large
                 self.bytes = before
                 self._forget_last()
                 del sources[number]
                 continue
             used[number] += self.bytes - before
-            self._taken.append((number, packed, self.bytes, len(self._texts)))
+            self._taken.append(_Taken(number, item["row"], written, self.bytes, len(self._texts)))
 
     @property
     def wanted_bytes(self) -> int:
@@ -70,7 +80,7 @@ class Excerpt:
     def data(self, room: int) -> Entry:
         """What the page's script reads. Media get what texts leave, or half if both are cut."""
         tasks: list[Entry] = [
-            task | {"items": [], "private": part.task.settings.private}
+            task | {"private": part.task.settings.private}
             for task, part in zip(self._tasks, self._parts, strict=True)
         ]
         if self.bytes > room:
@@ -82,20 +92,26 @@ class Excerpt:
                 room -= _size(task["higher"])
         else:
             media_room = room - self.bytes
-        taken = [each for each in self._taken if each[2] <= room]
-        for number, item, _, _ in sorted(taken, key=lambda each: each[1]["row"]):
-            tasks[number]["items"].append(item)
+        taken = [each for each in self._taken if each.bytes_so_far <= room]
+        items: list[list[Fragment]] = [[] for _ in tasks]
+        for each in sorted(taken):
+            items[each.task].append(Fragment(each.json))
+        # Only orjson writes fragments, and it would refuse a name with a lone surrogate.
+        tasks = [
+            {name: Fragment(jsonio.dumps(value)) for name, value in task.items()} | {"items": own}
+            for task, own in zip(tasks, items, strict=True)
+        ]
         media = {}
         for digest, first in self._media.items():
             path, size = medium_file(self._run.folder, digest), self._medium_bytes(digest)
             if path and first < len(taken) and size <= media_room:
                 media[digest] = base64.b64encode(path.read_bytes()).decode()
                 media_room -= size
-        texts = list(islice(self._texts, taken[-1][3] if taken else 0))
-        return {"tasks": tasks, "texts": texts, "media": media}
+        texts = list(islice(self._texts, taken[-1].texts_so_far if taken else 0))
+        return {"tasks": tasks, "texts": Fragment(jsonio.dumps(texts)), "media": media}
 
     def _forget_last(self) -> None:
-        kept = self._taken[-1][3] if self._taken else 0
+        kept = self._taken[-1].texts_so_far if self._taken else 0
         self._texts = dict(islice(self._texts.items(), kept))
         self._media = {each: at for each, at in self._media.items() if at < len(self._taken)}
 
@@ -204,6 +220,9 @@ def _higher(part: TaskReport, most: int) -> list[Entry]:
 
 
 def _size(value: Any) -> int:
+    return _in_page(jsonio.dumps(value))
+
+
+def _in_page(written: bytes) -> int:
     """In the page, with the comma after it, and with each < spelled in six characters."""
-    written = jsonio.dumps(value)
     return len(written) + 1 + 5 * written.count(b"<")

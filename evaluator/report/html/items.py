@@ -189,7 +189,7 @@ def _medium(run: OpenRun, digest: str) -> Entry:
 
 def _printable(value: Any) -> Any:
     if isinstance(value, str):
-        return printable(value)
+        return value if value.isprintable() else printable(value)
     if isinstance(value, dict):
         return {name: _printable(v) for name, v in value.items() if v is not None and v != []}
     return [_printable(each) for each in value] if isinstance(value, list) else value
