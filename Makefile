@@ -15,7 +15,7 @@ test: $(VENV)/.test
 	$(BIN)/pytest -q -n auto --dist worksteal
 
 # Also needs llama-server, chromium and ip on PATH, and downloads a small model.
-test-real: $(VENV)/.test $(VENV)/.local $(VENV)/.ray $(VENV)/.test-real
+test-real: $(VENV)/.test $(VENV)/.local $(VENV)/.ray $(VENV)/.lm-eval $(VENV)/.test-real
 	$(BIN)/pytest -q -m real -n auto --dist worksteal --durations 10
 
 lint: $(VENV)/.test $(VENV)/.lint

@@ -25,7 +25,7 @@ def misfits(sweep: Sweep, task: Task) -> Iterator[tuple[Part, str]]:
         if scorer.type == "likelihood" and others:
             fix = "Move it to another task, or use a prompt with `context` and `continuations`."
             yield part, f"needs likelihoods, and {others[0]} gives text. {fix}"
-        elif scorer.type not in ("likelihood", "python") and ranked:
+        elif scorer.type not in ("likelihood", "python", "lm_eval") and ranked:
             fix = "Give it `type: likelihood`, or move that prompt to another task."
             yield part, f'reads text, and prompt "{ranked[0]}" gives likelihoods. {fix}'
 

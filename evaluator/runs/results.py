@@ -7,6 +7,7 @@ from typing import NamedTuple
 from evaluator.core.errors import unknown
 from evaluator.core.wording import counted
 from evaluator.runs.task import CompiledTask
+from evaluator.scoring.lm_eval import LmEvalScorer
 from evaluator.scoring.translation import TranslationScorer
 from evaluator.sweep.metric_settings import (
     MACRO_F1,
@@ -44,8 +45,10 @@ def declared_results(scorer: Scorer) -> list[Result]:
     return [Result(scorer.name, scorer), *further]
 
 
-def counter_of(scorer: Scorer) -> TranslationScorer | None:
+def counter_of(scorer: Scorer) -> TranslationScorer | LmEvalScorer | None:
     """The scorer, if its result is a formula of its rows' counts."""
+    if isinstance(scorer, LmEvalScorer):
+        return scorer if scorer.is_of_set else None
     return scorer if isinstance(scorer, TranslationScorer) else None
 
 

@@ -6,7 +6,7 @@ from evaluator.data.dotenv import environment
 from evaluator.providers.presets import PRESETS
 from evaluator.sweep.builtins import prompt_files, starter_folders, suites, task_files
 from evaluator.sweep.origin import SourceLocation
-from evaluator.sweep.scorers import ScorerSettings
+from evaluator.sweep.scorers import LmEval, ScorerSettings
 from evaluator.sweep.settings import About, Task
 
 NO_PROOF = "No proof: it was not tried on recorded replies with known grades."
@@ -27,7 +27,7 @@ def facts(task: Task) -> dict[str, str]:
 
 def catalogue() -> dict[str, Any]:
     environ, tasks = environment("."), builtin_tasks()
-    scorers = get_args(get_args(ScorerSettings)[0])
+    scorers = [each for each in get_args(get_args(ScorerSettings)[0]) if each is not LmEval]
     return {
         "tasks": {name: task.description for name, task in tasks.items()},
         "about": {name: facts(task) for name, task in tasks.items()},

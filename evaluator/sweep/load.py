@@ -17,6 +17,7 @@ from evaluator.core.wording import counted
 from evaluator.data.settings import FileData
 from evaluator.providers.settings import Parameters, ProviderSettings
 from evaluator.sweep.builtins import suites, task_files
+from evaluator.sweep.lm_eval_tasks import PREFIXES, without_lm_eval
 from evaluator.sweep.local_copies import data_by_task, in_place_of
 from evaluator.sweep.model_settings import Model, check_model_name
 from evaluator.sweep.options import RunOptions
@@ -62,6 +63,7 @@ def load_sweep(source: SweepLike, options: RunOptions, kept: Mapping[str, Task])
     """`kept` holds the run folder's copies of built-in tasks, which win over the current ones."""
     origin, written = _read(source)
     sweep, origin = without_suites(origin.validate(Sweep, written), origin)
+    sweep, origin = without_lm_eval(sweep, origin, options)
     builtins: dict[str, Task] = {}
     tasks = []
     for number, task in enumerate(sweep.tasks):
@@ -96,6 +98,8 @@ def _read(source: SweepLike) -> tuple[SourceLocation, Any]:
         value: Any = dict(source) if isinstance(source, Mapping) else source
         return SourceLocation("sweep", Path()), value
     file = Path(source)
+    if str(source).startswith(PREFIXES):
+        return SourceLocation(str(source), Path()), {"tasks": [str(source)]}
     if file.is_file():
         origin, value = SourceLocation.of_file(file)
         if not isinstance(value, dict):

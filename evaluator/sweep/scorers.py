@@ -242,6 +242,20 @@ class Python(ScorerBase):
         _check_order("range", self.range)
 
 
+class LmEval(ScorerBase):
+    """One metric of an lm-eval task. A task with `lm_eval` gets these without writing them."""
+
+    type: Literal["lm_eval"]
+    task: str
+    metric: str
+    filter: str
+    aggregation: Literal["mean", "bleu", "chrf", "f1"]
+    range: tuple[float, float] | None = None
+    code_hash: str
+    index: str
+    """The file from which a worker finds the task."""
+
+
 ScorerSettings: TypeAlias = Annotated[
     Exact
     | Contains
@@ -257,6 +271,7 @@ ScorerSettings: TypeAlias = Annotated[
     | Chrf
     | Likelihood
     | Judge
+    | LmEval
     | Python,
     Field(discriminator="type"),
 ]

@@ -125,6 +125,16 @@ class Task(Section):
     """In the models' mean over tasks. 0 leaves it out."""
     headline: str | None = None
     """The result that stands for the task. By default its first scorer's."""
+    lm_eval: str | None = Field(None, min_length=1)
+    """A task or a group of lm-eval's, which gives the rows, the prompts and the scorers."""
+    include_path: str | None = None
+    """With `lm_eval`: a folder of your own lm-eval tasks."""
+    num_fewshot: int | None = Field(None, ge=0)
+    """With `lm_eval`: the number of examples, in place of the task's own."""
+    chat: bool = False
+    """With `lm_eval`: send a generative prompt as one user message, and not as a completion."""
+    metrics: Annotated[list[str], Field(min_length=1), _ONE_OR_MORE] | None = None
+    """With `lm_eval`: score only these, each as `metric` or `metric/filter`."""
 
 
 class ReportSettings(Section):
