@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-BENCHMARKS := latency throughput scale agents report cluster batches media bootstrap quota faults coverage stopping peers
+BENCHMARKS := latency throughput scale agents report viewer cluster batches media bootstrap quota faults coverage stopping peers
 # The tests start many processes, and each would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 

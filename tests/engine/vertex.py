@@ -25,7 +25,7 @@ class Google:
         claude = "/v1/{project:.*}/anthropic/models/{model}:{method:(?:streamR|r)awPredict}"
         fake.routes += [
             web.post("/token", self._issue),
-            web.post(claude, partial(fake._handle, "anthropic")),
+            web.post(claude, partial(fake._handle, "anthropic", None)),
         ]
         lab.enter_context(fake)
         self.url = f"http://127.0.0.1:{fake.port}"

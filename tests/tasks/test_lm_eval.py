@@ -27,7 +27,7 @@ def test_a_mistake_in_an_entry_is_refused_at_its_line(lab, entry, problem):
 
 
 @pytest.mark.parametrize(
-    ("installed", "problem"), [(None, "is not installed"), ("0.4.9", "0.4.9 is installed")]
+    ("installed", "problem"), [(None, "needs the"), ("0.4.9", "0.4.9 is not supported")]
 )
 def test_a_missing_or_other_lm_eval_gets_the_command_that_installs_it(
     lab, monkeypatch, installed, problem

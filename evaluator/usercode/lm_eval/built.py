@@ -14,14 +14,13 @@ from platformdirs import user_cache_path
 
 from evaluator.core import jsonio
 from evaluator.core.calls import Cause, Failure, Reply
-from evaluator.core.errors import InputError
+from evaluator.core.errors import InputError, missing_extra
 from evaluator.core.key import fingerprint
 from evaluator.core.request import Role
 
 SCORE = "evaluator.usercode.lm_eval.worker:score"
 _VERSIONS = ("0.4.13",)  # its internals are used, so each one must be tried
 _FORMAT = 1  # raise it with any change to what is built
-_INSTALL = "Run: pip install 'batch-evaluator[lm-eval]'"
 _log = logging.getLogger("evaluator")
 
 
@@ -81,11 +80,9 @@ def _installed_version() -> str:
     try:
         version = metadata.version("lm_eval")
     except metadata.PackageNotFoundError:
-        raise InputError(f"lm-eval is not installed. {_INSTALL}") from None
+        raise missing_extra("lm-eval", "an lm-eval task") from None
     if version not in _VERSIONS:
-        raise InputError(
-            f"lm-eval {version} is installed, and {_VERSIONS[-1]} is needed. {_INSTALL}"
-        )
+        raise missing_extra("lm-eval", f"lm-eval {version} is not supported, so an lm-eval task")
     return version
 
 

@@ -178,6 +178,7 @@ class Trial(RunContext):
     def done(self, request):
         if not any(lane.left for lane in self.lanes.values()):
             self._ended.set()
+        return 0
 
     def close(self, lane):
         self._ended.set()
