@@ -6,13 +6,16 @@ BENCHMARKS := latency throughput scale agents report viewer cluster batches medi
 # The tests start many processes, and each would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-real lint bench
+.PHONY: demo test test-slow test-real lint bench
 
 demo: $(VENV)/.local
 	$(BIN)/evaluator demo
 
 test: $(VENV)/.test
 	$(BIN)/pytest -q -n auto --dist worksteal
+
+test-slow: $(VENV)/.test
+	$(BIN)/pytest -q -m 'slow and not real' -n auto --dist worksteal
 
 # Also needs llama-server, chromium and ip on PATH, and downloads a small model.
 test-real: $(VENV)/.test $(VENV)/.local $(VENV)/.ray $(VENV)/.lm-eval $(VENV)/.test-real

@@ -14,6 +14,11 @@ from .report.history.listing import history as history
 from .report.labels.agreement import agreement as agreement
 from .report.labels.sample import draw_labels as draw_labels
 from .report.report import Report as Report
+from .sweep.catalogue import catalogue as catalogue
 from .sweep.settings import Sweep as Sweep
+from .sweep.starters import init as init
+from .sweep.starters import sweep_schema as sweep_schema
+from .terminal.status import status as status
+from .viewer.viewer import view as view
 
 __version__: str

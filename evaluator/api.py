@@ -7,14 +7,16 @@ from __future__ import annotations
 
 import gc
 import logging
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import islice
 from os import PathLike, fspath
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from evaluator.core.errors import InputError, unknown
+from evaluator.core.wording import printable
 from evaluator.results.completion import Completion as Completion
 from evaluator.results.completion import completion
 from evaluator.results.rows import export
@@ -81,6 +83,30 @@ class Run:
     def export(self, file: str | PathLike[str], **chosen: Unpack[RowFilter]) -> int:
         """Write the rows to a .jsonl, .csv or .parquet file, and return how many there were."""
         return export.export(self._run, Path(file), **chosen)
+
+    def show(
+        self,
+        *,
+        limit: int | None = 10,
+        full: bool = False,
+        against: str | PathLike[str] | None = None,
+        **chosen: Unpack[RowFilter],
+    ) -> None:
+        """Print up to `limit` rows for a person to read, and their count on stderr.
+
+        With `against`, print only the items that score differently in that version or run.
+        """
+        from evaluator.report.compare.flipped_rows import FlippedRows
+        from evaluator.terminal.show import show, show_flips
+
+        if against is None:
+            remarks = [show(self._run, chosen, sys.stdout, limit=limit, full=full)]
+        else:
+            flips = FlippedRows(self._run, chosen, against)
+            remarks = [flips.summary(), *show_flips(islice(flips, limit), sys.stdout, full=full)]
+            if limit is not None and len(flips) > limit:
+                remarks[0] += f" See {len(flips) - limit:,} more with -n or --all."
+        print(printable("\n".join(remarks)), file=sys.stderr)
 
     def __fspath__(self) -> str:
         return fspath(self._run.folder.address)
@@ -170,27 +196,6 @@ def import_logs(
     from evaluator.importers.folder import write_imported_run
 
     return Run(write_imported_run(logs, out, names))
-
-
-def show(path: str, chosen: RowFilter, stream: IO[str], *, limit: int | None, full: bool) -> str:
-    """Print up to `limit` rows, and return a sentence on what was not printed."""
-    from evaluator.terminal.show import show
-
-    return show(open_run(path), chosen, stream, limit=limit, full=full)
-
-
-def show_flips(
-    path: str, other: str, chosen: RowFilter, stream: IO[str], *, limit: int | None, full: bool
-) -> str:
-    """Print up to `limit` items that score differently in `other`, and return their counts."""
-    from evaluator.report.compare.flipped_rows import FlippedRows
-    from evaluator.terminal.show import show_flips
-
-    flips = FlippedRows(open_run(path), chosen, other)
-    remarks = [flips.summary(), *show_flips(islice(flips, limit), stream, full=full)]
-    if limit is not None and len(flips) > limit:
-        remarks[0] += f" See {len(flips) - limit:,} more with -n or --all."
-    return "\n".join(remarks)
 
 
 def edit_line(run: Run, since: float) -> str | None:

@@ -1,5 +1,8 @@
 import asyncio
+import json
 from pathlib import Path
+from urllib.error import URLError
+from urllib.request import urlopen
 
 import datasets
 import pandas as pd
@@ -61,6 +64,28 @@ async def test_cancelling_arun_saves_what_arrived_and_frees_the_folder(lab):
     lab.script = right_answer
     assert (await evaluator.arun(sweep(lab))).complete
     assert lab.fake.calls == 9
+
+
+def test_python_starts_reads_and_serves_a_run_as_the_commands_do(lab, capsys):
+    assert "starter" in evaluator.catalogue()["starters"]
+    file, *_ = evaluator.init(out="first")
+    assert json.loads(Path("first/sweep.schema.json").read_text()) == evaluator.sweep_schema()
+    run = evaluator.run(file, out="run", progress=False)
+
+    status = evaluator.status(run)
+    assert (status.state, status.to_json()["pending"]) == ("complete", 0)
+    assert str(status).startswith("run is complete.")
+
+    run.show(limit=1, wrong=True)
+    shown = capsys.readouterr()
+    assert next(run.rows(wrong=True))["reply"] in shown.out
+    assert shown.err.startswith("1 of ")
+
+    with evaluator.view(run, browser=False) as viewer:
+        served = json.load(urlopen(f"{viewer.url}runs/run/report.json"))
+    assert served["results"] == run.report().to_json()["results"]
+    with pytest.raises(URLError):
+        urlopen(viewer.url)
 
 
 def test_loading_a_mistyped_folder_suggests_the_right_one(lab):

@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+import evaluator
 from evaluator import Sweep
 from evaluator.providers.presets import PRESETS
-from evaluator.sweep.starters import write_starter
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "prompts" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -55,7 +55,7 @@ def test_every_link_leads_somewhere_and_every_block_can_be_run(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run(lab, page):
     lab.script = answer
-    write_starter("starter", lab.folder)
+    evaluator.init("starter", lab.folder)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     for preset in PRESETS.values():
         environment |= dict.fromkeys(preset.key_envs, "made-up-key")

@@ -22,7 +22,6 @@ from evaluator.data.media_types import measure
 from evaluator.planning.prefixes import shared_prefixes
 from evaluator.runs import media as task_media
 from evaluator.sweep.prompt_settings import Prompt
-from evaluator.sweep.starters import write_starter
 from evaluator.trial.chat import ChatTemplate
 
 
@@ -354,6 +353,6 @@ def test_a_message_is_readable_and_can_travel_without_its_file(tmp_path):
 
 
 def test_the_vision_starter_runs_with_no_key(tmp_path):
-    sweep = write_starter("vision", tmp_path)[0]
+    sweep = evaluator.init("vision", tmp_path)[0]
     rows = list(evaluator.run(sweep, out=tmp_path / "out", progress=False).rows())
     assert len(rows) == 24 and len(list((tmp_path / "out/media").iterdir())) == 6

@@ -77,13 +77,8 @@ def show(
     **chosen: "Unpack[RowFilter]",
 ) -> None:
     """Print single rows: the prompt, the reply, what was extracted, and the score."""
-    from evaluator import api
-
     most = None if everything else limit
-    if against is None:
-        tell(api.show(folder, chosen, sys.stdout, limit=most, full=full))
-    else:
-        tell(api.show_flips(folder, against, chosen, sys.stdout, limit=most, full=full))
+    evaluator.load(folder).show(limit=most, full=full, against=against, **chosen)
 
 
 @report_settings

@@ -53,17 +53,13 @@ def run(sweep: _Sweep, **options: Unpack[RunOptions]) -> None:
 
 def status(folder: Folder, format: Format = "text") -> None:
     """Show the progress, spend and failures of a live or stopped run."""
-    from evaluator.terminal.status import read_status, status_json, status_text
-
-    path = Path(folder)
-    state, found = read_status(path)
-    print_result(format, status_text(path, state, found), status_json(state, found))
+    found = evaluator.status(folder)
+    print_result(format, found, found.to_json())
 
 
 def run_and_report(sweep: str, options: RunOptions) -> int:
     """Run a sweep, say how it ended and how to go on, and return the exit code."""
     from evaluator import api
-    from evaluator.terminal.status import read_status, status_text
 
     for number in (signal.SIGTERM, signal.SIGINT):  # a shell's `&` leaves the second ignored
         signal.signal(number, _interrupt)
@@ -100,7 +96,7 @@ def run_and_report(sweep: str, options: RunOptions) -> int:
     if status.completion == api.Completion.INCOMPLETE:
         is_spent = status.ending == "budget"
         again = f"{_same_command('--budget')} --budget USD" if is_spent else _same_command()
-        tell(f"{status_text(folder, *read_status(folder))}\n\nTo go on:\n  {again}")
+        tell(f"{evaluator.status(folder)}\n\nTo go on:\n  {again}")
     elif status.completion == api.Completion.SOME_FAILED:
         tell(
             "Some rows failed permanently. Fix the cause; --retry-failed asks a provider again. "

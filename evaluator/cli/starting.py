@@ -1,11 +1,11 @@
 """The commands to start with: demo, init, list and schema."""
 
 import shlex
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+import evaluator
 from evaluator.cli.options import Format, argument, option
 from evaluator.cli.output import print_result, tell
 from evaluator.cli.running import run_and_report
@@ -50,9 +50,7 @@ def init(
     out: Annotated[str, option("--out DIR", "Where to write.")] = ".",
 ) -> None:
     """Write a commented sweep with sample data, ready to run. No file is replaced."""
-    from evaluator.sweep.starters import write_starter
-
-    files = write_starter(name, Path(out))
+    files = evaluator.init(name, out)
     print(*files, sep="\n")
     sweep = shlex.quote(str(files[0]))
     if name in starter_folders() and not name.endswith("-study"):
@@ -77,9 +75,8 @@ def list_(
     """List the built-in tasks, suites, providers, scorers, prompts and starters."""
     from evaluator.core.errors import InputError, unknown
     from evaluator.core.layout import columns, wrapped
-    from evaluator.sweep.catalogue import catalogue
 
-    listed = catalogue()
+    listed = evaluator.catalogue()
     if name is not None:
         if name not in (known := [*listed["suites"], *listed["tasks"]]):
             raise InputError(unknown("task", name, known))
@@ -123,6 +120,4 @@ def _tasks_text(listed: dict[str, Any]) -> str:
 
 def schema() -> None:
     """Print the JSON Schema of the sweep file, for editors."""
-    from evaluator.sweep.starters import sweep_schema
-
-    print_result("json", None, sweep_schema())
+    print_result("json", None, evaluator.sweep_schema())

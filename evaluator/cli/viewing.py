@@ -1,9 +1,11 @@
 """The command that serves runs to a browser."""
 
 import os
+import time
 from contextlib import suppress
 from typing import Annotated
 
+import evaluator
 from evaluator.cli.options import argument, option
 from evaluator.cli.output import tell
 
@@ -16,18 +18,10 @@ def view(
     no_browser: Annotated[bool, option("--no-browser", "Only print the address.")] = False,
 ) -> None:
     """Read results and every reply in a browser, also while a run goes on. Only reads."""
-    import asyncio
-    import webbrowser
-    from threading import Thread
-
-    from evaluator.viewer.server import serve
-
-    def announce(url: str) -> None:
-        print(url, flush=True)
-        tell("Serving on this machine only. Stop with Ctrl-C.")
-        if not no_browser:  # some browsers return only when they are closed
-            Thread(target=webbrowser.open, args=[url], daemon=True).start()
-
+    viewer = evaluator.view(*folders, port=port, browser=not no_browser)
     with suppress(KeyboardInterrupt):
-        asyncio.run(serve(folders, port, announce))
+        print(viewer.url, flush=True)
+        tell("Serving on this machine only. Stop with Ctrl-C.")
+        while True:
+            time.sleep(3600)
     os._exit(0)  # there is nothing to save, and a run that is being scored would delay the exit

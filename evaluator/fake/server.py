@@ -11,13 +11,13 @@ from typing import Any, Self
 from aiohttp import web
 
 from evaluator.core import jsonio
+from evaluator.core.listener import HOST, Listener
 from evaluator.fake.apis import BASE_MODEL_ROUTES, DIALECTS
 from evaluator.fake.batches.anthropic import AnthropicRoutes
 from evaluator.fake.batches.gemini import GeminiRoutes
 from evaluator.fake.batches.openai import OpenAIRoutes
 from evaluator.fake.batches.state import Batches
 from evaluator.fake.delivery import deliver
-from evaluator.fake.listener import HOST, Listener
 from evaluator.fake.quota import Quota, QuotaEnforcer
 from evaluator.fake.responder import Responder
 from evaluator.fake.script import Answer, Fault, Request

@@ -26,6 +26,7 @@ def facts(task: Task) -> dict[str, str]:
 
 
 def catalogue() -> dict[str, Any]:
+    """Return the built-in tasks, suites, providers, scorers, prompts and starters."""
     environ, tasks = environment("."), builtin_tasks()
     scorers = [each for each in get_args(get_args(ScorerSettings)[0]) if each is not LmEval]
     return {

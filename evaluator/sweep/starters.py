@@ -1,6 +1,7 @@
 """The files that `evaluator init` writes: a starter sweep, or a task or suite to change."""
 
 import re
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +23,16 @@ _MODULE = re.compile(r"\bevaluator\.tasks\.(\w+):")
 
 
 def sweep_schema() -> dict[str, Any]:
+    """Return the JSON Schema of the sweep file."""
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Sweep.model_json_schema()}
 
 
-def write_starter(name: str, folder: Path) -> list[Path]:
-    """Write all of its files or none, and never replace one. The file to run comes first."""
-    starters, tasks = starter_folders(), task_files()
+def init(name: str = "starter", out: str | PathLike[str] = ".") -> list[Path]:
+    """Write a starter, or a copy of a task or suite, and return its files, the one to run first.
+
+    It writes all of them or none, and never replaces a file.
+    """
+    folder, starters, tasks = Path(out), starter_folders(), task_files()
     if name in starters:
         named = _starter(starters[name])
     elif name in tasks:

@@ -3,6 +3,7 @@
 import re
 import time
 from contextlib import closing
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,30 @@ _STATES = {
     "storage": "stopped because it could not write its folder. Fix that, and run it again to go on",
     "killed": "ended without warning. Its replies are safe: run it again to go on",
 }
+
+
+class Status:
+    """A run's progress, spend and failures at one moment. Print it, or read `to_json()`."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._state, self._counts = read_status(path)
+
+    @property
+    def state(self) -> str:
+        """Such as running, complete, interrupted or budget."""
+        return self._state
+
+    def to_json(self) -> dict[str, Any]:
+        return status_json(self._state, self._counts)
+
+    def __repr__(self) -> str:
+        return status_text(self._path, self._state, self._counts)
+
+
+def status(path: str | PathLike[str]) -> Status:
+    """Tell how far a live or stopped run has come, without opening its log."""
+    return Status(Path(path))
 
 
 def read_status(path: Path) -> tuple[str, RunStatus]:

@@ -5,8 +5,6 @@ never by the event loop.
 """
 
 import asyncio
-import os
-import socket
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -19,6 +17,7 @@ from aiohttp.typedefs import Handler
 
 from evaluator.core import jsonio
 from evaluator.core.errors import InputError, StorageError
+from evaluator.core.listener import HOST
 from evaluator.core.wording import printable
 from evaluator.report.html.media import OTHER, medium_file, medium_type
 from evaluator.results.measure import Entry
@@ -29,7 +28,6 @@ from evaluator.viewer.rows import Listing, Query
 from evaluator.viewer.served_run import NotStarted, ServedRun, ServedRuns
 
 T = TypeVar("T")
-HOST = "127.0.0.1"
 _NAMES = (HOST, "localhost", "::1")  # with any port, since a tunnel may change it
 _PATIENCE = 10.0  # seconds, after which a page that is not ready says so
 _MAX_ITEMS = 50  # in one answer
@@ -42,8 +40,8 @@ _HEADERS = {
 }
 
 
-class Viewer:
-    """The routes over some runs."""
+class Routes:
+    """Answers the requests for some runs' pages and rows."""
 
     def __init__(self, addresses: Sequence[str]) -> None:
         self._runs = ServedRuns(addresses)
@@ -199,24 +197,3 @@ def _json(fields: Entry) -> web.Response:
 
 def _html(page: bytes, status: int = 200) -> web.Response:
     return web.Response(body=page, status=status, content_type="text/html", charset="utf-8")
-
-
-async def serve(addresses: Sequence[str], port: int, on_ready: Callable[[str], None]) -> None:
-    """Serve these folders until cancelled. Port 0 is any free one. `on_ready` gets the URL."""
-    app = Viewer(addresses).application()
-    try:
-        listening = socket.create_server((HOST, port))
-    except OSError as error:
-        raise InputError(
-            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Choose another with "
-            "--port, or leave that out for a free one."
-        ) from None
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.2)
-    with listening:
-        await runner.setup()
-        try:
-            await web.SockSite(runner, listening).start()
-            on_ready(f"http://{HOST}:{listening.getsockname()[1]}/")
-            await asyncio.Future()
-        finally:
-            await runner.cleanup()

@@ -15,7 +15,6 @@ import evaluator
 from evaluator.core.errors import InputError
 from evaluator.store.folder import RunFolder
 from evaluator.store.status import RunStatus
-from evaluator.sweep.starters import write_starter
 
 TOKEN = "made-up-token-0123456789"
 ECHO = """
@@ -288,7 +287,7 @@ def test_a_mistake_in_a_service_shows_before_any_call(lab, service, http, said):
 
 
 def test_the_starter_runs_with_no_key(lab):
-    write_starter("app", lab.folder)
+    evaluator.init("app", lab.folder)
     run = lab.run()
     assert RunStatus.read(RunFolder(run.path)).new == 20
     assert set(values(run, "correct")) == set(values(run, "retrieved")) == {0, 1}

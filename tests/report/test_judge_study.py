@@ -13,7 +13,6 @@ import evaluator
 from evaluator.data.settings import FileData
 from evaluator.data.sources import read_rows
 from evaluator.fake import Answer
-from evaluator.sweep.starters import write_starter
 from evaluator.tasks import asqa, qampari, truthfulqa
 from tests.lab import wait_until
 from tests.report.runs import words
@@ -53,7 +52,7 @@ def set_up(lab, files, judges):
         return Answer(json.dumps({"verdict": verdict}), input_tokens=400, output_tokens=tokens)
 
     lab.script = script
-    file, *_ = write_starter("judge-study", lab.folder)
+    file, *_ = evaluator.init("judge-study", lab.folder)
     sweep = YAML(typ="safe").load(file)
     sweep["models"] = [f"lab/{judge}" for judge in judges]
     sweep["providers"] = {"lab": lab.providers["lab"] | {"concurrency": CONCURRENCY}}

@@ -1,6 +1,5 @@
 """A folder keeps each version of its sweep, and each reads as it did at the time."""
 
-import io
 import itertools
 import json
 import os
@@ -283,13 +282,14 @@ def test_the_line_names_the_cell_that_changed_most_clearly(lab):
     assert re.search("accuracy of lab/n went .* of 2 comparisons", edit_line(lab.run().path))
 
 
-def test_flips_are_found_and_shown_with_both_replies(edited):
+def test_flips_are_found_and_shown_with_both_replies(edited, capsys):
     old = f"{edited.out}@1"
     [flips] = find_flips(*open_sides(edited.out, old))
     task = flips.a.measure.task
     assert [task.item(rank).row["n"] for rank in flips.a_ranks] == [*range(8), 19]
     assert (flips.a_scores - flips.b_scores).tolist() == [1] * 8 + [-1]
-    said = api.show_flips(edited.out, old, {}, io.StringIO(), limit=2, full=False)
+    evaluator.load(edited.out).show(against=old, limit=2)
+    said = capsys.readouterr().err
     assert "9 flips" in said and "8 better and 1 worse. See 7 more" in said
     shown = edited.command("show", "runs/sweep", "--against", "runs/sweep@previous", "--wrong")
     texts = r"Say 19\s+runs/sweep@previous: .*reply +19.*Repeat 19\s+runs/sweep: .*reply +no"

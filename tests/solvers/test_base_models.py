@@ -7,7 +7,6 @@ import pytest
 import evaluator
 from evaluator.core.errors import InputError
 from evaluator.fake import Answer, Fault
-from evaluator.sweep.starters import write_starter
 
 KNOWN = {" Oslo": -3.0, " New York": -4.0, " Rome": -0.25, " New Delhi": -9.0}
 RANK = {"context": "Q: {{ n }}\nA:", "continuations": "{{ options }}"}
@@ -233,7 +232,7 @@ def test_a_completion_and_a_chat_of_the_same_text_are_two_calls(lab, caplog):
 
 
 def test_the_checkpoints_example_improves_with_each_step(lab):
-    write_starter("checkpoints", lab.folder)
+    evaluator.init("checkpoints", lab.folder)
     report = lab.run().report().to_json()
     scores = {r["model"]: r["estimate"] for r in report["results"] if r["scorer"] == "acc"}
     curve = [scores[f"step-{step}"] for step in (1000, 2000, 4000, 8000)]

@@ -9,7 +9,7 @@ import evaluator
 from evaluator import InputError
 from evaluator.sweep.builtins import starter_folders, task_files
 from evaluator.sweep.load import load_sweep
-from evaluator.sweep.starters import sweep_schema, write_starter
+from evaluator.sweep.starters import sweep_schema
 
 
 def test_the_starter_runs_as_it_is(lab):
@@ -20,7 +20,7 @@ def test_the_starter_runs_as_it_is(lab):
 def test_no_file_is_replaced_and_none_is_half_written(lab):
     Path("questions.csv").write_text("mine")
     with pytest.raises(InputError, match=r"questions.csv exists.*--out"):
-        write_starter("starter", Path())
+        evaluator.init("starter", Path())
     assert [(each.name, each.read_text()) for each in Path().iterdir()] == [
         ("questions.csv", "mine")
     ]
@@ -28,7 +28,7 @@ def test_no_file_is_replaced_and_none_is_half_written(lab):
 
 @pytest.mark.parametrize("name", task_files())
 def test_a_copied_task_has_the_prompts_and_scorers_of_the_built_in_one(lab, name):
-    file, *_ = write_starter(name, Path("copy"))
+    file, *_ = evaluator.init(name, Path("copy"))
     copied, built_in = (
         load_sweep(source, {"models": ["lab/m"]}, {}).sweep.tasks[0] for source in (file, name)
     )
@@ -40,13 +40,13 @@ def test_a_copied_task_has_the_prompts_and_scorers_of_the_built_in_one(lab, name
 
 
 def test_a_copied_task_brings_its_data(lab):
-    file, *_ = write_starter("twins", Path("copy"))
+    file, *_ = evaluator.init("twins", Path("copy"))
     assert evaluator.plan(file, models=["openai/m"]).calls == 120
 
 
 @pytest.mark.parametrize("name", starter_folders())
 def test_the_schema_accepts_each_starter_and_catches_a_typo(lab, name):
-    file, *_ = write_starter(name, Path())
+    file, *_ = evaluator.init(name, Path())
     sweep, schema = YAML(typ="safe").load(file), json.loads(Path("sweep.schema.json").read_text())
     jsonschema.validate(sweep, schema)
     sweep["tasks"][0]["promts"] = {}

@@ -12,7 +12,6 @@ from evaluator.core.rows import Row
 from evaluator.data.settings import FileData, HubData
 from evaluator.data.sources import read_rows
 from evaluator.sweep.catalogue import builtin_tasks
-from evaluator.sweep.starters import write_starter
 from evaluator.tasks import gpqa, mgsm, needle, wmt
 from tests.tasks.builtin import estimates, recorded_rows, run_recorded
 from tests.tasks.hub_copies import HUB_ROWS, write_repository
@@ -60,7 +59,7 @@ def test_a_copy_of_a_task_asks_the_same_and_its_python_can_be_edited(lab, name):
     task = {"data": "rows.jsonl", "judge": "lab/judge"}
     lab.sweep(tasks=[{"use": name, **task}])
     figures = estimates(lab.run())
-    files = write_starter(name, lab.folder / "mine")
+    files = evaluator.init(name, lab.folder / "mine")
     lab.sweep(tasks=[{"use": str(files[0]), **task}])
     assert lab.new_calls() == 0
     assert estimates(evaluator.load(lab.out)) == figures

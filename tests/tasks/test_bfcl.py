@@ -6,10 +6,10 @@ import datasets
 import pytest
 from jsonschema import Draft202012Validator
 
+import evaluator
 from evaluator.core.errors import InputError
 from evaluator.core.rows import Row
 from evaluator.fake import Answer
-from evaluator.sweep.starters import write_starter
 from evaluator.tasks import bfcl
 from evaluator.tasks.bfcl_checker import calls_match, written_calls
 from tests.tasks.builtin import recorded_rows, run_recorded, scores_by_id
@@ -103,7 +103,7 @@ def test_a_clone_is_read_as_it_comes_and_real_calls_are_scored(lab):
 
 def test_a_copy_of_the_task_runs(lab):
     clone(lab)
-    task, *_ = write_starter("bfcl", lab.folder / "mine")
+    task, *_ = evaluator.init("bfcl", lab.folder / "mine")
     assert sum(values(lab, "gorilla", task).values()) == 2
 
 

@@ -12,7 +12,6 @@ from evaluator.core.errors import InputError
 from evaluator.sweep.builtins import suites
 from evaluator.sweep.catalogue import NO_PROOF, builtin_tasks, catalogue
 from evaluator.sweep.load import load_sweep
-from evaluator.sweep.starters import write_starter
 from tests.tasks.hub_copies import CODE_ROW, HUB_ROWS
 
 CORE = suites()["core"].tasks
@@ -104,7 +103,7 @@ def test_the_option_sets_the_judge_over_the_tasks_field():
 
 
 def test_a_copy_of_a_suite_needs_no_built_in_file(tmp_path):
-    first, *others = write_starter("core", tmp_path)
+    first, *others = evaluator.init("core", tmp_path)
     assert list(tasks_of(first)) == CORE
     texts = [file.read_text() for file in others if file.suffix == ".yaml"]
     assert not any(re.search(r"builtin:|(prepare|function): \W?evaluator", t) for t in texts)

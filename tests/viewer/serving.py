@@ -1,17 +1,15 @@
 """A viewer in a thread of the test's own process, and a run that has every kind of row."""
 
-import asyncio
 import io
 import json
-from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from http.client import HTTPConnection
-from threading import Thread
 from urllib.parse import urlencode, urlsplit
 
 import pytest
 from PIL import Image
 
+import evaluator
 from evaluator.fake import Answer
 from tests.lab import Lab, number_in
 
@@ -53,28 +51,8 @@ class Client:
 
 @contextmanager
 def viewing(*folders):
-    from evaluator.viewer.server import serve  # which takes seconds to import
-
-    ready = Future()
-
-    async def main():
-        loop, task = asyncio.get_running_loop(), asyncio.current_task()
-        try:
-            with suppress(asyncio.CancelledError):
-                await serve(
-                    list(map(str, folders)), 0, lambda url: ready.set_result((url, loop, task))
-                )
-        except Exception as error:
-            ready.set_exception(error)
-
-    thread = Thread(target=asyncio.run, args=[main()])
-    thread.start()
-    url, loop, task = ready.result()
-    try:
-        yield Client(url)
-    finally:
-        loop.call_soon_threadsafe(task.cancel)
-        thread.join()
+    with evaluator.view(*folders, browser=False) as viewer:
+        yield Client(viewer.url)
 
 
 def picture(n):

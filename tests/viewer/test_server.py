@@ -14,7 +14,6 @@ from evaluator.fake import Answer
 from evaluator.results.rows import search
 from evaluator.store import log
 from evaluator.viewer import rows as viewer_rows
-from evaluator.viewer.server import serve
 from tests.lab import number_in
 from tests.report.samples import recorded
 from tests.viewer.serving import LONG_REPLY, SECRET, Client, picture, viewing
@@ -268,7 +267,7 @@ def test_the_command_prints_its_address_and_ends_on_ctrl_c(lab, study):
     assert process.wait(60) == 0 and "Traceback" not in process.stderr.read()
 
 
-async def test_a_port_that_is_taken_is_named(study):
+def test_a_port_that_is_taken_is_named(study):
     refused = pytest.raises(InputError, match="Choose another with --port")
     with socket.create_server(("127.0.0.1", 0)) as taken, refused:
-        await serve([str(study.path)], taken.getsockname()[1], print)
+        evaluator.view(study, port=taken.getsockname()[1], browser=False)

@@ -1,4 +1,4 @@
-"""An aiohttp application on a thread of its own, so that any kind of caller can reach it."""
+"""Serves an aiohttp application on loopback from its own thread, for sync and async callers."""
 
 import asyncio
 import socket
@@ -20,17 +20,17 @@ _BACKLOG = 8192  # the system's own maximum still applies
 class Listener:
     """Listens from when it is built until `close`."""
 
-    def __init__(self, app: web.Application, port: int, ssl: SSLContext | None) -> None:
+    def __init__(self, app: web.Application, port: int, ssl: SSLContext | None = None) -> None:
+        listening = socket.create_server((HOST, port), backlog=_BACKLOG)
         self._loop = new_event_loop()
         self._closing = asyncio.Event()
-        listening = socket.create_server((HOST, port), backlog=_BACKLOG)
         self.port: int = listening.getsockname()[1]
 
         def run() -> None:
             with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
                 runner.run(self._serve(app, listening, ssl))
 
-        self._thread = threading.Thread(target=run, name="fake-provider", daemon=True)
+        self._thread = threading.Thread(target=run, name="listener", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
