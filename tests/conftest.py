@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -31,3 +32,9 @@ def lab(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with Lab(tmp_path) as made:
         yield made
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _frozen_heap():
+    """Each run ends with a collection, which would walk over every library that tests imported."""
+    gc.freeze()

@@ -1,6 +1,7 @@
 """The command that serves runs to a browser."""
 
 import os
+import signal
 import time
 from contextlib import suppress
 from typing import Annotated
@@ -18,6 +19,7 @@ def view(
     no_browser: Annotated[bool, option("--no-browser", "Only print the address.")] = False,
 ) -> None:
     """Read results and every reply in a browser, also while a run goes on. Only reads."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` leaves it ignored
     viewer = evaluator.view(*folders, port=port, browser=not no_browser)
     with suppress(KeyboardInterrupt):
         print(viewer.url, flush=True)
