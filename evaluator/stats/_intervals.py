@@ -41,6 +41,22 @@ def interval(
     that belong together. `range` is what a score can be: by default 0 to 1 if every score is 0
     or 1, and otherwise unbounded. `binary` says that the scores are means of 0/1 rows.
     `method` is "auto", "bootstrap" or, for binary scores, "wilson" or "clopper-pearson".
+
+    "auto" picks one of these, and the result's `method` names it:
+
+    - "wilson", for independent 0/1 scores: Wilson's interval, widened by a Poisson limit within 2
+      items of either end (3 above 50 items).
+    - "cluster-wilson", for clustered or averaged 0/1 scores: the same with a t quantile, on the
+      number of independent items that would give the observed variance.
+    - "padded-t", for other bounded scores: a cluster-robust t interval, after adding one cluster at
+      each end of the range. The padding costs width, most of all on small or uniform samples.
+    - "bca-bootstrap", in its place from 200 effective clusters on, if 30 clusters lie off the
+      median and padding would add under 10% to the width.
+    - "bootstrap-t", for unbounded scores: the studentised bootstrap, on neither side shorter than
+      Student's interval. It covers less the more skewed the scores are, so it has a warning.
+    - "abc", in place of either bootstrap above 1,000 effective clusters: BCa's closed form.
+
+    With n items in clusters of sizes m, there are n^2 / sum(m^2) effective clusters.
     """
     check_choice("interval method", method, ("auto", "wilson", "clopper-pearson", "bootstrap"))
     settings = Settings(level, seed)

@@ -89,7 +89,12 @@ def agreement(
     level: float = 0.95,
     seed: int = 0,
 ) -> Agreement:
-    """How far a judge agrees with people, with intervals that hold on a few dozen labels."""
+    """How far a judge agrees with people, with intervals that hold on a few dozen labels.
+
+    Kappa's interval comes from a Dirichlet distribution over the table, with one agreement and one
+    disagreement added, since the bootstrap covers badly on so few labels. Clusters shrink the
+    counts by their design effect.
+    """
     settings = Settings(level, seed)
     labels, rows, columns, counts = _tabulate(human=human, judge=judge)
     codes = cluster_codes(clusters, len(rows))

@@ -62,6 +62,17 @@ def paired(
     0/1 pairs, and otherwise the permutation test. `method`, "auto" or "bootstrap", is the
     interval's. `range` is that of the scores, not of their differences. `p` saves working out
     the permutation test again, if `paired_tests` has given it.
+
+    - "mcnemar" is the exact binomial test on the discordant pairs. It is cautious when few differ.
+    - "permutation" flips the sign of each cluster's sum. It is exact when equal arms are
+      interchangeable, and rejects too often when the differences are skewed and the clusters few.
+    - "sign" counts the clusters won and lost, which does not say who has the higher mean.
+    - "bootstrap" is twice the share of resampled differences on the far side of 0. It rejects too
+      often on small samples, and gives way to "auto" when all differences are equal.
+
+    Independent 0/1 pairs get Fay and Lumbard's "melded" interval. Other scores get the one that
+    `interval` gives their differences, with the limit nearer 0 set by the test (see `anchored`).
+    So near 0 an interval shares its test's weaknesses.
     """
     check_choice("test", test, ("auto", "mcnemar", "permutation", "sign", "bootstrap"))
     check_choice("interval method", method, ("auto", "bootstrap"))

@@ -29,7 +29,7 @@ def detectable_gap(
     Before a run, pass counts of items and clusters. The gap then rests on two assumptions: the
     share of items that only one arm gets right (`discordance`), and the `correlation` of the
     differences within a cluster. After a run, pass each item's difference and cluster label.
-    `range` is that of the scores.
+    `range` is that of the scores. To allow for k comparisons, pass the level 1 - 0.05 / k.
     """
     _check_assumptions(discordance, correlation, level, power)
     low, high = (0.0, 1.0) if range is None else inputs.checked_range(range)

@@ -28,6 +28,10 @@ class ConfidenceSequence:
     `largest` is the most items that any cluster, seen or not, can hold. `range` is that of the
     scores. With a `margin`, a gap shown to lie within it also decides the comparison. To share
     the error among k comparisons, give each the level 1 - (1 - level) / k.
+
+    Feed it only the finished start of that order: the order of completion is biased whenever wrong
+    answers take longer. Report its `limits`, since a fixed-sample interval is not valid after a
+    stop. One giant cluster among small ones delays the decision, because it scales the stakes.
     """
 
     def __init__(

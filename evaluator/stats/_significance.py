@@ -34,6 +34,10 @@ def sign_flip(sums: Floats) -> float:
 
     The distribution is computed, not sampled: a sampled p cannot fall below one over the number
     of draws, which is too high to survive a correction for a thousand comparisons.
+
+    Up to 16 sums are enumerated. Up to 500 are convolved on a grid, which is exact if they share a
+    step, as counts do. More that share a step go to `counted_sign_flips`. Otherwise those beyond
+    the 500 largest enter as a normal term.
     """
     sums = sums[sums != 0]
     if len(sums) <= _MAX_ENUMERATED:

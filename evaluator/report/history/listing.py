@@ -38,7 +38,7 @@ class History:
 
     path: Path
     versions: list[Entry]
-    """Oldest first. docs/history.md has their fields."""
+    """Oldest first. docs/running.md has their fields."""
 
     def to_json(self) -> Entry:
         return {"format": 1, "folder": str(self.path), "versions": self.versions}

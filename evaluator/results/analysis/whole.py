@@ -1,4 +1,4 @@
-"""Everything that a report knows, as lists of plain entries. docs/reports.md has their fields."""
+"""Everything that a report knows, as lists of plain entries. docs/results.md has their fields."""
 
 from functools import cached_property
 from pathlib import Path
