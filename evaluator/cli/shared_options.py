@@ -46,12 +46,14 @@ def _filter(texts: list[str]) -> dict[str, str]:
 sweep_settings = panel(
     "In place of the sweep's settings",
     Option("--out DIR", str, "The run folder. By default runs/ and the sweep's name."),
-    Option("--model PROVIDER/MODEL", list[str], "A model. Repeatable.", "models"),
+    Option(
+        "--model PROVIDER/MODEL", list[str], "A model, or an entry's name. Repeatable.", "models"
+    ),
     Option("--revision R", str, "Tells apart the weights behind one model name."),
     Option("--param NAME=VALUE", list[str], "As in max_tokens=200. Repeatable.", "params", _params),
     Option("--repeats K", int, "Ask everything K times."),
     Option("--budget USD", float, "A hard limit, across restarts.", "budget_usd"),
-    Option("--limit N", int, "A seeded sample of N rows a task."),
+    Option("--limit N", int, "A seeded sample of N items per task."),
     Option("--data [TASK=]FILE", list[str], "A local copy of data. Repeatable.", parse=_data),
     Option("--judge PROVIDER/MODEL", str, "The model of every judge."),
     Option("--early-stop/--no-early-stop", bool, "Stop asking once comparisons are decided."),
@@ -90,35 +92,35 @@ _COUNTING_RULES = [
 ]
 report_settings = panel(
     "In place of the sweep's report settings",
-    Option("--level SHARE", float, "Of the intervals and tests. By default 0.95."),
+    Option("--level SHARE", float, "The confidence level. By default 0.95."),
     Option("--interval METHOD", str, "auto, which holds at 0% and on small sets, or bootstrap."),
     Option("--test NAME", str, "Paired test: auto, mcnemar, permutation, sign, bootstrap."),
     Option("--correction NAME", str, "For many comparisons: holm (the default), bh or none."),
     *_COUNTING_RULES,
 )
 
-MODELS = Option("--model NAME", list[str], "Of this model.")
-PROMPTS = Option("--prompt NAME", list[str], "Of this prompt or family.")
+MODELS = Option("--model NAME", list[str], "Only this model.")
+PROMPTS = Option("--prompt NAME", list[str], "Only this prompt or family.")
 WHICH_ROWS = "Which rows (repeat an option to name several)"
 row_filter = panel(
     WHICH_ROWS,
-    Option("--task NAME", list[str], "Of this task."),
+    Option("--task NAME", list[str], "Only this task."),
     MODELS,
     PROMPTS,
-    Option("--param NAME=VALUE", list[str], "At this grid point.", "params", _filter),
-    Option("--var NAME=VALUE", list[str], "With this var.", "vars", _filter),
-    Option("--side AXIS=VALUE,...", list[str], "Of this cell or family, by the axes that vary."),
-    Option("--slice COLUMN=VALUE", list[str], "In this slice.", "slices", _filter),
-    Option("--search TEXT", str, "With this text, in any letter case."),
-    Option("--id ID", list[str], "Of this item."),
-    Option("--scorer NAME", list[str], "Look at this scorer alone."),
+    Option("--param NAME=VALUE", list[str], "Only this grid point.", "params", _filter),
+    Option("--var NAME=VALUE", list[str], "Only this value of a var.", "vars", _filter),
+    Option("--side AXIS=VALUE,...", list[str], "Only this cell or family, by the axes that vary."),
+    Option("--slice COLUMN=VALUE", list[str], "Only this slice.", "slices", _filter),
+    Option("--search TEXT", str, "Rows with this text, in any case."),
+    Option("--id ID", list[str], "Only this item."),
+    Option("--scorer NAME", list[str], "Only this scorer."),
     Option("--status NAME", list[str], "scored, unparsed, truncated, refused, failed or pending."),
-    Option("--wrong", bool, "With less than the highest score."),
-    Option("--disagree", bool, "Of items on which the chosen cells or sides score differently."),
-    Option("--ahead SIDE", str, "Of items on which this one of them scores highest."),
-    Option("--min-score X", float, "With at least this score."),
-    Option("--max-score X", float, "With at most this score."),
-    Option("--target CLASS", str, "In this line of the confusion table."),
-    Option("--answer CLASS", str, "In this column of it."),
+    Option("--wrong", bool, "Rows below the highest score."),
+    Option("--disagree", bool, "Items on which the chosen sides score differently."),
+    Option("--ahead SIDE", str, "Items on which this side scores highest."),
+    Option("--min-score X", float, "Rows with at least this score."),
+    Option("--max-score X", float, "Rows with at most this score."),
+    Option("--target CLASS", str, "Only this line of the confusion table."),
+    Option("--answer CLASS", str, "Only this column of it."),
     *_COUNTING_RULES,
 )

@@ -26,30 +26,30 @@ class HubData(Section):
 
 
 class FileData(Section):
-    """A file of rows. All but `file` is found from the file, unless it is ambiguous."""
+    """A file of rows. The settings override what is detected."""
 
     file: str
-    """A data file, a folder that `datasets` saved, or a folder of images, sounds or PDFs."""
+    """A data file, a `datasets` folder, or a folder of images, sounds or PDFs."""
     format: Format | None = None
-    """For a file whose name does not say."""
+    """`jsonl`, `json`, `csv`, `tsv`, `parquet` or `xlsx`."""
     encoding: str | None = None
-    """Such as cp1251 or gbk."""
+    """Such as `cp1251` or `gbk`."""
     delimiter: str | None = None
     """One character, `tab`, or `none` for a single column."""
     quotes: bool | None = None
-    """Whether double quotes enclose cells. False makes them ordinary text."""
+    """`false` makes double quotes ordinary text."""
     header_row: int | None = Field(default=None, ge=1)
-    """The line or sheet row that names the columns, from 1. What is above it is skipped."""
+    """The line or sheet row that names the columns, from 1."""
     columns: list[str] | None = Field(default=None, min_length=1)
-    """The names of the columns of a table that has no header."""
+    """The column names of a table that has no header."""
     sheet: str | None = None
-    """The name of a workbook's sheet."""
+    """A workbook's sheet."""
     field: str | None = None
     """The field of a JSON object that holds the rows."""
     split: str | None = None
     """The split of a `datasets` folder."""
     copy_of: HubData | None = None
-    """The dataset whose configs and split to read from a folder. By default the one it replaces."""
+    """The Hub data whose configs and split are read from a folder. By default what it replaces."""
 
     @field_validator("encoding")
     @classmethod

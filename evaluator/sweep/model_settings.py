@@ -36,34 +36,36 @@ class PinnedCode(Section):
 
 
 class Model(Section):
+    """A model, recorded replies or an application. A bare `provider/model` is short for `model`."""
+
     model: str | None = None
-    """provider/model, split at the first slash."""
+    """`provider/model`, split at the first slash."""
     name: str | None = None
     """What reports call it."""
     revision: Annotated[str, WithJsonSchema({"type": ["string", "number"]})] | None = None
-    """Any text that tells apart the weights behind one name. A new one means new calls."""
+    """Text that tells apart the weights behind one name. A new one means new calls."""
     params: Parameters = Field(default_factory=lambda: Parameters.model_validate({}))
-    """This model's own parameters, which win over all others."""
+    """This model's parameters."""
     recorded: str | None = None
-    """A template for replies that are already in the data. No calls are made."""
+    """A template for replies that are already in the data. No call is made."""
     function: Function = None
-    """`file.py:name`: your own application, as a function from the prompt's text to the reply."""
+    """An application, as `file.py:name`: a function from the prompt's text to the reply."""
     http: Service | None = None
-    """Your own application, as an HTTP service."""
+    """An application, as an HTTP service."""
     concurrency: int | None = Field(None, gt=0)
-    """An application's calls at once. By default 8, or 1 for a function that is not async."""
+    """An application's calls at once. By default 8, or 1 for a synchronous function."""
     timeout: float | None = Field(None, gt=0)
-    """Seconds for one call of an application. By default 300."""
+    """An application's seconds per call. By default 300."""
     max_retries: int | None = Field(None, ge=0)
-    """How often an application's failed call is made again. By default twice."""
+    """An application's retries of a failed call. By default 2."""
     rpm: float | None = Field(None, gt=0)
-    """The most calls a minute to an application."""
+    """An application's most calls a minute."""
     cost_usd: float | None = Field(None, ge=0)
-    """What one call of an application costs. Without it, the cost is unknown."""
+    """An application's cost per call."""
     code: SkipJsonSchema[PinnedCode | None] = None
     """Filled in by the run."""
     step: int | float | None = None
-    """Its place in training. Models that have one are drawn as a curve."""
+    """Its training step. Models that have one are drawn as a curve."""
 
     def check(self) -> None:
         kinds = [self.model, self.recorded, self.function, self.http]

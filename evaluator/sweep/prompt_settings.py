@@ -11,13 +11,16 @@ _BESIDE_A_FORM = ("example_reply", "continuations", "delimiter")
 
 
 class Part(Section):
-    """A piece of a message. A medium is a path, a data URL, a column of them, or a list."""
+    """A piece of a message. A medium is a path, a data URL, a column of media, or a list."""
 
     text: str | None = None
+    """A text."""
     image: str | None = None
+    """An image."""
     file: str | None = None
     """A PDF, or a medium of any kind."""
     audio: str | None = None
+    """A sound."""
     optional: bool = False
     """Whether a row may leave this medium empty."""
 
@@ -35,13 +38,16 @@ class Part(Section):
 
 
 class MessageTemplate(Section):
+    """One chat message."""
+
     role: Literal["system", "developer", "user", "assistant"]
+    """`system`, `developer`, `user` or `assistant`."""
     content: Annotated[
         Annotated[str, Tag("one text")]
         | Annotated[list[Annotated[Part, text_means("text", Part)]], Tag("parts")],
         Discriminator(lambda given: "parts" if isinstance(given, list | tuple) else "one text"),
     ]
-    """A template, or a list of parts such as `[{image: "{{ file }}"}, {text: "{{ q }}"}]`."""
+    """A template, or a list of parts."""
 
     def check(self) -> None:
         if self.content == []:
@@ -55,17 +61,19 @@ Turn: TypeAlias = Annotated[
 
 
 class Prompt(Section):
+    """What the model is asked, in one of these forms. A bare template is short for `text`."""
+
     messages: (
         Annotated[list[Turn], BeforeValidator(listed, json_schema_input_type=str | list[Turn])]
         | None
     ) = None
-    """Chat messages. A bare `{{ column }}` stands for the list of messages that it holds."""
+    """Chat messages. A bare `{{ column }}` stands for the messages that it holds."""
     steps: list["PromptOrText"] | None = None
-    """Prompts asked in turn. Each sees the reply to the one before as `{{ reply }}`."""
+    """Prompts asked in turn. Each sees the last reply as `{{ reply }}`; the final one is scored."""
     turns: list[Turn] | None = None
-    """A conversation. A text is a user's turn, which the model answers, seeing all before it."""
+    """A conversation: the model answers each text, seeing the earlier turns and replies."""
     completion: str | None = None
-    """A text for a base model to continue. No chat template is put around it."""
+    """A text for a base model to continue, with no chat template."""
     context: str | list[str] | None = None
     """The text before each of `continuations`, or several texts before one continuation."""
     continuations: str | list[str] | None = None
@@ -73,16 +81,13 @@ class Prompt(Section):
     delimiter: str | None = None
     """Goes before each continuation, and before an example's answer. By default a space."""
     file: str | None = None
-    """A text file with the template, or a YAML file with `messages` or `steps`."""
+    """A text file with the template, or a YAML file with `messages`, `steps` or `turns`."""
     builtin: str | None = None
     """One of the prompts that `evaluator list` shows."""
     text: str | None = None
     """One user message."""
     example_reply: str | None = None
-    """Puts the task's examples before the last message, as chat turns with this answer.
-
-    In a `completion` or a `context` they are paragraphs.
-    """
+    """An example's answer. It adds the task's examples as chat turns, or as paragraphs."""
 
     def check(self) -> None:
         if (self.context is None) != (self.continuations is None):

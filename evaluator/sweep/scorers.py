@@ -39,9 +39,9 @@ class Extract(Section):
     """The part of a reply that holds the answer."""
 
     json_field: str | None = Field(None, alias="json")
-    """A field of the JSON object in the reply. Dots reach into objects and lists: items.0.sku."""
+    """A field of the last JSON object that has it. Dots reach inside: `items.0.sku`."""
     regex: str | None = None
-    """A pattern. Its last match counts: the first group, or all of it if it has none."""
+    """A Python pattern. The first group of its last match counts, or else the whole match."""
 
     def check(self) -> None:
         if (self.json_field is None) == (self.regex is None):
@@ -49,11 +49,14 @@ class Extract(Section):
 
 
 class ScorerBase(Section):
+    """Every scorer has a `type`, and can have these fields."""
+
     extract: Extract | None = None
+    """Read only this part of the reply."""
     aggregate: Literal["mean", "all"] = "mean"
     """With `all`, a cluster is right only if all its rows are."""
     metrics: Annotated[list[Metric], BeforeValidator(listed)] = Field(default_factory=list)
-    """Further figures from the same scores: pass@K, majority or macro_f1."""
+    """Further figures from the same scores, such as `pass@4` or `majority`."""
 
     @property
     def models(self) -> list[str]:
@@ -62,114 +65,144 @@ class ScorerBase(Section):
 
 
 class Exact(ScorerBase):
+    """Scores 1 if the answer is the target."""
+
     type: Literal["exact"]
     target: Any
-    """The accepted answer, or a list of them."""
+    """The answer, or a list of accepted ones."""
     ignore_case: bool = True
+    """Ignore letter case."""
     strict: bool = False
-    """Compare character for character: case, spaces and decoration all count."""
+    """Compare the whole reply, character for character."""
 
 
 class Contains(ScorerBase):
+    """Scores 1 if the target occurs in the reply."""
+
     type: Literal["contains"]
     target: Any
     """The text to find, or a list of which one is enough."""
     ignore_case: bool = True
+    """Ignore letter case."""
 
 
 class Number(ScorerBase):
+    """Scores 1 if the answer is the target number."""
+
     type: Literal["number"]
     target: Any
+    """The number, or a list of accepted ones."""
     tolerance: float = Field(0, ge=0)
     """The largest absolute error that is still right."""
     decimal: Literal["comma", "point"] | None = None
-    """The decimal mark, for targets and replies such as 2,375 and 1.200. Unset, it is the point."""
+    """The decimal mark of targets and replies: `comma` or, by default, `point`."""
 
 
 class Choice(ScorerBase):
+    """Scores 1 if the reply picks the right option, by its text or its letter."""
+
     type: Literal["choice"]
     options: Any
-    """The options' texts. They also answer to the letters A, B, C and so on."""
+    """The options' texts."""
     target: Any
-    """The right option's text, or its letter."""
+    """The right option."""
     target_is: Literal["letter", "text", "index"] | None = None
-    """How to read the target. An index counts from 0. Unset, it is text, or else a letter."""
+    """`text`, `letter` or `index`, from 0. By default text, or else a letter."""
     count_as: dict[Label, Label] = Field(default_factory=dict)
-    """Options that count as another one, in the reply and in the target alike."""
+    """Options that count as another, as in `{partly: right}`."""
 
 
 class Math(ScorerBase):
+    """Scores 1 if the answer is mathematically equal to the target."""
+
     type: Literal["math"]
     target: Any
-    """The answer in LaTeX or plain notation, or a list of accepted ones."""
+    """LaTeX or plain notation, or a list of accepted answers."""
 
 
 class Json(ScorerBase):
+    """Scores the share of the target's fields that are right, and each as `NAME/field`."""
+
     type: Literal["json"]
     target: Any
-    """An object, whose fields are scored one by one. Null and lists are values."""
+    """An object, the text of one, or a mapping of templates."""
     ignore_case: bool = True
+    """Ignore letter case."""
 
 
 class F1(ScorerBase):
+    """Scores the overlap of words, from 0 to 1."""
+
     type: Literal["f1"]
     target: Any
     """A reference, or a list of which the closest counts."""
 
 
 class Recall(ScorerBase):
+    """Scores the share of the listed things that the reply names."""
+
     type: Literal["recall"]
     target: Any
-    """The things to name: a list of alias lists."""
+    """Names, or lists of aliases: `[[Rome, Roma], Oslo]`."""
 
 
 class ToolCalls(ScorerBase):
+    """Scores 1 if the model's tool calls match."""
+
     type: Literal["tool_calls"]
     target: Any
-    """A list of {name, arguments}. An empty one means that no call is right."""
+    """A list of `{name, arguments}`. An empty list expects no call."""
     ordered: bool = False
-    """Whether the calls must come in the target's order."""
+    """Whether their order counts."""
 
 
 class Code(ScorerBase):
+    """Scores 1 if the reply's Python passes the tests, in a sandbox."""
+
     type: Literal["code"]
     tests: str
     """A Python program that raises if the code is wrong. It sees the row and `{{ code }}`."""
     # It has a name of its own since, unlike other timeouts, it can change a score.
     seconds: float = Field(10.0, alias="timeout", gt=0, le=1e4)
-    """The seconds that the program may compute or sleep, after which the answer is wrong."""
+    """Seconds that the program may compute or sleep."""
     memory_mb: int = Field(1024, ge=64, le=1 << 20)
-    """The memory that its processes and files may take together."""
+    """Memory for all its processes and files."""
     concurrency: int | None = Field(None, gt=0, le=512)
-    """The programs run at once. By default one a core, here or on Ray."""
+    """Programs at once. By default one per core."""
 
 
 class Bleu(ScorerBase):
+    """Gives sacrebleu's BLEU of the whole set, from 0 to 1."""
+
     type: Literal["bleu"]
     target: Any
-    """The reference translation, or a list of them."""
+    """One or more reference translations."""
     tokenize: str | None = None
     """One of sacrebleu's tokenizers. Chinese needs `zh`."""
 
 
 class Chrf(ScorerBase):
+    """Gives sacrebleu's chrF of the whole set, from 0 to 1."""
+
     type: Literal["chrf"]
     target: Any
-    """The reference translation, or a list of them."""
+    """One or more reference translations."""
     tokenize: str | None = None
-    """Has no effect, since chrF counts characters. It lets `bleu` and `chrf` share settings."""
+    """Accepted as for `bleu`, with no effect."""
 
 
 class Likelihood(ScorerBase):
+    """Scores 1 if the target is the likeliest continuation."""
+
     type: Literal["likelihood"]
     target: Any
     """The right continuation, or its index from 0."""
     target_is: Literal["text", "index"] | None = None
-    """How to read the target, where continuations are numbers too."""
+    """`text` or `index`, for continuations that are numbers."""
     normalize: Literal["characters"] | None = None
-    """Divide each log-likelihood by its continuation's length, without the delimiter."""
+    """`characters` divides each log-likelihood by its continuation's length."""
     greedy: bool = False
-    """Ask instead whether each of the target's tokens is the likeliest at its position."""
+    """Ask instead whether each of the target's tokens is the likeliest."""
 
     def check(self) -> None:
         if self.extract:
@@ -179,10 +212,13 @@ class Likelihood(ScorerBase):
 
 
 class Judge(ScorerBase):
+    """Has a model score the reply. It needs `labels`, `scale` or `against`."""
+
     type: Literal["judge"]
     model: str | list[str]
-    """provider/model, or a panel of them whose scores are averaged."""
+    """`provider/model`, or a list whose scores are averaged."""
     revision: str | None = None
+    """As for a model."""
     params: dict[str, Any] = Field(default_factory=dict)
     """The judge's own parameters. It inherits none."""
     prompt: Any
@@ -190,13 +226,13 @@ class Judge(ScorerBase):
     labels: dict[Label, float] | None = None
     """The verdicts allowed, each with its score."""
     not_attempted: Label | None = None
-    """The label for a reply that declines to answer, for the metrics not_attempted and f_score."""
+    """The label for a reply that declines to answer."""
     scale: tuple[float, float] | None = None
-    """The lowest and highest verdict, for a judge that gives a number."""
+    """The lowest and highest verdict, such as `[1, 5]`."""
     against: str | None = None
-    """A rival answer. The prompt sees the two as `a` and `b`, and is asked in both orders."""
+    """A template for a rival answer."""
     structured: bool | None = None
-    """Hold the judge to a JSON schema. By default, where its provider is known to have them."""
+    """Hold the judge to a JSON schema. By default on where a preset enforces one, with no regex."""
 
     @property
     def models(self) -> list[str]:
@@ -224,15 +260,17 @@ class Judge(ScorerBase):
 
 
 class Python(ScorerBase):
+    """Scores what your function returns."""
+
     type: Literal["python"]
     function: Function
-    """`file.py:name`, called with `(row, reply)`. From Python, also the callable itself."""
+    """`file.py:name`, called with `(row, reply)`."""
     range: tuple[float, float] | None = None
-    """The lowest and highest score that it can give."""
+    """Its lowest and highest score."""
     timeout: float | None = Field(None, gt=0, le=1e6)
-    """The seconds that one call may take, after which its row fails. By default 300."""
+    """Seconds per call. By default 300."""
     concurrency: int | None = Field(None, gt=0, le=512)
-    """The calls made at once. By default 1, or 8 for an async callable, or one a CPU on Ray."""
+    """Calls at once. By default 1, or 8 if it is async, or one per CPU on Ray."""
 
     def check(self) -> None:
         if not callable(self.function):

@@ -36,16 +36,18 @@ def public_url(url: str) -> str:
 
 
 class Service(Section):
+    """An application's HTTP request. `${NAME}` in it stands for an environment variable."""
+
     url: Annotated[str, stored_as(public_url)] = Field(repr=False)
     """Its path and query may hold `{{ placeholders }}`, which are percent-encoded."""
     headers: Annotated[dict[str, str], stored_as(lambda _: {})] = Field(
         default_factory=dict, repr=False
     )
-    """Here, in `url` and in `body`, `${NAME}` stands for an environment variable."""
+    """The request's headers."""
     body: Any = None
-    """The JSON to post, whose texts see the row, `prompt` and `messages`. Left out: a GET."""
+    """The JSON to post, whose templates see the row, `prompt` and `messages`. By default a GET."""
     reply: str | None = None
-    """A path into the JSON response, such as `data.answer`. Left out: the whole body."""
+    """A path into the JSON response, such as `data.answer`. By default the whole body."""
 
     def check(self) -> None:
         fixed, *rest = _PLACEHOLDER.split(self.url.strip())

@@ -51,24 +51,29 @@ Axis: TypeAlias = Annotated[list[Any], Field(min_length=1), _ONE_OR_MORE]
 
 
 class Examples(Section):
+    """Few-shot examples, drawn with the seed. No item is shown itself as an example."""
+
     data: Source
-    """Another file or split, with the same columns as the task's data."""
+    """Another file or split, with the task's columns."""
     count: int = Field(gt=0)
+    """How many to draw."""
 
 
 class About(Section):
-    """Where a task comes from, and how far its figure can be compared with published ones."""
+    """Where a task comes from, and whether its scores compare with published ones."""
 
     source: str | None = None
     """Who made the data, and where it is."""
     licence: str | None = None
+    """The data's licence."""
     size: str | None = None
+    """How many items it has."""
     rule: str | None = None
     """How the first scorer decides."""
     proof: str | None = Field(None, alias="check")  # `check` is a method of every section
-    """The recorded replies on which the scoring gives a known result. Unset, it has no proof."""
+    """The recorded replies on which the scoring gives a known result."""
     differs: str | None = None
-    """Where the prompt or the procedure differs from the reference's."""
+    """How it differs from the benchmark's own procedure."""
 
 
 def _callable_means_python(given: Any) -> Any:
@@ -76,84 +81,95 @@ def _callable_means_python(given: Any) -> Any:
 
 
 class Task(Section):
+    """Data, prompts and scorers. A bare name, such as `gsm8k`, is short for `use`."""
+
     use: str | None = None
-    """A built-in task, a suite or a task file, whose fields this one replaces."""
+    """A built-in task, a suite or a task file. The other fields replace its own."""
     name: str | None = None
+    """What reports call it."""
     description: str | None = None
+    """One line that says what it tests."""
     version: Annotated[str, WithJsonSchema({"type": ["string", "number"]})] | None = None
-    """Raise it with any change that can alter the task's scores."""
+    """Raise it with any change that can alter scores."""
     about: About | None = None
+    """Its source, licence and scoring rule."""
     private: bool = False
-    """Leave its questions and replies out of reports that are made for sharing."""
+    """Keep its questions and replies out of reports. `show` and `export` still have them."""
     data: Source = None
-    """A file, relative to this one, or `{hub: org/name, config: c, split: test}`."""
+    """A file, a Hub dataset or, from Python, the rows themselves."""
     prepare: Function = None
-    """`file.py:name`: a function from the file's rows to the task's rows."""
+    """`file.py:name`: a function that turns the data's rows into the task's rows."""
     id: str | None = None
-    """The column that identifies a row. By default, its content does."""
+    """The column or template that identifies an item. By default its content does."""
     join: Source = None
-    """A table with an `id` column. Only its rows are kept, with its columns added."""
+    """A table with an `id` column. Only its items are kept, with its columns added."""
     cluster: str | None = None
-    """The column shared by rows that are not independent."""
+    """A column or template that related items share. Statistics and samples keep them together."""
     slices: Annotated[list[str], _ONE_OR_MORE] = Field(default_factory=list)
-    """Columns to break results down by."""
+    """Columns or templates to break results down by."""
     vars: dict[str, Axis] = Field(default_factory=dict)
-    """Axes that templates see, as they see columns."""
+    """Template variables to vary, as in `{hint: [none, flag]}`."""
     let: dict[str, str] = Field(default_factory=dict)
-    """Further names for templates, made from columns and vars."""
+    """Further template variables, each a template over the columns and `vars`."""
     examples: Examples | None = None
-    """Few-shot examples, drawn with the seed. Templates see them as `examples`."""
+    """Few-shot examples, which templates see as `examples`."""
     prompts: dict[str, PromptOrText] = Field(default_factory=dict)
-    """By name. Before a slash stands a family, whose wordings are pooled."""
+    """By name. Those named `family/wording` are also pooled by family."""
     scorers: dict[str, Annotated[ScorerSettings, BeforeValidator(_callable_means_python)]] = Field(
         default_factory=dict
     )
+    """By name. With none, replies are only collected."""
     judge: str | None = None
-    """provider/model, in place of the `model` of each of the task's judges."""
+    """`provider/model`, in place of each judge's `model`."""
     tools: Tools | None = None
-    """Functions, which are run; declarations, which are not; or a template for declarations."""
+    """Python tools, declared tools, or a template that gives declarations."""
     max_turns: int = Field(10, gt=0, le=1000)
-    """The most replies that a model may take to answer, with Python tools."""
+    """The most turns that a model may take with Python tools."""
     params: Parameters = Field(default_factory=lambda: Parameters.model_validate({}))
+    """This task's parameters."""
     models: Annotated[list[str], Field(min_length=1), _ONE_OR_MORE] | None = None
-    """Run this task on only these of the sweep's models."""
+    """Run it on only these of the sweep's models."""
     limit: int | None = Field(None, gt=0)
-    """Rows to take, in the seeded order, rounded up to a whole cluster."""
+    """Take this many items in the seeded order, rounded up to a whole cluster."""
     repeats: int | None = Field(None, gt=0)
     """In place of the sweep's."""
     weight: float = Field(1, ge=0)
-    """In the models' mean over tasks. 0 leaves it out."""
+    """Its weight in the mean over tasks. 0 leaves it out."""
     headline: str | None = None
     """The result that stands for the task. By default its first scorer's."""
     lm_eval: str | None = Field(None, min_length=1)
-    """A task or a group of lm-eval's, which gives the rows, the prompts and the scorers."""
+    """An lm-eval task or group, in place of `data`, `prompts` and `scorers`."""
     include_path: str | None = None
-    """With `lm_eval`: a folder of your own lm-eval tasks."""
+    """With `lm_eval`: a folder of your own tasks."""
     num_fewshot: int | None = Field(None, ge=0)
-    """With `lm_eval`: the number of examples, in place of the task's own."""
+    """With `lm_eval`: how many examples to show."""
     chat: bool = False
-    """With `lm_eval`: send a generative prompt as one user message, and not as a completion."""
+    """With `lm_eval`: send generative prompts as chat messages, not completions."""
     metrics: Annotated[list[str], Field(min_length=1), _ONE_OR_MORE] | None = None
     """With `lm_eval`: score only these, each as `metric` or `metric/filter`."""
 
 
 class ReportSettings(Section):
-    """How scores become figures. None of this changes a call."""
+    """How scores become figures. Only `level` can change which calls are made."""
 
     level: float = Field(0.95, gt=0, lt=1)
+    """The confidence level of intervals and tests, and the default for `early_stop.level`."""
     interval: Literal["auto", "bootstrap"] = "auto"
+    """`bootstrap` replaces the methods that also hold on small sets."""
     test: Literal["auto", "mcnemar", "permutation", "sign", "bootstrap"] = "auto"
+    """The paired test: `mcnemar`, `permutation`, `sign` or `bootstrap`."""
     correction: Literal["holm", "bh", "none"] = "holm"
+    """The correction for many comparisons: `holm`, `bh` or `none`."""
     unanswered: Literal["wrong", "skip"] = "wrong"
-    """What unparsed, truncated and refused rows count as."""
+    """Whether unparsed, truncated and refused rows count as `wrong`, or `skip` them."""
     failed: Literal["skip", "wrong"] = "skip"
-    """What failed and pending rows count as."""
+    """Whether to `skip` failed and pending rows, or count them as `wrong`."""
     majority: bool = False
-    """Score the answer that most repeats give, in place of the mean over repeats."""
+    """For every scorer, score the answer that most repeats give."""
     pass_at: int | None = Field(None, gt=0)
-    """Score the chance that at least one of this many repeats is right."""
+    """For every scorer, score the chance that one of this many repeats is right."""
     detail: bool = False
-    """Print every comparison and slice, and add token ratios and confusion tables."""
+    """Add every comparison and slice, token ratios and confusion tables."""
 
     def check(self) -> None:
         if self.majority and self.pass_at:
@@ -161,38 +177,45 @@ class ReportSettings(Section):
 
 
 class EarlyStop(Section):
-    """Stop asking a cell once all its comparisons, on the task's first scorer, are decided."""
+    """Stops asking a cell once all its comparisons on the task's first scorer are decided."""
 
     margin: float | None = Field(None, gt=0, lt=1)
-    """Also stop when a difference is shown to lie within this share of the score's range."""
+    """Also stop once a difference lies within this share of the score's range."""
     level: float | None = Field(None, gt=0, lt=1)
-    """Of its tests. By default the report's `level` when the folder first ran with them."""
+    """The confidence level. By default the `report.level` with which early stopping began."""
 
 
 class Sweep(Section):
-    """Tasks x models x prompts x parameters x repeats."""
+    """Every combination of tasks, models, prompts, parameters and repeats."""
 
     models: list[Annotated[Model, text_means("model", Model)]] = Field(default_factory=list)
+    """The models to compare."""
     tasks: list[Annotated[Task, text_means("use", Task)]] = Field(min_length=1)
+    """The tasks to run."""
     params: Parameters = Field(default_factory=lambda: Parameters.model_validate({}))
+    """Parameters for every model."""
     grid: dict[str, Axis] = Field(default_factory=dict)
-    """Parameters to vary. Every combination is run."""
+    """Parameters to vary, as in `{top_p: [0.5, 1]}`. Every combination is run."""
     repeats: int = Field(1, gt=0)
+    """How often each item is asked."""
     seed: int = Field(0, ge=0)
-    """Of the sampling and the bootstrap, not of the model."""
+    """Seeds the order of items, the examples and the bootstrap, but not the model."""
     budget_usd: float | None = Field(None, ge=0)
-    """A hard limit for the whole run, across restarts."""
+    """A spending limit for the whole run, across restarts."""
     early_stop: EarlyStop | None = None
+    """`true`, or its settings."""
     providers: dict[str, ProviderSettings] = Field(default_factory=dict)
+    """Endpoints and their limits, by name."""
     prices: dict[str, PriceSettings] = Field(default_factory=dict)
-    """By provider/model."""
+    """Prices, by `provider/model`."""
     reuse: Annotated[list[str], BeforeValidator(_paths, str | list[str])] = Field(
         default_factory=list
     )
-    """Other run folders, relative to this file, whose replies are taken before any is paid for."""
+    """Other run folders, whose replies are taken before any is paid for."""
     notify: str | None = Field(None, repr=False)
-    """A webhook's URL, told when the run ends or is held up. `${NAME}` stands for a variable."""
+    """A webhook URL, or `${NAME}`, that is told when the run ends or is held up."""
     report: ReportSettings = Field(default_factory=lambda: ReportSettings.model_validate({}))
+    """The report's defaults."""
 
     @property
     def stopping_level(self) -> float:

@@ -9,19 +9,23 @@ from evaluator.sweep.scorers import Function
 
 
 class PythonTool(Section):
+    """A tool that is run, after which the model goes on."""
+
     function: Function
-    """`file.py:name`, or the callable. Its name, docstring and annotations declare the tool."""
+    """`file.py:name`. Its name, docstring and annotations declare the tool."""
     timeout: float | None = Field(None, gt=0, le=1e6)
-    """The seconds that one call may take. By default 300."""
+    """Seconds per call. By default 300."""
     concurrency: int = Field(8, gt=0, le=512)
-    """The calls made at once."""
+    """Calls at once."""
 
 
 class DeclaredTool(Section):
-    """A tool that is not run. A call to it ends the trial."""
+    """A tool that is not run. A call to it is the model's answer."""
 
     name: str
+    """What the model calls it."""
     description: str = ""
+    """What it does."""
     parameters: dict[str, Any] | None = None
     """A JSON Schema of its arguments."""
 

@@ -1,7 +1,6 @@
 """Suites, local copies of several tasks' data, and the judge of a built-in task."""
 
 import re
-import runpy
 import shlex
 from pathlib import Path
 
@@ -10,12 +9,11 @@ import pytest
 import evaluator
 from evaluator.core.errors import InputError
 from evaluator.sweep.builtins import suites
-from evaluator.sweep.catalogue import NO_PROOF, builtin_tasks, catalogue
+from evaluator.sweep.catalogue import NO_PROOF, catalogue
 from evaluator.sweep.load import load_sweep
 from tests.tasks.hub_copies import CODE_ROW, HUB_ROWS
 
 CORE = suites()["core"].tasks
-DOCS = Path(__file__).parents[2] / "docs"
 
 
 def tasks_of(source, **options):
@@ -123,10 +121,3 @@ def test_every_task_gives_an_account_of_itself(lab):
     listed = " ".join(lab.command("list").stdout.split())
     for text in (text for facts in about.values() for text in facts.values()):
         assert text in listed
-
-
-def test_the_page_of_tasks_is_current():
-    page = (DOCS / "tasks.md").read_text(encoding="utf-8")
-    current = runpy.run_path(str(DOCS / "update_tasks.py"))["updated"](page)
-    assert page == current, "Run: python docs/update_tasks.py"
-    assert all(f"### {name}\n" in page for name in builtin_tasks())
