@@ -59,6 +59,7 @@ SECTIONS: dict[str, type[Section]] = {
     "Report": ReportSettings,
 }
 _TASK_FACTS = ("source", "licence", "size", "rule", "check")
+_HIDDEN = get_args(SkipJsonSchema[object])[1]  # marks a field that the run fills in
 
 
 def fields() -> Iterator[str]:
@@ -69,7 +70,7 @@ def fields() -> Iterator[str]:
         yield "\n".join(
             _field(section, name, field)
             for name, field in section.model_fields.items()
-            if name in own and name != "type" and SkipJsonSchema() not in field.metadata
+            if name in own and name != "type" and _HIDDEN not in field.metadata
         )
 
 

@@ -71,7 +71,7 @@ class ProviderSettings(Quota):
     outage_wait: float | None = Field(None, ge=0)
     """Seconds to wait out an outage. By default two hours, or 30 to 65 before the first reply."""
     cap_includes_reasoning: bool | None = None
-    """Whether `max_tokens` bounds all billed output. If not, a budget lets few calls overlap."""
+    """Whether `max_tokens` bounds all billed output, which a budget relies on."""
     batch: bool | None = None
     """Whether `--batch` uses its batch API. By default the preset knows, or the server is asked."""
     batch_size: int | None = Field(None, gt=0)
