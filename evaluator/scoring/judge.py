@@ -1,6 +1,7 @@
 """A model, or a panel of them, gives the score. Against a rival, both orders are asked."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from statistics import fmean
@@ -27,7 +28,7 @@ from evaluator.sweep.scorers import Judge
 from evaluator.trial.chat import STAND_IN, ChatTemplate
 from evaluator.trial.conversation import Conversation
 from evaluator.trial.protocols import Names, Pins, Scorer, Steps, Transcript, Trial
-from evaluator.trial.reasoning import as_quoted
+from evaluator.trial.reasoning import as_formerly_quoted, without_reasoning
 from evaluator.trial.replay import NOT_ASKED
 from evaluator.trial.score import PENDING, UNFINISHED, Score, Status
 
@@ -69,22 +70,27 @@ class JudgeScorer(Scorer):
         return [self._chat.forecast(row, scope) for scope in self._scopes(row, names, STAND_IN)]
 
     def score(self, trial: Trial, reply: Reply, transcript: Transcript) -> Steps[Score]:
-        text = as_quoted(reply.text)
+        text, former_text = without_reasoning(reply.text), as_formerly_quoted(reply.text)
         names = trial.names
         if self._chat.names & _OF_THE_REPLY:
             output = reply.value if isinstance(reply.value, dict) else {}
-            made = {"transcript": Conversation(transcript.conversation()), "output": output}
+            made = {"transcript": _as_judged(transcript), "output": output}
             names = {**self._further(trial.row, made), **names}
         has_acted = reply.finish == "stop" and transcript.tool_calls and "transcript" in names
         if reply.finish == "refusal" or not (text.strip() or has_acted):
             return UNFINISHED.get(reply.finish) or Score(Status.UNPARSED, note="the reply is empty")
         try:
-            scopes = self._scopes(trial.row, names, text)
-            orders = [self._chat.render(trial.row, scope) for scope in scopes]
+            orders = former = self._orders(trial.row, names, text)
+            if former_text != text:
+                # Release 0.1 showed the judge this reasoning. A verdict that it paid for stands.
+                with suppress(TemplateError):
+                    former = self._orders(trial.row, names, former_text)
         except TemplateError as error:
             return Score(Status.FAILED, note=f"the judge's prompt {error}")
         verdicts: list[Score] = yield [
-            self._verdict(trial, judge, messages) for judge in self.callees for messages in orders
+            self._verdict(trial, judge, *messages)
+            for judge in self.callees
+            for messages in zip(orders, former, strict=True)
         ]
         if failure := next((each for each in verdicts if each.value is None), None):
             return failure
@@ -106,13 +112,18 @@ class JudgeScorer(Scorer):
                 yield from ((f"data.{column}", value) for column, value in row.items())
         yield from ((column, scope[name]) for name, column in answers.items())
 
-    def _verdict(self, trial: Trial, judge: ModelConfig, messages: list[Message]) -> Steps[Score]:
+    def _verdict(
+        self, trial: Trial, judge: ModelConfig, messages: list[Message], former: list[Message]
+    ) -> Steps[Score]:
         """Ask one judge until it gives a verdict. Each --retry-failed allows as many tries anew."""
         messages_hash, verdict, asked_now = hash_messages(messages), PENDING, 0
         for attempt in count():
-            key = messages_hash ^ (judge.context_at(attempt) if attempt else judge.context)
-            is_extra = attempt >= MAX_ATTEMPTS
-            response = yield Request(key, judge, messages.copy, trial.labels, is_optional=is_extra)
+            context = judge.context_at(attempt) if attempt else judge.context
+            request = Request(messages_hash ^ context, judge, messages.copy, trial.labels)
+            request.is_optional = attempt >= MAX_ATTEMPTS
+            if former is not messages:
+                request.former_key = hash_messages(former) ^ context
+            response = yield request
             if response is NOT_ASKED:
                 break
             if isinstance(response.outcome, Failure):
@@ -126,6 +137,9 @@ class JudgeScorer(Scorer):
     def _further(self, row: Row, made: Mapping[str, Any]) -> dict[str, Any]:
         """Those of `made` that the prompt uses. A column of the same name comes first."""
         return {name: made[name] for name in made if name in self._chat.names and name not in row}
+
+    def _orders(self, row: Row, names: Names, reply: str) -> list[list[Message]]:
+        return [self._chat.render(row, scope) for scope in self._scopes(row, names, reply)]
 
     def _scopes(self, row: Row, names: Names, reply: str) -> list[dict[str, Any]]:
         """What the prompt sees: once, or with a rival once in each order."""
@@ -147,3 +161,12 @@ class JudgeScorer(Scorer):
             return config
         allowed = sorted(self.verdicts or self.range)
         return replace(config, schema=verdict_schema(settings), verdicts=allowed)
+
+
+def _as_judged(transcript: Transcript) -> Conversation:
+    """Return the trial's messages without the reasoning in the model's turns."""
+    messages = Conversation(transcript.conversation())
+    for message in messages:
+        if message["role"] == "assistant":
+            message["content"] = without_reasoning(message["content"])
+    return messages

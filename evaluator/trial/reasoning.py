@@ -4,6 +4,7 @@ import re
 
 from evaluator.core import jsonio
 
+# Those that release 0.1 knew. Stored keys depend on them.
 _COMMON_TAGS = (
     r"[<◁](/?)(?:think|thinking|thought|reasoning)[>▷]|\[(/?)(?-i:THINK)\]"
     r"|<\|channel\|>(?:analysis|(final))<\|message\|>"
@@ -36,8 +37,8 @@ def without_reasoning(text: str) -> str:
     return _FRAME.sub("", text).strip() if _FRAME.search(text) and not _is_json(text) else text
 
 
-def as_quoted(text: str) -> str:
-    """The reply as a later prompt quotes it. That is part of a key, so these tags never change."""
+def as_formerly_quoted(text: str) -> str:
+    """Remove only the blocks that release 0.1 knew, to find the calls that it has stored."""
     return _without_blocks(text, _COMMON_TAG)
 
 

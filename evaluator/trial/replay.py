@@ -41,6 +41,8 @@ class RunLogs:
         """The response to a request, or None if it has to be sent."""
         log = self.of(request.callee)
         line_id = log.index.find(request.key)
+        if line_id == ABSENT and request.former_key is not None:
+            line_id = log.index.find(request.former_key)
         if line_id == ABSENT:
             return NOT_ASKED if request.is_optional and not self.retry_failed else None
         is_new = self.is_running and line_id >= log.opened_with

@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 # Raise this with any change that can alter a score, so that cached scores are made again.
-SCORING_VERSION = 4
+SCORING_VERSION = 5
 
 
 class Status(IntEnum):

@@ -1,6 +1,8 @@
 """What makes a call new, and what does not."""
 
 import json
+import shutil
+from unittest import mock
 
 import pytest
 
@@ -8,6 +10,7 @@ import evaluator
 from evaluator import InputError
 from evaluator.fake import Answer
 from evaluator.sweep import builtins
+from evaluator.trial.reasoning import as_formerly_quoted
 from tests.lab import PROMPT
 
 
@@ -17,7 +20,7 @@ def reversed_keys(value):
     return [reversed_keys(each) for each in value] if isinstance(value, list) else value
 
 
-def test_limits_keys_names_and_the_order_of_fields_buy_nothing(lab, monkeypatch):
+def test_limits_keys_names_and_the_order_of_fields_make_no_new_call(lab, monkeypatch):
     monkeypatch.setenv("OLD", "first")
     monkeypatch.setenv("NEW", "second")
     body = {"a": 1, "b": {"c": 2, "d": 3}}
@@ -35,7 +38,7 @@ def test_limits_keys_names_and_the_order_of_fields_buy_nothing(lab, monkeypatch)
     assert lab.new_calls() == 0
 
 
-def test_a_wider_sweep_buys_only_what_is_new(lab):
+def test_a_wider_sweep_pays_only_for_what_is_new(lab):
     lab.sweep(10)
     assert lab.new_calls() == 10
     lab.sweep([{"n": n, "note": "edited"} for n in [11, *reversed(range(10)), 10]])
@@ -75,22 +78,14 @@ def test_models_providers_and_revisions_never_share_a_reply(lab):
     assert (lab.fake.calls, other.calls) == (3, 1)
 
 
-@pytest.mark.parametrize(
-    ("params", "field", "sent"),
-    [
-        ({"temperature": 0.5}, "temperature", 0.5),
-        ({"max_tokens": 7}, "max_tokens", 7),
-        ({"top_p": 0.5}, "top_p", 0.5),
-        ({"stop": ["\n"]}, "stop", ["\n"]),
-        ({"seed": 3}, "seed", 3),
-        ({"extra_body": {"top_k": 4}}, "top_k", 4),
-    ],
-)
-def test_a_changed_parameter_makes_new_calls_that_carry_it(lab, params, field, sent):
-    lab.sweep(2, params={"temperature": 0, "max_tokens": 5})
+def test_a_changed_parameter_makes_a_new_call_that_carries_it(lab):
+    lab.sweep(1, params={"temperature": 0, "max_tokens": 5})
     lab.run()
-    assert lab.new_calls(params=params) == 2
-    assert lab.fake.requests[-1].body[field] == sent
+    changed = {"temperature": 0.5, "max_tokens": 7, "top_p": 0.5, "stop": ["\n"], "seed": 3}
+    for name, value in (changed | {"extra_body": {"top_k": 4}}).items():
+        assert lab.new_calls(params={name: value}) == 1, name
+        sent = value if name == "extra_body" else {name: value}
+        assert sent.items() <= lab.fake.requests[-1].body.items()
 
 
 def test_a_changed_system_prompt_makes_new_calls_that_carry_it(lab):
@@ -190,3 +185,20 @@ def test_a_later_step_is_asked_again_only_if_its_input_changed(lab):
     lab.sweep(task={"prompts": {"two": {"steps": [PROMPT, "Verify {{ reply }}"]}}})
     assert lab.new_calls() == 4
     assert lab.run().report().to_json()["results"][0]["estimate"] == 1
+
+
+def length(row, reply):
+    return len(reply)
+
+
+def test_a_step_that_release_0_1_sent_with_reasoning_is_not_paid_for_again(lab):
+    lab.script = lambda request: "<seed:think>hm</seed:think>0"
+    scorers = {"length": {"type": "python", "function": f"{__name__}:length"}}
+    steps = {"two": {"steps": [PROMPT, "Check {{ reply }}"]}}
+    lab.sweep(1, task={"prompts": steps, "scorers": scorers})
+    with mock.patch("evaluator.solvers.steps.without_reasoning", as_formerly_quoted):
+        lab.run()
+    assert "hm" in lab.fake.requests[1].prompt
+    shutil.rmtree(lab.out / "checkpoint")
+    assert evaluator.load(lab.out).complete
+    assert lab.new_calls() == 0

@@ -22,14 +22,14 @@ def said(messages):
 
 def test_each_turn_is_sent_after_the_ones_before_and_the_last_is_scored(lab):
     talk(lab, [{"n": 2}], [{"role": "system", "content": "Be brief."}, *TURNS])
-    lab.script = lambda request: f"<think>hm</think>{len(request.messages)}"
+    lab.script = lambda request: f"<seed:think>hm</seed:think>{len(request.messages)}"
     [row] = lab.run().rows()
     history = [("system", "Be brief."), ("user", "Think of 2")]
     whole = [*history, ("assistant", "2"), ("user", "Now double 2")]
     assert [said(request.messages) for request in lab.fake.requests] == [history, whole]
     assert said(row["messages"]) == whole
     assert row["scores"]["accuracy"]["extracted"] == "4"
-    assert row["earlier_replies"] == ["<think>hm</think>2"]
+    assert row["earlier_replies"] == ["<seed:think>hm</seed:think>2"]
 
 
 @pytest.mark.parametrize("batch", [False, True])
