@@ -1,6 +1,7 @@
 """The errors that a user can fix. Each says where, what, and what to do next."""
 
 import difflib
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -27,7 +28,7 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
 
 def listing(names: Iterable[object]) -> str:
-    """Join names for a message, cutting a list that would drown it."""
+    """Join names for a message, cutting a long list short."""
     texts = [str(name) for name in names]
     hidden = len(texts) - _MAX_NAMES_LISTED
     shown = ", ".join(texts[:_MAX_NAMES_LISTED]) or "none"
@@ -47,9 +48,17 @@ def one_line(error: Exception) -> str:
 
 def missing_extra(extra: str, purpose: str) -> InputError:
     """The error for an extra that is not installed, with the command that installs it."""
+    import tomllib
+
+    command, extras = "pip install", {extra}
+    if (receipt := Path(sys.prefix, "uv-receipt.toml")).is_file():
+        # uv makes a tool's environment anew, and would remove the extras that are not named.
+        command = "uv tool install"
+        requested = tomllib.loads(receipt.read_text("utf-8"))["tool"]["requirements"][0]
+        extras.update(requested.get("extras", ()))
     return InputError(
         f'{purpose} needs the "{extra}" extra. Install it with: '
-        f'pip install "batch-evaluator[{extra}] @ {_installed_from()}"'
+        f'{command} "batch-evaluator[{",".join(sorted(extras))}] @ {_installed_from()}"'
     )
 
 
