@@ -1,4 +1,4 @@
-"""Work that may block for hours, such as writing to a frozen terminal, kept off the run's path."""
+"""Runs work that may block for hours, such as writing to a frozen terminal, on its own thread."""
 
 import time
 from collections import deque
@@ -32,11 +32,11 @@ class Background:
                 self._thread = Thread(target=self._work, name="evaluator-background", daemon=True)
                 self._thread.start()
 
-    def wait(self, patience: float = float("inf")) -> None:
-        """Wait until all jobs are done, or one of them has taken `patience` seconds."""
+    def wait(self, job_seconds: float = float("inf")) -> None:
+        """Wait until all jobs are done, or one of them has taken `job_seconds` seconds."""
         with self._changed:
             while self._thread not in (None, current_thread()):
-                if (left := self._busy_since + patience - time.monotonic()) <= 0:
+                if (left := self._busy_since + job_seconds - time.monotonic()) <= 0:
                     return
                 self._changed.wait(min(left, 1))
 

@@ -99,7 +99,7 @@ class Failure(NamedTuple):
     retry_after: float | None = None  # seconds
     parameter: str | None = None  # our name for the parameter that was refused
     usage: Usage | None = None  # of a reply that is billed although it is no answer
-    is_final: bool | None = None  # whether the next run leaves it be; by default as its cause says
+    is_final: bool | None = None  # whether the next run keeps it; by default as its cause says
 
 
 Outcome: TypeAlias = Reply | Failure

@@ -34,15 +34,15 @@ def writing_to(path: Path, fix: str, kind: type[EvaluatorError] = InputError) ->
 @contextmanager
 def replacing(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
     """Write a file so that a reader, or a crash, finds either all of the old or all of the new."""
-    draft = path.with_name(f".{path.name[:100]}.tmp")
+    temporary = path.with_name(f".{path.name[:100]}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
+        with temporary.open("wb") as file:
             yield file
             file.flush()
             if durable:
                 os.fsync(file.fileno())
-        draft.replace(path)
+        temporary.replace(path)
     finally:
         with suppress(OSError):
-            draft.unlink()
+            temporary.unlink()

@@ -1,23 +1,34 @@
-"""Works on the texts in a JSON value: finds one by a path such as `choices.0.text`, or maps all."""
+"""Finds a part of a JSON value by a path such as `choices.0.text`, or changes all its texts."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from evaluator.core import jsonio
 
 _MAX_SHOWN = 200  # characters of a response, in a message
+_INDEX = re.compile(r"-?[0-9]{1,9}")
+ABSENT: Any = object()
+"""The value of a field that is not there, which differs from null."""
+
+
+def at_path(value: Any, keys: Sequence[str]) -> Any:
+    """Follow keys, in any letter case, and list indices. Gives `ABSENT` if they lead nowhere."""
+    for key in keys:
+        if isinstance(value, dict):
+            folded = value if key in value else {k.casefold(): v for k, v in value.items()}
+            value = folded.get(key if key in value else key.casefold(), ABSENT)
+        elif isinstance(value, list) and _INDEX.fullmatch(key):
+            value = value[int(key)] if -len(value) <= int(key) < len(value) else ABSENT
+        else:
+            return ABSENT
+    return value
 
 
 def text_at(document: Any, path: str | None) -> str:
     """Return the value at `path`, as JSON unless it is text. Raises LookupError for none."""
-    value = document
-    for step in re.findall(r"[^.\[\]]+", (path or "").removeprefix("$.")):
-        if isinstance(value, list) and re.fullmatch("-?[0-9]{1,9}", step):
-            value = value[int(step)] if -len(value) <= int(step) < len(value) else None
-        else:
-            value = value.get(step) if isinstance(value, dict) else None
-    if value is None:
+    value = at_path(document, re.findall(r"[^.\[\]]+", (path or "").removeprefix("$.")))
+    if value is None or value is ABSENT:
         shown = "which is not JSON" if document is None else _outline(document)
         raise LookupError(f'the `reply` path "{path}" finds nothing in the response, {shown}')
     return value if isinstance(value, str) else jsonio.dumps(value).decode()

@@ -31,6 +31,14 @@ def loads(data: bytes | str) -> Any:
             raise ValueError("the JSON is nested too deeply") from None
 
 
+def parsed(value: Any) -> Any:
+    """Parse a text that is JSON. Return any other value as it is."""
+    try:
+        return loads(value) if isinstance(value, str) else value
+    except ValueError:
+        return value
+
+
 def pretty(value: Any) -> str:
     """Indented JSON for people and terminals: control characters come out escaped."""
     try:

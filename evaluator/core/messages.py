@@ -73,6 +73,10 @@ def is_plain(messages: list[Message]) -> bool:
     return True
 
 
+def last_user_text(messages: list[Message]) -> str:
+    return next((each["content"] for each in reversed(messages) if each["role"] == "user"), "")
+
+
 def call_text(call: ToolCall) -> str:
     """Write a call for people, as in look_up({"order": 7})."""
     given = call["arguments"]

@@ -81,7 +81,7 @@ def _product_size(operator: str, left: Any, right: Any) -> int:
     return max(sizes[0] * sizes[1], 0) if all(isinstance(n, int) for n in sizes) else 0
 
 
-class _Sandbox(ImmutableSandboxedEnvironment):
+class _Environment(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset(["+", "-", "*", "%", "**"])
 
     def call(self, context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -109,20 +109,20 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         return super().getattr(obj, attribute)
 
 
-_SANDBOX = _Sandbox(
+_ENVIRONMENT = _Environment(
     undefined=jinja2.StrictUndefined,
     keep_trailing_newline=True,
     trim_blocks=True,
     lstrip_blocks=True,
     finalize=lambda value: "" if value is None else value,
 )
-_SANDBOX.filters[_STEPS] = _counted
-_SANDBOX.filters["delimit"] = delimit
-del _SANDBOX.filters["random"]  # or `map("random")` would reach it by name
+_ENVIRONMENT.filters[_STEPS] = _counted
+_ENVIRONMENT.filters["delimit"] = delimit
+del _ENVIRONMENT.filters["random"]  # or `map("random")` would reach it by name
 # A column named like one of Jinja's helpers (`range`, `dict`) must win over it.
-_HELPERS = {name: _SANDBOX.globals[name] for name in ("range", "dict", "namespace")}
+_HELPERS = {name: _ENVIRONMENT.globals[name] for name in ("range", "dict", "namespace")}
 _HELPERS |= {"zip": zip}
-_SANDBOX.globals.clear()
+_ENVIRONMENT.globals.clear()
 _NO_NAMES: Mapping[str, Any] = {}
 
 
@@ -132,7 +132,7 @@ class Template:
     def __init__(self, source: str) -> None:
         self.source = source
         try:
-            tree = _SANDBOX.parse(source)
+            tree = _ENVIRONMENT.parse(source)
             if any(node.name == "random" for node in tree.find_all(nodes.Filter)):
                 raise TemplateError(
                     "uses `random`, so no stored reply would ever fit it. Draw once, with a seed, "
@@ -141,7 +141,7 @@ class Template:
             self.names = frozenset(meta.find_undeclared_variables(tree))
             for loop in list(tree.find_all(nodes.For)):
                 loop.iter = nodes.Filter(loop.iter, _STEPS, [], [], None, None, lineno=loop.lineno)
-            self._compiled = _SANDBOX.from_string(tree)
+            self._compiled = _ENVIRONMENT.from_string(tree)
         except (RecursionError, SyntaxError, MemoryError):  # of Jinja's parser, or of Python's
             raise TemplateError(
                 "is nested too deeply. Keep to 50 levels of brackets and 15 of loops."
@@ -240,7 +240,7 @@ def _lone_expression(parts: list[nodes.Expr]) -> Callable[[dict[str, Any]], Any]
     if len(filled) != 1 or isinstance(filled[0], nodes.TemplateData):
         return None
     assignment = nodes.Assign(nodes.Name("result", "store"), filled[0], lineno=1)
-    compiled = _SANDBOX.from_string(nodes.Template([assignment], lineno=1))
+    compiled = _ENVIRONMENT.from_string(nodes.Template([assignment], lineno=1))
     return lambda scope: _evaluated(vars(compiled.make_module(scope))["result"])
 
 
@@ -253,12 +253,10 @@ def _evaluated(value: Any) -> Any:
     return value
 
 
-def _lacking(complaint: str, row: Row, names: Mapping[str, Any]) -> TemplateError:
-    found = re.match(
-        r"'(.*)' is undefined|'evaluator[\w.]*Row object' has no \w+ '(.*)'", complaint
-    )
+def _lacking(message: str, row: Row, names: Mapping[str, Any]) -> TemplateError:
+    found = re.match(r"'(.*)' is undefined|'evaluator[\w.]*Row object' has no \w+ '(.*)'", message)
     if found is None:
-        return TemplateError(f"fails: {complaint}.")
+        return TemplateError(f"fails: {message}.")
     name = found[1] or found[2]
     known = [*row, *(each for each in names if each != MEDIA)]
     spaced = [column for column in row if column.casefold().replace(" ", "_") == name.casefold()]

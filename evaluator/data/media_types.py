@@ -10,7 +10,7 @@ from evaluator.core.errors import InputError, one_line
 MAX_MEDIUM_BYTES = 100_000_000  # no API takes a larger request
 _TOKENS_A_PAGE = 4000  # its text and its picture
 _TOKENS_A_SECOND = 50
-_LEAST_IMAGE_TOKENS = 1120  # some models count this many at any size
+_MIN_IMAGE_TOKENS = 1120  # some models count this many at any size
 # Pixels a token, and the most tokens, of models that scale an image down and those that barely do.
 _IMAGE_RATES = ((400, 3800), (750, 16_384))
 
@@ -63,13 +63,13 @@ def _image_tokens(data: bytes) -> int:
         else:
             image.draft(None, (1, 1))  # a JPEG is then decoded at an eighth of its size
             image.load()
-    return max(_LEAST_IMAGE_TOKENS, *(min(pixels // rate, most) for rate, most in _IMAGE_RATES))
+    return max(_MIN_IMAGE_TOKENS, *(min(pixels // rate, most) for rate, most in _IMAGE_RATES))
 
 
 def _pdf_tokens(data: bytes) -> int:
     import pypdf
 
-    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it reports each flaw that it mends
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it reports each flaw that it repairs
     try:
         return len(pypdf.PdfReader(BytesIO(data)).pages) * _TOKENS_A_PAGE
     except (pypdf.errors.FileNotDecryptedError, pypdf.errors.DependencyError):

@@ -1,4 +1,4 @@
-"""Rows from any source, one at a time, each with a number that `place` turns into an address."""
+"""Rows from any source, one at a time, each with a number from which `place` says where it is."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -55,8 +55,8 @@ def place(source: FileData | HubData | object, number: int) -> str:
 def _file_rows(source: FileData, keep: KeepBytes | None) -> Iterator[tuple[int, Row]]:
     kind = _format(source)
     stated = source.model_dump(exclude_none=True, exclude={"file", "format"})
-    if idle := sorted(stated.keys() - _SETTINGS[kind]):
-        raise InputError(f"{relative(source.file)}: {kind} data takes no `{idle[0]}`. Remove it.")
+    if unused := sorted(stated.keys() - _SETTINGS[kind]):
+        raise InputError(f"{relative(source.file)}: {kind} data takes no `{unused[0]}`. Remove it.")
     match kind:
         case "jsonl":
             return jsonl_rows(source)

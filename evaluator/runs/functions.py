@@ -55,7 +55,9 @@ class SweepFunctions:
 
     def pinned(self, models: list[Model], at: SourceLocation) -> list[Model]:
         """Return the sweep's models, each with the present version of any function of its own."""
-        with suppress(InputError):  # so that each file is loaded once; a mistake is placed below
+        with suppress(
+            InputError
+        ):  # so that each file is loaded once; a mistake gets its line below
             self.read([m.function for m in models if m.function is not None], application_arguments)
         return [self._pinned(model, at.at(number)) for number, model in enumerate(models)]
 

@@ -7,14 +7,14 @@ from sacrebleu import BLEU
 
 from evaluator.core.errors import InputError, one_line, unknown
 from evaluator.core.rows import Row
+from evaluator.core.text import UNSPACED
 from evaluator.scoring.fields import field
 from evaluator.scoring.translation import References, TranslationScorer
 from evaluator.stats import set_counts
 from evaluator.sweep.scorers import Bleu
 from evaluator.trial.protocols import Names, Pins
 
-# Thai, Lao, Burmese, Khmer, kana and Chinese characters.
-_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
 class BleuScorer(TranslationScorer):

@@ -32,7 +32,7 @@ class _Question(NamedTuple):
 
 
 class ChoiceScorer(Rule):
-    _unclear = "the reply settles on no one option"
+    _unclear = "the reply does not choose a single option"
     has_classes = True
 
     def __init__(self, name: str, settings: Choice, pins: Pins) -> None:

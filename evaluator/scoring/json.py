@@ -1,17 +1,17 @@
 """The share of a target object's fields that the reply's JSON has right, and a score for each."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any, TypeAlias
 
 from evaluator.core import jsonio
 from evaluator.core.calls import Reply
 from evaluator.core.errors import InputError
+from evaluator.core.json_path import ABSENT, at_path
 from evaluator.core.key import fingerprint
 from evaluator.core.rows import Row
 from evaluator.core.wording import shown
 from evaluator.scoring.fields import empty_target
-from evaluator.scoring.reading.json_text import ABSENT, at_path, readings
+from evaluator.scoring.reading.json_text import readings
 from evaluator.scoring.rule import Asked, Rule
 from evaluator.scoring.values import same_value
 from evaluator.sweep.scorers import Json
@@ -28,10 +28,7 @@ class JsonScorer(Rule):
 
     def expect(self, row: Row, names: Names) -> Fields:
         target = self._target(row, names)
-        if isinstance(target, str) and target.lstrip().startswith("{"):
-            with suppress(ValueError):
-                target = jsonio.loads(target)
-        if isinstance(target, str) and target.lstrip().startswith("{"):  # as pandas writes one
+        if isinstance(target, str) and target.lstrip().startswith("{"):  # JSON, or as pandas writes
             target = next((found[0] for found in readings(target) if len(found) == 1), target)
         if target is None or target == {} or target == "":
             raise empty_target()

@@ -1,6 +1,6 @@
 """The reply's final answer is mathematically equal to a target.
 
-SymPy can take for ever over a short answer. So it runs behind a request, whose result is logged.
+SymPy may never finish with a short answer, so it runs behind a request that is logged.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""The number that the reply settles on equals a target, within a tolerance."""
+"""The number that the reply gives as its answer equals a target, within a tolerance."""
 
 from fractions import Fraction
 
@@ -23,7 +23,7 @@ from evaluator.trial.score import Score, Status
 
 
 class NumberScorer(Rule):
-    _unclear = "the reply settles on no one number"
+    _unclear = "the reply does not give a single number"
 
     def __init__(self, name: str, settings: Number, pins: Pins) -> None:
         super().__init__(name, settings, pins)

@@ -55,7 +55,7 @@ class Rule(Scorer):
             if found is None or not found.text.strip():
                 return _unread(reply, self._extract.lacking)
             text = part = found.text
-            cut = cut and found.open_ended
+            cut = cut and found.is_open_ended
             asked = str  # what was asked for by name is no echo
         return self._read(targets, text, asked, cut) or _unread(reply, self._unclear, part)
 

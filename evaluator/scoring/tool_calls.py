@@ -7,15 +7,16 @@ from contextlib import suppress
 from typing import Any
 
 from evaluator.core.calls import Reply
+from evaluator.core.errors import InputError
 from evaluator.core.messages import ToolCall, call_text
 from evaluator.core.rows import Row
 from evaluator.core.templates import TemplateError
+from evaluator.core.tools import read_calls, sent_name
 from evaluator.core.wording import shown
 from evaluator.scoring.fields import field
 from evaluator.sweep.scorers import ToolCalls
 from evaluator.trial.protocols import Names, Pins, Scorer, Steps, Transcript, Trial
 from evaluator.trial.score import UNFINISHED, Score, Status
-from evaluator.trial.tools import read_calls, sent_name
 
 
 class ToolCallsScorer(Scorer):
@@ -23,6 +24,8 @@ class ToolCallsScorer(Scorer):
 
     def __init__(self, name: str, settings: ToolCalls, pins: Pins) -> None:
         super().__init__(name, settings, pins)
+        if settings.extract:
+            raise InputError("reads calls, and no text to extract from. Remove `extract`.")
         self._target = field(settings.target)
 
     def target(self, row: Row, names: Names) -> str:
@@ -33,7 +36,7 @@ class ToolCallsScorer(Scorer):
         wanted = self._wanted(trial.row, trial.names)
         if reply.finish in UNFINISHED:
             return UNFINISHED[reply.finish]._replace(target=_spelled(wanted))
-        made = calls_made(reply, transcript)
+        made = _calls_made(reply, transcript)
         ours, theirs = ([_canonical(call) for call in calls] for calls in (made, wanted))
         is_right = ours == theirs if self.settings.ordered else Counter(ours) == Counter(theirs)
         vote = str(ours if self.settings.ordered else sorted(ours))
@@ -50,7 +53,7 @@ class ToolCallsScorer(Scorer):
         return calls
 
 
-def calls_made(reply: Reply, transcript: Transcript) -> Sequence[ToolCall]:
+def _calls_made(reply: Reply, transcript: Transcript) -> Sequence[ToolCall]:
     """An application gives its calls as the output `tool_calls`, and a recorded reply as JSON.
 
     A model that only writes about a call has made none.

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from evaluator.core.json_path import ABSENT, at_path
 from evaluator.core.text import bare
 from evaluator.scoring.fields import as_text
-from evaluator.scoring.reading.json_text import ABSENT, at_path
 from evaluator.scoring.reading.numbers import parse_number
 
 _PADDED = re.compile(r"\s*0\d")  # 007 is a code, not a number

@@ -13,13 +13,13 @@ from typing import Any
 from evaluator.core.calls import Cause, Failure, Reply
 from evaluator.core.json_path import text_at
 from evaluator.core.key import hash_messages, hash_value
-from evaluator.core.messages import Message, public_form
+from evaluator.core.messages import Message, last_user_text, public_form
 from evaluator.core.request import ApplicationConfig, Callee, Request
 from evaluator.core.rows import Row
 from evaluator.core.templates import TemplateError
-from evaluator.solvers.wrapping import WrappingSolver
+from evaluator.solvers.wrapping import Answered, WrappingSolver
 from evaluator.sweep.service import Service
-from evaluator.trial.protocols import Names, Response, Solver, Steps, Trial
+from evaluator.trial.protocols import Names, Response, Solver, Steps, Transcript, Trial
 from evaluator.trial.replay import NOT_ASKED
 from evaluator.usercode.applications import TEXT
 
@@ -33,7 +33,10 @@ class _ApplicationSolver(WrappingSolver):
     def has_first_key(self) -> bool:
         return False
 
-    def _answer(self, trial: Trial, request: Request) -> Steps[tuple[Request, Response]]:
+    def solve(self, trial: Trial) -> Steps[Transcript]:
+        return self._wrapped(trial, partial(self._answer, trial))
+
+    def _answer(self, trial: Trial, request: Request) -> Answered:
         config, messages = request.callee, request.input
         assert isinstance(config, ApplicationConfig)
         own = Request(0, config, messages.copy, request.labels, request.is_first)
@@ -66,7 +69,7 @@ class FunctionSolver(_ApplicationSolver):
     def _given(
         self, row: Row, names: Names, messages: list[Message]
     ) -> tuple[Any, Callable[..., Any]]:
-        text = (_last_text(messages),) if TEXT in self._arguments else ()
+        text = (last_user_text(messages),) if TEXT in self._arguments else ()
         keyed: dict[str, Any] = {}
         keywords: dict[str, Any] = {}
         if "row" in self._arguments:
@@ -94,7 +97,7 @@ class ServiceSolver(_ApplicationSolver):
         self, row: Row, names: Names, messages: list[Message]
     ) -> tuple[Any, Callable[..., Any]]:
         texts = [{"role": each["role"], "content": each["content"]} for each in messages]
-        names = {**names, "prompt": _last_text(messages), "messages": texts}
+        names = {**names, "prompt": last_user_text(messages), "messages": texts}
         return self._service.keyed(row, names), partial(self._service.sent, row, names)
 
     def _read(self, response: Response) -> Response:
@@ -106,7 +109,3 @@ class ServiceSolver(_ApplicationSolver):
             return response._replace(outcome=reply._replace(text=text_at(reply.value, path)))
         except LookupError as error:
             return response._replace(outcome=Failure(Cause.REJECTED, str(error)))
-
-
-def _last_text(messages: list[Message]) -> str:
-    return next((each["content"] for each in reversed(messages) if each["role"] == "user"), "")

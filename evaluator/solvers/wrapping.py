@@ -1,7 +1,6 @@
 """The base of solvers that take the calls of a prompt, and answer each in their own way."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeAlias
 
 from evaluator.core.messages import Message
@@ -13,7 +12,7 @@ Answered: TypeAlias = Steps[tuple[Request, Response]]
 
 
 class WrappingSolver(Solver):
-    """Runs a prompt's own solver, and passes each of its requests to `_answer`."""
+    """Holds a prompt's own solver. A subclass's `solve` runs that through `_wrapped`."""
 
     def __init__(self, inner: Solver) -> None:
         self._inner, self.calls, self.templates = inner, inner.calls, inner.templates
@@ -21,14 +20,8 @@ class WrappingSolver(Solver):
     def forecast(self, row: Row, names: Names) -> list[list[Message]]:
         return self._inner.forecast(row, names)
 
-    def solve(self, trial: Trial) -> Steps[Transcript]:
-        return self._wrapped(trial, partial(self._answer, trial))
-
-    def _answer(self, trial: Trial, request: Request) -> Answered:
-        """Return a response, and a request with the key and the messages that led to it."""
-        return request, (yield request)
-
     def _wrapped(self, trial: Trial, answer: Callable[[Request], Answered]) -> Steps[Transcript]:
+        """`answer` returns a response, and a request with the key and the messages behind it."""
         steps = self._inner.solve(trial)
         response: Any = None
         while True:

@@ -55,7 +55,7 @@ class Journal:
         return sorted(found, key=lambda batch: batch.time)
 
     def calls(self, batch: OpenBatch) -> Iterator[tuple[int, int, dict[str, Any]]]:
-        """Each call's key, the position of its caller, and who asked."""
+        """Each call's key, the position of its caller, and its labels."""
         path, count = self._calls_path(batch.name), 0
         with suppress(OSError, ValueError, LookupError, TypeError), path.open("rb") as file:
             for line in map(jsonio.loads, file):

@@ -2,7 +2,7 @@
 
 The file is a series of blocks, each with a checksum and the number of log bytes indexed so far.
 Reading stops at the first block that is damaged or claims bytes that the segment lacks, so
-deleting or harming a checkpoint costs time and nothing else.
+deleting or damaging a checkpoint costs time and nothing else.
 """
 
 import struct
@@ -22,7 +22,7 @@ class Checkpoint:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._sound_bytes = 0
+        self._valid_bytes = 0
         self.indexed_bytes = 0
 
     @classmethod
@@ -39,7 +39,7 @@ class Checkpoint:
                     entries = file.read(count * ENTRY.itemsize)
                     if checksum != self._checksum(entries, indexed):
                         return
-                    self._sound_bytes, self.indexed_bytes = file.tell(), indexed
+                    self._valid_bytes, self.indexed_bytes = file.tell(), indexed
                     yield entries
         except OSError:
             return
@@ -48,7 +48,7 @@ class Checkpoint:
         """Add the entries of lines that have reached the disk."""
         self.path.parent.mkdir(exist_ok=True)
         with self.path.open("ab") as file:
-            file.truncate(min(self._sound_bytes, file.tell()))
+            file.truncate(min(self._valid_bytes, file.tell()))
             block_bytes = _MAX_ENTRIES * ENTRY.itemsize
             for start in range(0, len(entries), block_bytes):
                 block = entries[start : start + block_bytes]
@@ -57,9 +57,9 @@ class Checkpoint:
                 count = len(block) // ENTRY.itemsize
                 checksum = self._checksum(block, indexed)
                 file.write(_HEADER.pack(_MAGIC, count, indexed, checksum) + block)
-                self._sound_bytes += _HEADER.size + len(block)
+                self._valid_bytes += _HEADER.size + len(block)
                 self.indexed_bytes = indexed
 
     def _checksum(self, entries: bytes | bytearray, indexed: int) -> int:
-        """Covers where the block starts, so that it is worthless without the ones before it."""
+        """Covers where the block starts, so that it is invalid without the ones before it."""
         return zlib.crc32(entries, zlib.crc32(self.indexed_bytes.to_bytes(8) + indexed.to_bytes(8)))

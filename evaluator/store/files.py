@@ -1,6 +1,8 @@
-"""The few file operations that the run folder's promises rest on."""
+"""Writes, syncs and reads a run folder's files, with errors that say what to do."""
 
 import os
+import tempfile
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from io import FileIO
@@ -43,6 +45,13 @@ def storing(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
     """Replace one of a run folder's files."""
     with saving(path), replacing(path, durable=durable) as file:
         yield file
+
+
+def nameless_file(owner: object) -> IO[bytes]:
+    """Open a temporary file that closes with `owner`. Bad input or a kill leaves none behind."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    weakref.finalize(owner, file.close)
+    return file
 
 
 class Readers:

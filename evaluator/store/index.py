@@ -123,10 +123,10 @@ class Index:
         positions = np.searchsorted(highs, keys[:, 0]).clip(max=len(highs) - 1)
         line_ids: NDArray[np.int32] = np.asarray(self._line_ids)[positions]
         line_ids[highs[positions] != keys[:, 0]] = ABSENT
-        for twin in np.flatnonzero(
+        for at in np.flatnonzero(
             (line_ids != ABSENT) & (self.entries["low"][line_ids] != keys[:, 1])
         ):
-            line_ids[twin] = self.find(int(keys[twin, 0]) << 64 | int(keys[twin, 1]))
+            line_ids[at] = self.find(int(keys[at, 0]) << 64 | int(keys[at, 1]))
         return line_ids
 
     def locate(self, line_id: int) -> tuple[int, int]:

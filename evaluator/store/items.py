@@ -5,7 +5,6 @@ Memory holds three numbers an item, never its text.
 
 import os
 import tempfile
-import weakref
 from array import array
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -22,7 +21,7 @@ from evaluator.core.errors import InputError
 from evaluator.core.media import MEDIUM
 from evaluator.core.rows import Row
 from evaluator.store.array_cache import ArrayCache, Arrays
-from evaluator.store.files import Readers, read_at, saving, storing
+from evaluator.store.files import Readers, nameless_file, read_at, saving, storing
 from evaluator.store.media import MediaStore
 
 _NAME_LENGTH = 32
@@ -90,10 +89,7 @@ class ItemStore:
 
     @cached_property
     def _spool(self) -> IO[bytes]:
-        """A nameless file, so that bad input or a kill leaves nothing behind."""
-        file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, file.close)
-        return file
+        return nameless_file(self)
 
     def write(self, items: Iterable[Item]) -> Items:
         content = sha256()

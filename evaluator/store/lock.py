@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from evaluator.store.files import is_at
 
-_PATIENCE = 1.0  # seconds; `is_held` takes the locks for an instant
+_TIMEOUT = 1.0  # seconds; `is_held` takes the locks for an instant
 
 
 class FolderLock:
@@ -25,17 +25,17 @@ class FolderLock:
         self._on_folder, self._on_file = ExitStack(), ExitStack()
         self._locked: dict[Path, os.stat_result] = {}
 
-    def acquire(self, patience: float = _PATIENCE) -> None:
+    def acquire(self) -> None:
         """Take the locks. Called again, it takes anew any whose file was deleted or replaced."""
         if not self._holds(self._folder):
             self._on_folder.close()
             self._folder.mkdir(parents=True, exist_ok=True)
-            _lock_folder(self._folder, self._on_folder, patience)
+            _lock(self._folder, self._on_folder, _TIMEOUT)
             self._locked[self._folder] = self._folder.stat()
         if not self._holds(self._file):
             self._on_file.close()
             try:
-                self._on_file.enter_context(FileLock(self._file, patience, thread_local=False))
+                self._on_file.enter_context(FileLock(self._file, _TIMEOUT, thread_local=False))
             except OSError:
                 self.close()
                 raise
@@ -50,11 +50,11 @@ class FolderLock:
         """Whether any writer has the folder. This creates and changes no file."""
         try:
             with ExitStack() as held:
-                _lock_folder(self._folder, held, 0, shared=True)
+                _lock(self._folder, held, 0, shared=True)
                 if self._file.exists() and sys.platform == "win32":
                     held.enter_context(FileLock(self._file, timeout=0))
                 elif self._file.exists():  # FileLock would open it for writing
-                    _lock_folder(self._file, held, 0, shared=True)
+                    _lock(self._file, held, 0, shared=True)
         except OSError as error:  # any other is from a folder that we may only read
             return isinstance(error, Timeout)
         return False
@@ -63,19 +63,19 @@ class FolderLock:
         return path in self._locked and is_at(path, self._locked[path])
 
 
-def _lock_folder(folder: Path, held: ExitStack, patience: float, *, shared: bool = False) -> None:
+def _lock(path: Path, held: ExitStack, timeout: float, *, shared: bool = False) -> None:
     if sys.platform == "win32":  # where an open file cannot be deleted
         return
     import fcntl
 
-    descriptor, deadline = os.open(folder, os.O_RDONLY), time.monotonic() + patience
+    descriptor, deadline = os.open(path, os.O_RDONLY), time.monotonic() + timeout
     held.callback(os.close, descriptor)
     while True:
         try:
             fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
         except BlockingIOError:
             if time.monotonic() >= deadline:
-                raise Timeout(str(folder)) from None
+                raise Timeout(str(path)) from None
             time.sleep(0.05)
         except OSError:  # some network file systems lock only files
             return

@@ -1,4 +1,4 @@
-"""The append-only log, which is the only truth about what was paid for.
+"""The append-only log, which is the only record of what was paid for.
 
 A line reaches the operating system before `append` returns, so killing the process loses nothing.
 `sync` brings lines to the disk in groups, and only then to the checkpoint. Each writer opens a new
@@ -46,7 +46,7 @@ class Log:
         self._writer: FileIO | None = None
         self._unsynced: list[tuple[Segment, bytes | bytearray]] = []
         self._syncing = Lock()
-        self._refusal: OSError | StorageError | None = None
+        self._error: OSError | StorageError | None = None
         self._staged: Segment | None = None
         self._is_staging = False
         entries = bytearray()
@@ -69,7 +69,9 @@ class Log:
         for last in log._segments[-1:]:
             # From the last whole line on, since the one after it may have been half written.
             has_lines = last.first_line_id < len(self.index)
-            tail += _read_on(last, sum(self.index.locate(len(self.index) - 1)) if has_lines else 0)
+            tail += _read_from(
+                last, sum(self.index.locate(len(self.index) - 1)) if has_lines else 0
+            )
         for path in paths[len(known) :]:
             log._load(log._add_segment(path, len(self.index) + len(tail) // ENTRY.itemsize), tail)
         log.index = self.index.extended(tail) if tail else self.index
@@ -77,8 +79,8 @@ class Log:
         return log
 
     def append(self, key: int, line: Line) -> None:
-        if self._refusal is not None:
-            self._refuse(self._refusal)
+        if self._error is not None:
+            self._fail(self._error)
         data = jsonio.dumps(line) + b"\n"
         try:
             writer = self._writer or self._open_segment()
@@ -86,7 +88,7 @@ class Log:
             while written < len(data):
                 written += writer.write(data[written:])
         except OSError as error:
-            self._refuse(error)
+            self._fail(error)
         segment = self._segments[-1]
         entry = index_entry(key, line, segment.size, len(data))
         segment.size += len(data)
@@ -116,8 +118,8 @@ class Log:
         """Bring new lines to the disk. Another thread may call this while lines are appended."""
         with self._syncing:
             # After a failure, a later block would hide the lines that went unindexed.
-            if self._refusal is not None:
-                self._refuse(self._refusal)
+            if self._error is not None:
+                self._fail(self._error)
             count = len(self._unsynced)
             lines = self._unsynced[:count]
             del self._unsynced[:count]
@@ -128,20 +130,20 @@ class Log:
                     # A segment that had no checkpoint is one large piece, not worth copying.
                     segment.checkpoint.append(b"".join([first, *others]) if others else first)
                 except OSError as error:
-                    self._refuse(error)
+                    self._fail(error)
 
     def repair(self) -> list[str]:
         """Put back segments that were deleted or replaced since the last call, and say which.
 
         Call it from the thread that appends.
         """
-        if self._refusal is not None:
+        if self._error is not None:
             return []
         with self._syncing:
             try:
                 return [note for each in self._segments[-_MAX_HELD:] if (note := each.repair())]
             except (OSError, StorageError) as error:
-                self._refuse(error)
+                self._fail(error)
             finally:
                 self._writer = self._writer and self._segments[-1].file
 
@@ -181,8 +183,8 @@ class Log:
                 segment.file.close()
                 segment.file = None
 
-    def _refuse(self, error: OSError | StorageError) -> NoReturn:
-        self._refusal = error
+    def _fail(self, error: OSError | StorageError) -> NoReturn:
+        self._error = error
         with saving(Path(tempfile.gettempdir()) if self._is_staging else self._folder):
             raise error
 
@@ -194,7 +196,7 @@ class Log:
         """Add a segment's entries from its checkpoint, and parse only the lines after those."""
         for block in segment.checkpoint.read(segment.path.stat().st_size):
             entries += block
-        if tail := _read_on(segment, segment.checkpoint.indexed_bytes):
+        if tail := _read_from(segment, segment.checkpoint.indexed_bytes):
             self._unsynced.append((segment, tail))
             entries += tail
 
@@ -215,7 +217,7 @@ class Log:
         return self._writer
 
 
-def _read_on(segment: Segment, offset: int) -> bytearray:
+def _read_from(segment: Segment, offset: int) -> bytearray:
     """Return the entries of a segment's lines from an offset on, and note how far it was read."""
     entries = bytearray()
     with segment.path.open("rb") as file:

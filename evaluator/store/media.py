@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
@@ -12,7 +11,7 @@ from typing import IO, Any
 
 from evaluator.core.errors import InputError
 from evaluator.core.media import MEDIUM, StoredMedium, is_reference
-from evaluator.store.files import read_at, saving, storing
+from evaluator.store.files import nameless_file, read_at, saving, storing
 
 
 def digest_of(data: bytes) -> str:
@@ -28,10 +27,7 @@ class MediaStore:
 
     @cached_property
     def _spool(self) -> IO[bytes]:
-        """A nameless file, so that bad input or a kill leaves nothing behind."""
-        file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, file.close)
-        return file
+        return nameless_file(self)
 
     def path(self, digest: str) -> str:
         return f"{self._folder}{os.sep}{digest}"

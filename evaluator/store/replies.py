@@ -20,7 +20,7 @@ from evaluator.store.index import ENTRY, Kind
 from evaluator.store.lines import Line, index_entry, read_outcome
 from evaluator.store.log import UNREADABLE, unindexed
 
-_PLACE = np.dtype([("offset", "<u8"), ("length", "<u4"), ("line_id", "<u4")])
+_SPAN = np.dtype([("offset", "<u8"), ("length", "<u4"), ("line_id", "<u4")])
 
 
 class StoredReplies:
@@ -30,23 +30,23 @@ class StoredReplies:
         """`models` has the codes of the models that are wanted. None means all."""
         self._paths, self._readers = folder.segments(log), Readers()
         self._first_line_ids: list[int] = []
-        highs, places, count = bytearray(), bytearray(), 0
+        highs, spans, count = bytearray(), bytearray(), 0
         for path in self._paths:
             self._first_line_ids.append(count)
             for block in _blocks(path, Checkpoint.of(path, folder.checkpoint)):
                 entries = np.frombuffer(block, ENTRY)
                 is_wanted = models is None or np.isin(entries["model"], list(models))
                 wanted = np.flatnonzero((entries["kind"] == Kind.REPLY) & is_wanted)
-                own = np.empty(len(wanted), _PLACE)
+                own = np.empty(len(wanted), _SPAN)
                 own["offset"], own["length"] = entries["offset"][wanted], entries["length"][wanted]
                 own["line_id"] = count + wanted
                 highs += entries["high"][wanted].tobytes()
-                places += own.tobytes()
+                spans += own.tobytes()
                 count += len(entries)
         # Stable, since a key's first reply is the one that counts.
         order = np.argsort(np.frombuffer(highs, np.uint64), kind="stable").astype(np.int32)
         self._highs, self._order = np.frombuffer(highs, np.uint64)[order].data, order.data
-        self._places = np.frombuffer(places, _PLACE)
+        self._spans = np.frombuffer(spans, _SPAN)
 
     def may_have(self, keys: NDArray[np.uint64]) -> NDArray[np.bool_]:
         """Say which keys, given as rows of (high, low), are worth passing to `find`."""
@@ -61,7 +61,7 @@ class StoredReplies:
         high, highs = key >> 64, self._highs
         position = bisect_left(highs, high)
         while position < len(highs) and highs[position] == high:
-            offset, length, line_id = self._places[self._order[position]].item()
+            offset, length, line_id = self._spans[self._order[position]].item()
             path = self._paths[bisect_right(self._first_line_ids, line_id) - 1]
             with suppress(*UNREADABLE, StorageError):
                 line = jsonio.loads(self._readers.read(path, length, offset))

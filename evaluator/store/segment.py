@@ -56,17 +56,17 @@ class Segment:
     def copy_to_path(self, held: FileIO) -> Path | None:
         """Copy the held file to its path. Return where a file with other content was moved."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        draft, kept = self.path.with_name(f".{self.path.name}.tmp"), None
-        draft.unlink(missing_ok=True)
+        temporary, kept = self.path.with_name(f".{self.path.name}.tmp"), None
+        temporary.unlink(missing_ok=True)
         with ExitStack() as on_failure:
-            copy = on_failure.enter_context(create(draft))
+            copy = on_failure.enter_context(create(temporary))
             while (offset := copy.tell()) < self.size:
                 copy.write(read_at(held.fileno(), _BLOCK, offset))
             os.fsync(copy.fileno())
             with suppress(FileNotFoundError):
                 if not _is_start_of(self.path, held):
                     kept = self.path.rename(f"{self.path}.replaced-{time.time_ns() // 10**6}")
-            draft.replace(self.path)
+            temporary.replace(self.path)
             on_failure.pop_all()
         self.file = copy
         held.close()

@@ -25,7 +25,7 @@ _PARAMETERS = {
 def without_lm_eval(
     sweep: Sweep, origin: SourceLocation, options: RunOptions
 ) -> tuple[Sweep, SourceLocation]:
-    """Return the sweep with those entries spelt out, and an origin that finds each task's line."""
+    """Return the sweep with those entries expanded, and an origin that finds each task's line."""
     tasks, entries = [], []
     for number, entry in enumerate(map(_long_form, sweep.tasks)):
         at = origin.at("tasks", number)

@@ -10,7 +10,7 @@ _OF_ONE_TASK = {"name", "data", "join", "prepare"}
 
 
 def without_suites(sweep: Sweep, origin: SourceLocation) -> tuple[Sweep, SourceLocation]:
-    """Return the sweep with its suites spelt out, and an origin that still finds each task's line.
+    """Return the sweep with its suites expanded, and an origin that still finds each task's line.
 
     A suite's fields apply to each of its tasks. An entry that uses one of those tasks, under the
     task's own name, adds to that one.

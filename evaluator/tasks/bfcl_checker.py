@@ -2,12 +2,12 @@
 
 import ast
 import operator
-import re
 import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from evaluator.core.rows import Row
+from evaluator.core.tools import read_calls, sent_name
 
 _TYPES = {
     "string": str,
@@ -62,11 +62,14 @@ def calls_match(
     return not calls
 
 
-def _tool_calls(made: list[dict[str, Any]], names: list[str]) -> list[Call]:
-    """Undo the spelling that the APIs need. Arguments that are no JSON object void every call."""
-    declared = {re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64]: name for name in names}
-    calls = [Call(declared.get(c["name"], c["name"]), c.get("arguments", {})) for c in made]
-    return calls if all(isinstance(call.arguments, dict) for call in calls) else []
+def _tool_calls(made: Any, names: list[str]) -> list[Call]:
+    """Undo the spelling that the APIs need. If any arguments are no JSON object, no call counts."""
+    declared, calls = {sent_name(name): name for name in names}, []
+    for call in read_calls(made):
+        if not isinstance(call["arguments"], dict):
+            return []
+        calls.append(Call(declared.get(call["name"], call["name"]), call["arguments"]))
+    return calls
 
 
 def written_calls(text: str) -> list[Call]:

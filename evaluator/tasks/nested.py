@@ -1,6 +1,5 @@
 """Reads objects inside a cell, which `datasets` gives as JSON text where their fields vary."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -16,8 +15,4 @@ def with_objects(record: Record, *names: str) -> Record:
 
 
 def _parsed(value: Any) -> Any:
-    if isinstance(value, list):
-        return list(map(_parsed, value))
-    with suppress(ValueError):
-        return jsonio.loads(value) if isinstance(value, str) else value
-    return value
+    return list(map(_parsed, value)) if isinstance(value, list) else jsonio.parsed(value)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from evaluator.core.calls import Outcome, Reply, assistant_turn
-from evaluator.core.messages import Message, ToolCall, public_form
+from evaluator.core.messages import Message, ToolCall, last_user_text, public_form
 from evaluator.core.request import Callee, ModelConfig, Request
 from evaluator.core.rows import Row
 from evaluator.core.schema import Section
@@ -63,7 +63,7 @@ class Transcript(NamedTuple):
 
     def question(self) -> str:
         """The last user message."""
-        return next((m["content"] for m in reversed(self.messages()) if m["role"] == "user"), "")
+        return last_user_text(self.messages())
 
 
 class PinnedTool(Section):

@@ -1,7 +1,6 @@
 """Reads a conversation that a row holds, in our own form or in that of OpenAI's chat API."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from evaluator.core import jsonio
@@ -23,10 +22,7 @@ _KINDS = {  # of medium, by the field of a part that holds it
 
 def read_conversation(value: Any, names: Mapping[str, Any]) -> list[Message]:
     """Return the messages that a row holds, as a list or as JSON text in a table's cell."""
-    turns = value
-    if isinstance(value, str):
-        with suppress(ValueError):
-            turns = jsonio.loads(value)
+    turns = jsonio.parsed(value)
     if not isinstance(turns, list) or not turns or not all(map(_is_message, turns)):
         raise TemplateError(
             f"needs a list of messages, each with a role ({', '.join(_ROLES)}) and text or a list "
@@ -90,10 +86,8 @@ def _calls(given: Any, turn: int) -> list[ToolCall]:
                 '{"id": ..., "function": {"name": ..., "arguments": ...}}.'
             )
         arguments = function.get("arguments") or {}
-        if isinstance(arguments, str):
-            with suppress(ValueError):
-                parsed = jsonio.loads(arguments)
-                arguments = parsed if isinstance(parsed, dict) else arguments
+        if isinstance(parsed := jsonio.parsed(arguments), dict):
+            arguments = parsed
         # Nine letters and digits, which is all that Mistral takes.
         identity = str(call.get("id") or f"c{turn:04}{len(calls):04}")
         calls.append({"id": identity, "name": function["name"], "arguments": arguments})

@@ -1,4 +1,4 @@
-"""Reads what `algebra.check` returns. It stands apart, so that only a worker imports SymPy."""
+"""Reads `algebra.check`'s result. A module of its own, so only a worker imports SymPy."""
 
 from typing import Any
 

@@ -63,8 +63,8 @@ def _files_of(folder: Path, name: str) -> list[Path]:
     spec = PathFinder.find_spec(name, [*sys.path, str(folder)])
     if spec is None:
         return []
-    places = spec.submodule_search_locations or [str(spec.origin)]
-    if folder.resolve() not in [Path(place).parent.resolve() for place in places]:
+    paths = spec.submodule_search_locations or [str(spec.origin)]
+    if folder.resolve() not in [Path(path).parent.resolve() for path in paths]:
         return []
     files = (folder / name).rglob("*.py") if spec.parent else [folder / f"{name}.py"]
     return [file for file in files if file.is_file()]

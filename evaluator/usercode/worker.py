@@ -49,7 +49,7 @@ class Worker:
 
     async def run(self, calls: Sequence[Call]) -> AsyncIterator[Outcome]:
         """Yield the outcome of each call, in order, as soon as it ends."""
-        left, suspect = deque(calls), None
+        left, retried = deque(calls), None
         while left:
             process = await self.start(left[0])
             if process is None:
@@ -67,10 +67,10 @@ class Worker:
             except (EOFError, ConnectionError):
                 ending = await self.stop()
                 # It gets a second try in a new process: an earlier call may be the cause.
-                if suspect == len(left):
+                if retried == len(left):
                     yield left.popleft().failed(f"ended its process twice on this row ({ending})")
                 else:
-                    suspect = len(left)
+                    retried = len(left)
 
     async def start(self, call: Call) -> "_Process | None":
         """Return the process, once it is ready for a call. None if the functions do not load."""
@@ -151,7 +151,7 @@ class _Process:
     ) -> None:
         worker_main.fill_closed_streams()
         self._socket, theirs = socket.socketpair()
-        watched, self._lifeline = multiprocessing.Pipe(duplex=False)
+        watched, self._parent_pipe = multiprocessing.Pipe(duplex=False)
         # Passed as a socket, it would leave a second descriptor open in the worker.
         with Connection(theirs.detach()) as connection, watched:
             self._child = _spawn(functions, is_shared, connection, watched)
@@ -202,7 +202,7 @@ class _Process:
         """Kill it and its children, and say how it ended. If idle, it may first exit by itself."""
         self._socket.close()
         deadline = time.monotonic() + (0 if self._unanswered else _EXIT_SECONDS)
-        with self._lifeline:  # closing this kills its process group
+        with self._parent_pipe:  # closing this kills its process group
             # `join` would wait for its children too.
             while self._child.is_alive() and time.monotonic() < deadline:
                 time.sleep(0.005)

@@ -32,12 +32,12 @@ def main(
     packaged: Mapping[Hashable, PackagedFunction],
     is_shared: bool,
     connection: Connection,
-    lifeline: Connection,
+    parent_pipe: Connection,
 ) -> None:
     fill_closed_streams()
     with connection:
         parent = socket.socket(fileno=socket.dup(connection.fileno()))
-    _detach(parent, lifeline)
+    _detach(parent, parent_pipe)
 
     def send(value: Any) -> None:
         parent.sendall(binascii.b2a_base64(pickle.dumps(value)))
@@ -131,7 +131,7 @@ def _runner() -> Any:
     return asyncio.Runner()
 
 
-def _detach(parent: socket.socket, lifeline: Connection) -> None:
+def _detach(parent: socket.socket, parent_pipe: Connection) -> None:
     """Leave the terminal's signals, and give the user's code an ordinary process."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     parent.setblocking(True)
@@ -140,11 +140,11 @@ def _detach(parent: socket.socket, lifeline: Connection) -> None:
         # A child that kept this open would hide a crash from the parent.
         os.register_at_fork(after_in_child=lambda: _close_copy(parent))
         if os.fork() == 0:
-            _kill_group_on_close(lifeline)
+            _kill_group_on_close(parent_pipe)
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # drops one that came during the start
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
         signal.signal(signal.SIGINT, signal.default_int_handler)
-    lifeline.close()
+    parent_pipe.close()
     multiprocessing.current_process().daemon = False  # or it could have no children
     multiprocessing.set_start_method(None, force=True)  # loky has made its own the default
     with suppress(OSError, AttributeError):  # either may be closed
@@ -157,12 +157,12 @@ def _close_copy(connection: socket.socket) -> None:
         os.close(connection.detach())
 
 
-def _kill_group_on_close(lifeline: Connection) -> None:
+def _kill_group_on_close(parent_pipe: Connection) -> None:
     """Wait for the parent to close its end or to die, then kill the worker and its children.
 
     This is a process of its own, since a thread cannot run while a call holds the interpreter lock.
     """
     try:
-        lifeline.poll(None)
+        parent_pipe.poll(None)
     finally:
         os.killpg(0, signal.SIGKILL)

@@ -71,6 +71,7 @@ def values(lab, data, task="bfcl"):
     return {key: each["value"] for key, each in scores_by_id(lab.run(), "accuracy").items()}
 
 
+@pytest.mark.slow
 def test_recorded_replies_get_their_published_grades(lab, public_data):
     file = public_data / "bfcl/qwen-1.5b-fc.jsonl.gz"
     scores = scores_by_id(run_recorded(lab, "bfcl", file, "result"), "accuracy")
@@ -79,6 +80,7 @@ def test_recorded_replies_get_their_published_grades(lab, public_data):
     assert sum(ours.values()) == 320 + 140 + 152
 
 
+@pytest.mark.slow
 def test_every_function_of_version_4_becomes_valid_json_schema(public_data):
     rows = map(Row, recorded_rows(public_data / "bfcl/v4-questions.jsonl.gz"))
     prepared = list(bfcl.prepare(rows, None))
@@ -147,6 +149,12 @@ def test_missing_or_unfit_data_is_refused_with_the_fix(lab, rows, message):
 def test_a_call_is_checked_by_the_benchmarks_rule(arguments, is_right):
     [row] = bfcl.prepare([Row(joined("simple_python_0"))], None)
     assert calls_match(row, f"[shape.area({arguments})]", [{}], {}) == is_right
+
+
+def test_an_application_may_give_its_calls_as_openais_api_does():
+    [row] = bfcl.prepare([Row(joined("simple_python_0"))], None)
+    call = {"type": "function", "function": {"name": "shape_area", "arguments": '{"x": 2}'}}
+    assert calls_match(row, "", [{}], {"tool_calls": [call]})
 
 
 def test_text_is_never_run_and_huge_arithmetic_is_no_call(tmp_path):

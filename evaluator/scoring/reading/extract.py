@@ -12,9 +12,9 @@ from evaluator.trial.score import ScoringError
 _REGEX_SECONDS = 1
 
 
-class Part(NamedTuple):
+class Extracted(NamedTuple):
     text: str
-    open_ended: bool  # it runs to the end of the reply, so a token cap may have cut it
+    is_open_ended: bool  # it runs to the end of the reply, so a token cap may have cut it
 
 
 class Extractor:
@@ -34,10 +34,10 @@ class Extractor:
                     "Put a backslash before a bracket or other sign that is meant literally."
                 ) from None
 
-    def find(self, text: str) -> Part | None:
+    def find(self, text: str) -> Extracted | None:
         if self._pattern is None:
             found = json_field(text, str(self._field))
-            return None if found is None else Part(found, False)
+            return None if found is None else Extracted(found, False)
         try:
             matches = list(self._pattern.finditer(text, timeout=_REGEX_SECONDS))
         except TimeoutError:
@@ -49,5 +49,5 @@ class Extractor:
             # In `(a)|(b)` the first group is the first that took part.
             group = next((n for n, held in enumerate(match.groups(), 1) if held is not None), 0)
             if match[group]:
-                return Part(match[group], match.end(group) == len(text))
+                return Extracted(match[group], match.end(group) == len(text))
         return None

@@ -6,21 +6,18 @@ repair could change a field, close an unfinished object, or promote a nested fie
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from evaluator.core import jsonio
-
-ABSENT: Any = object()
-"""The value of a field that is not there, which differs from null."""
+from evaluator.core.json_path import ABSENT, at_path
 
 _MAX_DEPTH = 100
 _DECODER = json.JSONDecoder(strict=False)  # takes raw newlines in strings
 _START = re.compile(r"""(?:\[\s{0,80})?\{\s*+(["'])""")
 _PYTHON_WORDS = {"True": True, "False": False, "None": None}
-_INDEX = re.compile(r"-?[0-9]{1,9}")
 
 # The closing quote is optional, so that a string that was cut off is scanned only once.
 _STRING = r"Q(?:[^Q\\]++|\\.)*+Q?"
@@ -43,7 +40,7 @@ _TOKENS = [_tokens(_STRING), _tokens(_STRING_WITH_QUOTES)]
 
 
 def readings(text: str) -> Iterator[list[Any]]:
-    """Yield the reply's complete objects, as each of several ever more lenient rules finds them."""
+    """Yield the reply's complete objects, once for each rule, from strict to lenient."""
     start, end = text.find("{"), text.rfind("}")
     if not 0 <= start < end:
         return
@@ -65,19 +62,6 @@ def json_field(text: str, path: str) -> str | None:
                 is_text = value is None or isinstance(value, str)
                 return value if is_text else jsonio.dumps(value).decode()
     return None
-
-
-def at_path(value: Any, keys: Sequence[str]) -> Any:
-    """Follow keys, in any letter case, and list indices. Gives `ABSENT` if they lead nowhere."""
-    for key in keys:
-        if isinstance(value, dict):
-            folded = value if key in value else {k.casefold(): v for k, v in value.items()}
-            value = folded.get(key if key in value else key.casefold(), ABSENT)
-        elif isinstance(value, list) and _INDEX.fullmatch(key):
-            value = value[int(key)] if -len(value) <= int(key) < len(value) else ABSENT
-        else:
-            return ABSENT
-    return value
 
 
 @dataclass(slots=True)

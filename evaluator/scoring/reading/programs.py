@@ -30,12 +30,12 @@ _TOKEN = re.compile(
 )
 
 
-class Code(NamedTuple):
+class ReplyCode(NamedTuple):
     text: str
     is_open_ended: bool  # no fence closed it, so a token cap may have cut it
 
 
-def read_code(reply: str, *, cut: bool = False) -> Code | None:
+def read_code(reply: str, *, cut: bool = False) -> ReplyCode | None:
     """Return the reply's code, or None if it has none. A `cut` reply did not reach its end."""
     reply = reply.replace("\r\n", "\n")
     if reply.startswith(" ") and (_DECLARATION.match(reply, 1) or _PROSE.match(reply, 1)):
@@ -44,12 +44,12 @@ def read_code(reply: str, *, cut: bool = False) -> Code | None:
     if blocks and not (_is_indented(before) and _RETURN.search(before)):
         return _chosen(blocks)
     text = _bare(before, drop_last=cut and before == reply)
-    return Code(_placed(text), before == reply) if text.strip() else None
+    return ReplyCode(_placed(text), before == reply) if text.strip() else None
 
 
-def _split(reply: str) -> tuple[str, list[Code]]:
+def _split(reply: str) -> tuple[str, list[ReplyCode]]:
     """Return the text before the first fence, and the fenced blocks that may be Python."""
-    lines, blocks = reply.split("\n"), list[Code]()
+    lines, blocks = reply.split("\n"), list[ReplyCode]()
     first, opening, held = len(lines), None, list[str]()
     in_docstring = False  # of code that has no fence around it
     for number, line in enumerate(lines):
@@ -86,14 +86,14 @@ def _closes(fence: re.Match[str], opening: re.Match[str]) -> bool:
     return is_plain and fence["mark"].startswith(opening["mark"]) and not is_deeper
 
 
-def _block(lines: list[str], opening: re.Match[str], *, is_open_ended: bool) -> list[Code]:
+def _block(lines: list[str], opening: re.Match[str], *, is_open_ended: bool) -> list[ReplyCode]:
     margin = opening["before"] if opening["before"].isspace() else ""
     text = "\n".join(line.removeprefix(margin) for line in lines).strip("\n").rstrip()
     is_python = text and _PYTHON_TAG.fullmatch(opening["tag"])
-    return [Code(_placed(text), is_open_ended)] if is_python else []
+    return [ReplyCode(_placed(text), is_open_ended)] if is_python else []
 
 
-def _chosen(blocks: list[Code]) -> Code:
+def _chosen(blocks: list[ReplyCode]) -> ReplyCode:
     """Join the blocks that define something, so that a later definition replaces an earlier one.
 
     The others show how the code is used, or what it prints.
@@ -106,7 +106,7 @@ def _chosen(blocks: list[Code]) -> Code:
     kept = [each for each in whole if not _is_body(each.text)] or whole[-1:]
     setup = [each for each in blocks[: blocks.index(kept[0])] if _is_setup(each.text)]
     texts = [each.text for each in (kept if _is_body(kept[0].text) else setup + kept)]
-    return Code("\n\n".join(texts), defining[-1].is_open_ended)
+    return ReplyCode("\n\n".join(texts), defining[-1].is_open_ended)
 
 
 def _is_setup(text: str) -> bool:

@@ -39,7 +39,7 @@ def read_verdict(settings: Judge, reply: Reply) -> Score:
     """SCORED with the verdict's value, or FAILED with the reason. A bad regex is an InputError."""
     extractor = Extractor(settings.extract or Extract(json=_VERDICT_FIELD))
     part = extractor.find(without_reasoning(reply.text))
-    if part is None or (part.open_ended and reply.finish != "stop"):
+    if part is None or (part.is_open_ended and reply.finish != "stop"):
         return Score(Status.FAILED, note=_UNFINISHED.get(reply.finish) or extractor.lacking)
     labels = judge_labels(settings)
     if labels is None:

@@ -99,12 +99,12 @@ def _run(command: Command, program: Program, wait: float) -> str | None:
     except OSError as error:
         raise SandboxError(str(error)) from None
     assert process.stdin is not None and process.stdout is not None
-    lifeline, gave_up = process.stdin, threading.Event()
+    stdin, gave_up = process.stdin, threading.Event()
 
     def give_up() -> None:
         gave_up.set()
         process.kill()  # a container's client may hang
-        lifeline.close()
+        stdin.close()
 
     timer = threading.Timer(wait, give_up)
     timer.daemon = True
@@ -112,7 +112,7 @@ def _run(command: Command, program: Program, wait: float) -> str | None:
     with process:
         timer.start()
         with suppress(BrokenPipeError, ValueError):  # it has ended, or been given up
-            lifeline.write(b"%d\n%b" % (len(source), source))
+            stdin.write(b"%d\n%b" % (len(source), source))
         lines = process.stdout.read().decode(errors="replace").strip().splitlines()
         timer.cancel()
         if gave_up.is_set():

@@ -1,4 +1,4 @@
-"""Names `worker.run` for a request. It stands apart, so that a reader looks for no sandbox."""
+"""Names `worker.run` for a request. A module of its own, so a reader looks for no sandbox."""
 
 from functools import partial
 

@@ -21,7 +21,7 @@ def read_tools(value: Any) -> list[Tool]:
     """Read declarations, ours or in the form of OpenAI's or Anthropic's API."""
     tools: dict[str, Tool] = {}
     for each in _entries(value, "tools", "{name, description, parameters}"):
-        parameters = _parsed(each.get("parameters") or each.get("input_schema") or {})
+        parameters = jsonio.parsed(each.get("parameters") or each.get("input_schema") or {})
         if not isinstance(parameters, dict) or parameters.get("type", "object") != "object":
             raise TemplateError(
                 f'has the tool "{each["name"]}", whose parameters are no JSON Schema of an object. '
@@ -37,7 +37,7 @@ def read_tools(value: Any) -> list[Tool]:
 
 def read_calls(value: Any) -> list[ToolCall]:
     return [
-        {"id": "", "name": each["name"], "arguments": _parsed(each.get("arguments") or {})}
+        {"id": "", "name": each["name"], "arguments": jsonio.parsed(each.get("arguments") or {})}
         for each in _entries(value, "calls", "{name, arguments}")
     ]
 
@@ -47,7 +47,7 @@ def _entries(value: Any, what: str, shape: str) -> list[dict[str, Any]]:
     if value is None or (isinstance(value, str) and not value.strip()):
         return []
     listed = as_list(value)
-    entries = [_parsed(each) for each in ([value] if listed is None else listed)]
+    entries = [jsonio.parsed(each) for each in ([value] if listed is None else listed)]
     entries = [each.get("function", each) if isinstance(each, dict) else each for each in entries]
     for each in entries:
         if not (isinstance(each, dict) and isinstance(each.get("name"), str) and each["name"]):
@@ -55,10 +55,3 @@ def _entries(value: Any, what: str, shape: str) -> list[dict[str, Any]]:
                 f"needs a list of {what}, each as {shape}, but finds {shown(str(each))}."
             )
     return entries
-
-
-def _parsed(value: Any) -> Any:
-    try:
-        return jsonio.loads(value) if isinstance(value, str) else value
-    except ValueError:
-        return value
