@@ -1,4 +1,4 @@
-"""Stored runs depend on these values. If one changes, every reply would be bought again."""
+"""Stored runs depend on these values. If one changes, every reply would be paid for again."""
 
 from evaluator.core.key import hash_context, hash_messages, hash_value, to_hex
 

@@ -1,7 +1,8 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
+import evaluator
 from evaluator.core.errors import InputError
 from evaluator.core.rows import Row
 from evaluator.core.templates import TemplateError, single_braced, template
@@ -60,12 +61,12 @@ def test_a_syntax_error_tells_how_to_write_spaced_names_and_literal_braces():
 def test_single_braces_around_a_column_are_warned_of(lab, caplog):
     assert single_braced(r"{a} {{b}} \boxed{c} {% raw %}{d}{% endraw %} {e f}") == ["a", "e f"]
     lab.sweep([{"n": 1, "topic": "x"}], task={"prompts": {"p": "Say {{ n }} on {topic} {other}"}})
-    lab.run()
+    evaluator.plan("sweep.yaml")
     assert 'prompt "p" sends {topic} as it is. To fill it in, write {{ topic }}.' in caplog.text
     assert "{other}" not in caplog.text
 
 
-def test_a_judges_random_prompt_buys_no_call(lab):
+def test_a_judges_random_prompt_makes_no_call(lab):
     judge = {"type": "judge", "model": "lab/j", "scale": [1, 5]}
     lab.sweep(2, task={"scorers": {"j": judge | {"prompt": "{{ reply }} {{ [1, 2] | random }}"}}})
     with pytest.raises(InputError, match='scorer "j" uses `random`'):
@@ -73,16 +74,13 @@ def test_a_judges_random_prompt_buys_no_call(lab):
     assert lab.fake.calls == 0
 
 
-VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8),
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=2), inner),
-    max_leaves=3,
+VALUES = st.sampled_from(
+    [None, True, 7, 1.5, float("nan"), "", "%s", "é\n", [None], (1,), {"a": 1}]
 )
 NAMES = ["a", "b", "range", "row", "items"]
 PIECES = ["%s", "%", "%%", " ", "\t", "\n", "\r\n", "é", "}", "{# note #}", "{{- a -}}", "{{ B }}"]
 
 
-@settings(max_examples=300)
 @given(
     st.lists(st.sampled_from(PIECES + [f"{{{{ {name} }}}}" for name in NAMES]), max_size=6),
     st.fixed_dictionaries(dict.fromkeys(NAMES, VALUES)),
@@ -91,5 +89,5 @@ PIECES = ["%s", "%", "%%", " ", "\t", "\n", "\r\n", "é", "}", "{# note #}", "{{
 def test_a_template_that_only_fills_in_columns_gives_what_jinja_gives(pieces, row, names):
     source = "".join(pieces)
     # A statement, even one that writes nothing, sends a template through Jinja.
-    through_jinja = template("{% set _ = 0 +%}" + source).render(Row(row), names)
+    through_jinja = template(source + "{%+ set _ = 0 %}").render(Row(row), names)
     assert template(source).render(Row(row), names) == through_jinja

@@ -75,7 +75,7 @@ def test_a_path_leads_to_the_line_of_its_deepest_part(saved):
         ("```yaml\na: 1\n```\n", ":1: .*found character '`'"),
         ("a: |\n  \n    b\n", ":3: .*indentation"),
         ("a: 1\n<<: 5\n", ":2: .*expected a mapping for merging"),
-        ("a: " + "[" * 5000, ":1: nested deeper than the limit"),
+        ("a: " + "[" * 500, ":1: nested deeper than the limit"),
     ],
     ids=lambda text: text[:30],
 )

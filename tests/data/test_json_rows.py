@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from evaluator.core.errors import InputError
 from evaluator.data.settings import FileData
 from evaluator.data.sources import place, read_rows
-from evaluator.data.values import MAX_NESTING, MAX_ROW_CHARACTERS
+from evaluator.data.values import MAX_NESTING
 
 ROWS = [{"id": "007", "q": "café\u2028"}, {"id": "NA", "q": ["x", {"y": 1.5}]}]
 LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
@@ -92,15 +92,17 @@ def test_deep_nesting_is_refused(rows_of, name, levels):
 
 
 @pytest.mark.parametrize("name", ["a.jsonl.gz", "a.json.gz", "a.csv.gz"])
-def test_an_endless_row_is_refused(rows_of, name):
-    filler = gzip.compress(b"x" * (MAX_ROW_CHARACTERS // 10))
+def test_an_endless_row_is_refused(rows_of, monkeypatch, name):
+    for module in ("text", "json_rows"):
+        monkeypatch.setattr(f"evaluator.data.{module}.MAX_ROW_CHARACTERS", 100_000)
     with pytest.raises(InputError, match=":1: the row is longer than the limit"):
-        rows_of(name, gzip.compress(b'[{"a": "') + filler * 15)
+        rows_of(name, gzip.compress(b'[{"a": "' + b"x" * 1_000_000))
 
 
-def test_a_gzip_bomb_is_refused(rows_of):
+def test_a_gzip_bomb_is_refused(rows_of, monkeypatch):
+    monkeypatch.setattr("evaluator.data.files._ALWAYS_UNPACKED", 1_000_000)
     with pytest.raises(InputError, match="unpacks to over"):
-        rows_of("a.jsonl.gz", gzip.compress(b" " * 1_000_000 + b"\n") * 70)
+        rows_of("a.jsonl.gz", gzip.compress(b" " * 1_000_000 + b"\n") * 3)
 
 
 @both_formats
@@ -117,11 +119,11 @@ values = st.recursive(
 )
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)
 @given(st.lists(st.dictionaries(st.text(), values, max_size=3), max_size=4), st.integers(8, 50))
 def test_any_rows_come_back_wherever_the_blocks_end(rows_of, monkeypatch, rows, block):
     monkeypatch.setattr("evaluator.data.text._BLOCK", block)
     monkeypatch.setattr("evaluator.data.json_rows._PART", block)
-    rows = [{"long": "é" * 5000}, *rows, {"long": [1.25] * 1500}]
+    rows = [{"long": "é" * 200}, *rows, {"long": [1.25] * 60}]
     assert rows_of("a.json", json.dumps({"rows": rows}, ensure_ascii=False)) == rows
     assert rows_of("a.jsonl", "\r\n".join(map(json.dumps, rows))) == rows

@@ -225,17 +225,18 @@ def test_a_sheet_that_is_a_note_is_passed_over(rows_of, caplog, note, table):
     assert caplog.messages == ['a.xlsx: read the sheet "data". To read another, set `sheet`.']
 
 
-def test_a_row_number_beyond_excels_is_refused(rows_of):
+def test_a_row_number_beyond_the_limit_is_refused(rows_of, monkeypatch):
+    monkeypatch.setattr(workbooks, "MAX_SHEET_ROWS", 1000)
     content = packed(workbook(data=[["q"], ["a"]]), b'<row r="2"', b'<row r="2000000000"')
-    with pytest.raises(InputError, match="limit of 1,048,576 rows"):
+    with pytest.raises(InputError, match="limit of 1,000 rows"):
         rows_of("a.xlsx", content)
 
 
 def test_styled_empty_cells_are_read_up_to_a_limit(rows_of, monkeypatch):
     book = workbook(data=[["q"], ["a"]])
-    for row in range(1, 101):
+    for row in range(1, 11):
         book["data"][f"XFD{row}"].number_format = "0.00"
     assert rows_of("a.xlsx", packed(book)) == [{"q": "a"}]
-    monkeypatch.setattr(workbooks, "MAX_EMPTY_CELLS", 1_000_000)
-    with pytest.raises(InputError, match=r"a\.xlsx, row 62: .* 1,000,000 empty cells"):
+    monkeypatch.setattr(workbooks, "MAX_EMPTY_CELLS", 100_000)
+    with pytest.raises(InputError, match=r"a\.xlsx, row 7: .* 100,000 empty cells"):
         rows_of("a.xlsx", packed(book))

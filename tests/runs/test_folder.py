@@ -47,13 +47,14 @@ def test_a_line_names_its_grid_point_and_vars(lab):
     assert found == {(0, "Say"), (1, "Say"), (0, "Sing"), (1, "Sing")}
 
 
-@pytest.mark.parametrize("address", ["s3://bucket/evals", "gs://bucket", "https://host.test/runs"])
-def test_a_remote_address_is_refused_with_how_to_copy_a_folder(lab, address):
+def test_a_remote_address_is_refused_with_how_to_copy_a_folder(lab):
     lab.sweep(1)
-    with pytest.raises(InputError, match=r"remote address.*sync"):
-        lab.run(out=address)
-    with pytest.raises(InputError, match="remote address"):
-        lab.run().report().save(f"{address}/report.md")
+    report = lab.run().report()
+    for address in ("s3://bucket/evals", "gs://bucket", "https://host.test/runs"):
+        with pytest.raises(InputError, match=r"remote address.*sync"):
+            lab.run(out=address)
+        with pytest.raises(InputError, match="remote address"):
+            report.save(f"{address}/report.md")
     assert not list(Path().glob("*:"))
 
 
@@ -158,16 +159,13 @@ def test_a_new_task_does_not_score_the_others_again(lab, replayed):
     assert set(replayed) == {2}
 
 
-@pytest.mark.parametrize(
-    "scorer",
-    [
-        {"type": "judge", "model": "lab/j", "prompt": "1 {{ reply }}", "scale": [0, 1]},
-        {"type": "python", "function": f"{__name__}:length", "range": [0, 9]},
-        {"type": "number", "target": "{{ n }}", "extract": {"regex": "."}},
-    ],
-)
-def test_a_reader_uses_the_scores_that_the_run_has_cached(lab, replayed, scorer):
-    lab.sweep(2, task={"scorers": {"s": scorer}})
+def test_a_reader_uses_the_scores_that_the_run_has_cached(lab, replayed):
+    scorers = {
+        "judged": {"type": "judge", "model": "lab/j", "prompt": "1 {{ reply }}", "scale": [0, 1]},
+        "own": {"type": "python", "function": f"{__name__}:length", "range": [0, 9]},
+        "rule": {"type": "number", "target": "{{ n }}", "extract": {"regex": "."}},
+    }
+    lab.sweep(2, task={"scorers": scorers})
     lab.run()
     replayed.clear()
     evaluator.load(lab.out).report()

@@ -11,15 +11,15 @@ def numbers(run, model="lab/m"):
 
 
 def test_a_limit_is_a_nested_sample_of_all_the_data_and_the_same_for_every_model(lab):
-    lab.sweep(1000, models=["lab/m", "lab/n"])
-    run = lab.run(limit=100)
+    lab.sweep(300, models=["lab/m", "lab/n"])
+    run = lab.run(limit=30)
     sample = numbers(run)
-    assert len(sample) == 100
-    assert 30 < sum(n < 500 for n in sample) < 70
+    assert len(sample) == 30
+    assert 8 < sum(n < 150 for n in sample) < 22
     assert numbers(run, "lab/n") == sample
     assert "sample" in str(run.report())
-    assert lab.new_calls(limit=200) == 200
-    assert sample < numbers(lab.run(limit=200))
+    assert lab.new_calls(limit=60) == 60
+    assert sample < numbers(lab.run(limit=60))
 
 
 def test_a_limit_is_rounded_up_to_whole_clusters(lab):

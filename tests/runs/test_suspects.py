@@ -12,14 +12,13 @@ TASK = {"data": "rows.csv", "scorers": {"accuracy": {"type": "exact", "target": 
 
 @pytest.fixture
 def warnings(lab, caplog):
-    def run(table, prompt="{{ q }}", **task):
-        lab.script = lambda request: "4"
+    def plan(table, prompt="{{ q }}", **task):
         (lab.folder / "rows.csv").write_text(table)
         lab.sweep(task=TASK | {"prompts": {"plain": prompt}} | task)
-        lab.run()
-        return "\n".join(caplog.messages)
+        evaluator.plan("sweep.yaml")
+        return "\n".join(each for each in caplog.messages if each.startswith("sweep.yaml:"))
 
-    return run
+    return plan
 
 
 @pytest.mark.parametrize("label", ["Total", "TOTALS:", "Sum", "Gesamt", "合计"])
@@ -48,6 +47,8 @@ def test_an_example_is_never_shown_with_its_own_item(lab, warnings, prompt):
     (lab.folder / "shots.csv").write_text("id,q,a\n7,Two and two?,4\n8,Nine and none?,9\n")
     said = warnings(QUESTIONS, prompt, examples={"data": "shots.csv", "count": 2})
     assert "rows.csv:3 is also a few-shot example" in said
+    lab.script = lambda request: "4"
+    lab.run()
     for request in lab.fake.requests:
         text = " ".join(message["content"] for message in request.messages)
         assert (text.count("Two and two?"), text.count("Nine and none?")) == (1, 1)

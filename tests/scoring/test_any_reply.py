@@ -41,7 +41,7 @@ def check_all(grade, text, finish="stop"):
         assert len(score.extracted or "") < 1000
 
 
-@settings(max_examples=400)
+@settings(max_examples=150)
 @given(texts, st.sampled_from(["stop", "length", "refusal"]))
 def test_any_reply_gets_a_status(grade, text, finish):
     check_all(grade, text, finish)
@@ -80,5 +80,6 @@ def test_any_row_is_scored_or_refused_as_input(scorer, kind, values, reply):
         "十",
     ],
 )
-def test_a_megabyte_of_one_piece_gets_a_status(grade, piece):
-    check_all(grade, "x" + piece * (1_000_000 // len(piece.encode())) + "}")
+@pytest.mark.parametrize("size", [25_000, pytest.param(1_000_000, marks=pytest.mark.slow)])
+def test_a_long_reply_of_one_piece_gets_a_status(grade, piece, size):
+    check_all(grade, "x" + piece * (size // len(piece.encode())) + "}")

@@ -1,5 +1,6 @@
 import pytest
 
+import evaluator
 from evaluator.core.errors import InputError
 from evaluator.core.rows import Row
 from evaluator.trial.score import Status
@@ -72,7 +73,7 @@ def test_every_way_to_give_one_option(read, reply):
         "A. Paris\nThis is in France.\n\nB. Rome\nThis is in Italy.",
     ],
 )  # fmt: skip
-def test_a_reply_that_settles_on_no_one_option_is_unparsed(grade, reply):
+def test_a_reply_without_a_single_option_is_unparsed(grade, reply):
     assert grade("choice", reply, options=TEN, target="Oslo").status == Status.UNPARSED
 
 
@@ -191,7 +192,7 @@ def test_a_long_option_is_no_echo(read):
         (["Joe", "Joe's uncle"], "Joe. He", "Joe"),
     ],
 )
-def test_a_capped_reply_counts_only_if_it_had_settled(grade, options, reply, chosen):
+def test_a_capped_reply_counts_only_if_it_had_chosen(grade, options, reply, chosen):
     score = grade("choice", reply, options=options, target=options[0], finish="length")
     assert (score.status, score.extracted) == (
         Status.SCORED if chosen else Status.TRUNCATED,
@@ -282,6 +283,6 @@ def test_a_target_of_another_form_is_refused(grade, target_is, target):
 def test_a_target_that_is_both_text_and_letter_gets_a_warning(lab, caplog, target_is):
     accuracy = {"type": "choice", "options": ELEMENTS, "target": "{{ t }}", "target_is": target_is}
     lab.sweep([{"n": 1, "t": "A"}, {"n": 2, "t": "C"}], task={"scorers": {"accuracy": accuracy}})
-    lab.run()
+    evaluator.plan("sweep.yaml")
     warnings = [each for each in caplog.messages if "target_is" in each]
     assert ["2" in each and '"Co"' in each for each in warnings] == [True] * (target_is is None)

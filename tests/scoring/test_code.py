@@ -42,11 +42,10 @@ def test_only_code_that_reaches_the_end_of_the_tests_passes(lab):
         f"{forged}    except OSError: pass\nos._exit(0)": "the code exited with status 0",
         f"{WRONG}if False: \\": "IndentationError",
         "import os\nos.abort()": "the code crashed: Aborted",
-        "import time\ntime.sleep(30)": "the code took over 1 s",
         "raise ValueError('\\x1b[2J\\n' * 999)": "ValueError:  [2J  [2J",
         "def add(a, b)\n    return a + b": "SyntaxError: expected ':', at `def add(a, b)`",
     }
-    code_sweep(lab, list(cases), timeout=1, tests="x = 1\n{{ code }}\nassert add(2, 3) == 5")
+    code_sweep(lab, list(cases), tests="x = 1\n{{ code }}\nassert add(2, 3) == 5")
     for (reply, note), score in zip(cases.items(), scores(lab.run()), strict=True):
         assert (score["status"], score["value"]) == ("scored", note is None), (reply, score)
         assert (score["note"] or "").startswith(note or ""), (reply, score)
@@ -104,9 +103,11 @@ def test_equal_code_runs_once_and_gives_pass_at_k_to_a_reader_without_a_sandbox(
 
 @needs_sandbox
 def test_a_longer_timeout_runs_the_code_again(lab):
-    for timeout, value in (0.1, 0), (20, 1):
-        code_sweep(lab, [f"import time\ntime.sleep(0.6)\n{ADD}"], timeout=timeout)
-        assert scores(lab.run())[0]["value"] == value
+    busy = "import time\nwhile time.process_time() < 0.1: pass"
+    for timeout, result in (0.05, (0, "the code took over 0.05 s")), (20, (1, None)):
+        code_sweep(lab, [f"{busy}\n{ADD}"], timeout=timeout)
+        [score] = scores(lab.run())
+        assert (score["value"], score["note"]) == result
     assert lab.fake.calls == 1
 
 

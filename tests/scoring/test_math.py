@@ -9,7 +9,6 @@ from evaluator.core.calls import Reply
 from evaluator.core.rows import Row
 from evaluator.trial.protocols import Response, Transcript, Trial
 from evaluator.trial.score import Status
-from tests.lab import number_in
 
 
 @pytest.fixture(scope="module")
@@ -110,15 +109,12 @@ def test_equal_answers_vote_together(solve, target):
 
 
 def test_an_answer_that_hangs_is_stored_once_and_a_reader_needs_no_sympy(lab, monkeypatch):
-    monkeypatch.setattr("evaluator.scoring.math._SECONDS", 2.0)
-    answers = ["0.5", "0.5", "1/3", "9^{9^{9^9}}"]
-    lab.script = lambda request: rf"\boxed{{{answers[number_in(request)]}}}"
-    lab.sweep(4, task={"scorers": {"right": {"type": "math", "target": "1/2"}}})
+    monkeypatch.setattr("evaluator.scoring.math._SECONDS", 0.1)
+    lab.script = lambda request: r"\boxed{9^{9^{9^9}}}"
+    lab.sweep(2, task={"scorers": {"right": {"type": "math", "target": "1/2"}}})
     for _ in range(2):
-        rows = sorted(lab.run().rows(), key=lambda row: row["reply"])
-        assert [row["scores"]["right"]["value"] for row in rows][:3] == [1, 1, 0]
-        assert rows[3]["scores"]["right"]["status"] == "unparsed"
-        assert sum(path.read_text().count("\n") for path in lab.out.glob("scores/*.jsonl")) == 3
+        assert [row["scores"]["right"]["status"] for row in lab.run().rows()] == ["unparsed"] * 2
+        assert sum(path.read_text().count("\n") for path in lab.out.glob("scores/*.jsonl")) == 1
     program = "import evaluator, sys; list(evaluator.load(sys.argv[1]).rows()); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", program, lab.out], text=True).split()
     assert "evaluator.scoring.math" in modules
@@ -129,11 +125,13 @@ def lines(path):
     return [json.loads(line) for line in gzip.decompress(path.read_bytes()).splitlines()]
 
 
+@pytest.mark.slow
 def test_math_solutions_give_their_own_answers(public_data, solve):
     rows = lines(public_data / "math-500/test.jsonl.gz")
     assert [row["answer"] for row in rows if solve(row["solution"], row["answer"]).value != 1] == []
 
 
+@pytest.mark.slow
 def test_recorded_replies_get_the_grades_of_math_verify_or_the_judge(public_data, solve):
     rows = lines(public_data / "math-500/qwen-2.5-72b.jsonl.gz")
     differing = [

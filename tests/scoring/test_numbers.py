@@ -122,7 +122,7 @@ def test_the_number_given_as_the_answer_wins_over_the_last_one(read, reply):
     ],
     ids=lambda reply: reply[:40],
 )  # fmt: skip
-def test_a_reply_that_settles_on_no_one_number_is_unparsed(grade, reply):
+def test_a_reply_without_a_single_number_is_unparsed(grade, reply):
     assert grade("number", reply, target=18).status == Status.UNPARSED
 
 

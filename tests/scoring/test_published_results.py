@@ -56,6 +56,7 @@ def test_no_winograd_question_is_answered_by_repeating_it(public_data, scorer):
             assert score(built, row, reply, asked).value == 1, reply
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("extract", [{"json": "answer"}, None])
 @pytest.mark.parametrize(
     ("model", "published"),
@@ -72,6 +73,7 @@ def test_zeroeval_replies_to_gsm8k(public_data, scorer, model, published, extrac
     assert abs(right - published) <= 1
 
 
+@pytest.mark.slow
 def test_gsm8k_solutions_give_their_own_results(public_data, scorer):
     built = scorer("number", target='{{ answer.split("####")[-1] }}')
     rows = lines(public_data / "gsm8k/test.jsonl")
@@ -85,6 +87,7 @@ def test_asqa_recall(public_data, scorer):
     assert round(total / len(rows), 4) == 0.3381
 
 
+@pytest.mark.slow
 def test_bbh_replies_as_exact_answers(public_data, scorer):
     built = scorer("exact", target=["{{ target }}"])
     with gzip.open(public_data / "bbh/code-davinci-002-cot.jsonl.gz") as file:

@@ -186,6 +186,7 @@ def test_nothing_outlives_a_run_that_is_killed(lab):
     mark = f"100.2{os.getpid()}"
     code_sweep(lab, [f"{sleeper(mark)}child.wait()"], timeout=200)
     process = lab.start("run", "sweep.yaml")
+    wait_until(lab.log)  # which is cheaper to ask
     wait_until(lambda: running(mark))
     process.kill()
     wait_until(lambda: not running(mark), 20)

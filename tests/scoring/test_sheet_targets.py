@@ -22,7 +22,7 @@ def test_targets_with_both_readings_of_a_separator_are_refused(lab, sure, ambigu
         run_numbers(lab, [(sure, "1"), (ambiguous, "1")])
 
 
-def test_the_decimal_setting_settles_a_column_and_thousands_need_none(lab):
+def test_the_decimal_setting_decides_a_column_and_thousands_need_none(lab):
     pairs = [("0,125", "0.125"), ("2,375", "2,375"), ("12,250", "12.25"), ("1.200", "1200")]
     assert run_numbers(lab, pairs, decimal="comma") == 1
     assert run_numbers(lab, pairs, decimal="point") == 0.5

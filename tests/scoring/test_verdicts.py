@@ -3,8 +3,6 @@ from pydantic import ValidationError
 
 from evaluator.core.calls import Reply
 from evaluator.scoring.reading.verdicts import (
-    judge_labels,
-    judge_range,
     read_verdict,
     verdict_schema,
 )
@@ -86,20 +84,12 @@ def test_labels_may_be_booleans_or_numbers():
 
 
 def test_a_rival_answer_brings_its_own_labels():
-    settings = judge(against="{{ rival }}")
-    assert judge_labels(settings) == {"A": 1, "tie": 0.5, "B": 0}
     assert [verdict(f'"{v}"', against="x").value for v in ("a", "Tie", "B", "C")] == [
         1,
         0.5,
         0,
         None,
     ]
-
-
-def test_the_range_spans_the_scores():
-    assert judge_range(judge(labels={"good": 2, "bad": -1})) == (-1, 2)
-    assert judge_range(judge(scale=(1, 5))) == (1, 5)
-    assert judge_labels(judge(scale=(1, 5))) is None
 
 
 def test_the_schema_is_strict_and_asks_for_the_reason_first():

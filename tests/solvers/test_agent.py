@@ -63,12 +63,16 @@ def double(n: int) -> int:
     return 2 * n
 
 
-def run(lab, rows=1, *, provider="lab", sweep=None, **task):
-    """Run with callables as tools, which spares each test a worker process."""
+def with_callables(lab, rows=1, *, provider="lab", sweep=None, **task):
+    """A sweep whose tools can be callables, which spares each test a worker process."""
     lab.sweep(rows, models=[f"{provider}/m"], **sweep or {})
     written = json.loads((lab.folder / "sweep.yaml").read_text())
     written["tasks"][0] |= {"data": str(lab.folder / "rows.jsonl"), **task}
-    return evaluator.run(written, out=lab.out, progress=False)
+    return written
+
+
+def run(lab, rows=1, **fields):
+    return evaluator.run(with_callables(lab, rows, **fields), out=lab.out, progress=False)
 
 
 def tool_calls_run(lab):
@@ -281,33 +285,25 @@ def test_judges_and_python_scorers_see_the_transcript(lab):
 
 
 def test_the_plan_bounds_an_agents_calls_and_cost_and_the_budget_holds(lab):
-    (lab.folder / "tools.py").write_text(TOOLS)
     lab.script = doubling(4)
     fields = {"prices": {"lab/m": {"input": 100, "output": 100}}, "params": {"max_tokens": 40}}
-    lab.sweep(20, task={"tools": ["tools.py:double"], "max_turns": 5}, **fields)
-    plan = evaluator.plan(lab.folder / "sweep.yaml", out=lab.out)
+    sweep = with_callables(lab, 20, sweep=fields, tools=[double], max_turns=5)
+    plan = evaluator.plan(sweep, out=lab.out)
     assert (plan.to_json()["calls_at_least"], plan.calls) == (20, 100)
-    stopped = lab.run(budget_usd=0.5)
+    stopped = evaluator.run(sweep, out=lab.out, progress=False, budget_usd=0.5)
     assert not stopped.complete and 0 < stopped.report().to_json()["run"]["cost_usd"] <= 0.5
-    done = lab.run()
+    done = evaluator.run(sweep, out=lab.out, progress=False)
     assert done.complete and lab.fake.calls == 80
     assert done.report().to_json()["run"]["cost_usd"] <= plan.cost_usd[1]
-    assert evaluator.plan(lab.folder / "sweep.yaml", out=lab.out).calls == 0
+    assert evaluator.plan(sweep, out=lab.out).calls == 0
 
 
 def test_an_agent_runs_in_batches_a_round_a_turn(lab):
     lab.script = doubling(3)
-    lab.rows(4)
-    live = [row["transcript"] for row in run(lab, 4, tools=[double]).rows()]
-    (lab.folder / "tools.py").write_text(TOOLS)
-    lab.sweep(task={"tools": ["tools.py:double"]}, lab={"batch": True})
-    batched = lab.run(batch=True, out=lab.folder / "batched")
-    assert [row["reply"] for row in batched.rows()] == [each[-1]["content"] for each in live]
-    assert {line["cost_basis"] for line in map(json.loads, _lines(batched.path))} == {"batch"}
-
-
-def _lines(run):
-    return [line for file in run.glob("log/*") for line in file.read_text().splitlines()]
+    sweep = with_callables(lab, 4, sweep={"lab": {"batch": True}}, tools=[double])
+    batched = evaluator.run(sweep, out=lab.out, progress=False, batch=True)
+    assert [row["reply"] for row in batched.rows()] == ["0", "4", "8", "12"]
+    assert {line["cost_basis"] for line in lab.log()} == {"batch"}
 
 
 def test_declared_tools_give_one_turn_under_their_own_names(lab):
@@ -334,27 +330,35 @@ def test_a_call_to_a_declared_tool_ends_an_agents_row(lab):
     assert (row["scores"]["calls"]["value"], lab.fake.calls) == (1, 2)
 
 
-@pytest.mark.parametrize(
-    ("made", "ordered", "value"),
-    [
-        ([call("b"), call("a", x=[1.0], y=None)], False, 1),
-        ([call("b"), call("a", x=[1], y=None)], True, 0),
-        ([call("a", x=[True], y=None), call("b")], False, 0),
-        ([call("a", x=["1"], y=None), call("b")], False, 0),
-        ([call("a", x=[1], y=None), call("b"), call("b")], False, 0),
-        ([], False, 0),
-    ],
-)
-def test_calls_match_as_json_each_once(lab, made, ordered, value):
-    row = {"n": 1, "made": made, "calls": [call("a", y=None, x=[1]), call("b")]}
-    scorer = {"type": "tool_calls", "target": "{{ calls }}", "ordered": ordered}
-    models = [{"name": "old", "recorded": "{{ made }}"}]
-    lab.sweep([row], task={"scorers": {"calls": scorer}}, models=models)
-    assert next(lab.run().rows())["scores"]["calls"]["value"] == value
+def test_calls_match_as_json_each_once(lab):
+    cases = [
+        ([call("a", x=[1], y=None), call("b")], [1, 1]),
+        ([call("b"), call("a", x=[1.0], y=None)], [1, 0]),
+        ([call("a", x=[True], y=None), call("b")], [0, 0]),
+        ([call("a", x=["1"], y=None), call("b")], [0, 0]),
+        ([call("a", x=[1], y=None), call("b"), call("b")], [0, 0]),
+        ([], [0, 0]),
+    ]
+    scorer = {"type": "tool_calls", "target": [call("a", y=None, x=[1]), call("b")]}
+    lab.sweep(
+        [{"n": n, "made": made} for n, (made, _) in enumerate(cases)],
+        task={"scorers": {"any": scorer, "ordered": scorer | {"ordered": True}}},
+        models=[{"name": "old", "recorded": "{{ made }}"}],
+    )
+    found = [[score["value"] for score in row["scores"].values()] for row in lab.run().rows()]
+    assert found == [values for _, values in cases]
 
 
-def test_the_starter_runs_with_no_key_and_shows_each_turn(lab):
-    lab.command("init", "agent")
-    assert "stand-in/careful beats stand-in/hasty" in lab.command("run", "sweep.yaml").stdout
-    shown = lab.command("show", "runs/sweep", "--model", "stand-in/careful", "-n", 1).stdout
+def test_a_scorer_of_calls_refuses_extract(lab):
+    scorer = {"type": "tool_calls", "target": [], "extract": {"json": "calls"}}
+    with pytest.raises(InputError, match=r'scorer "calls" reads calls.*Remove `extract`'):
+        run(lab, scorers={"calls": scorer})
+
+
+def test_the_starter_runs_with_no_key_and_shows_each_turn(lab, capsys):
+    evaluator.init("agent", lab.folder)
+    done = lab.run()
+    assert "stand-in/careful beats stand-in/hasty" in done.report().to_text()
+    done.show(model="stand-in/careful", limit=1)
+    shown = capsys.readouterr().out
     assert 'look_up_order({"number":101})' in shown and '{"product":"lamp","quantity":2}' in shown

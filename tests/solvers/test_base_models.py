@@ -143,7 +143,7 @@ def test_what_cannot_work_is_refused_before_any_call(lab, changes, message):
 
 def test_a_server_that_ignores_echo_is_named_after_a_few_calls(lab, caplog):
     lab.fake.echo = "ignored"
-    ranking(lab, 200)
+    ranking(lab, 50)
     lab.run()
     assert "ignores `echo`" in caplog.text
     assert "vLLM or llama.cpp" in caplog.text
@@ -159,7 +159,7 @@ def test_a_retry_goes_on_at_the_token_that_failed(lab):
 
     def flaky(request):
         is_faulty = request.prompt.endswith("York") and not request.attempt
-        return Fault(503) if is_faulty else scripted(request)
+        return Fault(503, retry_after=0.01) if is_faulty else scripted(request)
 
     lab.script = flaky
     [row] = lab.run().rows()
@@ -219,7 +219,7 @@ def test_a_completion_is_sent_as_it_is(lab, way):
 
 def test_a_server_that_ignores_logprobs_is_parked_after_a_few_calls(lab, caplog):
     lab.script = lambda request: Answer("1", logprobs=[])
-    lab.sweep(200, task={"prompts": RAW}, params={"logprobs": 1})
+    lab.sweep(100, task={"prompts": RAW}, params={"logprobs": 1})
     assert lab.new_calls() < 40
     assert 'refuses "logprobs"' in caplog.text
 

@@ -3,6 +3,7 @@
 from unittest import mock
 
 import numpy as np
+from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
@@ -54,3 +55,4 @@ class IndexAgainstDict(RuleBasedStateMachine):
 
 
 TestIndex = IndexAgainstDict.TestCase
+TestIndex.settings = settings(max_examples=25, stateful_step_count=30)

@@ -1,7 +1,9 @@
 """A small file that asks for endless work is read or refused at once, under a stated limit."""
 
-import json
+import os
 import resource
+from contextlib import ExitStack
+from io import FileIO
 
 import pytest
 
@@ -16,26 +18,21 @@ MACRO = "{% macro m(n) %}{% if n %}{{ m(n - 1) }}{{ m(n - 1) }}{% endif %}{% end
 @pytest.mark.parametrize(
     ("prompt", "message"),
     [
-        (LOOP, "over 1,000,000 steps"),
-        (OVER_TEXT, "over 1,000,000 steps"),
-        ("{{ 'x' * 10 ** 11 }}", "over 1,000,000 steps"),
-        ("{{ 9 ** (9 ** 9) }}", "over 1,000,000 steps"),
+        (LOOP, "over 1,000 steps"),
+        (OVER_TEXT, "over 1,000 steps"),
+        (MACRO, "over 1,000 steps"),
+        ("{{ 'x' * 10 ** 11 }}", "over 1,000 steps"),
+        ("{{ 9 ** (9 ** 9) }}", "over 1,000 steps"),
         ("{{ " + "(" * 3000 + "n" + ")" * 3000 + " }}", "nested too deeply"),
         ("{{ " + "[" * 3000 + "n" + "]" * 3000 + " }}", "nested too deeply"),
         ("{% for a in [1] %}" * 30 + "{% endfor %}" * 30, "nested too deeply"),
     ],
     ids=lambda value: value[:20],
 )
-def test_a_template_that_would_not_end_is_refused(lab, prompt, message):
+def test_a_template_that_would_not_end_is_refused(lab, monkeypatch, prompt, message):
+    monkeypatch.setattr("evaluator.core.templates._MAX_STEPS", 1000)
     lab.sweep(2, task={"prompts": {"plain": prompt}})
     with pytest.raises(InputError, match=rf'sweep.yaml:\d+: .*prompt "plain" .*{message}'):
-        evaluator.plan("sweep.yaml")
-
-
-def test_a_macro_that_calls_itself_counts_towards_the_limit(lab, monkeypatch):
-    monkeypatch.setattr("evaluator.core.templates._MAX_STEPS", 1000)
-    lab.sweep(2, task={"prompts": {"plain": MACRO}})
-    with pytest.raises(InputError, match="over 1,000 steps"):
         evaluator.plan("sweep.yaml")
 
 
@@ -71,7 +68,11 @@ def test_too_many_trials_are_refused(lab, rows, fields, message):
         (r"^(a|aa)+$", "a" * 60 + "!", "failed"),
     ],
 )
-def test_an_extract_pattern_that_backtracks_costs_its_row_at_most(lab, pattern, reply, status):
+def test_an_extract_pattern_that_backtracks_costs_its_row_at_most(
+    lab, monkeypatch, pattern, reply, status
+):
+    if status == "failed":
+        monkeypatch.setattr("evaluator.scoring.reading.extract._REGEX_SECONDS", 0.01)
     lab.script = lambda request: reply
     scorer = {"type": "exact", "target": "x", "extract": {"regex": pattern}}
     lab.sweep(1, task={"scorers": {"accuracy": scorer}})
@@ -79,15 +80,16 @@ def test_an_extract_pattern_that_backtracks_costs_its_row_at_most(lab, pattern, 
     assert row["scores"]["accuracy"]["status"] == status
 
 
-def test_more_tasks_than_open_files_run_and_are_read(lab):
-    tasks = [
-        {"name": f"t{n}", "data": [{"n": n}], "prompts": {"plain": "Say {{ n }}"}}
-        for n in range(300)
-    ]
-    lab.sweep(tasks=tasks)
-    few = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))}
-    for _ in range(2):
-        lab.command("run", "sweep.yaml", **few)
-    rows = lab.command("export", lab.out, **few).stdout.splitlines()
-    assert [json.loads(row)["reply"] for row in rows] == [str(n) for n in range(300)]
-    assert lab.fake.calls == 300
+def test_more_tasks_than_open_files_run_and_are_read(lab, monkeypatch):
+    monkeypatch.setattr("evaluator.store.files._MAX_OPEN_FILES", 4)
+    task, spare = {"prompts": {"plain": "Say {{ n }}"}}, 30
+    tasks = [task | {"name": f"t{n}", "data": [{"n": n}]} for n in range(spare + 5)]
+    lab.sweep(tasks=tasks, lab={"concurrency": 1})
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    lab.callback(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
+    with ExitStack() as opened:  # a new file gets the lowest number that is free
+        highest = max(opened.enter_context(FileIO(os.devnull)).fileno() for _ in range(spare))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (highest + 1, limits[1]))
+    assert [lab.new_calls(), lab.new_calls()] == [len(tasks), 0]
+    replies = [row["reply"] for row in evaluator.load(lab.out).rows()]
+    assert replies == [str(n) for n in range(len(tasks))]

@@ -14,7 +14,7 @@ from evaluator.sweep.starters import sweep_schema
 
 def test_the_starter_runs_as_it_is(lab):
     assert "evaluator run sweep.yaml" in lab.command("init").stderr
-    assert "made-up-a" in lab.command("run", "sweep.yaml").stdout
+    assert "made-up-a" in lab.run().report().to_text()
 
 
 def test_no_file_is_replaced_and_none_is_half_written(lab):
@@ -32,6 +32,8 @@ def test_a_copied_task_has_the_prompts_and_scorers_of_the_built_in_one(lab, name
     copied, built_in = (
         load_sweep(source, {"models": ["lab/m"]}, {}).sweep.tasks[0] for source in (file, name)
     )
+    assert built_in.name == name and built_in.description
+    assert not built_in.params.model_fields_set
     assert "builtin:" not in file.read_text()
     assert "evaluator.tasks" not in str([copied.prepare, copied.scorers])
     assert copied.prompts == built_in.prompts
@@ -48,10 +50,10 @@ def test_a_copied_task_brings_its_data(lab):
 def test_the_schema_accepts_each_starter_and_catches_a_typo(lab, name):
     file, *_ = evaluator.init(name, Path())
     sweep, schema = YAML(typ="safe").load(file), json.loads(Path("sweep.schema.json").read_text())
-    jsonschema.validate(sweep, schema)
+    validator = jsonschema.Draft202012Validator(schema)
+    validator.validate(sweep)
     sweep["tasks"][0]["promts"] = {}
-    with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate(sweep, schema)
+    assert not validator.is_valid(sweep)
 
 
 def test_the_schema_accepts_each_built_in_task_and_the_short_forms():

@@ -5,7 +5,7 @@ import json
 import pyarrow as pa
 from pyarrow import parquet
 
-from evaluator.sweep.catalogue import builtin_tasks
+from evaluator.sweep.load import load_sweep
 
 _SUMS = [(f"What is {n} + {n}?", 2 * n) for n in (1, 2)]
 _UNSET = {"relation": None, "num_words": None}
@@ -78,7 +78,10 @@ CODE_ROW = {
 
 def write_repository(folder, name):
     """Write the task's rows under each of its configs, beside a split that it must not read."""
-    source, table = builtin_tasks()[name].data, pa.Table.from_pylist(HUB_ROWS[name])
+    source, table = (
+        load_sweep(name, {"models": ["openai/any"]}, {}).sweep.tasks[0].data,
+        pa.Table.from_pylist(HUB_ROWS[name]),
+    )
     configs = []
     for config in (
         source.config if isinstance(source.config, list) else [source.config or "default"]

@@ -25,7 +25,10 @@ def scored(lab, name, row, replies, **fields):
     return {r["reply"]: tuple(s["value"] for s in r["scores"].values()) for r in run.rows()}
 
 
-@pytest.mark.parametrize("name", HUB_ROWS)
+@pytest.mark.parametrize(
+    "name",  # `datasets` takes a while over each of BBH's and MGSM's many configs
+    [pytest.param(n, marks=pytest.mark.slow) if n in ("bbh", "mgsm") else n for n in HUB_ROWS],
+)
 def test_a_task_loads_from_a_copy_of_its_repository(lab, no_hub, name):
     folder = write_repository(lab.folder / "copy", name)
     task = {"use": name, "data": str(folder), "scorers": {}, "headline": None, "repeats": 1}

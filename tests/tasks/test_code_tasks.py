@@ -10,6 +10,7 @@ from tests.tasks.hub_copies import CODE_ROW
 pytestmark = pytest.mark.usefixtures("sandbox")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "passed", "of"), [("humaneval", 145, 164), ("mbpp", 224, 257)])
 def test_recorded_replies_get_their_stored_grades(lab, public_data, name, passed, of):
     file = public_data / name / "qwen-2.5-72b.jsonl.gz"

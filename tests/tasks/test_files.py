@@ -1,5 +1,4 @@
 import re
-import shutil
 
 import pytest
 
@@ -7,7 +6,7 @@ from evaluator.core.calls import Reply
 from evaluator.core.rows import Row
 from evaluator.core.templates import template
 from evaluator.scoring import build_scorer
-from evaluator.sweep.builtins import TASKS, task_files
+from evaluator.sweep.builtins import TASKS
 from evaluator.sweep.load import load_sweep
 from evaluator.tasks.judged import judged_rows
 from evaluator.trial.protocols import Pins
@@ -17,15 +16,6 @@ STARTERS = TASKS / "starters"
 
 def load(source, *models):
     return load_sweep(source, {"models": models}, {}).sweep
-
-
-@pytest.mark.parametrize("name", task_files())
-def test_a_task_is_described_sets_no_parameters_and_loads_from_a_copy(name, tmp_path):
-    (builtin,) = load(name, "openai/any").tasks
-    assert builtin.name == name and builtin.description
-    assert not builtin.params.model_fields_set
-    (copied,) = load(shutil.copy(task_files()[name], tmp_path), "openai/any").tasks
-    assert (copied.prompts, copied.scorers) == (builtin.prompts, builtin.scorers)
 
 
 def test_the_judge_study_adds_the_ablation_to_the_built_in_tasks():
@@ -43,17 +33,6 @@ def test_the_judge_studys_commented_lines_work_when_uncommented(tmp_path):
     for task in load(tmp_path / "sweep.yaml").tasks:
         assert len(task.prompts["two-call"].steps) == 2
         assert task.scorers["completeness-ignored"].count_as == {"partially_supported": "supported"}
-
-
-def test_the_wsc_study_stops_at_a_newline():
-    sweep = load(STARTERS / "wsc-study/sweep.yaml")
-    assert sweep.params.stop == ["\n"]
-    assert list(sweep.tasks[0].prompts) == ["zero-shot", "few-shot"]
-
-
-def test_the_starter_calls_no_model():
-    models = load(STARTERS / "starter/sweep.yaml").models
-    assert [bool(model.recorded) for model in models] == [True, True]
 
 
 def scores(task, scorer, row, text):

@@ -22,6 +22,7 @@ def prompt(key, *instructions):
     return {"key": key, "prompt": f"Write {key}.", "instruction_id_list": kinds, "kwargs": kwargs}
 
 
+@pytest.mark.slow
 def test_recorded_replies_get_their_published_grades(lab, public_data):
     gpt, llama = (recorded_rows(public_data / f"ifeval/{name}.jsonl.gz") for name in PUBLISHED)
     replies = {row["key"]: row["response"] for row in llama}

@@ -84,6 +84,7 @@ def llmbar(public_data):
     return [row["label"] for row in rows["GPT-4_Vanilla"]], replies
 
 
+@pytest.mark.slow
 def test_llmbar_judges_as_recorded_models(lab, llmbar):
     labels, replies = llmbar
     rows = [
@@ -99,6 +100,7 @@ def test_llmbar_judges_as_recorded_models(lab, llmbar):
     assert estimates(lab.run(), "model") == pytest.approx(LLMBAR)
 
 
+@pytest.mark.slow
 def test_llmbar_judges_as_scorers_of_the_better_output_in_both_orders(lab, llmbar):
     def replay(request):
         n, first, _ = map(int, request.prompt.split())

@@ -18,6 +18,7 @@ def picture(width):
     return {"bytes": file.getvalue(), "path": None}
 
 
+@pytest.mark.slow
 def test_recorded_replies_get_their_published_letters_without_images(lab, public_data, caplog):
     file = public_data / "mmmu-pro/gpt-4o-standard-cot.jsonl.gz"
     rows = recorded_rows(file)

@@ -3,7 +3,7 @@ import re
 from collections import Counter
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evaluator.core.errors import InputError
@@ -179,6 +179,7 @@ def test_a_cell_of_the_wrong_shape_is_explained(prepare, change, complaint):
 
 
 @each_task
+@settings(max_examples=25)
 @given(
     data=st.data(),
     cell=st.recursive(

@@ -8,6 +8,8 @@ import pytest
 from evaluator.sweep.catalogue import builtin_tasks
 from tests.tasks.builtin import estimates, recorded_rows, run_recorded, scores_by_id
 
+pytestmark = pytest.mark.slow
+
 
 def own_rule(name):
     """The task's first scorer alone. Our own reading of so many replies would take most time."""

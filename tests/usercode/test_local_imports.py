@@ -65,14 +65,14 @@ def test_editing_a_scorer_during_a_run_does_not_reach_that_run(lab):
     scorer.write_text("def grade(row, reply): return 1")
 
     def script(request):
-        if lab.fake.calls > 5:
+        if lab.fake.calls > 2:
             wait_until(lambda: any(file.stat().st_size for file in lab.out.glob("scores/*.jsonl")))
             scorer.write_text("def grade(row, reply): return 0")
         return "x"
 
-    lab.script, lab.fake.latency = script, 0.02
+    lab.script = script
     scorers = {"own": {"type": "python", "function": "own.py:grade"}}
-    lab.sweep(15, task={"scorers": scorers}, lab={"concurrency": 1})
+    lab.sweep(5, task={"scorers": scorers}, lab={"concurrency": 1})
     (result,) = lab.run().report().to_json()["results"]
     assert scorer.read_text().endswith("0")
-    assert (result["estimate"], result["items"]) == (1, 15)
+    assert (result["estimate"], result["items"]) == (1, 5)

@@ -70,7 +70,7 @@ def test_installed_packages_are_not_sent():
     assert pack(partial(pytest.approx, abs=1), "it").modules == {}
 
 
-def test_a_callable_that_cannot_travel_is_named_with_the_way_out():
+def test_a_callable_that_cannot_be_sent_is_named_with_the_fix():
     lock = threading.Lock()
     with pytest.raises(InputError, match=r'scorer "own" cannot be sent.*file\.py:name'):
         pack(lambda row, reply: lock.locked(), 'scorer "own"')
