@@ -145,6 +145,7 @@ class Request:
     render: Callable[[], Any]  # gives a model's messages, or a function's (args, kwargs)
     labels: Mapping[str, Any]  # who asked, for people who read the log
     is_first: bool = False  # of its trial, so it waited for no reply
+    former_key: int | None = None  # under which release 0.1 stored it, if its text has changed
     is_optional: bool = False  # it is sent only under --retry-failed
     payload: Any = None  # for an application: makes what it is given, from its messages and row
     _input: Any = None

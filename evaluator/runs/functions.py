@@ -55,9 +55,8 @@ class SweepFunctions:
 
     def pinned(self, models: list[Model], at: SourceLocation) -> list[Model]:
         """Return the sweep's models, each with the present version of any function of its own."""
-        with suppress(
-            InputError
-        ):  # so that each file is loaded once; a mistake gets its line below
+        # So that each file is loaded once. A mistake gets its line below.
+        with suppress(InputError):
             self.read([m.function for m in models if m.function is not None], application_arguments)
         return [self._pinned(model, at.at(number)) for number, model in enumerate(models)]
 

@@ -15,12 +15,12 @@ from evaluator.core.messages import Message, Tool, ToolCall
 from evaluator.core.request import FunctionConfig, Request
 from evaluator.core.rows import Row
 from evaluator.core.templates import TemplateError, template
+from evaluator.core.tools import read_tools, sent_name
 from evaluator.solvers.wrapping import Answered, WrappingSolver
 from evaluator.sweep.settings import Task
 from evaluator.sweep.tool_settings import DeclaredTool
 from evaluator.trial.chat import STAND_IN
 from evaluator.trial.protocols import Names, PinnedTool, Response, Solver, Steps, Transcript, Trial
-from evaluator.trial.tools import read_tools, sent_name
 from evaluator.usercode.tools import ROW, TOOL, error_result
 
 

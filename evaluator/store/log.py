@@ -69,9 +69,8 @@ class Log:
         for last in log._segments[-1:]:
             # From the last whole line on, since the one after it may have been half written.
             has_lines = last.first_line_id < len(self.index)
-            tail += _read_from(
-                last, sum(self.index.locate(len(self.index) - 1)) if has_lines else 0
-            )
+            end = sum(self.index.locate(len(self.index) - 1)) if has_lines else 0
+            tail += _read_from(last, end)
         for path in paths[len(known) :]:
             log._load(log._add_segment(path, len(self.index) + len(tail) // ENTRY.itemsize), tail)
         log.index = self.index.extended(tail) if tail else self.index
