@@ -13,6 +13,7 @@ from evaluator.sweep.metric_settings import (
     MACRO_F1,
     MACRO_MEAN,
     METRIC_NAME,
+    NOT_ATTEMPTED,
     OF_ATTEMPTS,
     OF_THE_SET,
     pass_at_of,
@@ -57,6 +58,13 @@ def declining_verdict(scorer: Scorer) -> str | None:
     return getattr(scorer.settings, "not_attempted", None)
 
 
+def is_higher_better(name: str) -> bool:
+    """False for the share not attempted: to decline is worse than a right answer, and better
+    than a wrong one. Reports say where it differs, but name no winner, and it gates nothing.
+    """
+    return not name.endswith(f"/{NOT_ATTEMPTED}")
+
+
 def may_have_parts(scorer: Scorer) -> bool:
     return getattr(scorer.settings, "type", None) in _WITH_PARTS
 
@@ -87,6 +95,11 @@ def check_results(task: CompiledTask, at: SourceLocation) -> None:
         if re.fullmatch(f".*/({METRIC_NAME})", str(name)):
             problem += " A metric must be among its scorer's `metrics`."
         raise at.at("headline").error(problem)
+    if name and not is_higher_better(name):
+        raise at.at("headline").error(
+            f'"{name}" cannot be the headline, since more of it is not better. Name its scorer, '
+            "or the scorer's f_score."
+        )
 
 
 def _problems(task: CompiledTask, result: Result, earlier: list[str]) -> Iterator[str]:

@@ -14,6 +14,7 @@ from evaluator.report.text.document import as_text
 from evaluator.report.text.phrases import Units
 from evaluator.results.analysis.whole import settings_with
 from evaluator.results.measure import Entry
+from evaluator.runs.results import is_higher_better
 from evaluator.sweep.settings import ReportSettings
 
 Outcome: TypeAlias = Literal["pass", "worse", "undecided"]
@@ -113,16 +114,22 @@ def gate(
 
 
 def _narrowed(side: Side, headlines: dict[str, str | None]) -> Side:
-    """The side with only the headline of each task that has it."""
+    """The side with only each task's headline, or without one, the results that can be worse."""
     selections = []
     for each in side.selections:
         named = [result for result in each.results if result.name == headlines.get(each.task.name)]
-        selections.append(replace(each, results=named or each.results))
+        usual = [result for result in each.results if is_higher_better(result.name)]
+        selections.append(replace(each, results=named or usual))
     return replace(side, selections=selections)
 
 
 def _check(candidate: Contender, base: Contender, margin: float) -> None:
     measure = candidate.measure
+    if not is_higher_better(measure.scorer):
+        raise InputError(
+            f'"{measure.scorer}" cannot gate a release, since neither more nor less of it is '
+            "better. Pick its scorer, or the scorer's f_score. `compare` shows how it changed."
+        )
     if (span := measure.scale.range) and margin >= span[1] - span[0]:
         raise InputError(
             f'a margin of {margin:g} passes anything, since "{measure.scorer}" runs from '

@@ -12,6 +12,7 @@ from evaluator.core.wording import counted
 from evaluator.report.text import notes
 from evaluator.report.text.phrases import (
     axis_name,
+    beats,
     differs,
     is_tested,
     name_of,
@@ -50,7 +51,7 @@ def top_two(section: Section) -> Entry | None:
         p = min(p * others, 1.0)
     verdict = None if 0 in section.ranking[1]["groups"] else "a"
     sides = {"a": a.label, "b": b.label, "axis": None, "slice": None}
-    return found | sides | {"p_adjusted": p, "verdict": verdict}
+    return measure.heading | found | sides | {"p_adjusted": p, "verdict": verdict}
 
 
 def has_many(section: Section) -> bool:
@@ -113,7 +114,8 @@ def _tally(compared: Sequence[Entry]) -> str:
         said = [f"no detectable difference in {counted(len(tested), 'comparison')}"] * bool(tested)
     elif len(tested) > len(settings) and len(settings) <= _MAX_NAMES:
         said = [
-            f"{a} beats {b} in {count} of {counted(settings[frozenset((a, b))], 'setting')}"
+            f"{a} {beats(tested[0])} {b} in {count} of "
+            f"{counted(settings[frozenset((a, b))], 'setting')}"
             for (a, b), count in wins.most_common()
         ]
     else:

@@ -14,6 +14,7 @@ from evaluator.report.text.blocks import Square
 from evaluator.results.contrasts import coordinates
 from evaluator.results.measure import Entry
 from evaluator.results.rows.selection import spelled
+from evaluator.runs.results import is_higher_better
 
 UNDEFINED = "undefined"
 _MAX_DECIMALS = 6
@@ -165,6 +166,11 @@ def differs(entry: Entry) -> bool:
     return entry["verdict"] in ("a", "b")
 
 
+def beats(entry: Entry) -> str:
+    """The verb for a comparison's higher side."""
+    return "beats" if is_higher_better(entry.get("scorer") or "") else "is higher than"
+
+
 def is_tested(entry: Entry) -> bool:
     """Without pairs, or with too few for a test or an interval, there is not even a null result."""
     return entry["p"] is not None or entry["low"] is not None
@@ -207,7 +213,7 @@ def verdict_sentence(entry: Entry, units: Units, a: str, b: str, level: float | 
     # The sign test asks who wins more often, and the interval is of the means.
     by_wins = entry["test"] == "sign"
     if entry["verdict"] == "a":
-        said = f"{a} beats {b} by {gap}, {interval}{p}."
+        said = f"{a} {beats(entry)} {b} by {gap}, {interval}{p}."
         if by_wins and (entry["difference"] <= 0 or (entry["low"] or 0) < 0):
             said = f"{a} wins more often than {b}{p}, but its mean differs by {gap}, {interval}."
     elif entry["verdict"] == "within":

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import evaluator
 from evaluator.core.errors import InputError
 from evaluator.stats.ratio_counts import RatioCounts
 from evaluator.stats.sets import set_interval
@@ -74,3 +75,19 @@ def test_a_ratio_that_cannot_be_had_is_refused_before_any_call(lab, scorer, prob
     with pytest.raises(InputError, match=problem):
         lab.run()
     assert lab.fake.calls == 0
+
+
+def test_declining_more_often_is_neither_a_win_nor_a_loss(lab):
+    lab.script = lambda r: {"judge": r.prompt, "shy": "pass", "sure": "right"}[r.model]
+    task = {"scorers": {"j": JUDGE | {"not_attempted": "pass"}}}
+    lab.sweep(12, task=task, models=["lab/shy", "lab/sure"])
+    report = " ".join(str(lab.run().report(detail=True)).split())
+    assert "lab/shy is higher than lab/sure" in report
+    assert "lab/shy beats" not in report
+    shy, sure = (f"{lab.out}:model=lab/{name}" for name in ("shy", "sure"))
+    assert evaluator.gate(shy, sure).outcome == "pass"
+    with pytest.raises(InputError, match="cannot gate a release"):
+        evaluator.gate(*(f"{side},scorer=j/not_attempted" for side in (shy, sure)))
+    lab.sweep(task=task | {"headline": "j/not_attempted"})
+    with pytest.raises(InputError, match="cannot be the headline"):
+        lab.run()
