@@ -16,7 +16,7 @@ _Scorer = Annotated[str | None, option("--scorer NAME", "The one to check. By de
 def import_(
     logs: Annotated[
         list[str],
-        argument("LOG...", "Inspect logs (.eval, .json), lm-eval's samples_*.jsonl, or folders."),
+        argument("LOG", "Inspect logs (.eval, .json), lm-eval's samples_*.jsonl, or folders."),
     ],
     out: Annotated[
         str | None, option("--out DIR", "A new folder. By default runs/ and the first log's name.")

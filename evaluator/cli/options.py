@@ -18,7 +18,7 @@ def argument(metavar: str, help: str, **more: Any) -> Any:
 def option(usage: str, help: str, **more: Any) -> Any:
     """`usage` has the flags and then the name of the value, if any: `--output -o FILE`."""
     flags = [word for word in usage.split() if word.startswith("-")]
-    metavar = None if usage.endswith(flags[-1]) else usage.split()[-1]
+    metavar = "" if usage.endswith(flags[-1]) else usage.split()[-1]  # None would show as <bool>
     return typer.Option(*flags, metavar=metavar, help=help, **more)
 
 

@@ -74,7 +74,7 @@ def run_and_report(sweep: str, options: RunOptions) -> int:
     try:
         run = api.run_watched(sweep, options, lambda *start: started.append(start))
         [(folder, status)] = started
-        tell(_summary(folder, status))
+        tell(f"{_summary(folder, status)}\n")
         print(run.report(), flush=True)
         if problem := write_error(sys.stdout):
             tell(
@@ -84,7 +84,7 @@ def run_and_report(sweep: str, options: RunOptions) -> int:
         # A start that goes on with an edit has news too, and one that does nothing has none.
         has_news = status.reused or any(lane.new for lane in status.lanes)
         if line := api.edit_line(run, since=0 if has_news else began):
-            tell(line)
+            tell(f"\n{line}")
     except KeyboardInterrupt as interruption:
         for folder, status in started:
             if status.ending == "interrupted":
@@ -96,11 +96,14 @@ def run_and_report(sweep: str, options: RunOptions) -> int:
     if status.completion == api.Completion.INCOMPLETE:
         is_spent = status.ending == "budget"
         again = f"{_same_command('--budget')} --budget USD" if is_spent else _same_command()
-        tell(f"{evaluator.status(folder)}\n\nTo go on:\n  {again}")
+        tell(f"\n{evaluator.status(folder)}\n\nTo go on:\n  {again}")
     elif status.completion == api.Completion.SOME_FAILED:
+        what, again = "Some rows failed permanently", "run again with --retry-failed"
+        if status.only_scorers_failed:
+            what, again = "A scorer failed on some rows", "run again, which pays for no reply"
         tell(
-            "Some rows failed permanently. Fix the cause; --retry-failed asks a provider again. "
-            f"To see them:\n  evaluator show {shlex.quote(str(folder))} --status failed"
+            f"\n{what}. Fix the cause and {again}. To see them:\n"
+            f"  evaluator show {shlex.quote(str(folder))} --status failed"
         )
     return status.completion or 0
 

@@ -1,6 +1,7 @@
 """The commands to start with: demo, init, list and schema."""
 
 import shlex
+import sys
 from typing import Annotated, Any
 
 import typer
@@ -42,7 +43,7 @@ def init(
     name: Annotated[
         str,
         argument(
-            "[NAME]",
+            "NAME",
             "agent, app, vision, checkpoints, wsc-study, judge-study, or a task or suite.",
             autocompletion=lambda: [*starter_folders(), *suites(), *task_files()],
         ),
@@ -53,6 +54,9 @@ def init(
     files = evaluator.init(name, out)
     print(*files, sep="\n")
     sweep = shlex.quote(str(files[0]))
+    if name in starter_folders() and (folder := files[0].parent.name):
+        # Every starter's file is sweep.yaml, so by default all would run in one folder.
+        sweep += f" --out {shlex.quote(f'runs/{folder}')}"
     if name in starter_folders() and not name.endswith("-study"):
         tell(f"\nRun it, then put in your own models and data:\n  evaluator run {sweep}")
     elif name in starter_folders():
@@ -65,14 +69,18 @@ def list_(
     name: Annotated[
         str | None,
         argument(
-            "[TASK]",
+            "TASK",
             "Show only this task, or this suite's.",
             autocompletion=lambda: [*suites(), *task_files()],
         ),
     ] = None,
     format: Format = "text",
 ) -> None:
-    """List the built-in tasks, suites, providers, scorers, prompts and starters."""
+    """List the built-in tasks, suites, providers, scorers, prompts and starters.
+
+    Each task's source, licence, size, rule and check are printed if you name a task or a suite, or
+    send the list to a file or a pager.
+    """
     from evaluator.core.errors import InputError, unknown
     from evaluator.core.layout import columns, wrapped
 
@@ -92,8 +100,9 @@ def list_(
         [f"  {name}", each["key_env"] or "no key", "set" if each["has_key"] else ""]
         for name, each in listed["providers"].items()
     ]
+    tasks = _task_index(listed["tasks"]) if sys.stdout.isatty() else _tasks_text(listed)
     sections = {
-        "Tasks: evaluator run TASK --model PROVIDER/MODEL": _tasks_text(listed),
+        "Tasks: evaluator run TASK --model PROVIDER/MODEL": tasks,
         "Suites, which run like tasks": "\n".join(suite_lines),
         "Providers, with the variable that holds the key": columns(providers, left=3),
         "Scorers": wrapped(", ".join(listed["scorers"]), margin="  "),
@@ -102,6 +111,18 @@ def list_(
     }
     text = "\n\n".join(f"{title}\n{body}" for title, body in sections.items())
     print_result(format, text, listed)
+
+
+def _task_index(descriptions: dict[str, str]) -> str:
+    """Only each task's name and description, since all the facts fill ten screens."""
+    from evaluator.core.layout import wrapped
+
+    width = max(map(len, descriptions)) + 2
+    lines = [
+        wrapped(name.ljust(width) + description, margin="  ", hanging=width)
+        for name, description in descriptions.items()
+    ]
+    return "\n".join([*lines, "For a task's source, licence, rule and check: evaluator list TASK"])
 
 
 def _tasks_text(listed: dict[str, Any]) -> str:

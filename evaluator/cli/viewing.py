@@ -12,7 +12,7 @@ from evaluator.cli.output import tell
 
 
 def view(
-    folders: Annotated[list[str], argument("DIR...", "Run folders, finished or live.")],
+    folders: Annotated[list[str], argument("DIR", "Run folders, finished or live.")],
     port: Annotated[
         int, option("--port P", "By default a free one.", min=0, max=65535, show_default=False)
     ] = 0,

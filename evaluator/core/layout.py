@@ -13,13 +13,16 @@ from evaluator.core.wording import printable
 
 WIDTH = 80
 _CONSOLE = Console(width=sys.maxsize)  # so that no cell is ever cut
+# A p-value stays on one line. Rich breaks at a no-break space, but not at this blank.
+_P_VALUE, _JOINED_P_VALUE = re.compile(r"\bp ([=<]) (?=\d)"), re.compile("p\u2800([=<])\u2800")
 
 
 def wrapped(text: str, *, margin: str = "", hanging: int = 0, width: int = WIDTH) -> str:
     """Each line starts with `margin`. The first `hanging` characters stand left of the rest."""
     text = printable(text).expandtabs(4)
-    lines = Text(text[hanging:]).wrap(_CONSOLE, max(width - cell_len(margin) - hanging, 2))
-    body = f"\n{' ' * hanging}".join(line.plain for line in lines)
+    joined = Text(_P_VALUE.sub("p\u2800\\1\u2800", text[hanging:]))
+    lines = joined.wrap(_CONSOLE, max(width - cell_len(margin) - hanging, 2))
+    body = _JOINED_P_VALUE.sub(r"p \1 ", f"\n{' ' * hanging}".join(line.plain for line in lines))
     return "\n".join((margin + line).rstrip(" ") for line in (text[:hanging] + body).split("\n"))
 
 

@@ -1,7 +1,7 @@
 """The base of every section of a sweep file."""
 
-from collections.abc import Callable
-from typing import Any, Self
+from collections.abc import Callable, Iterator
+from typing import Any, Self, get_args
 
 from pydantic import (
     BaseModel,
@@ -71,6 +71,25 @@ class Section(BaseModel):
             known = [field.alias or name for name, field in cls.model_fields.items()]
             for name in given:
                 if name not in known:
-                    details = {"field": name, "problem": unknown("field", str(name), known)}
+                    problem = unknown("field", str(name), known) + cls._where_it_belongs(name)
+                    details = {"field": name, "problem": problem}
                     raise PydanticCustomError("unknown_field", "{problem}", details)
         return given
+
+    @classmethod
+    def _where_it_belongs(cls, name: str) -> str:
+        """Name the inner sections that have this field, such as `params` for `temperature`."""
+        homes = [
+            f"`{field.alias or own}`"
+            for own, field in cls.model_fields.items()
+            if any(name in section.model_fields for section in _sections(field.annotation))
+        ]
+        return f' "{name}" belongs under {" or ".join(homes)}.' if homes else ""
+
+
+def _sections(annotation: Any) -> Iterator[type[Section]]:
+    """The sections that a field can hold, alone or in a list or a mapping."""
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        yield annotation
+    for inner in get_args(annotation):
+        yield from _sections(inner)

@@ -258,6 +258,14 @@ def _lacking(message: str, row: Row, names: Mapping[str, Any]) -> TemplateError:
     if found is None:
         return TemplateError(f"fails: {message}.")
     name = found[1] or found[2]
+    examples = names.get("examples") if found[2] else None
+    for example in examples if isinstance(examples, list) else ():
+        if isinstance(example, Row) and name not in example:
+            lacker = "an example" if name in row else "the row or an example"
+            return MissingName(
+                f'needs "{name}", which {lacker} lacks.{did_you_mean(name, [*row, *example])} '
+                f"Columns: {listing(row)}. The examples' columns: {listing(example)}."
+            )
     known = [*row, *(each for each in names if each != MEDIA)]
     spaced = [column for column in row if column.casefold().replace(" ", "_") == name.casefold()]
     hint = f' Write row["{spaced[0]}"].' if spaced else did_you_mean(name, known)

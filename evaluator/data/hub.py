@@ -1,6 +1,8 @@
 """Records from the `datasets` library, which is imported only when needed since it is slow."""
 
+import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -32,9 +34,10 @@ def hub_records(source: HubData) -> Iterator[object]:
     parts = {}
     for config in _configs(source):
         try:
-            loaded = datasets.load_dataset(
-                source.hub, config, split=source.split, revision=source.revision
-            )
+            with _few_progress_bars(source):
+                loaded = datasets.load_dataset(
+                    source.hub, config, split=source.split, revision=source.revision
+                )
         except Exception as error:  # the library raises dozens of unrelated types
             raise HubError(source, error) from None
         parts[config] = _one_split(loaded, None, source.hub)
@@ -45,7 +48,9 @@ def folder_records(source: FileData) -> Iterator[object]:
     """Read a folder that `save_to_disk` wrote, or a copy of a dataset's repository."""
     folder, original = Path(source.file), source.copy_of or HubData(hub="")
     try:
-        loaded = _load_configs(folder.resolve(), _configs(original))  # "csv" would name a loader
+        with _few_progress_bars(original):
+            # Resolved, since "csv" would name a loader.
+            loaded = _load_configs(folder.resolve(), _configs(original))
     except Exception as error:
         raise InputError(
             f"{relative(folder)}: this folder is not a dataset: {one_line(error)}. "
@@ -56,6 +61,22 @@ def folder_records(source: FileData) -> Iterator[object]:
         usual = original.split if isinstance(splits, dict) and original.split in splits else None
         parts[config] = _one_split(splits, source.split or usual, relative(folder))
     return _joined(parts, original.config_column)
+
+
+@contextmanager
+def _few_progress_bars(source: HubData) -> Iterator[None]:
+    """Hide the library's bars in a log, and for several configs: it draws one for each split."""
+    import datasets
+
+    is_wanted = sys.stderr is not None and sys.stderr.isatty() and len(_configs(source)) == 1
+    if is_wanted or datasets.are_progress_bars_disabled():
+        yield
+        return
+    datasets.disable_progress_bars()
+    try:
+        yield
+    finally:
+        datasets.enable_progress_bars()
 
 
 def _load_configs(folder: Path, wanted: list[str | None]) -> dict[str | None, Any]:

@@ -27,7 +27,7 @@ from evaluator.planning.checked_run import CheckedRun, folder_of
 from evaluator.planning.models import require_keys, start_local
 from evaluator.planning.resolved_model import ResolvedModel
 from evaluator.planning.webhook import webhook_url
-from evaluator.results.completion import completion
+from evaluator.results.completion import note_completion
 from evaluator.runs.draft import save_run
 from evaluator.store.batches import Journal
 from evaluator.store.status import RunStatus, write_status
@@ -95,7 +95,7 @@ class Start:
     def finish(self) -> None:
         """Stop the servers, and score now so that every later report is quick."""
         self._servers.close()
-        self.status.completion = completion(self.run)
+        note_completion(self.status, self.run)
         write_status(self.run.folder, self.status)
         self.run.cache.save(prune=True)
 

@@ -5,6 +5,7 @@ Identical requests count once, as far as they can be known before their turn com
 
 from array import array
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from statistics import fmean
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 from evaluator.core.calls import Failure
 from evaluator.core.messages import BYTES_PER_TOKEN, Message, request_bytes
 from evaluator.core.prefix import Prefix
-from evaluator.core.request import ApplicationConfig, Callee, ModelConfig
+from evaluator.core.request import ApplicationConfig, Callee, FunctionConfig, ModelConfig
 from evaluator.results.costs import spend
 from evaluator.results.early_stopping import wanted_ranks
 from evaluator.runs.cells import Cell
@@ -25,6 +26,7 @@ from evaluator.runs.task import CompiledTask, TrialRef
 from evaluator.store.index import Kind
 from evaluator.store.status import LaneStatus, RunStatus
 from evaluator.trial.chat import STAND_IN
+from evaluator.trial.protocols import Scorer
 
 _ITEMS_SIZED = 20
 
@@ -153,7 +155,7 @@ class PendingWork:
             for callee, response in solved[cell.solver.has_first_key :] + scored:
                 if isinstance(callee, ModelConfig):
                     self.need_of[callee].line_ids.append(response.line_id)
-            for request in replay.missing:
+            for request in {each.key: each for each in replay.missing}.values():
                 is_first = replay.solving.missing and not solved
                 column[rank] = Lacks.FIRST_CALL if is_first else Lacks.FOLLOW_UP
                 if isinstance(request.callee, ModelConfig):
@@ -183,7 +185,7 @@ class PendingWork:
                 self._add(configs[-1], waiting, messages, quoted=configs[-1], is_spare=True)
         for callee in solver.callees[:1] if solver.spare_calls else ():
             self.by_lane[callee.lane] += unsolved.total()  # how many tool calls is not known
-        for scorer in task.calling_scorers:
+        for scorer in _without_shared_calls(task.calling_scorers):
             for messages in zip(*(scorer.forecast(*each) for each in samples), strict=True):
                 for callee in scorer.callees:
                     self._add(callee, unsolved.total(), messages, quoted=configs[-1])
@@ -239,6 +241,16 @@ class PendingWork:
             uncounted[replies] = False
             self.stored_by_lane[need.config.lane] += int(before - np.count_nonzero(uncounted))
         return int(np.count_nonzero(uncounted))
+
+
+def _without_shared_calls(scorers: Sequence[Scorer]) -> Iterator[Scorer]:
+    """Scorers that give the same text to the same function share its call, so one is kept."""
+    seen = []
+    for scorer in scorers:
+        functions = [each.function for each in scorer.callees if isinstance(each, FunctionConfig)]
+        if not functions or (functions, scorer.settings.extract) not in seen:
+            seen.append((functions, scorer.settings.extract))
+            yield scorer
 
 
 def _mean(values: NDArray[Any]) -> float | None:

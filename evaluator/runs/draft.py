@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from evaluator.core.errors import InputError
+from evaluator.core.errors import InputError, listing
 from evaluator.core.key import fingerprint
 from evaluator.core.request import LOCAL
 from evaluator.data.hub import HubError
@@ -40,6 +40,8 @@ def draft_run(
     before = read_manifest(folder, folder.read_manifest() or {})
     pinned = Manifest() if options.get("refresh") else before
     loaded = load_sweep(source, options, pinned.builtins)
+    if before.sweep and options.get("out") is None:
+        _warn_of_another_sweep(folder, before.sweep, loaded.sweep)
     cache = ArrayCache(folder.checkpoint)
     store = ItemStore(folder.items, cache)
     tasks, items, functions = dict(before.tasks), [], SweepFunctions()
@@ -74,6 +76,16 @@ def draft_run(
         check_results(compiled, loaded.origin.at("tasks", compiled.number))
         manifest.tasks[compiled.name].media = compiled.media.name
     return run, functions.to_run(callee for task in run.tasks for callee in task.callees())
+
+
+def _warn_of_another_sweep(folder: RunFolder, earlier: Sweep, sweep: Sweep) -> None:
+    """Sweep files of one name, in different folders, have the same default run folder."""
+    names = [task.name for task in earlier.tasks]
+    if not any(task.name in names for task in sweep.tasks):
+        _log.warning(
+            f"{folder.path} holds a run of other tasks ({listing(names)}). This sweep becomes its "
+            "next version, and shares its spend. For a folder of its own, pass --out DIR."
+        )
 
 
 def save_run(run: OpenRun) -> None:

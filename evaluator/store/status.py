@@ -99,6 +99,7 @@ class RunStatus:
     budget_usd: float | None = None
     ending: Ending | None = None  # None while it runs, or if it was killed
     completion: int | None = None  # the exit code of a run that has ended and been scored
+    only_scorers_failed: bool = False  # of a run that ended with failed rows: no model's call did
     log_bytes: int | None = None  # that these counts cover
     versions: dict[str, list[str]] = field(default_factory=dict)  # that each model's replies named
     unused: int = 0  # stored replies that this sweep does not need

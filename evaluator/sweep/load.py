@@ -4,6 +4,7 @@ The result has its options applied, its `use` tasks filled in, its prompt files 
 paths anchored. Nothing later looks at a sweep file again.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from math import prod
@@ -34,6 +35,7 @@ from evaluator.usercode.functions import anchored
 SweepLike: TypeAlias = str | PathLike[str] | Mapping[str, Any] | Sweep
 _MAX_CELLS, _MAX_TRIALS_AN_ITEM = 10_000, 100_000  # of one task
 _CHAT_FORMS = ("messages", "steps", "turns")
+_DATA_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".ndjson")
 _OPTIONS = SourceLocation("options", Path())
 
 
@@ -101,13 +103,23 @@ def _read(source: SweepLike) -> tuple[SourceLocation, Any]:
     if str(source).startswith(PREFIXES):
         return SourceLocation(str(source), Path()), {"tasks": [str(source)]}
     if file.is_file():
+        if file.suffix.lower() in _DATA_SUFFIXES:
+            raise InputError(
+                f"{file} is data, and not a sweep. `evaluator init` writes a sweep: name this file "
+                "as its `data`."
+            )
         origin, value = SourceLocation.of_file(file)
         if not isinstance(value, dict):
             raise origin.error("this is not a sweep. It needs `models:` and `tasks:`.")
         if "tasks" in value or "models" in value or "prompts" not in value:
             return origin, value
     elif str(source) not in (tasks := [*suites(), *task_files()]):
-        nearby = [str(each) for each in file.parent.glob("*.y*ml")]
+        if (file / "run.json").is_file():
+            raise InputError(
+                f"{file} is a run folder. To go on with it, name its sweep file or task again, "
+                f"with --out {file}."
+            )
+        nearby = [str(each) for folder in (file, file.parent) for each in folder.glob("*.y*ml")]
         raise InputError(
             f'"{source}" is neither a sweep file nor a built-in task.'
             f"{did_you_mean(str(source), [*nearby, *tasks])} Built-in tasks: {listing(tasks)}. "
@@ -213,7 +225,7 @@ def _overridden(sweep: Sweep, options: RunOptions) -> Sweep:
     known = {model.label: model for model in sweep.models}
     names = options.get("models") or ()
     names = [names] if isinstance(names, str) else names
-    models = [known.get(name) or _OPTIONS.validate(Model, {"model": name}) for name in names]
+    models = [known.get(name) or _named_model(name, known) for name in names]
     models = models or sweep.models
     if (revision := options.get("revision")) is not None:
         models = [model.model_copy(update={"revision": revision}) for model in models]
@@ -230,6 +242,23 @@ def _overridden(sweep: Sweep, options: RunOptions) -> Sweep:
     ]
     grid = {name: values for name, values in sweep.grid.items() if name not in params}
     return sweep.model_copy(update=update | {"models": models, "tasks": tasks, "grid": grid})
+
+
+def _named_model(name: str, known: Mapping[str, Model]) -> Model:
+    """The model that --model names, where the sweep has no entry of that name."""
+    if isinstance(name, str):
+        parts = [part.strip() for part in name.split(",")]
+        is_listed = all(part in known or re.match(r"[\w-]+/", part) for part in parts)
+        if len(parts) > 1 and is_listed:
+            each = " ".join(f"--model {part}" for part in parts)
+            raise _OPTIONS.error(f'"{name}" looks like several models. Write {each}.')
+        if re.search(r"\.py:\w+$", name):
+            raise _OPTIONS.error(
+                f'a function goes in the sweep\'s `models`: {{name: mine, function: "{name}"}}.'
+            )
+        if "/" not in name and (near := did_you_mean(name, known)):
+            raise _OPTIONS.error(f'"{name}" is neither provider/model nor in the sweep.{near}')
+    return _OPTIONS.validate(Model, {"model": name})
 
 
 def _with_data_and_judge(tasks: list[Task], options: RunOptions) -> Iterator[Task]:

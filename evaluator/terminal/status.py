@@ -29,6 +29,7 @@ _STATES = {
     "storage": "stopped because it could not write its folder. Fix that, and run it again to go on",
     "killed": "ended without warning. Its replies are safe: run it again to go on",
 }
+_SCORER_FAILED = "has finished, but a scorer failed on some rows. Fix it, and run again"
 
 
 class Status:
@@ -77,12 +78,13 @@ def read_status(path: Path) -> tuple[str, RunStatus]:
 def _from_log(path: Path) -> RunStatus:
     """The slow way, for a folder that has no status.json."""
     from evaluator.planning.pending import PendingWork
-    from evaluator.results.completion import completion
+    from evaluator.results.completion import note_completion
     from evaluator.runs.open_run import open_run
 
     with closing(open_run(path)) as run:
         status = PendingWork(run).status(run)
-        status.ending, status.completion = "finished", completion(run)
+        status.ending = "finished"
+        note_completion(status, run)
         status.updated = run.folder.manifest.stat().st_mtime
     return status
 
@@ -129,7 +131,7 @@ def status_text(path: Path, state: str, status: RunStatus) -> str:
     is_live = state == "running"
     stalled = [lane.lane for lane in status.lanes if lane.is_stalled and is_live]
     but = f", but replies from {listing(stalled)} are overdue" if stalled else ""
-    said = _STATES[state]
+    said = _SCORER_FAILED if state == "failed" and status.only_scorers_failed else _STATES[state]
     if isinstance(find_version(path), KeptVersion):  # running again would not go on with it
         said = f"is an earlier version, which {re.split('[.:] ', said)[0]}"
     head = f"{path} {said}{but}.\nIn all {duration(status.seconds)}, {status.spending}."
@@ -146,8 +148,11 @@ def _failures(lane: LaneStatus) -> str:
         lines.append(silence_note(lane))
     for cause, each in sorted(lane.errors.items(), key=lambda pair: -pair[1].count):
         rows = f", {counted(each.rows, 'row')} failed" if each.rows else ""
-        latest = "" if each.message.rstrip(". ") in (lane.reason or "") else f": {each.message}"
-        lines.append(f"{cause.replace('_', ' ')} ({counted(each.count, 'attempt')}{rows}){latest}")
+        attempts = counted(each.count, "attempt") + rows
+        if each.message and each.message.rstrip(". ") in (lane.reason or ""):
+            lines.append(f"that error: {attempts}")
+        else:
+            lines.append(f"{cause.replace('_', ' ')} ({attempts}): {each.message}".rstrip(": "))
     if lane.failed_before:
         lines.append(f"{counted(lane.failed_before, 'call')} failed permanently in earlier runs")
     return f"{wrapped(lane.lane)}\n{bullets(lines)}" if lines else ""

@@ -108,7 +108,8 @@ def _height(blocks: Iterable[Block], width: int) -> int:
 
 
 def _left_out(parts: Sequence[Part], has_table: bool) -> str:
-    names = list(dict.fromkeys(part.left_out for part in parts if part.left_out))
+    ranked = sorted(parts, key=lambda each: each.rank)  # the list may be cut
+    names = list(dict.fromkeys(part.left_out for part in ranked if part.left_out))
     if not names:
         return ""
     if len(names) > _MAX_LEFT_OUT:
@@ -182,9 +183,9 @@ def _one_task(part: TaskReport, models: Models) -> Iterator[Part]:
     stopping = notes.stopping_note(part.facts)
     least = Form([notes.rows_in_all([section], 1), stopping], "some notes")
     yield Part(1, least, [Form([notes.section_notes(section), stopping])])
-    if others := [each for each in part.sections if each is not section]:
-        yield from _other_results(part, tables, [Tables(each, models) for each in others])
-    if lacking := findings.with_unscored_rows(section):
+    # Of a single arm without a score, the notes have said all.
+    is_said = len(section.arms) == 1 and section.ranking[0]["estimate"] is None
+    if not is_said and (lacking := findings.with_unscored_rows(section)):
         yield _table(9, tables.statuses(lacking), "row counts")
     if judges := tables.judges():
         yield _table(10, judges, "judge's costs")
@@ -195,6 +196,9 @@ def _one_task(part: TaskReport, models: Models) -> Iterator[Part]:
         few = len(values) * len(found.arms) <= MAX_SLICE_ENTRIES
         left_out = Form([], f"the {len(values):,} slices by {column}")
         yield Part(7, left_out, [Form(_slices(tables, column))] * few)
+    # Last, or the headline's tables would stand under another result's heading.
+    if others := [each for each in part.sections if each is not section]:
+        yield from _other_results(part, tables, [Tables(each, models) for each in others])
 
 
 def _slices(tables: Tables, column: str) -> Iterator[Block]:

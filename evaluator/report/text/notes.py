@@ -13,7 +13,7 @@ from evaluator.results.analysis.section import Section
 from evaluator.results.analysis.whole import Analysis
 from evaluator.results.measure import Entry, Measure
 from evaluator.runs.results import counter_of
-from evaluator.sweep.metric_settings import MACRO_F1, MAJORITY
+from evaluator.sweep.metric_settings import MACRO_F1, MAJORITY, NOT_ATTEMPTED
 from evaluator.usercode.scores import MAX_PARTS
 
 _CORRECTIONS = {
@@ -120,7 +120,7 @@ def section_notes(section: Section) -> list[str]:
     return [
         *_scoring(section),
         *row_notes(section),
-        *without_scores(arms, varying_axes(cells)),
+        *without_scores(arms, varying_axes(cells)) * any(arm["items"] for arm in arms),
         *warnings([*(e for e in arms if e["items"]), *(e for e in compared if e["pairs"])]),
     ]
 
@@ -148,6 +148,8 @@ def _scoring(section: Section) -> Iterator[str]:
         yield "Each cluster is scored as one item, which is right only if all its rows are."
     if measure.metric == MACRO_F1:
         yield "Scores are macro-F1: the mean of the classes' F1. A missing answer lowers recall."
+    elif measure.metric == NOT_ATTEMPTED:
+        yield "Scores are the share of rows not attempted. Neither more nor less of it is better."
     elif measure.result.is_of_set:
         yield "Scores are of the whole set, and not means of the rows' scores."
     elif measure.pass_at:
@@ -188,6 +190,11 @@ def row_notes(section: Section) -> Iterator[str]:
     reasons = sorted(measure.scores.notes.items(), key=lambda each: (-each[1], each[0]))
     for reason, count in reasons[:_MAX_REASONS] if total["failed"] else ():
         yield f"{counted(count, 'row')} failed with: {shown(reason)}"
+    if 2 * total["unparsed"] > total.total():
+        yield (
+            "Most rows are unparsed, so the scorer or the prompt may be at fault. To see why: "
+            "evaluator show DIR --status unparsed."
+        )
     if total["truncated"]:
         yield "Truncated rows reached the token cap before an answer: raise max_tokens."
     if capped := sum(cell["capped"] for cell in cells):

@@ -13,6 +13,7 @@ from evaluator.results.analysis.confusion import confusion
 from evaluator.results.analysis.section import Section
 from evaluator.results.contrasts import Arm, coordinates
 from evaluator.results.measure import Entry
+from evaluator.runs.results import is_higher_better
 
 _MAX_SIDE_BY_SIDE = 4  # columns of slices or of answers
 _LONGEST_HEADING = 30
@@ -56,6 +57,7 @@ class Tables:
         uneven = len({cell["items"] for cell in cells}) > 1
         seconds = {_identity(entry): entry for entry in latency}
         priced = any(cell["cost_usd"] for cell in cells)  # else the total says enough
+        has_tokens = any(None not in cell["tokens"].values() for cell in cells)
         rows = [
             [
                 *_labels(entry, self.axes),
@@ -63,7 +65,7 @@ class Tables:
                 *self.units.columns(entry),
                 phrases.group_letters(entry["groups"]) if len(ranking) > 1 else "",
                 f"{entry['items']:,}" if uneven else "",
-                *_usage(entry, seconds.get(_identity(entry)), priced),
+                *_usage(entry, seconds.get(_identity(entry)), priced, has_tokens),
                 self.units.span(spread["lowest"], spread["highest"]) if spread else "",
             ]
             for entry in ranking
@@ -110,6 +112,7 @@ class Tables:
 
     def square(self, entry: Entry | None) -> Square:
         leads = entry is not None and len(self.section.arms) > 1 and 0 in entry.get("groups", ())
+        leads = leads and is_higher_better(self.section.measure.scorer)
         square = self.units.square(entry, leads, entry is not None and lacks_rows(entry))
         return square._replace(about=entry)
 
@@ -289,12 +292,18 @@ def per_row(sections: Sequence[Section]) -> Grid:
     rows = [
         [entry["task"]] * tasks
         + _labels(entry, axes)
-        + [_COUNTS.with_interval(entry["per_row"].get(kind)) for kind in kinds]
+        + [_mean_count(entry["per_row"].get(kind)) for kind in kinds]
         for entry in entries
     ]
     header = ["Task"] * tasks + _header(axes) + [k.replace("_", " ").capitalize() for k in kinds]
     caption = "Means a row, with their intervals"
     return Grid(header, rows, tasks + len(axes), caption, len(kinds), about=entries)
+
+
+def _mean_count(figure: Entry | None) -> str:
+    if figure and figure["estimate"] is not None and figure["low"] is None:
+        return f"{_COUNTS.score(figure['estimate'])} (no spread)"
+    return _COUNTS.with_interval(figure)
 
 
 def model_means(models: Sequence[Entry], level: float) -> Intervals:
@@ -317,14 +326,16 @@ def _labels(entry: Entry, axes: Sequence[str]) -> list[str]:
     return [phrases.value_text(at[axis]) if axis in at else "" for axis in axes]
 
 
-def _usage(entry: Entry, latency: Entry | None, priced: bool = True) -> list[str]:
+def _usage(
+    entry: Entry, latency: Entry | None, priced: bool = True, has_tokens: bool = True
+) -> list[str]:
     if latency is None or not entry["replies"]:
         return [""] * len(_USAGE)
     seconds = latency["median"]  # None for replies from a batch
     waited = "" if seconds is None else f"{seconds:.{1 if seconds >= 1 else 2}f} s"
     tokens, cost = _spending(entry, entry["replies"])
     is_recorded = seconds is None and tokens == cost == "unknown"
-    return [""] * len(_USAGE) if is_recorded else [tokens, cost if priced else "", waited]
+    return [""] * len(_USAGE) if is_recorded else [tokens * has_tokens, cost * priced, waited]
 
 
 def _spending(spent: Entry, replies: int) -> list[str]:
