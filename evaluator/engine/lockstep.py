@@ -14,7 +14,7 @@ import numpy as np
 
 from evaluator.engine.budget import ROUNDING, Budget
 from evaluator.planning.checked_run import CheckedRun
-from evaluator.results.early_stopping import EarlyStopping
+from evaluator.results.early_stopping import EarlyStopping, stops_early
 from evaluator.results.table import Table, score_table
 from evaluator.runs.open_run import OpenRun
 from evaluator.runs.task import TrialRef
@@ -48,29 +48,30 @@ class Lockstep:
         self._finished, self._open = 0, -1  # a count of trials; the last stage that may start
         self.has_parked_lane = False
 
-        # For early stopping, by task.
-        self._tables: list[Table] = []
-        self._stopping: list[EarlyStopping] = []
+        # For early stopping, by the number of each task that has it.
+        self._tables: dict[int, Table] = {}
+        self._stopping: dict[int, EarlyStopping] = {}
         self._unread: dict[int, list[TrialRef]] = {}
         self._read_at, self.waits_for_scores = 0, False
-        for task in run.tasks if run.sweep.early_stop else ():
+        for task in (task for task in run.tasks if stops_early(run, task)):
             arrays = {name: each.copy() for name, each in score_table(run, task).arrays.items()}
-            self._tables.append(table := Table(task, task.scorers[:1], arrays))
+            table = self._tables[task.number] = Table(task, task.scorers[:1], arrays)
             for scores in table.scores.values():  # a stored failure may be about to be retried
                 scores.status[self._unfinished[task.number]] = Status.PENDING
-            self._stopping.append(EarlyStopping(task, run.sweep, table))
-            self._stopping[-1].read(len(task))
-        self._worth_asking = [each.worth_asking() for each in self._stopping]
+            self._stopping[task.number] = EarlyStopping(task, run.sweep, table)
+            self._stopping[task.number].read(len(task))
+        self._worth_asking = {n: each.worth_asking() for n, each in self._stopping.items()}
 
     def wants(self, trial: TrialRef) -> bool:
         """False for a trial beyond its cell's early stop."""
         task, cell, rank, _ = trial
-        return not self._stopping or rank < self._stopping[task.number].wanted[cell.number]
+        stopping = self._stopping.get(task.number)
+        return stopping is None or rank < stopping.wanted[cell.number]
 
     def allows(self, trial: TrialRef) -> bool:
         """Whether a trial may start now."""
         # With a lane parked, the tests that it is part of can never be decided.
-        is_tested = self._stopping and not self.has_parked_lane and self.wants(trial)
+        is_tested = not self.has_parked_lane and self._is_tested(trial)
         if is_tested and trial.rank >= self._worth_asking[trial.task.number][trial.cell.number]:
             self.waits_for_scores = True
             return False
@@ -89,7 +90,7 @@ class Lockstep:
         if self._unfinished[task.number][cell.number, rank, repeat]:
             self._unfinished[task.number][cell.number, rank, repeat] = False
             self._finished += 1
-            if self._stopping and self.wants(trial):
+            if self._is_tested(trial):
                 self._unread.setdefault(task.number, []).append(trial)
                 if self._finished - self._read_at >= max(_READ_EVERY, self._finished * _READ_SHARE):
                     self.read_scores()
@@ -104,6 +105,10 @@ class Lockstep:
             stopping.read(max(trial.rank for trial in trials) + 1)
             self._worth_asking[number] = stopping.worth_asking()
         return bool(unread)
+
+    def _is_tested(self, trial: TrialRef) -> bool:
+        """Whether early stopping will read this trial's score."""
+        return trial.task.number in self._stopping and self.wants(trial)
 
     def _cost_until(self, stage: int) -> float:
         """The most that the unfinished trials up to this stage can cost."""

@@ -14,6 +14,7 @@ from evaluator.planning.refusals import check_refusals
 from evaluator.planning.resolved_model import ResolvedModel
 from evaluator.planning.reuse import Reuse, folders_to_reuse
 from evaluator.planning.webhook import webhook_url
+from evaluator.results.early_stopping import check_early_stopping
 from evaluator.runs.draft import draft_run
 from evaluator.store.batches import Journal, OpenBatch, described
 from evaluator.store.folder import RunFolder
@@ -37,6 +38,7 @@ class CheckedRun:
         run, self.functions = draft_run(source, options, folder)
         self.run, self.models = run, resolve_models(run, batch=options.get("batch", False))
         self.applications = resolve_applications(run)
+        check_early_stopping(run)
         webhook_url(run, required=False)
         same_endpoint, before = options.get("same_endpoint", False), dict(run.manifest.endpoints)
         pin_endpoints(run, self.models, same_endpoint=same_endpoint)

@@ -4,13 +4,13 @@ The outcome depends only on the scores and that order, never on when replies arr
 runs the tests live, and a report repeats them from the log with the same result.
 """
 
+import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluator.core.errors import InputError
-from evaluator.results.contrasts import Contrast, arms_of, contrasts_of
+from evaluator.results.contrasts import Contrast, Contrasts, arms_of, contrasts_of
 from evaluator.results.measure import Measure, Scale
 from evaluator.results.table import Table, score_table
 from evaluator.runs.open_run import OpenRun
@@ -20,6 +20,7 @@ from evaluator.stats import ConfidenceSequence
 from evaluator.sweep.settings import ReportSettings, Sweep
 from evaluator.trial.score import Status
 
+_log = logging.getLogger("evaluator")
 _CLUSTERS_AT_ONCE = 16  # fixed, since a sequence's limits rest on the last whole batch
 _STEP_SHARE, _STEP_LIMITS = 0.04, (16, 512)
 # In standard errors: the gap at which a test is about decided, and what is added to the one seen.
@@ -39,8 +40,9 @@ class EarlyStopping:
     """Tests a task's first scorer. A cell stops once all its comparisons are decided."""
 
     def __init__(self, task: CompiledTask, sweep: Sweep, table: Table) -> None:
-        contrasts = contrasts_of(arms_of(task.cells))
-        span = _checked_range(task, contrasts)
+        """The task must be one for which `stops_early` holds."""
+        contrasts, span = contrasts_of(arms_of(task.cells)), task.scorers[0].range
+        assert span is not None
         self.scorer, self._task = task.scorers[0], task
         settings = ReportSettings.model_validate({})
         self.wanted = (len(task),) * len(task.cells)
@@ -138,9 +140,14 @@ def likely_size(gaps: NDArray[np.float64], margin: float | None) -> float:
     return float(len(gaps) * min((_DECISIVE / errors) ** 2, _MAX_GROWTH))
 
 
+def stops_early(run: OpenRun, task: CompiledTask) -> bool:
+    """Whether the sweep asks for early stopping, and this task can have it."""
+    return run.sweep.early_stop is not None and _need(task) is None
+
+
 def early_stopping(run: OpenRun, task: CompiledTask) -> EarlyStopping | None:
-    """The tests over all that is stored. None if the sweep does not stop early."""
-    if run.sweep.early_stop is None:
+    """The tests over all that is stored. None if the task runs in full."""
+    if not stops_early(run, task):
         return None
     stopping = EarlyStopping(task, run.sweep, score_table(run, task))
     stopping.read(len(task))
@@ -153,16 +160,26 @@ def wanted_ranks(run: OpenRun, task: CompiledTask) -> tuple[int, ...]:
     return stopping.wanted if stopping else (len(task),) * len(task.cells)
 
 
-def _checked_range(task: CompiledTask, contrasts: list[Contrast]) -> tuple[float, float]:
+def check_early_stopping(run: OpenRun) -> None:
+    """Warn of each task that cannot stop early, and so runs in full. Refuse if none can."""
+    lacking = {task: need for task in run.tasks if run.sweep.early_stop and (need := _need(task))}
+    for task, need in lacking.items():
+        at, name = run.origin.at("tasks", task.number), task.name
+        if len(lacking) == len(run.tasks):
+            raise at.error(f'task "{name}": early stopping needs {need}, or turn it off.')
+        reason = need.rpartition(". ")[0]
+        _log.warning(f'{at}: task "{name}" runs in full, since early stopping needs {reason}.')
+
+
+def _need(task: CompiledTask) -> str | None:
+    """Say what early stopping needs and the task lacks, and then in a sentence how to fix that."""
     of_sets = [r.name for scorer in task.scorers for r in declared_results(scorer) if r.is_of_set]
     if of_sets:
-        problem = f'means over items, and "{of_sets[0]}" is a figure of the whole set. Remove that'
-    elif not task.scorers:
-        problem = "a scorer. Add one"
-    elif task.scorers[0].range is None:
-        problem = f'the range of the scorer "{task.scorers[0].name}". Add `range: [low, high]`'
-    elif not contrasts:
-        problem = "two cells to compare. Add a model or a prompt"
-    else:
-        return task.scorers[0].range
-    raise InputError(f'task "{task.name}": early stopping needs {problem}, or turn it off.')
+        return f'means over items, and "{of_sets[0]}" is a figure of the whole set. Remove that'
+    if not task.scorers:
+        return "a scorer. Add one"
+    if task.scorers[0].range is None:
+        return f'the range of the scorer "{task.scorers[0].name}". Add `range: [low, high]`'
+    if not Contrasts(arms_of(task.cells)):
+        return "two cells to compare. Add a model or a prompt"
+    return None
