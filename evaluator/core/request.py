@@ -95,6 +95,7 @@ class Role(NamedTuple):
     read: Callable[[Any], Outcome]  # makes an outcome of what it returned, in its own process
     fail: Callable[[str], Outcome]  # makes one of the message that it raised, hung or crashed
     convert: Callable[[Any, dict[str, Any]], dict[str, Any]] | None = None  # a function's keywords
+    is_local: bool = False  # it reads this machine's files, so Ray does not move it
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,6 +149,7 @@ class Request:
     former_key: int | None = None  # under which release 0.1 stored it, if its text has changed
     is_optional: bool = False  # it is sent only under --retry-failed
     payload: Any = None  # for an application: makes what it is given, from its messages and row
+    called_by: int | None = None  # for a tool: the key of the reply that called it
     _input: Any = None
 
     @property

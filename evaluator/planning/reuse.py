@@ -98,9 +98,7 @@ class Reuse:
         has_applications = any(isinstance(each, ApplicationConfig) for each in configs)
         models = None if has_applications else {each.code for each in configs}
         self._sources = [_Source(folder, models) for folder in folders]
-        self._tools = {each for t in run.tasks for cell in t.cells for each in cell.solver.callees}
         self._told: set[tuple[_Source, str, str | None]] = set()
-        self._last_reply: Line = {}
         self.on_hit: Callable[[Line], None] = lambda line: None
         """Called with each reply of a model that is taken."""
 
@@ -124,12 +122,9 @@ class Reuse:
         if not logs.of(callee).index.has_reply(key):
             if isinstance(callee, ModelConfig):
                 self._take_reply(key, callee)
-            elif callee in self._tools:
-                self._take_result(key)
-        response = RunLogs.find(logs, request)
-        if response is not None and callee.is_model:
-            self._last_reply = response.line
-        return response
+            elif request.called_by is not None:
+                self._take_result(key, request.called_by)
+        return RunLogs.find(logs, request)
 
     def _stage(self, task: CompiledTask, cell: Cell, repeat: int, logs: RunLogs) -> None:
         is_started = np.ones(len(task), bool)
@@ -165,14 +160,12 @@ class Reuse:
             return True
         return False
 
-    def _take_result(self, key: int) -> None:
-        """A tool may answer differently each time, so take the result that followed this reply.
-
-        A replay asks for a tool's result straight after the reply that called it.
-        """
-        reply = self._last_reply
-        for source in self._sources if reply else ():
-            theirs = source.replies.find(int(reply["key"], 16))
+    def _take_result(self, key: int, reply_key: int) -> None:
+        """A tool may answer differently each time, so take the result that followed this reply."""
+        calls = self._run.logs.calls
+        reply = calls.line(calls.index.find(reply_key))
+        for source in self._sources:
+            theirs = source.replies.find(reply_key)
             if theirs and is_same_reply(theirs[1], reply) and (found := source.results.find(key)):
                 self._run.logs.scores.append(key, reused_line(found[1], source.name, None))
                 return

@@ -4,10 +4,10 @@ Each turn and each result is a request of its own, so a trial resumes where it s
 """
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from functools import partial
 from typing import Any, NamedTuple
 
-from evaluator.core import jsonio
 from evaluator.core.calls import Failure, Outcome, Reply, assistant_turn
 from evaluator.core.errors import listing
 from evaluator.core.key import hash_messages, hash_value
@@ -109,7 +109,7 @@ class AgentSolver(WrappingSolver):
                 cut = reply._replace(text="", finish="max_turns")
                 return request, response._replace(outcome=cut)
             results: list[Outcome] = yield [
-                self._run(trial, call, key ^ number, progress) for number, call in enumerate(calls)
+                self._run(trial, call, key, number, progress) for number, call in enumerate(calls)
             ]
             new = [assistant_turn(reply)]
             for call, result in zip(calls, results, strict=True):
@@ -130,8 +130,10 @@ class AgentSolver(WrappingSolver):
         is_final = not names.isdisjoint(progress.names.keys() - self._runnable.keys())
         return bool(names and self._runnable) and reply.finish == "stop" and not is_final
 
-    def _run(self, trial: Trial, call: ToolCall, place: int, progress: _Progress) -> Steps[Outcome]:
-        """`place` tells this call from an equal one in another turn, which is run again."""
+    def _run(
+        self, trial: Trial, call: ToolCall, turn_key: int, number: int, progress: _Progress
+    ) -> Steps[Outcome]:
+        """Run a turn's `number`th call. An equal call elsewhere has another key, and runs again."""
         name, arguments = call["name"], call["arguments"]
         if name not in self._runnable:
             return error_result(f'there is no tool "{name}". Tools: {listing(progress.names)}.')
@@ -141,13 +143,9 @@ class AgentSolver(WrappingSolver):
         given: dict[str, Any] = {"arguments": arguments}
         if pinned.takes_row:
             given[ROW] = trial.row
-        key = hash_value("tool", f"{place:x}", pinned.code_hash, name, given)
-
-        def render() -> tuple[tuple[()], dict[str, Any]]:
-            copy = jsonio.loads(jsonio.dumps(given))  # a callable may change what it is given
-            return (), copy | ({ROW: Row(copy[ROW])} if pinned.takes_row else {})
-
-        response: Response = yield Request(key, config, render, trial.labels)
+        key = hash_value("tool", f"{turn_key ^ number:x}", pinned.code_hash, name, given)
+        render = partial(deepcopy, ((), given))  # a callable may change what it is given
+        response: Response = yield Request(key, config, render, trial.labels, called_by=turn_key)
         return response.outcome
 
 
