@@ -17,7 +17,7 @@ from evaluator.sweep.settings import Task, given
 _Fields: TypeAlias = dict[str, Any]
 _OF_THE_START = {"providers", "notify", "reuse", "budget_usd"}
 # A function counts by its code, and data by its rows.
-_PLACES_AND_LIMITS = {"function", "timeout", "concurrency", "max_retries", "rpm"}
+_PLACES_AND_LIMITS = {"function", "index", "timeout", "concurrency", "max_retries", "rpm"}
 _SOURCES = {"use", "data", "prepare", "join"}
 _NOUNS = {"models": "model", "tasks": "task", "prompts": "prompt", "scorers": "scorer"}
 _SETTINGS_WITHIN = {"params", "grid", "vars", "report", "early_stop"}

@@ -15,8 +15,8 @@ def misfits(sweep: Sweep, task: Task) -> Iterator[tuple[Part, str]]:
     """Yield each part that cannot work with another, and the end of a sentence about it."""
     forms = {name: prompt.form for name, prompt in task.prompts.items()}
     ranked = [name for name, form in forms.items() if form == "context"]
-    others = [f'prompt "{name}"' for name in forms if name not in ranked]
-    others += [f'the recorded model "{m.label}"' for m in sweep.models_of(task) if m.recorded]
+    recorded = [f'the recorded model "{m.label}"' for m in sweep.models_of(task) if m.recorded]
+    others = [f'prompt "{name}"' for name in forms if name not in ranked] + recorded
     for name, form in forms.items():
         if task.tools and form in ("completion", "context"):
             yield ("prompts", name), "is not a chat, so it takes no tools. Move it to another task."
@@ -25,6 +25,9 @@ def misfits(sweep: Sweep, task: Task) -> Iterator[tuple[Part, str]]:
         if scorer.type == "likelihood" and others:
             fix = "Move it to another task, or use a prompt with `context` and `continuations`."
             yield part, f"needs likelihoods, and {others[0]} gives text. {fix}"
+        elif scorer.type == "lm_eval" and ranked and recorded:
+            fix = "List the other models in the task's `models`."
+            yield part, f"needs likelihoods, and {recorded[0]} gives text. {fix}"
         elif scorer.type not in ("likelihood", "python", "lm_eval") and ranked:
             fix = "Give it `type: likelihood`, or move that prompt to another task."
             yield part, f'reads text, and prompt "{ranked[0]}" gives likelihoods. {fix}'

@@ -20,11 +20,12 @@ def ray_backends(address: str, checked: "CheckedRun") -> Iterator[tuple[Any, Any
     """Connect and check every node. Yield what makes a model's back end, and that of functions."""
     with connected(address):
         # These import Ray, which reads its settings when it is first imported.
+        from evaluator.engine.backends.function import FunctionBackend
         from evaluator.engine.ray.dispatch import RayModelBackend, make_workers
         from evaluator.engine.ray.nodes import check_nodes
         from evaluator.engine.ray.scorers import RayFunctionBackend, pack_functions
 
         scorers = pack_functions(checked)
         check_nodes(list(scorers.values()))
-        functions = RayFunctionBackend(scorers)
+        functions = RayFunctionBackend(scorers, FunctionBackend(checked.functions))
         yield partial(RayModelBackend, make_workers()), functions

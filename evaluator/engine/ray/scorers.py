@@ -8,12 +8,13 @@ import asyncio
 import logging
 import uuid
 from collections.abc import AsyncIterator, Hashable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import AsyncExitStack, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import ray
+from anyio.abc import TaskGroup
 
 from evaluator.core.calls import Outcome
 from evaluator.core.request import FunctionConfig
@@ -40,11 +41,11 @@ _workers: dict[tuple[str, Any], Worker] = {}  # in each of Ray's processes, by r
 
 
 def pack_functions(checked: "CheckedRun") -> dict[Hashable, PackagedFunction]:
-    """Package each function that a task calls, under its `identity`."""
+    """Package each function that Ray will run, under its `identity`."""
     packaged = {}
     for task in checked.run.tasks:
         for each in task.callees():
-            if isinstance(each, FunctionConfig):
+            if isinstance(each, FunctionConfig) and not each.role.is_local:
                 noun, name = each.role.noun, identity(each.function)
                 own_name = each.labels.get(noun) or function_name(each.function)
                 label = f'{noun} "{own_name}" of task "{task.name}"'
@@ -57,13 +58,27 @@ def pack_functions(checked: "CheckedRun") -> dict[Hashable, PackagedFunction]:
 class RayFunctionBackend(FunctionBackend):
     """Runs each chunk in a task with one CPU, and splits a chunk whose task is lost."""
 
-    def __init__(self, functions: Mapping[Hashable, PackagedFunction]) -> None:
+    def __init__(
+        self, functions: Mapping[Hashable, PackagedFunction], local: FunctionBackend
+    ) -> None:
+        """`local` runs the functions that must stay on this machine."""
+        self._local = local
         self._default_slots = cpu_count() + 1  # one waits, so that no core idles
         super().__init__(functions, min(self._default_slots * LARGEST_CHUNK, _MAX_WAITING))
         if functions and not cpu_count():
             _log.warning("The Ray cluster has no CPUs. Python scorers wait until it gets some.")
         self._task = ray.remote(num_cpus=1, max_retries=0)(_run_chunk)
         self._run_id = uuid.uuid4().hex
+
+    async def open(self, resources: AsyncExitStack, tasks: TaskGroup) -> None:
+        await super().open(resources, tasks)
+        await self._local.open(resources, tasks)
+
+    async def call(
+        self, config: FunctionConfig, arguments: Any, keywords: dict[str, Any], *, lane: str
+    ) -> Outcome:
+        call = self._local.call if config.role.is_local else super().call
+        return await call(config, arguments, keywords, lane=lane)
 
     def concurrency(self, config: FunctionConfig) -> int:
         return config.concurrency or self._default_slots

@@ -33,6 +33,10 @@ NO_ITEM_IN_COMMON = (
     "have no item in common. Items pair by id, which by default comes from a row's whole content: "
     "give both tasks the same `id` column."
 )
+STOPPED_EARLY = (
+    "A side stopped early, which this test does not allow for: it may overstate the gap."
+)
+_CHANGES_NO_SCORE = dict.fromkeys(["metrics", "timeout", "concurrency", "index"])
 
 
 @dataclass(frozen=True)
@@ -174,11 +178,11 @@ def _paired(first: Contender, second: Contender) -> Entry:
 def _cautions(a: Measure, b: Measure) -> Iterator[str]:
     if a.task.settings.id and a.task.items.name != b.task.items.name:
         yield "The sides' data differ, so one id may stand for different content."
-    ours, theirs = (m.result.scorer.settings.model_copy(update={"metrics": []}) for m in (a, b))
+    ours, theirs = (m.result.scorer.settings.model_copy(update=_CHANGES_NO_SCORE) for m in (a, b))
     if ours != theirs:
         yield "The sides' scorers have different settings."
     if any(min(each.wanted) < len(each.task) for each in (a, b)):
-        yield "A side stopped early, which this test does not allow for: it may overstate the gap."
+        yield STOPPED_EARLY
 
 
 def outline(

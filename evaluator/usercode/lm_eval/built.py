@@ -117,4 +117,4 @@ def _failed(message: str) -> Failure:
     return Failure(Cause.SCORER, message)
 
 
-SCORING = Role("lm-eval task", _scored, _failed)
+SCORING = Role("lm-eval task", _scored, _failed, is_local=True)
