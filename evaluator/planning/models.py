@@ -52,7 +52,7 @@ def resolve_models(run: OpenRun, *, batch: bool = False) -> dict[str, ResolvedMo
         models[name] = ResolvedModel(name, endpoint, run, batch=batched)
         if batch and not batched:
             warnings.append(live_notice(name))
-        elif batch and (reason := _why_live(models[name].forms)):
+        elif batch and (reason := _why_live(models[name])):
             warnings.append(f"The calls of {name} are live, at the full price, since {reason}.")
             models[name] = ResolvedModel(name, endpoint, run)
     for config in run.configs():
@@ -65,10 +65,12 @@ def resolve_models(run: OpenRun, *, batch: bool = False) -> dict[str, ResolvedMo
     return models
 
 
-def _why_live(forms: set[str | None]) -> str | None:
-    if LIKELIHOOD in forms:
+def _why_live(model: ResolvedModel) -> str | None:
+    if model.endpoint.settings.script:
+        return "a script's server ends with the run, and could not keep a batch"
+    if LIKELIHOOD in model.forms:
         return "likelihoods have no batch route"
-    return "one batch cannot hold both chats and completions" if len(forms) > 1 else None
+    return "one batch cannot hold both chats and completions" if len(model.forms) > 1 else None
 
 
 def pin_endpoints(

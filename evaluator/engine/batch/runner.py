@@ -11,6 +11,7 @@ from functools import partial
 
 from anyio.abc import TaskGroup
 
+from evaluator.core.request import FunctionConfig
 from evaluator.core.wording import counted
 from evaluator.engine.batch.client import Client
 from evaluator.engine.batch.lane import BatchLane
@@ -54,10 +55,11 @@ class BatchRunner:
     async def start(self, resources: AsyncExitStack, tasks: TaskGroup) -> None:
         context, batches = self._context, self._journal.batches()
         resources.callback(self._drop_pending)
-        for name, model in self._models.items():
-            if self._options.get("cancel_batches"):
+        if self._options.get("cancel_batches"):  # then only tools and scorers, which are free, run
+            context.recorder.is_cut_short = True
+            for name in set(context.schedule.lanes) - {FunctionConfig.lane}:
                 context.schedule.close(name)
-                context.recorder.is_cut_short = True
+        for name, model in self._models.items():
             has_batches = any(batch.model == name for batch in batches)
             submits = model.batch and name in context.schedule.lanes
             if not (has_batches or submits):
