@@ -77,7 +77,7 @@ def make_cells(
             config = applications[model.label]
             solver = _application_solver(model, config, variant.solver)
             own = [[replace(config, repeat=n)] * solver.calls for n in range(repeats)]
-            return Cell(number, model.label, variant, point, solver, own)
+            return Cell(number, model.label, variant, point, solver, own, model.revision)
         if model.model is None or variant.solver is None:
             recorded = RecordedSolver(model.recorded or "", variant.solver)
             return Cell(number, model.label, variant, point, recorded, [[]] * repeats)
