@@ -61,6 +61,17 @@ def test_tasks_that_cannot_stop_early_run_in_full_beside_one_that_does(lab, capl
     assert lab.new_calls(batch=batch) == 0
 
 
+def test_reports_say_once_what_early_stopping_saved_and_that_it_can_overstate_an_edit(lab):
+    lab.script = lambda request: sentence(number_in(request) + (request.model == "b"))
+    task = {"data": "rows.jsonl", "prompts": {"p": "Say {{ n }}"}, "scorers": {"s": EXACT}}
+    tasks = [task | {"name": name} for name in ("one", "two")]
+    lab.sweep(sentences(40), tasks=tasks, models=["lab/a", "lab/b"], early_stop=True)
+    assert lab.run().report().to_text().count("Early stopping saved") == 1
+    lab.script = lambda request: sentence(number_in(request) + (request.model == "a"))
+    lab.run(revision="2")
+    assert "a version stopped early" in edit_line(lab.out)
+
+
 @pytest.mark.parametrize("headline", OF_THE_SET)
 def test_the_gate_and_the_history_compare_a_figure_of_the_whole_set(lab, headline):
     def run(revision, script):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from evaluator.core.errors import InputError
 from evaluator.core.wording import counted
-from evaluator.report.compare.compare import Pairing
+from evaluator.report.compare.compare import STOPPED_EARLY, Pairing
 from evaluator.report.compare.sides import open_sides, with_headlines
 from evaluator.report.history.listing import listed_changes
 from evaluator.report.text.phrases import Units, differs, name_of, p_clause, varying_axes
@@ -62,6 +62,8 @@ def _outcome(comparisons: list[Entry]) -> str:
         f"{subject} went from {old} to {new}, {verdict} ({gap}, {units.interval(entry)}{test}, "
         f"{counted(entry['pairs'], 'pair')})"
     )
+    if STOPPED_EARLY in entry["notes"]:
+        text += "; a version stopped early, so this may overstate the gap"
     if len(paired) > 1:
         text += f"; {sum(map(differs, paired)):,} of {len(paired):,} comparisons show a difference"
     return text

@@ -246,8 +246,8 @@ def _several_tasks(report: Analysis, parts: list[TaskReport], models: Models) ->
     yield Part(5, Form([least], "some notes" * (least != fuller)), [Form([fuller])])
     headlines = [part.headline for part in parts if part.headline]
     yield _table(2, per_row(headlines), "counts of turns and tool calls", least=2)
-    stopped = [f"{p.task.name}: {said}" for p in parts if (said := notes.stopping_note(p.facts))]
-    yield _sentences(6, stopped, 0, "what early stopping saved")
+    stopped = notes.stopping_note(*(part.facts for part in parts))
+    yield _sentences(6, [stopped] if stopped else [], 0, "what early stopping saved")
     arms = [arm for section in headlines for arm in section.overall.arms if arm["items"]]
     yield _sentences(6, notes.warnings(arms), 0, "some notes")
     tables = [(p, Tables(each, models)) for p, each in zip(parts, headlines, strict=True)]

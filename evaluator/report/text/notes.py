@@ -74,13 +74,15 @@ def extent(facts: Entry) -> str:
     return text
 
 
-def stopping_note(facts: Entry) -> str:
-    if not (stop := facts["early_stop"]):
+def stopping_note(*tasks: Entry) -> str:
+    if not (stops := [facts["early_stop"] for facts in tasks if facts["early_stop"]]):
         return ""
-    share = stop["calls_saved"] / max(stop["calls_planned"], 1)
+    saved, planned = (sum(stop[n] for stop in stops) for n in ("calls_saved", "calls_planned"))
+    where = f" in {len(stops):,} of {len(tasks):,} tasks" * (len(stops) < len(tasks))
     return (
-        f"Early stopping saved {stop['calls_saved']:,} of {counted(stop['calls_planned'], 'call')} "
-        f"({share:.0%}). Its comparisons are {stop['overall_level'] * 100:g}% confidence "
+        f"Early stopping saved {saved:,} of {counted(planned, 'call')} "
+        f"({saved / max(planned, 1):.0%}){where}. "
+        f"Its comparisons are {stops[0]['overall_level'] * 100:g}% confidence "
         "sequences, which hold however often they were looked at; the gap at which a comparison "
         "stops tends to overstate the true one."
     )
