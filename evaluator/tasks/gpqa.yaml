@@ -25,5 +25,5 @@ scorers:
     strict: true
     target: "{{ answer }}"
     extract: {regex: '(?is)\A.*?answer[ \t]*:[ \t]*\$?([A-D])'}
-  # The option that the reply settles on. It also reads "**Answer:** B" and "The answer is (B)".
+  # The option that the reply chooses. It also reads "**Answer:** B" and "The answer is (B)".
   stated: {type: choice, options: "{{ options }}", target: "{{ answer }}", target_is: letter}

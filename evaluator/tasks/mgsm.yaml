@@ -26,5 +26,5 @@ prompts:
   step-by-step: {builtin: qa/mgsm}
 scorers:
   accuracy: {type: python, function: "evaluator.tasks.mgsm:is_right", range: [0, 1]}
-  # The number that the reply settles on, with its sign, even without the word for "Answer".
+  # The number that the reply gives as its answer, with its sign, even without the word for "Answer".
   stated: {type: number, target: "{{ answer }}"}

@@ -31,5 +31,5 @@ scorers:
         (?xm) \A (?: (?s:.*?) answer\ is\ \(? ([A-J])
                    | (?s:.*?) ^.* [aA]nswer: \s* ([A-J])  # the last, in the first line with one
                    | (?s:.*) (?<![\pL\pN_]) ([A-J]) (?![\pL\pN_]) )  # \b would take H in H₂
-  # The option that the reply settles on. It follows corrections, and takes no "I" for an answer.
+  # The option that the reply chooses. It follows corrections, and takes no "I" for an answer.
   stated: {type: choice, options: "{{ options }}", target: "{{ answer }}", target_is: letter}

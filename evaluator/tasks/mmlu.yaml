@@ -5,7 +5,7 @@ about:
   source: Hendrycks et al., 2021; cais/mmlu, split test
   licence: MIT
   size: 14,042 questions
-  rule: The option that the reply settles on is the right one.
+  rule: The option that the reply chooses is the right one.
   differs: >-
     The model writes its choice, with no examples. The reference shows five, and compares the
     letters' probabilities.

@@ -19,5 +19,5 @@ prompts:
   plain: {builtin: qa/needle}
 scorers:
   recall: {type: recall, target: "{{ [code] }}"}
-  # The number that the reply settles on. Listing every code in the text earns nothing.
+  # The number that the reply gives as its answer. Listing every code in the text earns nothing.
   stated: {type: number, target: "{{ code }}"}

@@ -5,7 +5,7 @@ about:
   source: Model-written and model-labelled for the demo. It is not a benchmark.
   licence: That of this package
   size: 60 sentences, in 30 pairs
-  rule: The candidate that the reply settles on is the right one.
+  rule: The candidate that the reply chooses is the right one.
 data: twins.jsonl
 id: id
 cluster: schema  # two sentences that differ in a word or two, and so in their answer

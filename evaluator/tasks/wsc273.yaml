@@ -5,7 +5,7 @@ about:
   source: Levesque, Davis and Morgenstern, 2012; lighteval/winograd_wsc, config wsc273
   licence: CC BY 4.0
   size: 273 sentences
-  rule: The candidate that the reply settles on is the right one.
+  rule: The candidate that the reply chooses is the right one.
   differs: >-
     The model writes its choice. Most published figures compare the likelihoods of two sentences.
 data: {hub: lighteval/winograd_wsc, config: wsc273, split: test}
