@@ -1,17 +1,18 @@
-"""A task's results as NumPy columns: a few numbers a row, and none of the texts.
+"""A task's results as NumPy columns: a few numbers per row, and none of the texts.
 
-Every column is indexed by [cell, rank, repeat]. A trial that has all its scores never changes, so
-when the log has grown, only the others are scored again.
+Every column is indexed by [cell, rank, repeat]. When the logs have grown, a trial is scored again
+only if it had failed, or if a request that it lacked has arrived.
 """
 
 import zlib
+from array import array
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from math import nan
 from types import NoneType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,13 +27,17 @@ from evaluator.runs.results import Result, counter_of, may_have_parts
 from evaluator.runs.task import CompiledTask, TrialRef
 from evaluator.stats.set_counts import NO_CLASS
 from evaluator.store.array_cache import Arrays, from_array, to_array
-from evaluator.store.index import ABSENT
+from evaluator.store.index import halves
 from evaluator.sweep.metric_settings import MACRO_F1, OF_ATTEMPTS
 from evaluator.trial.protocols import Scorer, Trial
 from evaluator.trial.replay import RunLogs
 from evaluator.trial.score import SCORING_VERSION, Score, Status
 
+Missing: TypeAlias = NDArray[np.uint64]
+"""A line for each missing request: its trial's position in a flat column, and half of its key."""
+
 NO_ANSWER = NO_CLASS
+_CACHE_FORMAT = 2
 MAX_LABELS = 30
 _MAX_NOTES, _NOTES_KEPT = 50, 5
 _TRIALS_AT_ONCE = 2048
@@ -105,16 +110,19 @@ class Table:
                 scores = replace(scores, status=np.where(is_lacking, NOT_GIVEN, scores.status))
         return replace(scores, judging=None) if result.metric else scores
 
-    def fill(self, trials: Iterator[TrialRef], logs: RunLogs, prices: Prices) -> None:
-        """Replay these trials, and write their rows."""
+    def fill(self, trials: Iterator[TrialRef], logs: RunLogs, prices: Prices) -> Missing:
+        """Replay these trials, write their rows, and return the requests that they lack."""
+        missing = array("Q")
         while block := list(islice(trials, _TRIALS_AT_ONCE)):
-            self._fill_block(block, logs, prices)
+            missing.extend(self._fill_block(block, logs, prices))
         for number, scores in enumerate(self.scores.values()):
             texts = [list(scores.labels.items()), scores.notes.most_common(_NOTES_KEPT)]
             self.arrays[f"{number}.texts"] = to_array(texts)
+        return np.frombuffer(missing, np.uint64).reshape(-1, 2)
 
-    def _fill_block(self, block: list[TrialRef], logs: RunLogs, prices: Prices) -> None:
-        answered, capped, calls = [], [], []
+    def _fill_block(self, block: list[TrialRef], logs: RunLogs, prices: Prices) -> list[int]:
+        answered, capped, calls, missing = [], [], [], list[int]()
+        _, ranks, repeats = self._task.shape
         own = [_Rows(*each) for each in zip(self._scorers, self.scores.values(), strict=True)]
         for trial in block:
             replay = trial.replay(logs, self._scorers)
@@ -122,6 +130,9 @@ class Table:
             answered.append(_ANSWERED[type(outcome)])
             capped.append(type(outcome) is Reply and outcome.finish == "length")
             calls.append(replay.solving.line_ids())
+            for request in replay.missing:
+                position = (trial.cell.number * ranks + trial.rank) * repeats + trial.repeat
+                missing += position, halves(request.key)[0]
             if self.counts and type(outcome) is Reply and (made := replay.solving.result):
                 for name, count in zip(trial.cell.solver.counts, made.counts, strict=True):
                     self.counts[name][trial.cell.number, trial.rank, trial.repeat] = count
@@ -146,6 +157,7 @@ class Table:
                 self.retriable[at] |= totals.pop("retriable")
                 for name, total in totals.items():
                     getattr(spent, name)[at] = total
+        return missing
 
     def _column(
         self, name: str, dtype: type[np.generic], first: float = 0, further: tuple[int, ...] = ()
@@ -227,7 +239,7 @@ class _Rows:
 def score_table(run: OpenRun, task: CompiledTask) -> Table:
     """The task's table, from the cache as far as that still holds."""
     name = "table-" + fingerprint(
-        [SCORING_VERSION, task.fingerprint, task.repeats, run.manifest.weights],
+        [_CACHE_FORMAT, SCORING_VERSION, task.fingerprint, task.repeats, run.manifest.weights],
         [[config.context for own in c.configs for config in own] or c.model for c in task.cells],
         run.manifest.tasks[task.name].functions,
         [_needs_classes(scorer) for scorer in task.scorers],
@@ -239,23 +251,24 @@ def score_table(run: OpenRun, task: CompiledTask) -> Table:
         return Table(task, task.scorers, cached)
     if cached and then and [log.version(n) for log, (n, _) in zip(logs, then, strict=True)] == then:
         table = Table(task, task.scorers, {key: each.copy() for key, each in cached.items()})
-        stale = _may_have_changed(run, task, table)
+        stale = _stale(run.logs, table, cached["missing"])
+        waiting = cached["missing"][~stale.ravel()[cached["missing"][:, 0]]]
         for scores in table.scores.values():
             scores.notes.clear()  # every failed row is among the stale ones
     else:
         table, stale = Table(task, task.scorers), np.ones(task.shape, bool)
-    table.fill(task.trials(stale), run.logs, own_prices(run))
-    run.cache.put(name, table.arrays | {"logs": to_array(now)})
+        waiting = np.empty((0, 2), np.uint64)
+    missing = np.vstack([waiting, table.fill(task.trials(stale), run.logs, own_prices(run))])
+    run.cache.put(name, table.arrays | {"logs": to_array(now), "missing": missing})
     return Table(task, task.scorers, table.arrays)
 
 
-def _may_have_changed(run: OpenRun, task: CompiledTask, table: Table) -> NDArray[np.bool_]:
-    """The trials that were pending or had failed, but for those that still have no line at all."""
-    stale: NDArray[np.bool_] = np.maximum.reduce(table.statuses) >= Status.FAILED
-    for cell in (cell for cell in task.cells if cell.solver.has_first_key):
-        for repeat in np.flatnonzero(stale[cell.number].any(axis=0)).tolist():
-            line_ids = run.logs.calls.index.find_all(task.first_keys(cell, repeat))
-            stale[cell.number, :, repeat] &= line_ids != ABSENT
+def _stale(logs: RunLogs, table: Table, missing: Missing) -> NDArray[np.bool_]:
+    """Mark the trials that had failed, and those that lacked a request which is now logged."""
+    stale: NDArray[np.bool_] = np.any([each == Status.FAILED for each in table.statuses], axis=0)
+    logged = np.concatenate([log.index.entries["high"] for log in (logs.calls, logs.scores)])
+    positions, keys = missing.T
+    stale.ravel()[positions[np.isin(keys, logged, kind="sort")]] = True
     return stale
 
 
