@@ -26,7 +26,7 @@ from evaluator.core.request import ModelConfig
 from evaluator.core.rows import Row
 from evaluator.core.wording import counted
 from evaluator.importers.logs import read_logs
-from evaluator.importers.result import ImportedSample
+from evaluator.importers.sample import ImportedSample
 from evaluator.results.table import score_table
 from evaluator.runs.draft import save_run
 from evaluator.runs.manifest import Manifest, TaskRecord
@@ -118,12 +118,12 @@ def _read(
     """Read the logs once, and return their tasks and each model's revision."""
     tasks: dict[str, _Task] = {}
     revisions: dict[str, int] = {}
-    holders: dict[tuple[str, str], list[int]] = {}  # the logs that have a task on a model
+    logs_with_model: dict[tuple[str, str], list[int]] = {}  # the logs that have a task on a model
     for number, log in enumerate(logs):
         # Two runs of lm-eval can differ in nothing but the time in their files' names.
         files = to_hex(hash_value(sorted(file.name for file in [*log.rglob("*")] or [log])))
         for sample in read_logs(log):
-            earlier = holders.setdefault((sample.task, sample.model), [])
+            earlier = logs_with_model.setdefault((sample.task, sample.model), [])
             label = names[number] if names else _label(sample, earlier, number, log)
             if sample.task not in tasks:
                 tasks[sample.task] = _Task(scratch / f"{len(tasks)}.pickle", log)
@@ -134,16 +134,16 @@ def _read(
     return tasks, revisions
 
 
-def _label(sample: ImportedSample, holders: list[int], number: int, log: Path) -> str:
+def _label(sample: ImportedSample, earlier: list[int], number: int, log: Path) -> str:
     """Name a sample's model, with a number if an earlier log has it on the same task."""
-    if number not in holders:
-        holders.append(number)
-        if len(holders) > 1:
+    if number not in earlier:
+        earlier.append(number)
+        if len(earlier) > 1:
             _log.warning(
                 f'An earlier log also has "{sample.task}" on {sample.model}, so that of {log} is '
-                f"called {sample.model}#{len(holders)}. --name chooses names."
+                f"called {sample.model}#{len(earlier)}. --name chooses names."
             )
-    return f"{sample.model}#{len(holders)}" if len(holders) > 1 else sample.model
+    return f"{sample.model}#{len(earlier)}" if len(earlier) > 1 else sample.model
 
 
 def _config(label: str, revision: int, repeat: int = 0) -> ModelConfig:
@@ -157,7 +157,7 @@ def _sweep(tasks: dict[str, _Task], revisions: dict[str, int]) -> Sweep:
             "name": name,
             "data": str(task.log),
             "models": list(task.samples),
-            "prompts": {IMPORTED: {"messages": [_stand_in(f"{{{{ {_ADDRESS} }}}}")]}},
+            "prompts": {IMPORTED: {"messages": [_user_message(f"{{{{ {_ADDRESS} }}}}")]}},
             "scorers": {
                 scorer: {"type": "python", "function": "another-tool:score"}
                 | ({"range": (0, 1)} if is_unit else {})
@@ -171,7 +171,7 @@ def _sweep(tasks: dict[str, _Task], revisions: dict[str, int]) -> Sweep:
     return Sweep.model_validate({"models": models, "tasks": written, "repeats": repeats})
 
 
-def _stand_in(content: str) -> Message:
+def _user_message(content: str) -> Message:
     return {"role": "user", "content": content}
 
 
@@ -198,7 +198,7 @@ def _write(
 
 
 def _append(log: Log, config: ModelConfig, address: str, sample: ImportedSample) -> None:
-    key = hash_messages([_stand_in(address)]) ^ config.context
+    key = hash_messages([_user_message(address)]) ^ config.context
     labels = {"task": sample.task, "item": sample.id, "prompt": IMPORTED, "repeat": sample.repeat}
     cost = sample.outcome.usage.cost_usd if isinstance(sample.outcome, Reply) else None
     basis = Basis.PRICED if cost is None else Basis.STATED

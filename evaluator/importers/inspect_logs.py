@@ -15,7 +15,7 @@ from evaluator.core.messages import Message
 from evaluator.data.files import check_expansion, opened
 from evaluator.data.json_rows import json_object
 from evaluator.data.values import plain_row
-from evaluator.importers.result import ImportedSample, finite, row_of, text_of
+from evaluator.importers.sample import ImportedSample, finite, row_of, text_of
 
 # As Inspect's own metrics read them: correct, partial, incorrect, no answer.
 _LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
@@ -36,17 +36,17 @@ def is_log(path: Path) -> bool:
         return bool(re.match(rb'\s*\{\s*"version".{0,200}"eval"\s*:', file.read(400), re.DOTALL))
 
 
-def results(path: Path) -> Iterator[ImportedSample]:
+def samples(path: Path) -> Iterator[ImportedSample]:
     if path.suffix == ".eval":
-        yield from _archived_results(path)
+        yield from _archived_samples(path)
         return
     log = json_object(path) if ".json" in path.suffixes else {}
     task, model = log["eval"]["task"], log["eval"]["model"]
     for sample in log.get("samples") or ():  # a run that failed at its start has none
-        yield _result(task, model, sample)
+        yield _sample(task, model, sample)
 
 
-def _archived_results(path: Path) -> Iterator[ImportedSample]:
+def _archived_samples(path: Path) -> Iterator[ImportedSample]:
     with opened(path) as file, zipfile.ZipFile(file) as archive:
         # A sample that was retried is there twice, and the later one stands.
         members = {member.filename: member for member in archive.infolist()}
@@ -55,7 +55,7 @@ def _archived_results(path: Path) -> Iterator[ImportedSample]:
         spec = _member(archive, file, header)["eval"]
         for name, member in members.items():
             if name.startswith("samples/") and name.endswith(".json"):
-                yield _result(spec["task"], spec["model"], _member(archive, file, member))
+                yield _sample(spec["task"], spec["model"], _member(archive, file, member))
 
 
 def _member(archive: zipfile.ZipFile, file: IO[bytes], member: zipfile.ZipInfo) -> Any:
@@ -75,22 +75,22 @@ def _member(archive: zipfile.ZipFile, file: IO[bytes], member: zipfile.ZipInfo) 
     return jsonio.loads(data)
 
 
-def _result(task: str, model: str, sample: dict[str, Any]) -> ImportedSample:
-    def whole(text: str) -> str:
+def _sample(task: str, model: str, sample: dict[str, Any]) -> ImportedSample:
+    def resolved(text: str) -> str:
         """Inspect may store a long text once, and refer to it."""
         if not text.startswith("attachment://"):
             return text
         return str(sample.get("attachments", {}).get(text.removeprefix("attachment://"), text))
 
     def messages(turns: list[dict[str, Any]]) -> list[Message]:
-        return [Message(role=t["role"], content=whole(text_of(t["content"]))) for t in turns]
+        return [Message(role=t["role"], content=resolved(text_of(t["content"]))) for t in turns]
 
     given = sample["input"]
     question = [{"role": "user", "content": given}] if isinstance(given, str) else given
     asked = messages(sample.get("messages") or question)
     if asked and asked[-1]["role"] == "assistant":
         asked.pop()
-    row = {"input": whole(given) if isinstance(given, str) else messages(given)}
+    row = {"input": resolved(given) if isinstance(given, str) else messages(given)}
     row |= {name: sample[name] for name in ("target", "choices") if sample.get(name) is not None}
     scores: dict[str, float | None] = {}
     extracted = {}
@@ -98,7 +98,7 @@ def _result(task: str, model: str, sample: dict[str, Any]) -> ImportedSample:
         for name, value in _parts(scorer, score.get("value")).items():
             scores[name] = _number(value)
             if score.get("answer") is not None:
-                extracted[name] = whole(score["answer"])
+                extracted[name] = resolved(score["answer"])
     outcome = _outcome(sample, model)
     return ImportedSample(
         task=task,
@@ -107,7 +107,7 @@ def _result(task: str, model: str, sample: dict[str, Any]) -> ImportedSample:
         repeat=sample["epoch"] - 1,
         row=dict(plain_row(row_of(row, sample.get("metadata") or {}))),
         messages=asked,
-        outcome=outcome._replace(text=whole(outcome.text))
+        outcome=outcome._replace(text=resolved(outcome.text))
         if isinstance(outcome, Reply)
         else outcome,
         latency=finite((sample.get("output") or {}).get("time")),

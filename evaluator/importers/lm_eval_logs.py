@@ -10,14 +10,14 @@ from evaluator.core.calls import Reply
 from evaluator.core.messages import Message
 from evaluator.data.json_rows import json_object, jsonl_rows
 from evaluator.data.settings import FileData
-from evaluator.importers.result import ImportedSample, finite, row_of, text_of
+from evaluator.importers.sample import ImportedSample, finite, row_of, text_of
 
 _STAMP = r"\d{4}-\d\d-\d\dT[\d.:-]+"
 _SAMPLES = re.compile(rf"samples_(?P<task>.+)_(?P<stamp>{_STAMP})\.jsonl(\.gz)?")
 _RESULTS = re.compile(rf".+_(?P<stamp>{_STAMP})\.json")
 # A number is logged for each item, but the total is not the mean of those numbers.
 _NOT_MEANS = {"perplexity", "bypass"}
-# These weigh the options' likelihoods first, so their choice may not be the likeliest option.
+# These normalise the options' likelihoods, so their choice may not be the likeliest option.
 _RANKED_OTHERWISE = {"acc_norm", "acc_bytes", "acc_mutual_info"}
 
 
@@ -31,7 +31,7 @@ def samples_beside(path: Path) -> list[Path]:
     return sorted(path.parent.glob(f"samples_*_{named['stamp']}.jsonl*")) if named else []
 
 
-def results(path: Path) -> Iterator[ImportedSample]:
+def samples(path: Path) -> Iterator[ImportedSample]:
     named = _SAMPLES.fullmatch(path.name)
     task = named["task"] if named else path.stem.removeprefix("samples_")
     beside = next(path.parent.glob(f"*_{named['stamp']}.json"), None) if named else None

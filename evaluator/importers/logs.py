@@ -9,7 +9,7 @@ from pathlib import Path
 from evaluator.core.errors import InputError
 from evaluator.data.files import opened, relative
 from evaluator.importers import inspect_logs, lm_eval_logs
-from evaluator.importers.result import ImportedSample
+from evaluator.importers.sample import ImportedSample
 
 _DAMAGE = (AttributeError, LookupError, TypeError, ValueError, zipfile.BadZipFile, zlib.error)
 _WHAT_TO_GIVE = (
@@ -20,20 +20,20 @@ _WHAT_TO_GIVE = (
 
 def read_logs(path: str | Path) -> Iterator[ImportedSample]:
     """Yield one sample for each task, model, item and repeat in a log, or in a folder of logs."""
-    homes: dict[tuple[str, str], Path] = {}
+    sources: dict[tuple[str, str], Path] = {}
     logs = _logs(Path(path))
     for log in logs:
-        for result in _results(log):
-            home = homes.setdefault((result.task, result.model), log)
-            if home != log:
+        for sample in _samples(log):
+            source = sources.setdefault((sample.task, sample.model), log)
+            if source != log:
                 raise InputError(
-                    f'{relative(home)} and {relative(log)} both hold "{result.task}" on '
-                    f"{result.model}. Import one of them, or move the other out of the folder."
+                    f'{relative(source)} and {relative(log)} both hold "{sample.task}" on '
+                    f"{sample.model}. Import one of them, or move the other out of the folder."
                 )
-            yield result
-    if not homes:
+            yield sample
+    if not sources:
         raise InputError(f"{relative(path)}: holds no logged samples. {_WHAT_TO_GIVE}")
-    for log in sorted(set(logs) - set(homes.values())):
+    for log in sorted(set(logs) - set(sources.values())):
         logging.getLogger("evaluator").warning(f"{relative(log)} has no samples, and is left out.")
 
 
@@ -45,9 +45,9 @@ def _logs(path: Path) -> list[Path]:
         return lm_eval_logs.samples_beside(path) or [path]
 
 
-def _results(log: Path) -> Iterator[ImportedSample]:
+def _samples(log: Path) -> Iterator[ImportedSample]:
     try:
-        yield from (lm_eval_logs if ".jsonl" in log.suffixes else inspect_logs).results(log)
+        yield from (lm_eval_logs if ".jsonl" in log.suffixes else inspect_logs).samples(log)
     except InputError:
         raise
     except _DAMAGE:

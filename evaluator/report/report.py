@@ -25,7 +25,7 @@ from evaluator.runs.open_run import OpenRun
 
 __all__ = ["Report", "ReportOptions", "Table"]
 
-_WIDEST = 120
+_MAX_WIDTH = 120
 _SUFFIXES = {".txt": "text", ".json": "json", ".md": "markdown", ".tex": "latex", ".html": "html"}
 
 
@@ -80,7 +80,7 @@ class Document(ABC):
         """A wider terminal keeps more columns side by side."""
         on_terminal = sys.stdout is not None and sys.stdout.isatty()
         width = shutil.get_terminal_size().columns if on_terminal else WIDTH
-        return self.to_text(min(max(width, WIDTH), _WIDEST))
+        return self.to_text(min(max(width, WIDTH), _MAX_WIDTH))
 
     def _repr_html_(self) -> str:
         return document.as_html_fragment(self._blocks())

@@ -21,7 +21,7 @@ class Arm:
 
     label: dict[str, Any]  # as a cell's, with the family as its prompt
     cells: list[int]
-    is_free: bool  # its replies took no call
+    is_recorded: bool  # its replies are in the data, and take no call
 
 
 class Contrast(NamedTuple):
@@ -58,14 +58,14 @@ class Contrasts(OnDemand[Contrast]):
         self.arms, located = arms, [coordinates(arm.label) for arm in arms]
         self.axes = list(located[0]) if arms else []
         codes = np.array([_codes([at[axis] for at in located]) for axis in self.axes])
-        is_free = np.array([arm.is_free for arm in arms])
+        is_recorded = np.array([arm.is_recorded for arm in arms])
         found = [np.empty((3, 0), np.intp)]
         for number, axis in enumerate(self.axes):
             first, second = _pairs_among(np.delete(codes, number, axis=0))
             kept = codes[number, first] != codes[number, second]
             # A recorded reply is the same under every prompt and parameter.
             if axis.startswith(("prompt", "params")):
-                kept &= ~is_free[first]
+                kept &= ~is_recorded[first]
             found.append(np.array([np.full(len(first), number), first, second])[:, kept])
         self.axis, self.first, self.second = np.hstack(found)
         """Each contrast's position in `axes`, and its two sides' in `arms`."""

@@ -46,11 +46,15 @@ def costs(entries: Entries, prices: Prices) -> NDArray[np.float64]:
     return usd
 
 
-def spend(run: OpenRun) -> Spend:
-    """Total the whole folder, replies that the sweep no longer needs included. Reuse is free."""
+def paid(run: OpenRun) -> NDArray[np.float64]:
+    """Return what this folder paid for each line of its log. A reused reply is free."""
     entries = run.logs.calls.index.entries
-    usd, replies = costs(entries, own_prices(run)), entries["kind"] == Kind.REPLY
-    usd[entries["basis"] >= REUSED] = 0
+    return np.where(entries["basis"] >= REUSED, 0, costs(entries, own_prices(run)))
+
+
+def spend(run: OpenRun) -> Spend:
+    """Total the whole folder, replies that the sweep no longer needs included."""
+    usd, replies = paid(run), run.logs.calls.index.entries["kind"] == Kind.REPLY
     return Spend(float(np.nansum(usd)), int(np.isnan(usd).sum()), int(replies.sum()))
 
 

@@ -1,4 +1,4 @@
-"""From a result's rows to one number an item, or its counts: all that the statistics read.
+"""From a result's rows to one number per item, or its counts: all that the statistics read.
 
 What the model did counts against it, and what the infrastructure did is left out, unless the
 settings switch either rule. Repeats and wordings of an item are never taken as independent.
@@ -101,7 +101,7 @@ class Measure:
         scores, scorer, metric = self.scores, self.result.scorer, self.result.metric
         is_scored, problem = scores.status == Status.SCORED, None
         if metric and scores.parts and np.isnan(scores.value).all():
-            problem = "one score a row, and it returns a mapping. Give it a scorer of its own"
+            problem = "one score per row, and it returns a mapping. Give it a scorer of its own"
         elif pass_at_of(metric) and not self.scale.binary:
             problem = "scores of 0 or 1, and it gave others. Remove it from `metrics`"
         elif (
@@ -202,7 +202,7 @@ class Measure:
         return self._counts(cells) if self.result.is_of_set else self._means(cells)
 
     def values(self, cells: Sequence[int], fill: float = np.nan) -> Floats:
-        """One number an item over these cells, or NaN, whose mean is the figure.
+        """One number per item over these cells, or NaN, whose mean is the figure.
 
         Left-out rows score `fill`. A figure of the whole set has pseudo-values instead, which take
         no `fill` and can lie outside its range.
@@ -234,7 +234,7 @@ class Measure:
             return ratios.macro_mean(self._means(cells), own)
 
         def pooled(column: NDArray[Any], beyond: int = 0) -> NDArray[Any]:
-            """One line an item, with all the repeats of these cells."""
+            """One line per item, with all the repeats of these cells."""
             own = [self.rows(column, cell) for cell in cells]
             lines = np.full((size, len(cells), *column.shape[2:]), beyond, column.dtype)
             for number, rows in enumerate(own):

@@ -1,5 +1,7 @@
 """All of a task's results, in the order of a report, and which one is its headline."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from evaluator.results.table import Table, score_table
@@ -31,3 +33,8 @@ def results_of(run: OpenRun, task: CompiledTask, table: Table | None = None) -> 
             results.append(Result(name, scorer, part=key))
         results += metrics
     return results
+
+
+def headline_of(task: CompiledTask, results: Sequence[Result]) -> Result:
+    """Return the result that the task names as its headline, or else the first."""
+    return next((each for each in results if each.name == task.settings.headline), results[0])

@@ -57,13 +57,13 @@ def corrected(
     weight = float(np.clip(covariance[0, 1] / ((1 + len(truth) / len(others)) * variance), 0, 1))
 
     errors = pairs[:, 0] - weight * pairs[:, 1]
-    seen, imagined = np.split(errors, [len(truth)])
+    seen, added = np.split(errors, [len(truth)])
     bias, mass = float(np.average(errors, weights=masses)), float(masses.sum())
     rest = float(judged[others].mean())
     # One cluster can hold items of both kinds, so its two parts are added before squaring.
-    parts = _pulls(seen - bias, positions, codes) / mass
-    parts += weight * _pulls(judged[others] - rest, others, codes) / len(others)
-    padding = np.square(usual * (imagined - bias) / mass).sum() / 2
+    parts = _scaled_residuals(seen - bias, positions, codes) / mass
+    parts += weight * _scaled_residuals(judged[others] - rest, others, codes) / len(others)
+    padding = np.square(usual * (added - bias) / mass).sum() / 2
     half = t_value(level, people.freedom) * math.sqrt(np.square(parts).sum() + padding)
     value = people.clip(weight * rest + float(seen.mean()))
     centre = people.clip(weight * rest + bias)
@@ -72,8 +72,8 @@ def corrected(
     return people.estimate((centre - half, centre + half), "ppi++", value=value)
 
 
-def _pulls(residuals: Floats, positions: Integers, codes: Integers) -> Floats:
-    """Each cluster's sum of the residuals at `positions`, enlarged for its pull on their mean."""
+def _scaled_residuals(residuals: Floats, positions: Integers, codes: Integers) -> Floats:
+    """Each cluster's sum of the residuals at `positions`, enlarged for its leverage."""
     spread = np.zeros(len(codes))
     spread[positions] = residuals
     sums = cluster_sums(spread, codes)

@@ -120,7 +120,7 @@ def _group(tasks: Sequence[TaskScores], total: float, first: Integers, second: I
         items, weight = sizes.sum(axis=1, keepdims=True), task.weight / total
         sums *= weight / items
         portions, mean = sizes / items, sums.sum(axis=1, keepdims=True)
-        # Each residual is enlarged for its own pull on the task's mean.
+        # Each residual is enlarged for its cluster's leverage in the task.
         residuals = (sums - mean * portions) * (1 / np.sqrt(1 - portions))
         effective = 1 / np.square(portions).sum(axis=1)
         gap += mean[:, 0]

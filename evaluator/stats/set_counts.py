@@ -154,12 +154,6 @@ def chrf(totals: Floats) -> Floats:
     return _ratio((1 + _CHRF_BETA**2) * precision * recall, _CHRF_BETA**2 * precision + recall)
 
 
-def as_mean(values: Floats) -> SummedCounts:
-    """Pseudo-values as counts, for when only they are at hand."""
-    counts = np.column_stack([values, np.ones(len(values))])
-    return SummedCounts(values, counts, lambda totals: _ratio(totals[:, 0], totals[:, 1]))
-
-
 def _ratio(above: NDArray[Any], below: NDArray[Any]) -> Floats:
     """0 where there is nothing to divide by."""
     return np.where(below > _UNUSED, above / np.maximum(below, _UNUSED), 0.0)

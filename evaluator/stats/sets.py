@@ -19,11 +19,10 @@ from evaluator.stats._inputs import (
     same_length,
 )
 from evaluator.stats._paired import Difference
-from evaluator.stats._sample import ONE_CLUSTER, Estimate
+from evaluator.stats._sample import ONE_CLUSTER, Estimate, few_clusters
 from evaluator.stats.set_counts import SetCounts
 
 METHOD = "jackknife-t"
-_FEW_CLUSTERS = 20
 _POWER = 0.8
 
 
@@ -71,12 +70,9 @@ class _Jackknife:
     def warning(self) -> str | None:
         if len(self.sizes) < 2:
             return ONE_CLUSTER
-        if (effective := _effective(self.sizes)) >= _FEW_CLUSTERS:
-            return None
-        units = "items" if self.sizes.max() == 1 else "effective clusters"
-        return f"Only {effective:.3g} {units}: the interval is rough."
+        return few_clusters(_effective(self.sizes), are_items=self.sizes.max() == 1)
 
-    def reach(self, chance: float) -> float:
+    def margin(self, chance: float) -> float:
         """How far the estimate strays upwards with at most 1 - `chance`."""
         from scipy.special import stdtrit
 
@@ -86,7 +82,7 @@ class _Jackknife:
         check_share("level", level)
         if len(self.sizes) < 2:
             return None, None
-        (low, high), half = self.centres, self.reach((1 + level) / 2)
+        (low, high), half = self.centres, self.margin((1 + level) / 2)
         return max(low - half, lowest), min(high + half, 1.0)
 
     def p_value(self) -> float:
@@ -119,7 +115,7 @@ def set_difference(
     low, high = found.limits(level, lowest=-1.0)
     leads = np.bincount(codes, a.scores - b.scores)
     wins, losses = int((leads > ROUNDING).sum()), int((leads < -ROUNDING).sum())
-    detectable = min(found.reach((1 + level) / 2) + found.reach(_POWER) + abs(found.bias), 1.0)
+    detectable = min(found.margin((1 + level) / 2) + found.margin(_POWER) + abs(found.bias), 1.0)
     return Difference(
         difference=found.value,
         low=low,

@@ -12,20 +12,21 @@ from rich.text import Text
 
 from evaluator.core.layout import shortened, wrapped
 from evaluator.core.messages import call_text
-from evaluator.core.wording import counted, money, printable
-from evaluator.results.rows.reading import ResultRow, judgements, split_transcript, working
-from evaluator.results.rows.selection import RowFilter, Selection, rows_of, select, spelled
+from evaluator.core.wording import counted, printable
+from evaluator.results.rows.reading import ResultRow, split_transcript
+from evaluator.results.rows.selection import RowFilter, Selection, rows_of, select
+from evaluator.results.rows.sides import spelled
+from evaluator.results.rows.wording import finish_text, spending_text
 from evaluator.results.table import score_table
 from evaluator.runs.open_run import OpenRun
 from evaluator.trial.conversation import labelled
 from evaluator.trial.score import Status
 
 _GUTTER = 13
-_WIDEST = 120
+_MAX_WIDTH = 120
 _FIRST_LINES, _LAST_LINES = 3, 5  # of a long text: the question, and the answer, tend to come last
 _MAX_CHARACTERS = 4000  # of it, so that a huge reply is not wrapped in vain
 _SHORTENED = "Long texts are shortened. See them whole with --full."
-_FINISHES = {"length": "cut by the token cap", "refusal": "declined", "max_turns": "out of turns"}
 
 
 def show(run: OpenRun, chosen: RowFilter, stream: IO[str], *, limit: int | None, full: bool) -> str:
@@ -71,7 +72,7 @@ class _Page:
 
     def __init__(self, console: Console, full: bool) -> None:
         self._console, self._full = console, full
-        self._width = max(min(console.width, _WIDEST), 2 * _GUTTER)
+        self._width = max(min(console.width, _MAX_WIDTH), 2 * _GUTTER)
         self.shortened = False
 
     def item(self, rows: Iterable[tuple[str, ResultRow]]) -> None:
@@ -93,8 +94,10 @@ class _Page:
             self._fields(_reply(row))
             for name, score in ({} if row["error"] else row["scores"]).items():
                 self._field(name, _verdict(score), "" if score["status"] == "scored" else "yellow")
-                self._fields(judgements(score))
-            self._field("spent", _spent(row), "dim")
+                for judge in score.get("judges", ()):
+                    self._field("judge", f"{judge['model']}: {judge['reply'] or '(no reply)'}")
+            if row["reply"] is not None:
+                self._field("spent", spending_text(row), "dim")
         self._console.line()
 
     def _heading(self, text: str, style: str) -> None:
@@ -133,15 +136,21 @@ def _cell(row: ResultRow) -> str:
 
 
 def _reply(row: ResultRow) -> Iterator[tuple[str, Any]]:
-    yield from working(row)
+    if "transcript" in row:
+        _, later = split_transcript(row)
+        yield from labelled(later[: None if row["reply"] is None else -1])
+    else:
+        yield from ((f"step {n}", reply) for n, reply in enumerate(row["earlier_replies"], 1))
+    if row["reasoning"]:
+        yield "reasoning", row["reasoning"]
     if row["reply"] is not None:
         calls = row["transcript"][-1].get("tool_calls", ()) if "transcript" in row else ()
         if row["reply"] or not calls:
             yield "reply", row["reply"]
         yield from (("tool call", call_text(call)) for call in calls)
     yield from ((name, row[name]) for name in ("output", "likelihoods") if row.get(name))
-    if row["finish"] not in (None, "stop"):
-        yield "finish", _FINISHES[row["finish"]]
+    if finish := finish_text(row):
+        yield "finish", finish
     if row["error"]:
         yield "failed", row["error"]
 
@@ -155,15 +164,4 @@ def _verdict(score: dict[str, Any]) -> str:
     parts += [f'{part} "{score[part]}"' for part in ("extracted", "target") if score[part]]
     if score.get("flipped"):
         parts.append("changed with the order")
-    return " · ".join(parts)
-
-
-def _spent(row: ResultRow) -> str:
-    if row["reply"] is None:
-        return ""
-    tokens, cost, latency = row["tokens"], row["cost_usd"], row["latency"]
-    parts = [f"{count:,} tokens {way[:-3]}" for way, count in tokens.items() if count is not None]
-    parts += [] if cost is None else [money(cost)]
-    parts += [] if latency is None else [f"{latency:.2f} s"]
-    parts += [f"reused from {row['reused_from']}"] if "reused_from" in row else []
     return " · ".join(parts)

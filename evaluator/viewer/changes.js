@@ -1,40 +1,40 @@
 // The viewer's screens of flipped items and of a folder's versions.
 
 const changeControls = document.querySelector("#changes .controls");
-let comparing = new AbortController();
+let changesRequest = new AbortController();
 
 function drawFlips({ sides, pairs, pair }, against) {
   const other = { medium: (digest) => `${urlOf(against)}media/${digest}` };
   const sideOf = (n, at) => {
-    const { task, result, place, items } = sides[n];
-    const name = `${n ? against : source.name}: ${task.sides[place].name}`;
+    const { task, result, index, items } = sides[n];
+    const name = `${n ? against : source.name}: ${task.sides[index].name}`;
     return {
       item: items[at],
-      place,
+      index,
       tag: "AB"[n],
       name,
-      look: { task, result, source: n ? other : source },
+      context: { task, result, source: n ? other : source },
     };
   };
   byId("flipped").replaceChildren(
     ...sides[0].items.map((_, at) => drawItem([sideOf(0, at), sideOf(1, at)])),
   );
   const { sentence, wins, paired } = pairs[pair];
-  const flipped = `Of ${counted(paired, "item")}, ${whole(wins[0] + wins[1])} flipped`;
+  const flipped = `Of ${counted(paired, "item")}, ${integer(wins[0] + wins[1])} flipped`;
   const said = [
     sentence,
-    `${flipped}: A scores higher on ${whole(wins[0])}, B on ${whole(wins[1])}.`,
+    `${flipped}: A scores higher on ${integer(wins[0])}, B on ${integer(wins[1])}.`,
   ];
   byId("verdict").replaceChildren(...said.map((each) => make("li", "", each)));
 }
 
 screens.changes = async (query) => {
-  comparing.abort();
-  const { signal } = (comparing = new AbortController());
+  changesRequest.abort();
+  const { signal } = (changesRequest = new AbortController());
   const field = changeControls.elements;
   const against = query.get("against") ?? source.others[0] ?? "";
   const fill = (select, choices, value) => {
-    select.replaceChildren(...choices.map(([own, label]) => new Option(label, own)));
+    select.replaceChildren(...choices.map(([own, label]) => new Option(printable(label), own)));
     select.value = value;
   };
   fill(
@@ -50,12 +50,12 @@ screens.changes = async (query) => {
   fill(field.ahead, ways, query.get("ahead") ?? "");
   byId("flipped").setAttribute("aria-busy", "true");
   try {
-    const answer = await ask("changes", changed(query, { against, count: ITEMS_A_PAGE }), signal);
-    const named = ({ name, wins }, n) => [n, `${name} (${whole(wins[0] + wins[1])} flipped)`];
+    const answer = await ask("changes", changed(query, { against, count: ITEMS_PER_PAGE }), signal);
+    const named = ({ name, wins }, n) => [n, `${name} (${integer(wins[0] + wins[1])} flipped)`];
     fill(field.pair, answer.pairs.map(named), answer.pair);
     drawFlips(answer, against);
-    const hasMore = answer.items > (Number(query.get("from")) || 0) + ITEMS_A_PAGE;
-    const links = pager("changes", query, ITEMS_A_PAGE, answer.sides[0].items.length, hasMore);
+    const hasMore = answer.items > (Number(query.get("from")) || 0) + ITEMS_PER_PAGE;
+    const links = pager("changes", query, ITEMS_PER_PAGE, answer.sides[0].items.length, hasMore);
     byId("flipped-pager").replaceChildren(...links);
   } catch (error) {
     if (signal.aborted) return;

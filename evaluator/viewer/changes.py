@@ -8,12 +8,11 @@ from evaluator.core.errors import InputError
 from evaluator.core.wording import printable
 from evaluator.report.compare.compare import Pairing
 from evaluator.report.compare.flips import Flips, find_flips
-from evaluator.report.compare.sides import Contender, Side, with_headlines
+from evaluator.report.compare.sides import Contender, Side
 from evaluator.report.history.listing import history
 from evaluator.report.html.items import described
 from evaluator.report.text.phrases import Units, name_of, varying_axes, verdict_sentence
 from evaluator.results.measure import Entry
-from evaluator.results.rows.selection import select
 from evaluator.results.rows.sides import Sides
 from evaluator.viewer.rows import items_in_view
 from evaluator.viewer.served_run import ServedRun, Snapshot
@@ -50,11 +49,12 @@ def listed_versions(served: ServedRun) -> list[Entry]:
 
 
 class Changes:
-    """What differs between two snapshots, A and B, in each pair of their cells that meet."""
+    """What differs between two snapshots, A and B, in each matched pair of their cells."""
 
     def __init__(self, names: tuple[str, str], a: Snapshot, b: Snapshot) -> None:
         self.snapshots = a, b
-        sides = [_side(name, each) for name, each in zip(names, self.snapshots, strict=True)]
+        both = zip(names, self.snapshots, strict=True)
+        sides = [Side.of(name, each.run, {}).with_headlines() for name, each in both]
         settings = a.run.sweep.report
         compared = Pairing(sides[0], sides[1], settings, settings).compared().comparisons
         self._flips = find_flips(*sides)
@@ -79,13 +79,6 @@ class Changes:
         }
 
 
-def _side(name: str, snapshot: Snapshot) -> Side:
-    selections = [each for each in select(snapshot.run, {}) if len(each) and each.scorers]
-    if not selections:
-        raise InputError(f"{name} has no scorer, so no item of it can have flipped.")
-    return with_headlines(Side(name, snapshot.run, selections, False))
-
-
 def _pair(flips: Flips, compared: Entry) -> Entry:
     names = dict.fromkeys(name_of(each.arm.label) for each in (flips.a, flips.b))
     units, higher = Units.of(flips.a.measure.scale.range, []), flips.a_scores > flips.b_scores
@@ -99,14 +92,14 @@ def _pair(flips: Flips, compared: Entry) -> Entry:
 
 def _items(snapshot: Snapshot, side: Contender, ranks: list[int]) -> Entry:
     task = side.measure.task
-    part, sides = snapshot.report.parts[task.number], Sides(task.cells)
-    results = [each.measure for each in part.sections]
+    task_report, sides = snapshot.report.parts[task.number], Sides(task.cells)
+    results = [each.measure for each in task_report.sections]
     result = [each.scorer for each in results].index(side.measure.scorer)
     is_shown = np.isin(np.arange(len(task.cells)), side.arm.cells)
     mask = np.broadcast_to(is_shown[:, None, None], task.shape)
     return {
-        "task": described(part),
+        "task": described(task_report),
         "result": result,
-        "place": list(sides).index(sides.key(side.arm.label)),
-        "items": list(items_in_view(snapshot, part, results[result], ranks, mask)),
+        "index": list(sides).index(sides.key(side.arm.label)),
+        "items": list(items_in_view(snapshot, task_report, results[result], ranks, mask)),
     }

@@ -25,7 +25,7 @@ def run_page(served: ServedRun, runs: ServedRuns) -> bytes:
         earlier = list(versions)[: list(versions).index(own[0])]
         others = [*earlier[::-1], *versions, *runs.given]
         data = {
-            "tasks": [described(part) for part in snapshot.report.parts],
+            "tasks": [described(task_report) for task_report in snapshot.report.parts],
             "stamp": snapshot.stamp,
             "name": served.name,
             "folder": str(served.address),
@@ -56,7 +56,7 @@ def notice_page(title: str, said: str, *, retries: bool) -> bytes:
 
 def _state(served: ServedRun) -> str:
     try:
-        return str(progress(served)["said"] or served.address)
+        return str(progress(served)["summary"] or served.address)
     except (InputError, StorageError, OSError) as error:
         return str(error)
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from evaluator.core.wording import counted, money, printable
-from evaluator.results.costs import costs, own_prices
+from evaluator.results.costs import paid
 from evaluator.results.measure import Entry
 from evaluator.runs.open_run import OpenRun
 from evaluator.store.status import LaneStatus
@@ -17,7 +17,7 @@ from evaluator.viewer.served_run import ServedRun
 def spent_by_lane(run: OpenRun) -> dict[str, float | None]:
     """Over all starts. None where no reply has a known cost."""
     entries = run.logs.calls.index.entries
-    usd, codes = costs(entries, own_prices(run)), defaultdict(set)
+    usd, codes = paid(run), defaultdict(set)
     for config in run.all_configs():
         codes[config.lane].add(config.code)
     own = {lane: usd[np.isin(entries["model"], list(each))] for lane, each in codes.items()}
@@ -30,27 +30,27 @@ def spent_by_lane(run: OpenRun) -> dict[str, float | None]:
 
 def progress(served: ServedRun) -> Entry:
     stamp, folder = served.stamp(), served.folder()
-    found: Entry = {"stamp": stamp, "isLive": folder.is_live(), "said": None, "lanes": []}
+    found: Entry = {"stamp": stamp, "isLive": folder.is_live(), "summary": None, "lanes": []}
     if not folder.status.exists():  # working it out would open the whole run, every second
         return found
     state, status = read_status(served.address)
     if state != "complete":
         head = status_text(served.address, state, status).split("\n\n")[0]
-        found["said"] = " ".join(head.split())
+        found["summary"] = " ".join(head.split())
         found["lanes"] = [_lane(each, state == "running", served.spent) for each in status.lanes]
     return found
 
 
 def _lane(lane: LaneStatus, is_live: bool, spent: dict[str, float | None]) -> Entry:
     done, rate, _, state = lane_fields(lane, live=is_live)
-    trouble = [lane.reason and f"{lane.state}: {lane.reason}", silence_note(lane)]
+    problems = [lane.reason and f"{lane.state}: {lane.reason}", silence_note(lane)]
     for cause, each in sorted(lane.errors.items(), key=lambda pair: -pair[1].count):
         rows = f", {counted(each.rows, 'row')} failed" if each.rows else ""
         attempts = counted(each.count, "attempt")
-        trouble.append(f"{cause.replace('_', ' ')} ({attempts}{rows}): {each.message}")
+        problems.append(f"{cause.replace('_', ' ')} ({attempts}{rows}): {each.message}")
     return {
         "name": printable(lane.lane),
         "share": lane.done / max(lane.done + lane.left, 1),
         "figures": [done, rate, money(spent[lane.lane]) if lane.lane in spent else "", state],
-        "trouble": [printable(each) for each in trouble if each],
+        "problems": [printable(each) for each in problems if each],
     }

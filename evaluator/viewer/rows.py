@@ -12,15 +12,18 @@ from evaluator.core.errors import InputError, unknown
 from evaluator.report.html.items import shown_items, side_scores
 from evaluator.results.analysis.task import TaskReport
 from evaluator.results.measure import Entry, Measure
+from evaluator.results.rows.reading import in_data_order
 from evaluator.results.rows.scores import Mask, ahead
-from evaluator.results.rows.search import Search, in_data_order
+from evaluator.results.rows.search import Search
 from evaluator.results.rows.selection import RowFilter, ranks_of, select
 from evaluator.results.rows.sides import Sides
 from evaluator.trial.score import Status
 from evaluator.viewer.served_run import Snapshot
 
 Query = Sequence[tuple[str, str]]
-_PATIENCE = 0.3  # seconds of searching, after which the page gets what there is and asks again
+_SEARCH_SECONDS = (
+    0.3  # seconds of searching, after which the page gets what there is and asks again
+)
 _LISTS = {name: name for name in ("task", "scorer", "model", "prompt", "id", "status")}
 _LISTS |= {"a": "side", "b": "side"}
 _TEXTS, _FLAGS = ("search", "target", "answer"), ("wrong", "disagree")
@@ -57,7 +60,7 @@ def _number(name: str, text: str) -> float:
 class _Found(NamedTuple):
     """One task's part of a listing."""
 
-    part: TaskReport
+    task_report: TaskReport
     measure: Measure | None  # the result in view
     mask: Mask
     ranks: NDArray[np.int32] | list[int]  # a search adds to this and to the mask
@@ -76,21 +79,22 @@ class Listing:
         if (ids := chosen.get("id")) and not any(ranks_of(task, ids) for task in run.tasks):
             return  # as while an id is being typed
         for each in select(run, chosen):
-            part, mask = snapshot.report.parts[each.task.number], each.mask
+            task_report, mask = snapshot.report.parts[each.task.number], each.mask
             if not (chosen.get("status") or ids):  # as in `show`, pending rows come only by name
-                mask &= part.table.answered != Status.PENDING
-            measure = _in_view(part, dict(query).get("scorer"))
+                mask &= task_report.table.answered != Status.PENDING
+            measure = _in_view(task_report, dict(query).get("scorer"))
             if text:
                 self._searches.append(search := Search(run, each.task, each.scorers, mask, text))
-                self._found.append(_Found(part, measure, search.mask, search.ranks))
+                self._found.append(_Found(task_report, measure, search.mask, search.ranks))
             else:
-                ranks = in_data_order(each.task, np.asarray(mask.any(axis=(0, 2))))
-                self._found.append(_Found(part, measure, mask, ranks))
-        self._search_for(math.inf, monotonic() + _PATIENCE / 2)  # enough for a small run
+                self._found.append(
+                    _Found(task_report, measure, mask, in_data_order(each.task, mask))
+                )
+        self._search_for(math.inf, monotonic() + _SEARCH_SECONDS / 2)  # enough for a small run
 
     def page(self, start: int, count: int) -> Entry:
         """Some of the items, and the counts so far."""
-        self._search_for(start + count + 1, monotonic() + _PATIENCE)
+        self._search_for(start + count + 1, monotonic() + _SEARCH_SECONDS)
         read, total = (sum(getattr(s, name) for s in self._searches) for name in ("read", "total"))
         return {
             "found": list(self._items(start, count)),
@@ -114,34 +118,40 @@ class Listing:
                 search.step()
 
     def _items(self, start: int, count: int) -> Iterator[Entry]:
-        for part, measure, mask, ranks in self._found:
+        for task_report, measure, mask, ranks in self._found:
             own = [int(rank) for rank in ranks[start : start + count]]
             start, count = max(start - len(ranks), 0), count - len(own)
-            for item in items_in_view(self.snapshot, part, measure, own, mask):
-                yield {"task": part.task.name, "item": item}
+            for item in items_in_view(self.snapshot, task_report, measure, own, mask):
+                yield {"task": task_report.task.name, "item": item}
 
     def _wins(self) -> list[int]:
         wins = [0, 0]
-        for part, measure, _, ranks in self._found:
-            sides = Sides(part.task.cells)
+        for task_report, measure, _, ranks in self._found:
+            sides = Sides(task_report.task.cells)
             if measure and len(ranks) and all(key in sides for key in self._sides):
                 scores = np.array([measure.item_values(sides[k].cells)[ranks] for k in self._sides])
                 wins = [count + int(ahead(scores, n).sum()) for n, count in enumerate(wins)]
         return wins
 
 
-def _in_view(part: TaskReport, name: str | None) -> Measure | None:
-    section = next((each for each in part.sections if each.measure.scorer == name), part.headline)
+def _in_view(task_report: TaskReport, name: str | None) -> Measure | None:
+    section = next(
+        (each for each in task_report.sections if each.measure.scorer == name), task_report.headline
+    )
     return section.measure if section else None
 
 
 def items_in_view(
-    snapshot: Snapshot, part: TaskReport, measure: Measure | None, ranks: list[int], mask: Mask
+    snapshot: Snapshot,
+    task_report: TaskReport,
+    measure: Measure | None,
+    ranks: list[int],
+    mask: Mask,
 ) -> Iterator[Entry]:
     """Items for the page, with their sides' scores under the one result that it shows."""
     if not ranks:
         return
-    scores = side_scores(measure, Sides(part.task.cells), ranks) if measure else []
-    for number, item in enumerate(shown_items(snapshot.run, part.task, ranks, mask)):
-        own = [scores[number] if each.measure is measure else None for each in part.sections]
+    scores = side_scores(measure, Sides(task_report.task.cells), ranks) if measure else []
+    for number, item in enumerate(shown_items(snapshot.run, task_report.task, ranks, mask)):
+        own = [scores[number] if each.measure is measure else None for each in task_report.sections]
         yield item | {"scores": own}

@@ -13,35 +13,35 @@ const ask = async (name, query, signal) => (await fetched(`${name}.json?${query}
 const urlOf = (name) => `../${encodeURIComponent(name).replaceAll("%40", "@")}/`;
 
 const source = {
-  ...stored(),
+  ...pageData(),
   rules: [],
   medium: (digest) => `media/${digest}`,
   find: (query, from, count, signal) => ask("rows", changed(query, { from, count }), signal),
 };
 
-function drawProgress({ said, lanes }) {
-  const drawLane = ({ name, share, figures, trouble }) =>
+function drawProgress({ summary, lanes }) {
+  const drawLane = ({ name, share, figures, problems }) =>
     make(
       "div",
       "lane",
       make("bdi", "", name),
       Object.assign(make("progress"), { value: share, ariaLabel: name }),
       ...figures.map((figure) => make("span", "", figure)),
-      ...trouble.map((each) => make("p", "", each)),
+      ...problems.map((each) => make("p", "", each)),
     );
-  byId("progress").hidden = !said;
-  byId("progress").replaceChildren(make("p", "", said), ...lanes.map(drawLane));
+  byId("progress").hidden = !summary;
+  byId("progress").replaceChildren(make("p", "", summary), ...lanes.map(drawLane));
 }
 
-function tellNews(...children) {
-  const news = byId("news");
+function showNotice(...children) {
+  const notice = byId("notice");
   const said = make("span", "", ...children);
-  news.hidden = !children.length;
-  if (news.textContent !== said.textContent) news.replaceChildren(said);
+  notice.hidden = !children.length;
+  if (notice.textContent !== said.textContent) notice.replaceChildren(said);
 }
 
-// Takes the results from the page as it is now. Open tables stay open, and the focus stays put.
-async function takeInNews() {
+// Fetches the page again, and replaces the results. Open tables stay open, and the focus stays put.
+async function reloadResults() {
   const html = await (await fetched(".")).text();
   const page = new DOMParser().parseFromString(html, "text/html");
   if (!page.getElementById("data")) return; // it is still being scored
@@ -53,14 +53,14 @@ async function takeInNews() {
   const [focused, scrolled] = [focusable().indexOf(document.activeElement), scrollY];
   results.replaceChildren(...page.getElementById("results").children);
   folds().forEach((fold) => (fold.open = wasOpen.get(nameOf(fold)) ?? fold.open));
-  results.querySelectorAll(".pairs").forEach(enliven);
+  results.querySelectorAll(".pairs").forEach(addMatrixLinks);
   focusable()[focused]?.focus({ preventScroll: true });
   scrollTo(scrollX, scrolled);
   const tabs = page.querySelectorAll("#tabs a");
   document.querySelectorAll("#tabs a").forEach((tab, n) => (tab.hidden = tabs[n].hidden));
   document.title = page.title;
-  Object.assign(source, stored(page));
-  tellNews();
+  Object.assign(source, pageData(page));
+  showNotice();
 }
 
 // Scores follow the run, but take at most a third of the server's time. Rows that are being read
@@ -70,7 +70,7 @@ let nextUpdate = 0;
 async function updateResults() {
   const started = performance.now();
   nextUpdate = Infinity;
-  await takeInNews().catch((error) => tellNews(error.message));
+  await reloadResults().catch((error) => showNotice(error.message));
   nextUpdate = performance.now() + 2 * (performance.now() - started);
 }
 
@@ -81,17 +81,17 @@ async function follow() {
     if (progress) drawProgress(progress);
     if (progress?.isLive) pause = 1000;
     if (!progress || progress.stamp === source.stamp) {
-      tellNews();
+      showNotice();
     } else if (currentView().screen !== "results") {
       const button = make("button", "", "Show them");
       button.addEventListener("click", () => updateResults().then(showView));
-      tellNews("The run has new results.", button);
+      showNotice("The run has new results.", button);
     } else {
-      tellNews();
+      showNotice();
       if (performance.now() > nextUpdate) updateResults();
     }
   } catch (error) {
-    tellNews(error.message);
+    showNotice(error.message);
   }
   setTimeout(follow, pause);
 }

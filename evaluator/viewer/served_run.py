@@ -71,7 +71,7 @@ class ServedRun:
         sizes = sum(path.stat().st_size for path in logs)
         return f"{folder.manifest.stat().st_mtime_ns}:{sizes}"
 
-    def held(self) -> Snapshot:
+    def shown(self) -> Snapshot:
         """The run as the latest page shows it, so that a list of rows holds still."""
         self.folder()
         return self._snapshot or self.latest()

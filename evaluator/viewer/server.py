@@ -1,7 +1,7 @@
 """The HTTP server. It listens on loopback, answers only to loopback's names, and only reads.
 
 A run's objects are not made for threads, so all work on them is done by one worker thread, and
-never by the event loop.
+never by the event loop. Light work on files has other threads, so it need not wait for scoring.
 """
 
 import asyncio
@@ -28,8 +28,8 @@ from evaluator.viewer.rows import Listing, Query
 from evaluator.viewer.served_run import NotStarted, ServedRun, ServedRuns
 
 T = TypeVar("T")
-_NAMES = (HOST, "localhost", "::1")  # with any port, since a tunnel may change it
-_PATIENCE = 10.0  # seconds, after which a page that is not ready says so
+_HOST_NAMES = (HOST, "localhost", "::1")  # with any port, since a tunnel may change it
+_PAGE_SECONDS = 10.0  # after which a page that is not ready says so
 _MAX_ITEMS = 50  # in one answer
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -47,7 +47,7 @@ class Routes:
         self._runs = ServedRuns(addresses)
         self._worker = ThreadPoolExecutor(1)
         self._opening: dict[str, asyncio.Future[bytes]] = {}
-        # Only the latest of each is kept, since either may hold a few numbers a row.
+        # Only the latest of each is kept, since either may hold a few numbers per row.
         self._listing: Listing | None = None
         self._changes: Changes | None = None
 
@@ -66,36 +66,36 @@ class Routes:
         self._worker.shutdown(wait=False, cancel_futures=True)
 
     async def progress(self, request: web.Request) -> web.Response:
-        return _json(await _aside(partial(progress, await self._served(request))))
+        return _json(await asyncio.to_thread(progress, await self._served(request)))
 
     async def report(self, request: web.Request) -> web.Response:
         served = await self._served(request)
-        return await self._in_turn(lambda: _json(served.latest().report.to_json()))
+        return await self._on_worker(lambda: _json(served.latest().report.to_json()))
 
     async def versions(self, request: web.Request) -> web.Response:
         served = await self._served(request)
-        return await self._in_turn(lambda: _json({"versions": listed_versions(served)}))
+        return await self._on_worker(lambda: _json({"versions": listed_versions(served)}))
 
     async def rows(self, request: web.Request) -> web.Response:
         served, span = await self._served(request), _span(request)
         query = [each for each in request.query.items() if each[0] not in ("from", "count")]
-        return await self._in_turn(lambda: _json(self._listed(served, query).page(*span)))
+        return await self._on_worker(lambda: _json(self._listed(served, query).page(*span)))
 
     async def changes(self, request: web.Request) -> web.Response:
         a, b = await self._served(request), await self._named(request.query.get("against", ""))
-        pair = _whole(request, "pair") if "pair" in request.query else None
+        pair = _integer(request, "pair") if "pair" in request.query else None
         view = pair, request.query.get("ahead"), *_span(request)
-        return await self._in_turn(lambda: _json(self._compared(a, b).page(*view)))
+        return await self._on_worker(lambda: _json(self._compared(a, b).page(*view)))
 
     def _listed(self, served: ServedRun, query: Query) -> Listing:
-        snapshot, last = served.held(), self._listing
+        snapshot, last = served.shown(), self._listing
         if last is None or (last.snapshot, last.query) != (snapshot, query):
             self._listing = last = None
             self._listing = last = Listing(snapshot, query)
         return last
 
     def _compared(self, a: ServedRun, b: ServedRun) -> Changes:
-        snapshots = a.held(), b.latest()
+        snapshots = a.shown(), b.latest()
         if self._changes is None or self._changes.snapshots != snapshots:
             self._changes = Changes((a.name, b.name), *snapshots)
         return self._changes
@@ -108,15 +108,15 @@ class Routes:
     async def _home(self, request: web.Request) -> web.Response:
         if len(self._runs.given) == 1:
             raise web.HTTPFound(pages.url_of(*self._runs.given))
-        return _html(await _aside(partial(pages.runs_page, self._runs)))
+        return _html(await asyncio.to_thread(pages.runs_page, self._runs))
 
     async def _page(self, request: web.Request) -> web.Response:
         served = await self._served(request)
         if (page := self._opening.get(served.name)) is None:
-            page = asyncio.ensure_future(self._in_turn(partial(self._refreshed_page, served)))
+            page = asyncio.ensure_future(self._on_worker(partial(self._refreshed_page, served)))
             self._opening[served.name] = page
             page.add_done_callback(partial(self._opened, served.name))
-        await asyncio.wait([page], timeout=_PATIENCE)
+        await asyncio.wait([page], timeout=_PAGE_SECONDS)
         if not page.done():
             said = "Its replies are being scored. That takes about two minutes for a million."
             return _html(pages.notice_page(f"Opening {served.name}", said, retries=True), 202)
@@ -129,30 +129,25 @@ class Routes:
 
     async def _medium(self, request: web.Request) -> web.StreamResponse:
         served, digest = await self._served(request), request.match_info["digest"]
-        path = await _aside(lambda: medium_file(served.folder(), digest))
+        path = await asyncio.to_thread(lambda: medium_file(served.folder(), digest))
         if path is None:
             raise web.HTTPNotFound(text="This run has no such medium.")
-        kind = await _aside(partial(medium_type, path))
+        kind = await asyncio.to_thread(medium_type, path)
         headers = {"Content-Type": kind, "Content-Security-Policy": "default-src 'none'; sandbox"}
         if kind == OTHER:
             headers["Content-Disposition"] = "attachment"
-        return web.Response(body=await _aside(path.read_bytes), headers=headers)
+        return web.Response(body=await asyncio.to_thread(path.read_bytes), headers=headers)
 
     async def _served(self, request: web.Request) -> ServedRun:
         return await self._named(request.match_info["name"])
 
     async def _named(self, name: str) -> ServedRun:
-        if (served := await _aside(partial(self._runs.find, name))) is None:
+        if (served := await asyncio.to_thread(self._runs.find, name)) is None:
             raise web.HTTPNotFound(text=printable(f'No run or version is served as "{name}".'))
         return served
 
-    async def _in_turn(self, work: Callable[[], T]) -> T:
+    async def _on_worker(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._worker, work)
-
-
-async def _aside(work: Callable[[], T]) -> T:
-    """For light work on files, which need not wait for a run that is being scored."""
-    return await asyncio.to_thread(work)
 
 
 @web.middleware
@@ -161,7 +156,7 @@ async def _guarded(request: web.Request, handler: Handler) -> web.StreamResponse
     name = None
     with suppress(ValueError):
         name = urlsplit(f"//{request.headers.get('Host', '')}").hostname
-    if name not in _NAMES:
+    if name not in _HOST_NAMES:
         raise web.HTTPForbidden(text=f"This server answers only as {HOST} or localhost.")
     try:
         return await handler(request)
@@ -180,7 +175,7 @@ async def _add_headers(request: web.Request, response: web.StreamResponse) -> No
         response.headers.setdefault(name, value)
 
 
-def _whole(request: web.Request, name: str, default: int = 0) -> int:
+def _integer(request: web.Request, name: str, default: int = 0) -> int:
     text = request.query.get(name, str(default))
     if not (text.isascii() and text.isdecimal() and len(text) < 10):
         raise InputError(f'{name} must be a whole number, and is "{text}".')
@@ -188,7 +183,7 @@ def _whole(request: web.Request, name: str, default: int = 0) -> int:
 
 
 def _span(request: web.Request) -> tuple[int, int]:
-    return _whole(request, "from"), min(_whole(request, "count", 10), _MAX_ITEMS)
+    return _integer(request, "from"), min(_integer(request, "count", 10), _MAX_ITEMS)
 
 
 def _json(fields: Entry) -> web.Response:

@@ -6,7 +6,7 @@ from evaluator import cli
 from evaluator.fake import Answer, Fault
 from tests.lab import number_in
 
-# One letter a row: right, wrong, an empty reply, truncated, declined, failed for good.
+# One letter a row: right, wrong, an empty reply, truncated, declined, failed permanently.
 OUTCOMES = {
     "w": "no",
     "u": "",

@@ -34,7 +34,7 @@ def test_runs_pair_by_id_and_count_what_did_not_pair(lab, capsys):
     assert (code, json.loads(out)) == (0, found.to_json())
 
 
-def test_like_meets_like_and_the_rest_is_named(lab):
+def test_cells_are_matched_by_name_and_the_rest_is_named(lab):
     rows = marks(x=[1, 0], y=[1, 1], z=[0, 0])
     found = compare(recorded(lab, rows, "xyz", out="one"), recorded(lab, rows, "yx", out="two"))
     assert [(e["a"]["model"], e["b"]["model"]) for e in found.comparisons] == [
@@ -63,7 +63,7 @@ def test_sides_that_cannot_be_paired_say_why(lab):
     recorded(lab, rows[:2], "wx", out="one")
     recorded(lab, rows[2:], "yz", out="two")
     for a, b, problem in [
-        ("one", "two", "unclear which model meets which"),
+        ("one", "two", "unclear which model goes with which"),
         ("one:model=x", "two", "no item in common"),
         ("one:model=xx", "two", 'unknown model "xx"'),
         ("one:modle=x", "two", 'Did you mean "model"'),

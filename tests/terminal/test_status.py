@@ -63,7 +63,7 @@ def test_without_its_file_the_status_comes_from_the_log(lab):
     assert (status(lab)["state"], status(lab)["replies"]) == ("complete", 10)
 
 
-def test_rows_that_failed_for_good_are_still_shown_after_another_start(lab):
+def test_rows_that_failed_permanently_are_still_shown_after_another_start(lab):
     too_long = Fault(400, "too long", code="context_length_exceeded")
     lab.script = lambda request: too_long if number_in(request) == 0 else "x"
     lab.sweep(10)

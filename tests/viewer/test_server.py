@@ -101,7 +101,7 @@ def test_pages_follow_each_other_across_tasks(varied):
 
 
 def test_a_search_goes_on_where_it_left_off_and_misses_nothing(lab, monkeypatch):
-    for name, value in (("_SMALL_RUN", 10), ("_FIRST_ROWS", 4), ("_ROWS_A_STEP", 4)):
+    for name, value in (("_SMALL_RUN", 10), ("_FIRST_ROWS", 4), ("_ROWS_PER_STEP", 4)):
         monkeypatch.setattr(search, name, value)
     said = {150: "a Zebra", 90: "ÉTÉ zebra", 30: "été"}
     lab.script = lambda request: said.get(number_in(request), "no") * (request.model == "c")
@@ -111,7 +111,7 @@ def test_a_search_goes_on_where_it_left_off_and_misses_nothing(lab, monkeypatch)
         assert sorted(rows_in(viewer.ask("rows", search="Été"))) == [30, 90]
         assert viewer.ask("rows", search="zebra", model="lab/a")["items"] == 0
         clock = iter(range(10**9))
-        monkeypatch.setattr(viewer_rows, "_PATIENCE", 4)
+        monkeypatch.setattr(viewer_rows, "_SEARCH_SECONDS", 4)
         monkeypatch.setattr(viewer_rows, "monotonic", lambda: next(clock))
         answers = [viewer.ask("rows", search="zebra")]
         while not answers[-1]["isDone"]:

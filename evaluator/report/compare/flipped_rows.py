@@ -6,7 +6,6 @@ from typing import cast
 
 import numpy as np
 
-from evaluator.core.errors import InputError
 from evaluator.core.wording import counted
 from evaluator.report.compare.flips import Flips, find_flips
 from evaluator.report.compare.sides import Contender, Side, open_sides
@@ -24,10 +23,7 @@ class FlippedRows:
     def __init__(self, run: OpenRun, chosen: RowFilter, other: str | PathLike[str]) -> None:
         cells = cast(RowFilter, {name: v for name, v in chosen.items() if name in _OF_CELLS})
         self._name, self._other = str(run.folder.address), fspath(other)
-        selections = [each for each in select(run, cells) if len(each) and each.scorers]
-        if not selections:
-            raise InputError(f"{self._name} has no cell with a scorer. Add one, or pick others.")
-        ours = Side(self._name, run, selections, bool(chosen.get("scorer")))
+        ours = Side.of(self._name, run, cells)
         masks = {each.task: each.mask for each in select(run, chosen)}
         self._flips = []
         for flips in find_flips(ours, *open_sides(other)):

@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 
 from evaluator.core.errors import InputError
 from evaluator.report.compare.compare import NO_ITEM_IN_COMMON, Pairing
-from evaluator.report.compare.sides import Contender, Side, with_headlines
+from evaluator.report.compare.sides import Contender, Side
 from evaluator.results.measure import Floats
 
 
 @dataclass(frozen=True)
 class Flips:
-    """The items on which two cells that meet score differently, in the order of A's data."""
+    """The items on which two matched cells score differently, in the order of A's data."""
 
     a: Contender
     b: Contender
@@ -31,7 +31,7 @@ class Flips:
 def find_flips(a: Side, b: Side) -> list[Flips]:
     """Pair the sides as `compare` does, under their headlines unless either names a scorer."""
     if not (a.names_results or b.names_results):
-        a, b = with_headlines(a), with_headlines(b)
+        a, b = a.with_headlines(), b.with_headlines()
     settings = a.run.sweep.report
     found, common = [], 0
     for first, second in Pairing(a, b, settings, settings).meetings:

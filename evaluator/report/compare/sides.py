@@ -1,4 +1,4 @@
-"""The sides of `compare` and `gate`: which cells meet which, and whether they are independent."""
+"""The sides of `compare` and `gate`: which cells are compared, and whether they are independent."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,9 @@ from numpy.typing import NDArray
 from evaluator.core.errors import InputError, listing, unknown
 from evaluator.results.contrasts import Arm, arms_of, coordinates
 from evaluator.results.measure import Measure
-from evaluator.results.rows.selection import RowFilter, Selection, select, spelled
+from evaluator.results.named import headline_of
+from evaluator.results.rows.selection import RowFilter, Selection, select
+from evaluator.results.rows.sides import spelled
 from evaluator.runs.open_run import OpenRun, open_run
 from evaluator.runs.task import TrialRef
 from evaluator.store.history import split_address
@@ -37,6 +39,18 @@ class Side:
     selections: list[Selection]
     names_results: bool  # it was given with `scorer=`
 
+    @classmethod
+    def of(cls, name: str, run: OpenRun, chosen: RowFilter) -> "Side":
+        selections = [each for each in select(run, chosen) if len(each) and each.scorers]
+        if not selections:
+            raise InputError("no chosen cell has a scorer. Add one, or pick other cells.")
+        return cls(name, run, selections, bool(chosen.get("scorer")))
+
+    def with_headlines(self) -> "Side":
+        """Keep only each task's headline among its results."""
+        own = [replace(s, results=[headline_of(s.task, s.results)]) for s in self.selections]
+        return replace(self, selections=own)
+
 
 def open_sides(*given: SideLike) -> list[Side]:
     """Each is a run, its folder, or `DIR:model=x,prompt=y`."""
@@ -47,23 +61,10 @@ def open_sides(*given: SideLike) -> list[Side]:
         folder, choice = _split(name)
         run = opened(Path(folder).expanduser())
         try:
-            chosen = _filter(choice, run) if choice else {}
-            selections = [found for found in select(run, chosen) if len(found) and found.scorers]
+            sides.append(Side.of(name, run, _filter(choice, run) if choice else {}))
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
-        if not selections:
-            raise InputError(f"{name} has no cell with a scorer. Add one, or pick other cells.")
-        sides.append(Side(name, run, selections, "scorer" in chosen))
     return sides
-
-
-def with_headlines(side: Side) -> Side:
-    """The side with only the result that stands for each task."""
-    selections = []
-    for each in side.selections:
-        named = [result for result in each.results if result.name == each.task.settings.headline]
-        selections.append(replace(each, results=named or each.results[:1]))
-    return replace(side, selections=selections)
 
 
 def _split(name: str) -> tuple[str, str]:
@@ -114,7 +115,7 @@ def picked_arms(selection: Selection) -> list[Arm]:
     sizes = {repr(arm.label): len(arm.cells) for arm in arms_of(cells)}
     arms = arms_of([cells[number] for number in np.flatnonzero(selection.mask.any(axis=(1, 2)))])
     return [
-        Arm(cells[arm.cells[0]].label, arm.cells, arm.is_free)
+        Arm(cells[arm.cells[0]].label, arm.cells, arm.is_recorded)
         if len(arm.cells) == 1 < sizes[repr(arm.label)]
         else arm
         for arm in arms
@@ -137,8 +138,8 @@ def meetings(first: Sequence[Arm], second: Sequence[Arm]) -> list[tuple[Arm, Arm
             matched.append(axis)
         elif len(own) > 1 and len(other) > 1:
             raise InputError(
-                f"it is unclear which {axis} meets which: one side has {listing(sorted(own))}, the "
-                f"other {listing(sorted(other))}. Pick one, as in DIR:{axis}={min(own)}."
+                f"it is unclear which {axis} goes with which: one side has {listing(sorted(own))}, "
+                f"the other {listing(sorted(other))}. Pick one, as in DIR:{axis}={min(own)}."
             )
     return [(a, b) for a in first for b in second if all(at[a][x] == at[b][x] for x in matched)]
 
@@ -165,7 +166,7 @@ def share_replies(a: Contender, b: Contender) -> bool:
     Equal keys only say that the same was asked. A reply that was paid for once, even in a copied
     or reused folder, also came at the same millisecond.
     """
-    if a.arm.is_free or b.arm.is_free:
+    if a.arm.is_recorded or b.arm.is_recorded:
         return _recording(a) == _recording(b)
     logs = [each.run.logs.calls for each in (a, b)]
     line_ids = [np.concatenate(list(_scored_lines(each))) for each in (a, b)]

@@ -9,7 +9,8 @@ from typing import get_args
 
 from evaluator.core.errors import InputError, unknown
 from evaluator.report.figures import plots
-from evaluator.report.figures.drawing import Format, Plot, draw
+from evaluator.report.figures.drawing import Plot, draw
+from evaluator.report.figures.style import Format
 from evaluator.report.text import notes
 from evaluator.report.text.models import Models
 from evaluator.report.text.tables import Tables, model_means
@@ -17,7 +18,7 @@ from evaluator.results.analysis.whole import Analysis
 from evaluator.results.destination import writing
 from evaluator.runs.open_run import OpenRun
 
-_LONGEST_NAME = 30  # of a task or scorer in a file's name, whose characters may take 4 bytes
+_MAX_NAME_LENGTH = 30  # of a task or scorer in a file's name, whose characters may take 4 bytes
 
 
 def save_figures(report: Analysis, run: OpenRun, folder: Path, format: Format) -> list[Path]:
@@ -26,7 +27,7 @@ def save_figures(report: Analysis, run: OpenRun, folder: Path, format: Format) -
         raise InputError(unknown("figure format", format, get_args(Format)))
     paths, taken = [], Counter[str]()
     for names, plot, title in _figures(report, Models.of(run.sweep.models)):
-        stem = "-".join(re.sub(r"[^\w-]+", "_", name)[:_LONGEST_NAME] for name in names)
+        stem = "-".join(re.sub(r"[^\w-]+", "_", name)[:_MAX_NAME_LENGTH] for name in names)
         taken[stem.casefold()] += 1
         number = taken[stem.casefold()]
         path = folder / f"{stem}{f'-{number}' * (number > 1)}.{format}"
@@ -49,10 +50,13 @@ def _figures(report: Analysis, known: Models) -> Iterator[tuple[list[str], Plot,
         )
         if curve := plots.mean_curve(models, known, report.settings.level):
             yield ["means", "curve"], curve, f"Mean of {len(notes.averaged(models))} tasks"
-    for part in report.parts:
-        for section in filter(plots.scored, part.sections):
-            names, count = [part.task.name, section.measure.scorer], len(plots.scored(section))
-            title = f"{': '.join(names)} ({notes.extent(part.facts)})"
+    for task_report in report.parts:
+        for section in filter(plots.scored, task_report.sections):
+            names, count = (
+                [task_report.task.name, section.measure.scorer],
+                len(plots.scored(section)),
+            )
+            title = f"{': '.join(names)} ({notes.extent(task_report.facts)})"
             tables = Tables(section)
             key = f"{plots.score_title(tables)}. {plots.RANKING_KEY * (count > 1)}".strip()
             found: list[tuple[str, Plot]] = [("ranking", replace(tables.ranking(), caption=key))]

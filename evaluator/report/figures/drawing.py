@@ -1,78 +1,51 @@
-"""Plots as SVG or PNG. The same plot gives the same bytes, whatever the user's Matplotlib settings.
+"""Draws a report's plots as SVG or PNG.
 
-Names are never read as mathematics. Axes have a fixed size and the picture grows round them, so
-that long names squeeze nothing.
+The axes have a fixed size and the picture grows around them, so long names do not shrink a plot.
 """
 
-import io
-import logging
-import re
-import warnings
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from math import nan
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
-from matplotlib import font_manager, style
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from evaluator.core.layout import wrapped
 from evaluator.report.figures.plots import MAX_LINES, Axis, Curve, Matrix, Scatter
+from evaluator.report.figures.style import (
+    BETTER,
+    COLOURS,
+    FAINT,
+    INK,
+    MARKERS,
+    MUTED,
+    SHADE,
+    WORSE,
+    Format,
+    fitted,
+    legend_label,
+    styled,
+    to_bytes,
+)
 from evaluator.report.text.tables import Intervals
 
-Format: TypeAlias = Literal["svg", "png"]
 Plot: TypeAlias = Intervals | Matrix | Scatter | Curve
 
-_log = logging.getLogger("evaluator")
-_INK, _MUTED, _RULE, _WASH = "#1c2430", "#5b6675", "#dfe3e8", "#f1f3f5"
-_BETTER, _WORSE, _FAINT = "#1f5fae", "#c2570c", "#8793a3"
-# Okabe and Ito's colours, which colour-blind readers can tell apart, without their yellow.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-_MARKERS = "osD^vPX<>*"
-_FONTS = (
-    *("Arial", "Liberation Sans", "DejaVu Sans"),
-    *("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Hiragino Sans GB"),
-    *("Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS", "WenQuanYi Zen Hei"),
-)
-_STYLE = {
-    "text.parse_math": False,
-    "svg.fonttype": "none",  # text stays text, in the viewer's fonts
-    "svg.hashsalt": "evaluator",
-    "font.size": 9.5,
-    "font.sans-serif": ["Helvetica", "DejaVu Sans"],
-    "text.color": _INK,
-    "axes.labelcolor": _MUTED,
-    "axes.edgecolor": _FAINT,
-    "axes.axisbelow": True,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.spines.left": False,
-    "grid.color": _RULE,
-    "xtick.color": _MUTED,
-    "ytick.color": _INK,
-    "xtick.major.size": 0,
-    "ytick.major.size": 0,
-    "legend.frameon": False,
-}
 _BESIDE_AXES = {"xycoords": "axes fraction", "textcoords": "offset points"}
 _TITLE: dict[str, Any] = _BESIDE_AXES | {"size": 11, "weight": "bold", "va": "bottom"}
-_CAPTION: dict[str, Any] = _BESIDE_AXES | {"size": 8.5, "color": _MUTED, "va": "top"}
-_CHARACTERS_AN_INCH = 15
+_CAPTION: dict[str, Any] = _BESIDE_AXES | {"size": 8.5, "color": MUTED, "va": "top"}
+_CHARACTERS_PER_INCH = 15
 _LOG_SCALE_RATIO = 20
 _MAX_IN_SMALL_PLOT = 24
 
 
 def draw(plot: Plot, format: Format, title: str = "") -> bytes:
     """With a title, the plot stands alone, so its caption is drawn too."""
-    installed = set(font_manager.get_font_names())
-    fonts = {"font.family": [*(name for name in _FONTS if name in installed), "sans-serif"]}
-    with style.context(["default", _STYLE, fonts]), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        figure, stream = Figure(), io.BytesIO()
+    with styled(format, title):
+        figure = Figure()
         axes = figure.add_axes((0, 0, 1, 1))
         if isinstance(plot, Intervals):
             _intervals(figure, axes, plot)
@@ -83,41 +56,29 @@ def draw(plot: Plot, format: Format, title: str = "") -> bytes:
         else:
             _scatter(figure, axes, plot)
         _frame(axes, title, plot.caption)
-        undated = {"Date": None, "Creator": None, "Type": None, "Format": None}
-        metadata = undated if format == "svg" else {}
-        figure.savefig(stream, format=format, dpi=200, bbox_inches="tight", metadata=metadata)
-    if format == "png" and any("missing from font" in str(each.message) for each in caught):
-        _log.warning(f'no installed font has all the characters of "{_label(title)}". Use SVG.')
-    return stream.getvalue()
+        return to_bytes(figure, format, dpi=200, bbox_inches="tight")
 
 
 def _frame(axes: Axes, title: str, caption: str) -> None:
     """Write the title above the plot and its labels, and the caption below them."""
     if not title or (box := axes.get_tightbbox()) is None:
         return
-    width = max(64, int(box.width / axes.figure.dpi * _CHARACTERS_AN_INCH))
+    width = max(64, int(box.width / axes.figure.dpi * _CHARACTERS_PER_INCH))
     box = box.transformed(axes.transAxes.inverted())
-    axes.annotate(_label(title, width, 1000), (box.x0, box.y1), (0, 10), **_TITLE)
-    axes.annotate(_label(caption, width, 1000), (box.x0, box.y0), (0, -10), **_CAPTION)
-
-
-def _label(text: str, width: int = 44, longest: int = 84) -> str:
-    """A long name keeps both its ends, since that is where names differ."""
-    if len(text) > longest:
-        text = f"{text[: longest // 2]}…{text[-longest // 2 :]}"
-    return wrapped(re.sub("[\n\t\ufffe\uffff]", " ", text), width=width)
+    axes.annotate(fitted(title, width, 1000), (box.x0, box.y1), (0, 10), **_TITLE)
+    axes.annotate(fitted(caption, width, 1000), (box.x0, box.y0), (0, -10), **_CAPTION)
 
 
 def _intervals(figure: Figure, axes: Axes, plot: Intervals) -> None:
     rows, start, axis = plot.rows[:MAX_LINES], plot.labels, Axis.of(plot)
-    names = [_label(" + ".join(row[:start])) for row in rows]
+    names = [fitted(" + ".join(row[:start])) for row in rows]
     if plot.ranked:
         names = [f"{name}  ({plot.marks[n]['rank'] or '-'})" for n, name in enumerate(names)]
     edges = [0, *accumulate(0.27 + 0.16 * name.count("\n") for name in names)]  # in inches
     middles = [(top + bottom) / 2 for top, bottom in pairwise(edges)]
     figure.set_size_inches(3.6, edges[-1] + 0.05)
     for y, row, mark in zip(middles, rows, plot.marks, strict=False):
-        colour = _FAINT if mark.get("faint") else _BETTER
+        colour = FAINT if mark.get("faint") else BETTER
         fill = "white" if mark["low"] is None else colour
         # Matplotlib draws nothing for None.
         axes.plot([mark["low"], mark["high"]], [y, y], color=colour, linewidth=2, clip_on=False)
@@ -134,12 +95,12 @@ def _intervals(figure: Figure, axes: Axes, plot: Intervals) -> None:
 def _matrix(figure: Figure, axes: Axes, plot: Matrix) -> None:
     count = len(plot.names)
     longest = 84 if plot.has_figures else 42
-    names = [_label(f"{name}  ({n})", 90, longest) for n, name in enumerate(plot.names, 1)]
+    names = [fitted(f"{name}  ({n})", 90, longest) for n, name in enumerate(plot.names, 1)]
     width, height = (0.9, 0.42) if plot.has_figures else (0.2, 0.2)
     figure.set_size_inches(width * count, height * count)
     for (y, x), square in plot.squares.items():
-        hue = _BETTER if square.sign > 0 else _WORSE
-        fill = to_rgba(hue, 0.18 + 0.32 * square.weight) if square.sign else _WASH
+        hue = BETTER if square.sign > 0 else WORSE
+        fill = to_rgba(hue, 0.18 + 0.32 * square.weight) if square.sign else SHADE
         axes.add_artist(
             Rectangle((x - 0.47, y - 0.45), 0.94, 0.9, color=fill, lw=0, in_layout=False)
         )
@@ -149,7 +110,7 @@ def _matrix(figure: Figure, axes: Axes, plot: Matrix) -> None:
             axes.text(x, y + 0.07, square.figures[1], ha="center", va="top", size=7.5)
     for sign, marker in ((1, "^"), (-1, "v")) if not plot.has_figures else ():
         found = [at for at, square in plot.squares.items() if square.sign == sign]
-        axes.plot([x for _, x in found], [y for y, _ in found], marker, color=_INK, markersize=2)
+        axes.plot([x for _, x in found], [y for y, _ in found], marker, color=INK, markersize=2)
     axes.set_xticks(range(count), [str(n + 1) for n in range(count)])
     axes.set_yticks(range(count), names)
     axes.set(xlim=(-0.5, count - 0.5), ylim=(count - 0.5, -0.5))
@@ -160,13 +121,13 @@ def _matrix(figure: Figure, axes: Axes, plot: Matrix) -> None:
 def _scatter(figure: Figure, axes: Axes, plot: Scatter) -> None:
     """Colour is the model and shape the rest of the name. With too many, points are numbered."""
     figure.set_size_inches((3.9, 2.9) if len(plot.points) <= _MAX_IN_SMALL_PLOT else (7.5, 4.5))
-    colours = _keys([point["model"] for point in plot.points], _COLOURS)
-    markers = _keys([point["variant"] for point in plot.points], _MARKERS)
+    colours = _keys([point["model"] for point in plot.points], COLOURS)
+    markers = _keys([point["variant"] for point in plot.points], MARKERS)
     looks = {(colours.get(point["model"]), markers.get(point["variant"])) for point in plot.points}
     numbered = len(looks) < len(plot.points)
     for point in plot.points:
         x, y, low = point["spent"], point["estimate"], point["low"]
-        colour, marker = colours.get(point["model"], _BETTER), markers.get(point["variant"], "o")
+        colour, marker = colours.get(point["model"], BETTER), markers.get(point["variant"], "o")
         axes.plot([x, x], [low, point["high"]], color=colour, linewidth=1.2, alpha=0.55)
         fill, edge = ("white", colour) if low is None else (colour, "white")
         axes.plot(x, y, marker, mfc=fill, mec=edge, mew=0.7, ms=7, zorder=3, clip_on=False)
@@ -181,14 +142,13 @@ def _scatter(figure: Figure, axes: Axes, plot: Scatter) -> None:
         axes.set_xlim(0, 1.08 * max(spent))  # from 0, so that a small difference looks small
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
     axes.set_yticks(list(plot.axis.ticks), list(plot.axis.ticks.values()))
-    axes.set(xlabel=plot.spent, ylabel=_label(plot.score, 50), ylim=plot.axis.ends)
-    axes.tick_params(colors=_MUTED, pad=5)
+    axes.set(xlabel=plot.spent, ylabel=fitted(plot.score, 50), ylim=plot.axis.ends)
+    axes.tick_params(colors=MUTED, pad=5)
     axes.grid(axis="y")
     for name, colour in colours.items():
-        # The space is there because Matplotlib hides a label that starts with an underscore.
-        axes.plot([], [], color=colour, linewidth=4, label=f" {_label(name, 24)}")
+        axes.plot([], [], color=colour, linewidth=4, label=legend_label(name))
     for name, marker in markers.items():
-        axes.plot([], [], marker, color=_MUTED, label=f" {_label(name, 24)}")
+        axes.plot([], [], marker, color=MUTED, label=legend_label(name))
     note = "Numbers are ranks." if numbered else None
     axes.legend(
         title=note, alignment="left", loc="upper left", bbox_to_anchor=(1, 1), handlelength=1
@@ -197,7 +157,7 @@ def _scatter(figure: Figure, axes: Axes, plot: Scatter) -> None:
 
 def _curve(figure: Figure, axes: Axes, plot: Curve) -> None:
     figure.set_size_inches(5.6, 3)
-    for (name, line), colour in zip(plot.lines.items(), _COLOURS, strict=False):
+    for (name, line), colour in zip(plot.lines.items(), COLOURS, strict=False):
         steps, scores, lows, highs = (
             [nan if entry[field] is None else entry[field] for entry in line]
             for field in ("step", "estimate", "low", "high")
@@ -205,18 +165,18 @@ def _curve(figure: Figure, axes: Axes, plot: Curve) -> None:
         axes.fill_between(steps, lows, highs, color=colour, alpha=0.16, linewidth=0)
         if len(line) == 1:  # a band needs two points
             axes.vlines(steps, lows, highs, color=colour, alpha=0.5)
-        label = f" {_label(name, 24)}" if name else None
+        label = legend_label(name) if name else None
         axes.plot(steps, scores, "o-", color=colour, markersize=4, label=label, clip_on=False)
     for (name, entry), dashes in zip(plot.baselines.items(), ("--", ":", "-."), strict=False):
-        label = f" {_label(name, 24)}"
-        axes.axhline(entry["estimate"], color=_MUTED, linestyle=dashes, linewidth=1, label=label)
+        label = legend_label(name)
+        axes.axhline(entry["estimate"], color=MUTED, linestyle=dashes, linewidth=1, label=label)
         if entry["low"] is not None:
-            axes.axhspan(entry["low"], entry["high"], color=_FAINT, alpha=0.12, linewidth=0)
+            axes.axhspan(entry["low"], entry["high"], color=FAINT, alpha=0.12, linewidth=0)
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.12g}"))
     axes.locator_params(axis="x", nbins=6)
     axes.set_yticks(list(plot.axis.ticks), list(plot.axis.ticks.values()))
-    axes.set(xlabel="Step", ylabel=_label(plot.score, 50), ylim=plot.axis.ends)
-    axes.tick_params(colors=_MUTED, pad=5)
+    axes.set(xlabel="Step", ylabel=fitted(plot.score, 50), ylim=plot.axis.ends)
+    axes.tick_params(colors=MUTED, pad=5)
     axes.grid(axis="y")
     if plot.baselines or any(plot.lines):
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))

@@ -1,25 +1,24 @@
 """A folder's headline scores from version to version, with one panel for each task."""
 
-import io
 import time
 from itertools import cycle
 from math import ceil, nan
 
-from matplotlib import font_manager, style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from evaluator.core.errors import InputError
-from evaluator.report.figures.drawing import (
-    _COLOURS,
-    _FONTS,
-    _MARKERS,
-    _MUTED,
-    _STYLE,
-    Format,
-    _label,
-)
 from evaluator.report.figures.plots import Axis
+from evaluator.report.figures.style import (
+    COLOURS,
+    MARKERS,
+    MUTED,
+    Format,
+    fitted,
+    legend_label,
+    styled,
+    to_bytes,
+)
 from evaluator.report.text.phrases import Units, interval_name, name_of, varying_axes
 from evaluator.results.measure import Entry
 
@@ -36,17 +35,13 @@ def draw_history(versions: list[Entry], panels: list[list[Entry]], format: Forma
     columns = min(ceil(len(panels) / _PANELS_IN_ONE_COLUMN), _MAX_COLUMNS)
     rows = ceil(len(panels) / columns)
     partial = {each["version"] for each in versions if not each["complete"]}
-    installed = set(font_manager.get_font_names())
-    fonts = {"font.family": [*(name for name in _FONTS if name in installed), "sans-serif"]}
-    with style.context(["default", _STYLE, fonts]):
-        figure, stream = Figure((8 * columns, 3.6 * rows), layout="constrained"), io.BytesIO()
+    with styled(format, "the history"):
+        figure = Figure((8 * columns, 3.6 * rows), layout="constrained")
         for number, entries in enumerate(panels, 1):
             axes = figure.add_subplot(rows, columns, number)
             _scores(axes, entries, partial)
             _versions(axes, versions)
-        undated = dict.fromkeys(["Date", "Creator", "Type", "Format"] * (format == "svg"))
-        figure.savefig(stream, format=format, dpi=200 / columns, metadata=undated)
-    return stream.getvalue()
+        return to_bytes(figure, format, dpi=200 / columns)
 
 
 def _scores(axes: Axes, entries: list[Entry], partial: set[int]) -> None:
@@ -54,12 +49,11 @@ def _scores(axes: Axes, entries: list[Entry], partial: set[int]) -> None:
     lines: dict[str, list[Entry]] = {}
     for entry in entries:
         lines.setdefault(name_of(entry, varying), []).append(entry)
-    looks = zip(lines.items(), cycle(_COLOURS), cycle(_MARKERS))
+    looks = zip(lines.items(), cycle(COLOURS), cycle(MARKERS))
     for number, ((name, points), colour, marker) in enumerate(looks):
         shift = _SPREAD * ((number + 0.5) / len(lines) - 0.5)
         x, y = [each["version"] + shift for each in points], [each["estimate"] for each in points]
-        # The space is there because Matplotlib hides a label that starts with an underscore.
-        axes.plot(x, y, color=colour, marker=marker, lw=1.4, ms=5, label=f" {_label(name, 24)}")
+        axes.plot(x, y, color=colour, marker=marker, lw=1.4, ms=5, label=legend_label(name))
         for at, point in zip(x, points, strict=True):
             ends = [nan if point[end] is None else point[end] for end in ("low", "high")]
             axes.plot([at, at], ends, color=colour, linewidth=1.2, alpha=0.5)
@@ -71,7 +65,7 @@ def _scores(axes: Axes, entries: list[Entry], partial: set[int]) -> None:
     interval = interval_name(*levels) if len(levels) == 1 else "interval"
     axes.set_yticks(list(axis.ticks), list(axis.ticks.values()))
     axes.set(ylim=axis.ends, ylabel=f"Score{' (%)' * units.percent}, with {interval}")
-    title = _label(f"{first['task']}: {first['scorer']}", 70)
+    title = fitted(f"{first['task']}: {first['scorer']}", 70)
     axes.set_title(title, loc="left", weight="bold", size=11, pad=10)
     axes.grid(axis="y")
     is_hollow = any(each["sample"] or each["version"] in partial for each in entries)
@@ -89,7 +83,7 @@ def _versions(axes: Axes, versions: list[Entry]) -> None:
     names = next((own for own in (revisions, days) if len(set(own)) > 1), [""] * len(versions))
     numbers, step = [each["version"] for each in versions], ceil(len(versions) / _MAX_TICKS)
     labels = [
-        f"{number}: {_label(name, 30, 24)}" if name else str(number)
+        f"{number}: {fitted(name, 30, 24)}" if name else str(number)
         for number, name in zip(numbers, names, strict=True)
     ]
     angle, side = (35, "right") if any(names) else (0, "center")
@@ -97,7 +91,7 @@ def _versions(axes: Axes, versions: list[Entry]) -> None:
         numbers[::-step], labels[::-step], rotation=angle, ha=side, rotation_mode="anchor"
     )
     axes.set_xlim(numbers[0] - 0.5, numbers[-1] + 0.5)
-    axes.tick_params(colors=_MUTED, pad=5)
+    axes.tick_params(colors=MUTED, pad=5)
 
 
 def _revisions(version: Entry) -> list[str]:

@@ -26,7 +26,7 @@ RANKING_KEY = (
     "Two scores can differ detectably although their intervals overlap."
 )
 _SPENDING: dict[str, tuple[str, Callable[[Entry], list[Any]]]] = {  # a title, and what to add up
-    "tokens": ("Tokens a reply, in and out", lambda e: list(e["tokens"].values())),
+    "tokens": ("Tokens per reply, in and out", lambda e: list(e["tokens"].values())),
     "cost": ("Cost of 1,000 replies (USD)", lambda e: [e["cost_usd"] and e["cost_usd"] * 1000]),
 }
 
@@ -67,7 +67,7 @@ class Axis:
         return (value - low) / (high - low)
 
 
-class Square(NamedTuple):
+class MatrixSquare(NamedTuple):
     sign: int  # 1 if the line's side is detectably better, -1 if the column's is
     weight: float  # from 0 to 1, by the size of a detectable gap
     figures: tuple[str, str] | None  # the difference and its interval, where there is room
@@ -78,7 +78,7 @@ class Matrix(NamedTuple):
     """The differences between every two arms."""
 
     names: list[str]  # best first
-    squares: dict[tuple[int, int], Square]  # only for the pairs that were tested
+    squares: dict[tuple[int, int], MatrixSquare]  # only for the pairs that were tested
     has_figures: bool
     caption: str
 
@@ -130,7 +130,7 @@ def matrix(section: Section, size: int = MAX_COMPARED) -> Matrix | None:
             sign = {"a": 1, "b": -1}.get(each["verdict"], 0)
             figures = (units.number(each["difference"], "+"), units.interval(each))
             weight = abs(sign * each["difference"]) / widest
-            squares[at] = Square(sign, weight, figures if has_figures else None, said)
+            squares[at] = MatrixSquare(sign, weight, figures if has_figures else None, said)
     caption = "Blue: the row is better. Orange: it is worse. Grey: no detectable difference."
     if has_figures:
         unit = ", in points" * units.percent

@@ -6,7 +6,7 @@ from pathlib import Path
 from evaluator.core.errors import InputError
 from evaluator.core.wording import counted
 from evaluator.report.compare.compare import STOPPED_EARLY, Pairing
-from evaluator.report.compare.sides import open_sides, with_headlines
+from evaluator.report.compare.sides import Side, open_sides
 from evaluator.report.history.listing import listed_changes
 from evaluator.report.text.phrases import Units, differs, name_of, p_clause, varying_axes
 from evaluator.results.measure import Entry
@@ -29,7 +29,7 @@ def edit_line(path: Path) -> str | None:
         before, after = (read_manifest(each, each.require_run()) for each in (old, new))
         what = f" ({listed_changes(changes(before, after, new.items), _MAX_CHANGES)})"
         with ExitStack() as stack:
-            ours, theirs = map(with_headlines, open_sides(new.address, old.address))
+            ours, theirs = map(Side.with_headlines, open_sides(new.address, old.address))
             for side in (ours, theirs):
                 stack.enter_context(closing(side.run))
             settings = ours.run.sweep.report

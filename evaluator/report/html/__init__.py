@@ -2,7 +2,7 @@
 
 from evaluator.core.errors import InputError
 from evaluator.report.html.excerpt import Excerpt
-from evaluator.report.html.page import MAX_MB, MB, OWN, Page, environment, size_of
+from evaluator.report.html.page import MAX_MB, MB, PACKAGE, Page, environment, size_of
 from evaluator.report.text import notes
 from evaluator.report.text.model_table import ModelTable
 from evaluator.report.text.models import Models
@@ -16,7 +16,7 @@ def render_html(report: Analysis, run: OpenRun, max_mb: float | None = None) -> 
     if max_mb is not None and not 0 < max_mb < float("inf"):
         raise InputError(f"the size limit is {max_mb} MB. Give a number above 0.")
     limit = int((max_mb or MAX_MB) * MB)
-    excerpt, page = Excerpt(report, run, limit), Page(report, run, OWN, ["file.js"])
+    excerpt, page = Excerpt(report, run, limit), Page(report, run, PACKAGE, ["file.js"])
     html = page.render("page.html", limit - min(excerpt.wanted_bytes, limit // 2))
     data = excerpt.data(limit - size_of(html))
     return page.with_data(html, data | {"rules": _rules(report, run)})

@@ -18,10 +18,10 @@ from evaluator.results.analysis.task import TaskReport
 from evaluator.results.analysis.whole import Analysis
 from evaluator.results.measure import Entry
 
-_LEAST_LINES = 24
-_LEAST_BYTES_A_LINE = 350  # on the low side, so that whatever might fit is tried
-_SQUARES_A_LINE = 12  # of a matrix, that take about the room of one line of a table
-_LINES_A_CONFUSION = 4
+_MIN_LINES = 24
+_MIN_BYTES_PER_LINE = 350  # on the low side, so that whatever might fit is tried
+_SQUARES_PER_LINE = 12  # of a matrix, that take about the room of one line of a table
+_LINES_PER_CONFUSION = 4
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class Limits:
     def estimated(cls, report: Analysis, room: int) -> "Limits":
         """The limits for so many bytes, from the tables' sizes alone."""
         tests, scores = _sizes(report)
-        whole = cls(max([_LEAST_LINES, *tests]), max([_LEAST_LINES, *scores]))
-        return whole._within(report, room // _LEAST_BYTES_A_LINE)
+        whole = cls(max([_MIN_LINES, *tests]), max([_MIN_LINES, *scores]))
+        return whole._within(report, room // _MIN_BYTES_PER_LINE)
 
     def lowered(self, report: Analysis, share: float) -> "Limits":
         """The limits for a little less than this share of the present size."""
@@ -48,8 +48,8 @@ class Limits:
     def _within(self, report: Analysis, lines: int) -> "Limits":
         limits, sizes = self, _sizes(report)
         for name in ("tests", "scores"):
-            while limits._lines(*sizes) > lines and (most := getattr(limits, name)) > _LEAST_LINES:
-                limits = replace(limits, **{name: max(most * 9 // 10, _LEAST_LINES)})
+            while limits._lines(*sizes) > lines and (most := getattr(limits, name)) > _MIN_LINES:
+                limits = replace(limits, **{name: max(most * 9 // 10, _MIN_LINES)})
         return limits
 
 
@@ -60,8 +60,8 @@ def _sizes(report: Analysis) -> tuple[list[int], list[int]]:
         arms, task = len(section.arms), section.measure.task
         counts = [1, *(len(labels) for labels, _ in task.slices.values())]
         tests += [count * len(section.contrasts) for count in counts]
-        tests += [arms**2 // _SQUARES_A_LINE + 1]
-        tests += [arms * _LINES_A_CONFUSION] * section.measure.result.scorer.has_classes
+        tests += [arms**2 // _SQUARES_PER_LINE + 1]
+        tests += [arms * _LINES_PER_CONFUSION] * section.measure.result.scorer.has_classes
         scores += [*(count * arms for count in counts), len(task.cells)]
     return tests, scores
 
@@ -71,42 +71,46 @@ class Chapter:
 
     def __init__(
         self,
-        part: TaskReport,
+        task_report: TaskReport,
         section: Section | None,
         limits: Limits,
         models: Models,
-        is_for_sending: bool,
+        is_standalone: bool,
     ) -> None:
         """A page for sending has no text that may quote a private task."""
-        self.task, self.section, self.extent = part.task, section, notes.extent(part.facts)
-        self.is_withheld = is_for_sending and part.task.settings.private
+        self.task, self.section, self.extent = (
+            task_report.task,
+            section,
+            notes.extent(task_report.facts),
+        )
+        self.is_withheld = is_standalone and task_report.task.settings.private
         self.left_out: list[str] = []
         self.grids: list[Grid] = []  # all that it shows, for the legend
         self._lines, self._tests = limits.scores, limits.tests
         if section is None:
             self.answer = [notes.NO_SCORER]
-            self.grids.append(unscored(part.results, part.latency))
+            self.grids.append(unscored(task_report.results, task_report.latency))
             return
         tables = Tables(section, models)
         self.answer = answer(section)
-        self.notes = [*notes.section_notes(section), notes.stopping_note(part.facts)]
+        self.notes = [*notes.section_notes(section), notes.stopping_note(task_report.facts)]
         for reason in section.measure.scores.notes if self.is_withheld else ():
             self.notes = [each for each in self.notes if shown(reason) not in (each or "")]
-        self.ranking = self._cut(tables.ranking(part.latency))
+        self.ranking = self._cut(tables.ranking(task_report.latency))
         self.by_prompts, self.curve = tables.by_prompts(), plots.curve(section, models)
         if self.by_prompts and (more := len(self.by_prompts.rows) - self._lines) > 0:
             self.left_out.append(f"{more:,} rows of the scores by prompt")
             self.by_prompts = self.by_prompts.cut(self._lines, len(self.by_prompts.columns))
-        self.per_row = self._cut(per_row([section] * (section is part.headline)))
+        self.per_row = self._cut(per_row([section] * (section is task_report.headline)))
         self.counts = self._cut(tables.statuses(with_unscored_rows(section)))
         self.wordings = self._cut(tables.wordings())
         self.judges = self._cut(tables.judges())
         self.comparisons = self._cut(tables.comparisons(), self._tests)
-        size = isqrt(self._tests * _SQUARES_A_LINE)
+        size = isqrt(self._tests * _SQUARES_PER_LINE)
         self.matrix, self.scatters = plots.matrix(section, size), plots.scatters(section)
         if (count := len(plots.scored(section))) > size:
             self.left_out.append(f"the matrix beyond the best {size} of {count:,}")
-        self.slices = {column: self._slices(tables, column) for column in part.task.slices}
+        self.slices = {column: self._slices(tables, column) for column in task_report.task.slices}
         self.confusions = [] if self.is_withheld else self._confusions(tables)
 
     def _cut(self, grid: Grid, most: int | None = None) -> Grid:
@@ -129,7 +133,7 @@ class Chapter:
         return [], self._cut(tables.slice_scores(column, entries)), None
 
     def _confusions(self, tables: Tables) -> list[Grid]:
-        section, most = tables.section, self._tests // _LINES_A_CONFUSION
+        section, most = tables.section, self._tests // _LINES_PER_CONFUSION
         found = [grid for n in section.order[:most] if (grid := tables.confusion(section.arms[n]))]
         if found and len(section.order) > most:
             self.left_out.append(f"the confusion tables beyond the best {most}")

@@ -2,7 +2,7 @@
 "use strict";
 
 const byId = (id) => document.getElementById(id);
-const stored = (root = document) => JSON.parse(root.getElementById("data").textContent);
+const pageData = (root = document) => JSON.parse(root.getElementById("data").textContent);
 
 // Names and ids come as they are, since they are also keys. This spells out what could mislead.
 const printable = (text) =>
@@ -22,8 +22,8 @@ function make(tag, className, ...children) {
 
 const link = (href, ...children) => Object.assign(make("a", "", ...children), { href });
 const number = (value) => value.toLocaleString("en", { maximumSignificantDigits: 4 });
-const whole = (value) => value.toLocaleString("en");
-const counted = (size, noun) => `${whole(size)} ${noun}${size === 1 ? "" : "s"}`;
+const integer = (value) => value.toLocaleString("en");
+const counted = (size, noun) => `${integer(size)} ${noun}${size === 1 ? "" : "s"}`;
 
 // A view's address is its screen and a query, as in #rows?task=gsm8k&wrong=1.
 function address(screen, fields) {
@@ -49,7 +49,7 @@ function pager(screen, query, size, shown, hasMore) {
   if (!from && !hasMore) return [];
   return [
     from > 0 && to(Math.max(from - size, 0), "prev", "Previous"),
-    shown > 0 && make("span", "", `Items ${whole(from + 1)} to ${whole(from + shown)}`),
+    shown > 0 && make("span", "", `Items ${integer(from + 1)} to ${integer(from + shown)}`),
     hasMore && to(from + size, "next", "Next"),
   ].filter(Boolean);
 }

@@ -30,7 +30,7 @@ from evaluator.trial.score import Status
 
 _SHORT_TEXT = 24  # characters; longer texts are stored once, since cells share prompts and targets
 _ROWS_AT_ONCE, _ITEMS_AT_ONCE = 4096, 256
-_BYTES_A_PAIR = 64  # of the room; a count of disagreements takes about 5
+_BYTES_PER_PAIR = 64  # of the room; a count of disagreements takes about 5
 _MAX_SIDES = 60  # whose disagreements are counted over the whole run
 _PLAIN_ID = re.compile(r"[\w.:/#-]{1,40}")  # any other id may be the question itself
 
@@ -49,13 +49,13 @@ class Excerpt:
     """Takes items from all tasks in turn, up to `room` bytes. `data` may then keep fewer."""
 
     def __init__(self, report: Analysis, run: OpenRun, room: int) -> None:
-        self._run, self._parts = run, report.parts
-        self._tasks = [described(part) for part in self._parts]
+        self._run, self._task_reports = run, report.parts
+        self._tasks = [described(task_report) for task_report in self._task_reports]
         self._texts: dict[str, int] = {}
         self._media: dict[str, int] = {}  # each one's digest, and the first item that has it
         self._taken: list[_Taken] = []
         self.bytes = self._least = _size(self._tasks) + 200 * (len(self._tasks) + 1)
-        sources = {n: _items(run, part) for n, part in enumerate(self._parts)}
+        sources = {n: _items(run, task_report) for n, task_report in enumerate(self._task_reports)}
         used = dict.fromkeys(sources, 0)
         while sources and self.bytes <= room:
             number = min(sources, key=used.__getitem__)
@@ -80,15 +80,17 @@ class Excerpt:
     def data(self, room: int) -> Entry:
         """What the page's script reads. Media get what texts leave, or half if both are cut."""
         tasks: list[Entry] = [
-            task | {"private": part.task.settings.private}
-            for task, part in zip(self._tasks, self._parts, strict=True)
+            task | {"private": task_report.task.settings.private}
+            for task, task_report in zip(self._tasks, self._task_reports, strict=True)
         ]
         if self.bytes > room:
             room -= min(self.wanted_bytes - self.bytes, room // 2)
-            media_room, pairs = min(self.wanted_bytes - self.bytes, room), room // _BYTES_A_PAIR
-            results = max(sum(len(part.sections) for part in self._parts), 1)
-            for task, part in zip(tasks, self._parts, strict=True):
-                task["higher"] = _higher(part, min(isqrt(max(pairs, 0) // results), _MAX_SIDES))
+            media_room, pairs = min(self.wanted_bytes - self.bytes, room), room // _BYTES_PER_PAIR
+            results = max(sum(len(task_report.sections) for task_report in self._task_reports), 1)
+            for task, task_report in zip(tasks, self._task_reports, strict=True):
+                task["higher"] = _higher(
+                    task_report, min(isqrt(max(pairs, 0) // results), _MAX_SIDES)
+                )
                 room -= _size(task["higher"])
         else:
             media_room = room - self.bytes
@@ -135,13 +137,13 @@ class Excerpt:
         return {"t": self._texts[value]}
 
 
-def _items(run: OpenRun, part: TaskReport) -> Iterator[Entry]:
+def _items(run: OpenRun, task_report: TaskReport) -> Iterator[Entry]:
     """A task's items in the order in which they deserve room, with what the filters read."""
-    task, sides = part.task, Sides(part.task.cells)
-    measures = [section.measure for section in part.sections]
-    is_wanted = np.arange(len(task)) < np.array(part.wanted)[:, None]
+    task, sides = task_report.task, Sides(task_report.task.cells)
+    measures = [section.measure for section in task_report.sections]
+    is_wanted = np.arange(len(task)) < np.array(task_report.wanted)[:, None]
     mask = np.broadcast_to(is_wanted[:, :, None], task.shape)
-    order = _by_interest(part, sides)
+    order = _by_priority(task_report, sides)
     at_once = min(max(_ROWS_AT_ONCE // (len(task.cells) * task.repeats), 1), _ITEMS_AT_ONCE)
     for start in range(0, len(order), at_once):
         ranks: list[int] = order[start : start + at_once].tolist()
@@ -185,17 +187,17 @@ def _without_texts(item: Entry) -> Entry:
     return only(item, "row", "slices", "scores") | {"id": identity, "rows": rows}
 
 
-def _by_interest(part: TaskReport, sides: Sides) -> NDArray[np.intp]:
+def _by_priority(task_report: TaskReport, sides: Sides) -> NDArray[np.intp]:
     """Items on which the best two disagree, or any do; wrong and failed ones; the rest.
 
     Within each kind the order is the run's seeded one, so what is kept is a fair sample of it.
     """
-    answered = part.table.answered
-    kinds = np.ones((5, len(part.task)), bool)
+    answered = task_report.table.answered
+    kinds = np.ones((5, len(task_report.task)), bool)
     kinds[:2] = False
     kinds[2] = (answered == Status.FAILED).any(axis=(0, 2))
     kinds[3] = (answered != Status.PENDING).any(axis=(0, 2))
-    for section in part.sections:
+    for section in task_report.sections:
         measure, span = section.measure, section.measure.scale.range
         best = [measure.item_values(section.arms[number].cells) for number in section.order[:2]]
         lowest = highest = best[0]
@@ -205,13 +207,13 @@ def _by_interest(part: TaskReport, sides: Sides) -> NDArray[np.intp]:
         kinds[0] |= disagree(np.array(best))
         kinds[1] |= lowest < highest
         kinds[2] |= lowest < (span[1] if span else np.inf)
-    return np.argsort(kinds[:, : max(part.wanted)].argmax(axis=0), kind="stable")
+    return np.argsort(kinds[:, : max(task_report.wanted)].argmax(axis=0), kind="stable")
 
 
-def _higher(part: TaskReport, most: int) -> list[Entry]:
+def _higher(task_report: TaskReport, most: int) -> list[Entry]:
     """For each result: its best arms, and on how many items of the whole run each beats each."""
-    sides, found = Sides(part.task.cells), []
-    for section in part.sections:
+    sides, found = Sides(task_report.task.cells), []
+    for section in task_report.sections:
         arms = [section.arms[number] for number in section.order[: max(most, 2)]]
         scores = np.array([section.measure.item_values(arm.cells) for arm in arms])
         counts = [(own > scores).sum(axis=1).tolist() for own in scores]

@@ -1,7 +1,7 @@
 // The source of a single file: the items that it holds, filtered as `evaluator show` filters rows.
 
 const source = (() => {
-  const { tasks, texts, media, rules } = stored();
+  const { tasks, texts, media, rules } = pageData();
 
   function unpacked(value) {
     if (value === null || typeof value !== "object") return value;
@@ -13,7 +13,7 @@ const source = (() => {
   const itemsOf = (task) => (task.unpacked ??= task.items.map(unpacked));
   const contents = (lines) => (lines ?? []).flatMap((line) => line.slice(1));
 
-  function holds(item, row, scorers, needle) {
+  function containsText(item, row, scorers, needle) {
     const scores = scorers.map((n) => row.scores[n]);
     return [
       item.id,
@@ -30,26 +30,26 @@ const source = (() => {
     const isChosen = (n) =>
       allows("model", [task.cells[n].model]) && allows("prompt", task.cells[n].prompts);
     const keys = sidesOf(query);
-    const places = keys.length
-      ? keys.map((key) => placeOf(task, key))
+    const indexes = keys.length
+      ? keys.map((key) => sideIndex(task, key))
       : task.cells.map((c) => c.side);
-    return places
-      .filter((place) => place >= 0)
-      .map((place) => ({ place, cells: task.sides[place].cells.filter(isChosen) }))
+    return indexes
+      .filter((index) => index >= 0)
+      .map((index) => ({ index, cells: task.sides[index].cells.filter(isChosen) }))
       .filter(({ cells }) => cells.length)
-      .map(({ place, cells }) => ({
-        place: cells.length > 1 ? place : task.cells[cells[0]].side,
+      .map(({ index, cells }) => ({
+        index: cells.length > 1 ? index : task.cells[cells[0]].side,
         cells,
-        key: task.sides[place].key,
+        key: task.sides[index].key,
       }));
   }
 
   function matching(task, query) {
     const named = query.get("scorer");
-    const places = [...task.results.keys()];
-    const exact = places.filter((n) => task.results[n].name === named);
-    const ofScorer = places.filter((n) => task.scorers[task.results[n].scorer].name === named);
-    const withoutMetrics = places.filter((n) => !task.results[n].isMetric);
+    const indexes = [...task.results.keys()];
+    const exact = indexes.filter((n) => task.results[n].name === named);
+    const ofScorer = indexes.filter((n) => task.scorers[task.results[n].scorer].name === named);
+    const withoutMetrics = indexes.filter((n) => !task.results[n].isMetric);
     const results = named === null ? withoutMetrics : exact.length ? exact : ofScorer;
     if (named !== null && !results.length) return [];
     const scorers = [...new Set(results.map((n) => task.results[n].scorer))];
@@ -72,7 +72,7 @@ const source = (() => {
 
     function itemPasses(item, result) {
       if (!has("disagree", "ahead")) return true;
-      const scores = sides.map(({ place }) => item.scores[result][place]);
+      const scores = sides.map(({ index }) => item.scores[result][index]);
       const known = scores.filter((score) => score !== null);
       const best = Math.max(...known);
       const leads = scores[ahead] === best && known.filter((score) => score === best).length === 1;
@@ -107,7 +107,7 @@ const source = (() => {
           cells.has(row.cell) &&
           (has("status", "id") || stateOf(row) !== "pending") &&
           (!(readsValues || statuses.length) || byScores(row)) &&
-          (!needle || holds(item, row, scorers, needle)),
+          (!needle || containsText(item, row, scorers, needle)),
       );
       return rows.length ? [{ task, item: { ...item, rows } }] : [];
     });
@@ -117,7 +117,7 @@ const source = (() => {
     const beats = (a, b) =>
       found.filter(({ task, item }) => {
         const [own, other] = [a, b].map(
-          (key) => item.scores[resultOf(task, query)]?.[placeOf(task, key)],
+          (key) => item.scores[resultOf(task, query)]?.[sideIndex(task, key)],
         );
         return own != null && other != null && own > other;
       }).length;
@@ -135,7 +135,7 @@ const source = (() => {
     if (!isPlain || a < 0 || b < 0 || !(query.has("scorer") || task.results.length === 1))
       return "";
     const [ab, ba] = [counts[a][b], counts[b][a]];
-    return ` In the whole run they disagree on ${whole(ab + ba)}: A scores higher on ${whole(ab)}, B on ${whole(ba)}.`;
+    return ` In the whole run they disagree on ${integer(ab + ba)}: A scores higher on ${integer(ab)}, B on ${integer(ba)}.`;
   }
 
   function notes(query) {
@@ -143,7 +143,7 @@ const source = (() => {
       task.private &&
         `${task.name} is private, so this file holds its scores, and none of its questions, options or replies. Read those with evaluator view DIR.`,
       task.items.length < task.total &&
-        `Of ${task.name}, this file holds ${whole(task.items.length)} of ${counted(task.total, "item")}, disagreements first, and counts and searches only those.${inWholeRun(task, query)} For all of them, raise --max-size or run evaluator view DIR.`,
+        `Of ${task.name}, this file holds ${integer(task.items.length)} of ${counted(task.total, "item")}, disagreements first, and counts and searches only those.${inWholeRun(task, query)} For all of them, raise --max-size or run evaluator view DIR.`,
     ]);
   }
 

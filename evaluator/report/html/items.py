@@ -12,37 +12,38 @@ from numpy.typing import NDArray
 
 from evaluator.core.media import MEDIUM, is_reference
 from evaluator.core.messages import call_text
-from evaluator.core.wording import money, printable
+from evaluator.core.wording import printable
 from evaluator.report.html.media import medium_file, medium_type
 from evaluator.report.text.phrases import name_of
 from evaluator.results.analysis.task import TaskReport
 from evaluator.results.contrasts import arms_of, family
 from evaluator.results.measure import Entry, Measure
-from evaluator.results.rows.reading import ResultRow, rows_at, split_transcript
+from evaluator.results.rows.reading import ResultRow, rows_at, split_transcript, trials_of
 from evaluator.results.rows.search import reply_columns
 from evaluator.results.rows.sides import Sides, spelled
+from evaluator.results.rows.wording import finish_text, spending_text
 from evaluator.runs.open_run import OpenRun
 from evaluator.runs.task import CompiledTask, TrialRef
 
 Line = list[Any]
-_FINISHES = {"length": "cut by the token cap", "refusal": "declined", "max_turns": "out of turns"}
 
 
-def described(part: TaskReport) -> Entry:
+def described(task_report: TaskReport) -> Entry:
     """All that the page must know of a task to offer filters and to draw its items."""
-    task, sides = part.task, Sides(part.task.cells)
+    task, sides = task_report.task, Sides(task_report.task.cells)
     keys, arms = list(sides), [sides.key(arm.label) for arm in arms_of(task.cells)]
-    place = {key: number for number, key in enumerate(keys)}
-    measures = [section.measure for section in part.sections]
+    number_of = {key: number for number, key in enumerate(keys)}
+    sections, headline = task_report.sections, task_report.headline
+    measures = [section.measure for section in sections]
     return {
         "name": task.name,
-        "total": max(part.wanted),
+        "total": max(task_report.wanted),
         "repeats": task.repeats,
         "cells": [
             {
                 "model": cell.model,
                 "prompts": [family(cell.variant.prompt), cell.variant.prompt],
-                "side": place[sides.key(cell.label)],
+                "side": number_of[sides.key(cell.label)],
             }
             for cell in task.cells
         ],
@@ -57,7 +58,7 @@ def described(part: TaskReport) -> Entry:
         ],
         "slices": [[column, labels] for column, (labels, _) in task.slices.items()],
         "scorers": [{"name": printable(each.name), "range": each.range} for each in task.scorers],
-        "headline": part.sections.index(part.headline) if part.headline else None,
+        "headline": sections.index(headline) if headline else None,
         "results": [
             {
                 "name": each.scorer,
@@ -67,7 +68,7 @@ def described(part: TaskReport) -> Entry:
                 "range": each.scale.range,
                 "best": [arms[number] for number in section.order[:2]],
             }
-            for each, section in zip(measures, part.sections, strict=True)
+            for each, section in zip(measures, sections, strict=True)
         ],
     }
 
@@ -87,10 +88,7 @@ def shown_items(
 ) -> Iterator[Entry]:
     """These items, each with its rows that the mask picks by cell, rank and repeat."""
     replies = reply_columns(task)
-    trials = [
-        [TrialRef(task, task.cells[c], rank, r) for c, r in np.argwhere(mask[:, rank]).tolist()]
-        for rank in ranks
-    ]
+    trials = [trials_of(task, mask, rank) for rank in ranks]
     rows = rows_at(run, (each for own in trials for each in own), task.scorers)
     for rank, own in zip(ranks, trials, strict=True):
         shown = [_row(run, trial, next(rows)) for trial in own]
@@ -130,8 +128,8 @@ def _row(run: OpenRun, trial: TrialRef, row: ResultRow) -> Entry:
             for each in row.get("logprobs") or ()
         ],
         "error": row["error"],
-        "finish": None if row["finish"] == "stop" else _FINISHES.get(row["finish"], row["finish"]),
-        "spent": _spent(row),
+        "finish": finish_text(row),
+        "spent": spending_text(row) or None,
         "scores": [_score(each) for each in row["scores"].values()],
     }
     found: Entry = _printable(shown)
@@ -145,16 +143,6 @@ def _score(score: Entry) -> Entry:
         "flipped": bool(score.get("flipped")) or None,
         "judges": [[each["model"], each["reply"] or ""] for each in score.get("judges", ())],
     }
-
-
-def _spent(row: ResultRow) -> str | None:
-    tokens, cost, latency = row["tokens"], row["cost_usd"], row["latency"]
-    said = [f"{count:,} {way[:-3]}" for way, count in tokens.items() if count is not None]
-    said = [f"tokens: {', '.join(said)}"] if said else []
-    said += [] if cost is None else [money(cost)]
-    said += [] if latency is None else [f"{latency:.2f} s"]
-    said += [f"reused from {row['reused_from']}"] if row.get("reused_from") else []
-    return " · ".join(said) or None
 
 
 def _lines(run: OpenRun, messages: Iterable[Mapping[str, Any]]) -> Iterator[Line]:

@@ -22,7 +22,7 @@ function showView() {
 }
 
 // After a link, the view opens at its top or its anchor. After Back or a reload, where it was left.
-async function arrive(isByLink) {
+async function navigate(isByLink) {
   const [{ name, screen }, left] = [currentView(), history.state?.scroll];
   const shown = showView();
   const anchor = screen === "results" && name !== screen && byId(name);
@@ -35,13 +35,13 @@ async function arrive(isByLink) {
   scrollTo(0, left);
 }
 
-const keepPlace = () => history.replaceState({ ...history.state, scroll: scrollY }, "");
+const saveScroll = () => history.replaceState({ ...history.state, scroll: scrollY }, "");
 
 // A matrix is one stop for the Tab key, and the arrow keys move within it.
 
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 
-function enliven(figure) {
+function addMatrixLinks(figure) {
   const { task, scorer, keys } = JSON.parse(figure.dataset.links);
   const rows = [...figure.querySelector("tbody").rows];
   const readout = figure.querySelector(".readout");
@@ -113,16 +113,16 @@ addEventListener("keydown", (event) => {
     return;
   if (currentView().screen !== "rows") {
     history.pushState(null, "", "#rows");
-    arrive(false);
+    navigate(false);
   }
   controls.elements.search.focus();
   event.preventDefault();
 });
-addEventListener("hashchange", () => arrive(true));
-addEventListener("scrollend", keepPlace);
-addEventListener("click", keepPlace, true);
+addEventListener("hashchange", () => navigate(true));
+addEventListener("scrollend", saveScroll);
+addEventListener("click", saveScroll, true);
 history.scrollRestoration = "manual";
 setTheme();
-document.querySelectorAll(".pairs").forEach(enliven);
+document.querySelectorAll(".pairs").forEach(addMatrixLinks);
 document.querySelectorAll(".scripted").forEach((node) => (node.hidden = false));
-arrive(false);
+navigate(false);

@@ -29,7 +29,7 @@ from evaluator.results.measure import Entry
 from evaluator.runs.open_run import OpenRun
 
 MAX_MB, MB = 10, 1_000_000
-OWN = "evaluator.report.html"
+PACKAGE = "evaluator.report.html"
 _DATA = '<script type="application/json" id="data">'
 # So that no reply can end its element, and no name can reorder the page's source.
 _ESCAPED = re.compile("[<\u202a-\u202e\u2066-\u2069]")
@@ -40,9 +40,9 @@ class Page:
 
     def __init__(self, report: Analysis, run: OpenRun, package: str, source: Sequence[str]) -> None:
         self._report, self._models = report, Models.of(run.sweep.models)
-        self._environment, self._is_for_sending = environment(package), package == OWN
-        shared = [(OWN, name) for name in ("dom.js", "item.js", "rows.js")]
-        script, digest = script_of([*shared, *((package, n) for n in source), (OWN, "page.js")])
+        self._environment, self._is_standalone = environment(package), package == PACKAGE
+        shared = [(PACKAGE, name) for name in ("dom.js", "item.js", "rows.js")]
+        script, digest = script_of([*shared, *((package, n) for n in source), (PACKAGE, "page.js")])
         self.names: dict[str, Any] = {
             "title": run.folder.path.resolve().name,
             "report": report,
@@ -63,9 +63,9 @@ class Page:
         limits = Limits.estimated(self._report, room)
         while True:
             chapters = [
-                Chapter(part, section, limits, self._models, self._is_for_sending)
-                for part in self._report.parts
-                for section in part.sections or (None,)
+                Chapter(task_report, section, limits, self._models, self._is_standalone)
+                for task_report in self._report.parts
+                for section in task_report.sections or (None,)
             ]
             html = self._environment.get_template(template).render(
                 self.names,
@@ -95,10 +95,10 @@ def script_of(names: Sequence[tuple[str, str]]) -> tuple[str, str]:
 
 
 @cache
-def environment(package: str = OWN) -> Environment:
+def environment(package: str = PACKAGE) -> Environment:
     """For the templates of this package and of another."""
     found = Environment(
-        loader=ChoiceLoader([PackageLoader(each, ".") for each in (package, OWN)]),
+        loader=ChoiceLoader([PackageLoader(each, ".") for each in (package, PACKAGE)]),
         autoescape=True,
         undefined=StrictUndefined,
         finalize=_as_text,

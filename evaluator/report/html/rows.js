@@ -3,17 +3,17 @@
 // A source has the run's `tasks` and its `folder`, gives the address of a `medium`, and can `find`
 // a query's items. It answers with some `found` items and the counts so far, until it `isDone`.
 
-const ITEMS_A_PAGE = 10;
-const ROWS_A_PAGE = 120;
+const ITEMS_PER_PAGE = 10;
+const ROWS_PER_PAGE = 120;
 const COUNTING_TIME = 3000; // ms for which a search goes on, although its page is full
 const STATUSES = ["scored", "unparsed", "truncated", "refused", "failed", "pending"];
 const controls = document.querySelector(".controls");
-let finding = new AbortController();
+let rowsRequest = new AbortController();
 
 const tasksOf = (query) =>
   source.tasks.filter((task) => !query.has("task") || task.name === query.get("task"));
 const sidesOf = (query) => [...new Set([query.get("a"), query.get("b")])].filter(Boolean);
-const placeOf = (task, key) => task.sides.findIndex((side) => side.key === key);
+const sideIndex = (task, key) => task.sides.findIndex((side) => side.key === key);
 
 function resultOf(task, query) {
   const named = task.results.findIndex((each) => each.name === query.get("scorer"));
@@ -22,29 +22,30 @@ function resultOf(task, query) {
 
 // The controls. A list's options are pieces of a query, over the names in its data-names.
 
-const piece = (pairs) => String(new URLSearchParams(pairs));
+const encoded = (pairs) => String(new URLSearchParams(pairs));
 const namesOf = (select) => (select.dataset.names ?? select.name).split(" ");
 
-function offer(select, query, none, choices, least = 2) {
+function setOptions(select, query, none, choices, least = 2) {
   const current = namesOf(select).flatMap((name) => query.getAll(name).map((v) => [name, v]));
-  const options = new Map([["", none], ...choices.map(([pairs, label]) => [piece(pairs), label])]);
+  const entries = choices.map(([pairs, label]) => [encoded(pairs), label]);
+  const options = new Map([["", none], ...entries]);
   select.parentElement.hidden = options.size <= least && !current.length;
-  if (!options.has(piece(current))) {
+  if (!options.has(encoded(current))) {
     const values = current.map(([, value]) => value).join(" or ");
     const clauses = current.map(([name, value]) => `the ${name} is ${value}`).join(" and ");
-    options.set(piece(current), namesOf(select).length > 1 ? `where ${clauses}` : values);
+    options.set(encoded(current), namesOf(select).length > 1 ? `where ${clauses}` : values);
   }
   select.replaceChildren(
     ...[...options].map(([value, label]) => new Option(printable(label), value)),
   );
-  select.value = piece(current);
+  select.value = encoded(current);
 }
 
 function fillControls(query) {
   const [tasks, field] = [tasksOf(query), controls.elements];
   const named = (name, values) => values.map((value) => [[[name, value]], value]);
   const list = (name, none, valuesOf, among = tasks, least = 2) =>
-    offer(field[name], query, none, named(name, among.flatMap(valuesOf)), least);
+    setOptions(field[name], query, none, named(name, among.flatMap(valuesOf)), least);
   list("task", "all", (task) => task.name, source.tasks);
   list("scorer", "any", (task) => task.results.map((each) => each.name));
   list("model", "all", (task) => task.cells.map((cell) => cell.model));
@@ -54,14 +55,14 @@ function fillControls(query) {
     slicesOf(task).sort(new Intl.Collator("en", { numeric: true }).compare),
   );
   const unanswered = STATUSES.slice(1, 5).map((status) => ["status", status]);
-  offer(field.status, query, "any", [
+  setOptions(field.status, query, "any", [
     ...named("status", STATUSES),
     [unanswered, "without an answer"],
   ]);
   for (const name of "ab") {
     const label = (side) => (side.isWording ? "\u2003" : "") + side.name;
     const sides = tasks.flatMap((task) => task.sides.map((s) => [[[name, s.key]], label(s)]));
-    offer(field[name], query, name === "a" ? "all cells" : "none", sides);
+    setOptions(field[name], query, name === "a" ? "all cells" : "none", sides);
   }
   const hasScores = tasks.some((task) => task.results.length);
   const isPair = sidesOf(query).length === 2;
@@ -73,7 +74,7 @@ function fillControls(query) {
     isPair && [[["ahead", "b"]], "where B scores higher"],
     [[["wrong", 1]], "below the highest score"],
   ];
-  offer(field.kind, query, "of any kind", hasScores ? kinds.filter(Boolean) : [], 1);
+  setOptions(field.kind, query, "of any kind", hasScores ? kinds.filter(Boolean) : [], 1);
   field.min_score.closest(".range").hidden = !hasScores;
   for (const input of controls.querySelectorAll("input")) {
     const value = query.get(input.name) ?? "";
@@ -96,8 +97,8 @@ function editQuery({ target }) {
   if (sidesOf(query).length < 2) query.delete("ahead");
   if (String(query) === String(before)) return;
   // What is typed into one field is one step for Back.
-  const goesOn = target.tagName === "INPUT" && history.state?.typed === target.name;
-  history[goesOn ? "replaceState" : "pushState"](
+  const isSameField = target.tagName === "INPUT" && history.state?.typed === target.name;
+  history[isSameField ? "replaceState" : "pushState"](
     { typed: target.name },
     "",
     address("rows", query),
@@ -116,7 +117,7 @@ function summary(query, counts) {
   let said = counted(counts.items, "item") + (kind.value ? ` ${kind.selectedOptions[0].text}` : "");
   if (counts.rows !== counts.items) said += `, with ${counted(counts.rows, "row")}`;
   if (counts.wins && counts.items && query.has("disagree")) {
-    said += `: A scores higher on ${whole(counts.wins[0])}, B on ${whole(counts.wins[1])}`;
+    said += `: A scores higher on ${integer(counts.wins[0])}, B on ${integer(counts.wins[1])}`;
   }
   return `${said}.`;
 }
@@ -138,8 +139,12 @@ function shortcuts(query, counts) {
   ].filter(Boolean);
 }
 
-const quoted = (word) =>
-  /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`;
+// Quotes a word for a shell. Within $'...', control characters can be spelled out.
+function quoted(word) {
+  if (/^[\w@%+=:,./-]+$/.test(word)) return word;
+  if (printable(word) !== word) return `$'${printable(word.replace(/[\\']/g, "\\$&"))}'`;
+  return `'${word.replaceAll("'", `'"'"'`)}'`;
+}
 
 // The command that prints the same rows.
 function command(query) {
@@ -163,26 +168,27 @@ function command(query) {
 
 function drawFound({ task: name, item }, query, pattern) {
   const task = source.tasks.find((each) => each.name === name);
-  const look = { task, result: resultOf(task, query), pattern, source, isAlone: query.has("id") };
-  const chosen = sidesOf(query).map((key) => placeOf(task, key));
+  const result = resultOf(task, query);
+  const context = { task, result, pattern, source, isAlone: query.has("id") };
+  const chosen = sidesOf(query).map((key) => sideIndex(task, key));
   const cells = new Set(item.rows.map((row) => task.cells[row.cell].side));
-  const places = chosen.length ? chosen.filter((place) => place >= 0) : [...cells];
-  const tagOf = (place) => chosen.length > 1 && "AB"[chosen.indexOf(place)];
-  return drawItem(places.map((place) => ({ item, place, tag: tagOf(place), look })));
+  const indexes = chosen.length ? chosen.filter((index) => index >= 0) : [...cells];
+  const tagOf = (index) => chosen.length > 1 && "AB"[chosen.indexOf(index)];
+  return drawItem(indexes.map((index) => ({ item, index, tag: tagOf(index), context })));
 }
 
 function pageSize(query) {
   const rowsOf = (task) => {
-    const sides = sidesOf(query).flatMap((key) => task.sides[placeOf(task, key)]?.cells ?? []);
+    const sides = sidesOf(query).flatMap((key) => task.sides[sideIndex(task, key)]?.cells ?? []);
     return (sides.length || task.cells.length) * task.repeats;
   };
   const most = Math.max(1, ...tasksOf(query).map(rowsOf));
-  return Math.min(Math.max(Math.floor(ROWS_A_PAGE / most), 2), ITEMS_A_PAGE);
+  return Math.min(Math.max(Math.floor(ROWS_PER_PAGE / most), 2), ITEMS_PER_PAGE);
 }
 
 screens.rows = async (query) => {
-  finding.abort();
-  const { signal } = (finding = new AbortController());
+  rowsRequest.abort();
+  const { signal } = (rowsRequest = new AbortController());
   const [list, size, from] = [byId("items"), pageSize(query), Number(query.get("from")) || 0];
   const literal = query.get("search")?.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
   const pattern = literal && new RegExp(`(${literal})`, "i");
@@ -202,6 +208,7 @@ screens.rows = async (query) => {
         revealMarks(list.lastChild);
       }
       drawn += answer.found.length;
+      // Once the page is full, asking for items beyond those found keeps the search counting.
       next = drawn < size ? from + drawn : answer.items + 1000;
       const hasMore = answer.items > from + size;
       byId("count").textContent = summary(query, answer);

@@ -27,8 +27,8 @@ from evaluator.trial.reasoning import without_reasoning
 from evaluator.trial.score import Status
 
 CODE_DIGITS = 12
-_LONGEST_CELL = 32_000  # characters; Excel spills a longer cell into the next row
-_EXCEL_MARK = b"\xef\xbb\xbf"  # without it, Excel does not take a file for UTF-8
+_MAX_CELL_LENGTH = 32_000  # characters; Excel spills a longer cell into the next row
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"  # without it, Excel does not take a file for UTF-8
 
 
 class ScoredRows:
@@ -48,7 +48,7 @@ class ScoredRows:
         scores = score_table(run, self.task).scores[self.scorer.name]
         if scores.parts and np.isnan(scores.value).all():
             raise InputError(
-                f'Labels check one score a row, and "{self.scorer.name}" returns a mapping. '
+                f'Labels check one score per row, and "{self.scorer.name}" returns a mapping. '
                 "Give the score that you want to check a scorer of its own."
             )
         self.rubric = Rubric.of(self.scorer, scores)
@@ -107,7 +107,7 @@ def draw_labels(
     records = [_record(scored, scored.trial(*at), int(numbers[*at])) for at in drawn.tolist()]
     header = list(dict.fromkeys(name for record in records for name in record))
     with writing(file, run) as stream:
-        stream.write(_EXCEL_MARK)
+        stream.write(_BYTE_ORDER_MARK)
         write_csv(stream, header, ([_cell(each.get(name)) for name in header] for each in records))
     return len(records)
 
@@ -141,4 +141,4 @@ def _record(scored: ScoredRows, trial: TrialRef, number: int) -> dict[str, Any]:
 
 def _cell(value: Any) -> Any:
     text = jsonio.dumps(value).decode() if isinstance(value, list | dict) else value
-    return shortened(text, _LONGEST_CELL) if isinstance(text, str) else text
+    return shortened(text, _MAX_CELL_LENGTH) if isinstance(text, str) else text

@@ -22,9 +22,9 @@ from evaluator.report.text.blocks import (
 
 __all__ = ["Block", "Grid", "Heading", "as_html_fragment", "as_markdown", "as_text"]
 
-_LEAST_LABEL_ROOM = 16
+_MIN_LABEL_ROOM = 16
 _MAX_LABEL_ROOM = 32  # of a grid of scores: a longer name gets a line to itself
-_WIDEST_HEADING = 18
+_MAX_HEADING_WIDTH = 18
 
 
 def as_text(blocks: Iterable[Block], width: int = WIDTH) -> str:
@@ -52,11 +52,11 @@ def _fitted(grid: Grid, width: int) -> Iterator[str]:
     lines, labels = grid.lines(), grid.labels
     widths = column_widths(lines)
     named = sum(widths[:labels]) - 2
-    core = min(sum(widths[labels : labels + grid.together]), width - _LEAST_LABEL_ROOM)
+    core = min(sum(widths[labels : labels + grid.together]), width - _MIN_LABEL_ROOM)
     if named + core > width:  # so a long name gets a line to itself
         lines = [[" + ".join(filter(None, line[:labels])), *line[labels:]] for line in lines]
         widths, labels = [0, *widths[labels:]], 1
-        named = _LEAST_LABEL_ROOM
+        named = _MIN_LABEL_ROOM
     for part in split_columns(lines, labels, widths, width - named):
         yield columns(part, left=labels, width=width)
         left = lines[0][lines[0].index(part[0][-1], labels) + 1 :]
@@ -73,7 +73,7 @@ def _bands(grid: ScoreGrid, width: int, stacked: bool) -> str:
     room = 0
     for heading, squares in zip(grid.columns, zip(*grid.rows, strict=True), strict=True):
         texts = _column(squares, stacked)
-        size = max(*map(cell_len, texts), min(cell_len(one_line(heading)), _WIDEST_HEADING))
+        size = max(*map(cell_len, texts), min(cell_len(one_line(heading)), _MAX_HEADING_WIDTH))
         if size + 2 > room:
             bands.append([])
             room = width - named

@@ -16,13 +16,13 @@ from evaluator.report.text.blocks import (
     split_columns,
 )
 
-_MAX_ROWS_A_PAGE = 40
+_MAX_ROWS_PER_PAGE = 40
 _PAGE_WIDTH = 86  # characters of a small table that fit the text of LaTeX's article class
 # In points: that class's text, and a generous character and line of a grid of scores.
 _TEXT_WIDTH, _TEXT_HEIGHT, _LETTER, _LINE = 345, 500, 4.2, 8
 _SMALL_DIGIT, _GAP = 3.3, 3
 _MAX_NAME_SHARE = 0.24
-_LONGEST_WORD = 12
+_MAX_WORD_LENGTH = 12
 # pdfLaTeX's default fonts have only these.
 _UNKNOWN = re.compile("[^ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿĆćČčĚěŁłŃńŐőŘřŚśŠšŰűŹ-ž\u2013\u2014\u2026]")
 _LATEX = str.maketrans(
@@ -70,7 +70,7 @@ def as_latex(blocks: Iterable[Block]) -> str:
 def _latex_table(lines: list[list[str]], labels: int) -> str:
     header, *rows = [" & ".join(map(_latex, line)) + " \\\\" for line in lines]
     alignment = "l" * labels + "r" * (len(lines[0]) - labels)
-    long = len(rows) > _MAX_ROWS_A_PAGE
+    long = len(rows) > _MAX_ROWS_PER_PAGE
     kind = "longtable" if long else "tabular"
     head = [f"\\begin{{{kind}}}{{{alignment}}}", "\\toprule", header, "\\midrule"]
     table = [*head, *["\\endhead"] * long, *rows, "\\bottomrule", f"\\end{{{kind}}}"]
@@ -116,7 +116,7 @@ def _line(cells: list[str], count: int) -> str:
 
 def _box(text: str, points: float, baseline: str, alignment: str) -> str:
     """Set a name in its share of the line. It breaks after punctuation, or anywhere if it must."""
-    fitting = min(int((points - _GAP) / _LETTER), _LONGEST_WORD)
+    fitting = min(int((points - _GAP) / _LETTER), _MAX_WORD_LENGTH)
     pieces = []
     for word in re.findall(r"[^\W_]+[-/_.:]?|.", one_line(text)):
         pieces.append(

@@ -20,7 +20,9 @@ class ModelTable:
 
     def __init__(self, report: Analysis, models: Models) -> None:
         self._report, self._models = report, models
-        self._sections = [part.headline for part in report.parts if part.headline]
+        self._sections = [
+            task_report.headline for task_report in report.parts if task_report.headline
+        ]
         if not self._sections:
             raise InputError("no task has a scorer, so there is no table. Add one and run again.")
         self._several = len(self._sections) > 1

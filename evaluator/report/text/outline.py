@@ -27,7 +27,7 @@ MAX_SLICE_ENTRIES = 48
 _LEGEND = {
     "Group": "Rows that share a letter under Group cannot be told apart.",
     "Wordings": "Wordings: the lowest and highest score within a prompt family.",
-    "Tokens": "Tokens: the mean a reply, in and out.",
+    "Tokens": "Tokens: the mean per reply, in and out.",
     "Cost": "Cost: of all the rows.",
     "Latency": "Latency: the median.",
     "Bounds": "Bounds: the score if all left-out rows were wrong, or right.",
@@ -45,36 +45,37 @@ def outline(report: Analysis, models: Models) -> list[Block]:
         blocks += [table.heading, table.grid, table.answer, table.notes]
         if detail:
             blocks += [table.differences(), table.methods]
-    for part in report.parts:
-        blocks += _task(part, models)
+    for task_report in report.parts:
+        blocks += _task(task_report, models)
     closing = f"{notes.method_note(report) if detail else ''} {notes.totals_note(report)}".strip()
     return [*blocks, models.revisions_note(), legend(blocks), closing]
 
 
-def heading(part: TaskReport, scorer: str | None = None) -> Heading:
-    return Heading(
-        f"{part.task.name}{f': {scorer}' if scorer else ''} ({notes.extent(part.facts)})"
-    )
+def heading(task_report: TaskReport, scorer: str | None = None) -> Heading:
+    name = task_report.task.name + (f": {scorer}" if scorer else "")
+    return Heading(f"{name} ({notes.extent(task_report.facts)})")
 
 
-def without_scorer(part: TaskReport) -> Iterator[Block]:
-    yield heading(part)
+def without_scorer(task_report: TaskReport) -> Iterator[Block]:
+    yield heading(task_report)
     yield notes.NO_SCORER
-    yield unscored(part.results, part.latency)
-    if capped := sum(entry["capped"] for entry in part.results):
+    yield unscored(task_report.results, task_report.latency)
+    if capped := sum(entry["capped"] for entry in task_report.results):
         yield f"Cut off by max_tokens: {counted(capped, 'reply', 'replies')}."
 
 
-def _task(part: TaskReport, models: Models) -> Iterator[Block]:
-    if not part.sections:
-        yield from without_scorer(part)
-    for section in sorted(part.sections, key=lambda each: each is not part.headline):
-        yield heading(part, section.measure.scorer)
+def _task(task_report: TaskReport, models: Models) -> Iterator[Block]:
+    if not task_report.sections:
+        yield from without_scorer(task_report)
+    for section in sorted(task_report.sections, key=lambda each: each is not task_report.headline):
+        yield heading(task_report, section.measure.scorer)
         # All of a task's scorers read the same replies, so their usage is given once.
-        yield from _section(Tables(section, models), part.latency * (section is part.headline))
-        if section is part.headline:
+        yield from _section(
+            Tables(section, models), task_report.latency * (section is task_report.headline)
+        )
+        if section is task_report.headline:
             yield per_row([section])
-            yield notes.stopping_note(part.facts)
+            yield notes.stopping_note(task_report.facts)
 
 
 def _section(tables: Tables, latency: Sequence[Entry]) -> Iterator[Block]:

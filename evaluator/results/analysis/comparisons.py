@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from evaluator import stats
 from evaluator.core.errors import InputError
 from evaluator.results.analysis.estimates import (
-    as_counts,
     figure,
     interval_options,
     item_means,
@@ -27,12 +26,10 @@ from evaluator.trial.score import Status
 
 # Token totals are smooth, so these are enough for the two decimals that a ratio is given to.
 _RATIO_RESAMPLES = 2000
-_NO_MCNEMAR = (
-    "McNemar's test needs independent scores of 0 or 1, so the permutation test stands in."
-)
+_NO_MCNEMAR = "McNemar's test needs independent scores of 0 or 1, so the permutation test is used."
 VERDICTS = {1: "a", -1: "b", 0: None}
 _FIELDS = [field.name for field in fields(stats.Difference)]
-_NO_PAIRS: Entry = {
+NO_PAIRS: Entry = {
     **dict.fromkeys(_FIELDS),
     **dict.fromkeys(["pairs", "pairs_lost", "clusters"], 0),
     **dict.fromkeys(["test", "method"], "undefined"),
@@ -52,26 +49,29 @@ def difference(
     kept = has_score(a) & has_score(b)
     lost = {"pairs_lost": len(kept) - int(np.count_nonzero(kept))}
     if not kept.any():
-        return _NO_PAIRS | lost
+        return NO_PAIRS | lost
     if not kept.all():
         a, b, clusters = a[kept], b[kept], None if clusters is None else clusters[kept]
-    if isinstance(a, SetCounts) or isinstance(b, SetCounts) or measure.result.is_of_set:
-        gap = set_difference(as_counts(a), as_counts(b), clusters, level=measure.settings.level)
-        return _NO_PAIRS | _as_entry(gap) | lost
+    if isinstance(a, SetCounts):
+        assert isinstance(b, SetCounts)
+        gap = set_difference(a, b, clusters, level=measure.settings.level)
+        return as_entry(gap) | lost
+    assert not isinstance(b, SetCounts)
     test, options = measure.settings.test, interval_options(measure)
     try:
-        found = _as_entry(stats.paired(a, b, clusters, test=test, p=p, **options))
+        found = as_entry(stats.paired(a, b, clusters, test=test, p=p, **options))
     except InputError:
         if test != "mcnemar":
             raise
         # One clustered task must not cost a sweep its whole report.
-        found = _as_entry(stats.paired(a, b, clusters, test="permutation", p=p, **options))
+        found = as_entry(stats.paired(a, b, clusters, test="permutation", p=p, **options))
         found["warning"] = _NO_MCNEMAR
-    return _NO_PAIRS | found | lost
+    return found | lost
 
 
-def _as_entry(found: stats.Difference) -> Entry:
-    return {name: getattr(found, name) for name in _FIELDS}  # `asdict` copies, and is slow
+def as_entry(found: stats.Difference) -> Entry:
+    # `asdict` copies, and is slow.
+    return NO_PAIRS | {name: getattr(found, name) for name in _FIELDS}
 
 
 def between(
@@ -94,10 +94,10 @@ def from_sequence(test: SequentialTest, measure: Measure, level: float) -> Entry
     """
     sequence = test.sequence
     if not sequence.items:
-        return dict(_NO_PAIRS)
+        return dict(NO_PAIRS)
     low, high = sequence.limits()
     read = int(np.count_nonzero(measure.starts < test.ranks)) if measure.whole else test.ranks
-    return _NO_PAIRS | {
+    return NO_PAIRS | {
         "difference": sequence.difference,
         "low": low,
         "high": high,
@@ -143,8 +143,8 @@ def corrected(
 
 
 def token_ratio(measure: Measure, first: Arm, second: Arm) -> Entry | None:
-    """A's tokens a reply, input and output together, over B's on the same items."""
-    if first.is_free or second.is_free:
+    """A's tokens per reply, input and output together, over B's on the same items."""
+    if first.is_recorded or second.is_recorded:
         return None
     a, b = (_tokens(measure, arm) for arm in (first, second))
     end = min(len(a), len(b))

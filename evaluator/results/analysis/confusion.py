@@ -12,7 +12,7 @@ from evaluator.results.table import MAX_LABELS
 from evaluator.sweep.metric_settings import MACRO_F1
 from evaluator.trial.score import Status
 
-NO_ANSWER = "(no answer)"
+NO_ANSWER_LABEL = "(no answer)"
 _FEW_CLASSES = 12  # beyond these, targets are classes only if they recur
 _RESAMPLES = 2000
 
@@ -59,7 +59,7 @@ def confusion(measure: Measure, arm: Arm) -> Entry | None:
     labels = [scores.labels[code] for code in codes]
     return entry | {
         "gold": labels,
-        "answers": [*labels, NO_ANSWER],
+        "answers": [*labels, NO_ANSWER_LABEL],
         "table": table,
         "kappa": found.kappa and figure(found.kappa),
     }

@@ -14,7 +14,7 @@ from evaluator import stats
 from evaluator.results.contrasts import Arm
 from evaluator.results.measure import Entry, Floats, Measure, Ranks, Sample, Scale, has_score
 from evaluator.results.table import Spent, Table
-from evaluator.stats.set_counts import SetCounts, as_mean
+from evaluator.stats.set_counts import SetCounts
 from evaluator.stats.sets import set_interval
 from evaluator.trial.score import Status
 
@@ -42,7 +42,7 @@ def interval_options(measure: Measure) -> dict[str, Any]:
     """The arguments that `stats.interval` and `stats.paired` share."""
     return {
         "level": measure.settings.level,
-        "range": None if measure.result.is_of_set else measure.scale.range,  # of pseudo-values
+        "range": measure.scale.range,
         "binary": measure.scale.binary,
         "method": measure.settings.interval,
         "seed": measure.seed,
@@ -54,14 +54,9 @@ def estimate(measure: Measure, values: Sample, clusters: Ranks | None) -> Entry:
     if not kept.any():
         return dict(NO_ESTIMATE)
     values, clusters = values[kept], None if clusters is None else clusters[kept]
-    if isinstance(values, SetCounts) or measure.result.is_of_set:
-        return figure(set_interval(as_counts(values), clusters, level=measure.settings.level))
+    if isinstance(values, SetCounts):
+        return figure(set_interval(values, clusters, level=measure.settings.level))
     return figure(stats.interval(values, clusters, **interval_options(measure)))
-
-
-def as_counts(sample: Sample) -> SetCounts:
-    """A figure of the whole set can also be given by its pseudo-values."""
-    return sample if isinstance(sample, SetCounts) else as_mean(sample)
 
 
 def result(measure: Measure, arm: Arm, values: Sample, per_row: PerRow) -> Entry:
@@ -92,7 +87,7 @@ def usage(table: Table, status: NDArray[np.uint8], rows: Rows, arm: Arm) -> Entr
     capped = (rows(status, cell)[rows(table.capped, cell)] for cell in arm.cells)
     return {
         "counts": counts(status, rows, arm.cells),
-        **(unknown if arm.is_free else _totals(table.spent, rows, arm.cells)),
+        **(unknown if arm.is_recorded else _totals(table.spent, rows, arm.cells)),
         "replies": counts(table.answered, rows, arm.cells)["scored"],
         "capped": sum(int(np.count_nonzero(each == Status.SCORED.value)) for each in capped),
     }
@@ -104,7 +99,7 @@ def latency(table: Table, rows: Rows, arm: Arm) -> Entry:
         [rows(table.spent.latency, c)[rows(table.answered, c) == Status.SCORED] for c in arm.cells]
     )
     seconds = seconds[~np.isnan(seconds)]
-    if arm.is_free or not len(seconds):
+    if arm.is_recorded or not len(seconds):
         return {"median": None, "p95": None}
     median, slow = np.quantile(seconds, [0.5, 0.95]).tolist()
     return {"median": round(median, 3), "p95": round(slow, 3)}
@@ -164,5 +159,5 @@ def item_means(values: NDArray[Any], where: NDArray[np.bool_]) -> Floats:
 
 
 def side_by_side(measure: Measure, column: NDArray[Any], cells: Sequence[int]) -> NDArray[Any]:
-    """One line an item, with all the repeats of these cells, which want the same items."""
+    """One line per item, with all the repeats of these cells, which want the same items."""
     return np.hstack([measure.rows(column, cell) for cell in cells])

@@ -36,7 +36,7 @@ _SIGNS = {"a": 1, "b": -1}
 
 
 class Comparisons(OnDemand[Entry]):
-    """One entry a contrast. `decide_together` must give the verdicts before any is read."""
+    """One entry per contrast. `decide_together` must give the verdicts before any is read."""
 
     def __init__(
         self,
@@ -79,7 +79,7 @@ class Comparisons(OnDemand[Entry]):
     def __len__(self) -> int:
         return len(self.contrasts)
 
-    def findings(self, settings: ReportSettings) -> list[tuple[int, int]]:
+    def winners_and_losers(self, settings: ReportSettings) -> list[tuple[int, int]]:
         """The arm that wins and the one that loses each comparison, corrected as `settings` say."""
         signs = _decided(self.p, self.leads, self.sign, self.contrasts.axis, settings)[1]
         sides = np.array([self.contrasts.first, self.contrasts.second])

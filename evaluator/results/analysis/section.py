@@ -83,7 +83,7 @@ class Section:
                 cells[own[0].number] = entry
             else:
                 for cell in own:
-                    alone = Arm(cell.label, [cell.number], arm.is_free)
+                    alone = Arm(cell.label, [cell.number], arm.is_recorded)
                     values = measure.sample(alone.cells)
                     cells[cell.number] = result(measure, alone, values, self._per_row)
                 entry |= _wordings([cells[number] for number in arm.cells])

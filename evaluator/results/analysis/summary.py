@@ -5,14 +5,13 @@ Intervals and tests are about these tasks, not others. A figure that is absent h
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import fields
 from functools import cached_property
 from math import comb, hypot
 
 import numpy as np
 
 from evaluator import stats
-from evaluator.results.analysis.comparisons import decide, difference
+from evaluator.results.analysis.comparisons import NO_PAIRS, as_entry, decide, difference
 from evaluator.results.analysis.estimates import NO_ESTIMATE, counts, estimate
 from evaluator.results.analysis.overlap import joint_clusters, related
 from evaluator.results.analysis.section import Section
@@ -21,13 +20,7 @@ from evaluator.sweep.settings import ReportSettings
 
 _DIGITS = 12  # scores that differ only beyond these are tied
 _FIGURES = ("estimate", "low", "high")
-_DIFFERENCE = [field.name for field in fields(stats.Difference)]
-_NO_PAIRS: Entry = {
-    **dict.fromkeys(_DIFFERENCE),
-    **dict.fromkeys(["pairs", "clusters"], 0),
-    **dict.fromkeys(["test", "method"], "undefined"),
-    "warning": "On one of the tasks, no item has a score on both sides.",
-}
+_NO_PAIRS = NO_PAIRS | {"warning": "On one of the tasks, no item has a score on both sides."}
 _STOPPED = "A task stopped early, and this interval does not allow for that: it may be too narrow."
 
 
@@ -65,7 +58,7 @@ class _Column:
             return None
         return (score - self.range[0]) / (self.range[1] - self.range[0])
 
-    def square(self, model: str) -> Entry:
+    def task_entry(self, model: str) -> Entry:
         score = self.scores.get(model)
         has_score = score is not None and score["estimate"] is not None
         return {
@@ -95,13 +88,15 @@ class _Column:
             why = "the report's settings leave the rows out"
         return f'It has no score on "{self.task.name}": {why}.'
 
-    def own_findings(self, settings: ReportSettings) -> list[tuple[str, str]] | None:
+    def winners_and_losers(self, settings: ReportSettings) -> list[tuple[str, str]] | None:
         """The winner and loser of the task's comparisons, if each model has a single arm."""
         compared, models = self.section.overall.comparisons, len(self.cells)
         if len(self.section.arms) != models or len(compared) != comb(models, 2):
             return None
         names = [arm.label["model"] for arm in self.section.arms]
-        return [(names[winner], names[loser]) for winner, loser in compared.findings(settings)]
+        return [
+            (names[winner], names[loser]) for winner, loser in compared.winners_and_losers(settings)
+        ]
 
     @cached_property
     def leaders(self) -> set[str]:
@@ -110,14 +105,14 @@ class _Column:
         if not scores:
             return set()
         best = max(scores, key=lambda model: round(scores[model], _DIGITS))
-        found = self.own_findings(self.measure.settings)
+        found = self.winners_and_losers(self.measure.settings)
         if found is None:
             rivals = [model for model in scores if model != best]
             compared = [self._compared(best, model) for model in rivals]
             # The data chose the best model, so the correction is for all pairs, tested or not.
             untested = {"p": 1.0, "test": "undefined", "difference": 0}
             decide(compared + [untested] * comb(len(rivals), 2), self.measure.settings)
-            found = _findings(compared)
+            found = _winners_and_losers(compared)
         return set(scores) - {loser for winner, loser in found if winner == best}
 
     def _compared(self, a: str, b: str) -> Entry:
@@ -142,7 +137,7 @@ class Summary:
 
     @cached_property
     def models(self) -> list[Entry]:
-        """One entry a model, in the sweep's order."""
+        """One entry per model, in the sweep's order."""
         unranked = {**dict.fromkeys(["rank", "rank_low", "rank_high"]), "leader": False}
         ranks = self._ranks()
         return [mean | ranks.get(model, unranked) for model, mean in self._means.items()]
@@ -159,10 +154,10 @@ class Summary:
         for (i, j), found in stats.paired_means(groups, self._settings.level).items():
             entry: Entry = {"task": None, "scorer": None, "axis": "model", "slice": None}
             entry |= {"a": _label(self._ranked[i]), "b": _label(self._ranked[j])}
-            entry |= {name: getattr(found, name) for name in _DIFFERENCE} if found else _NO_PAIRS
+            entry |= as_entry(found) if found else _NO_PAIRS
             entry["pairs_lost"] = items - entry["pairs"]
             entry["warning"] = entry["warning"] or (_STOPPED if is_stopped else None)
-            entries.append(entry | dict.fromkeys(["p_adjusted", "verdict", "token_ratio"]))
+            entries.append(entry | {"token_ratio": None})
         decide(entries, self._settings)
         return entries
 
@@ -177,26 +172,24 @@ class Summary:
         return found
 
     def _mean(self, model: str) -> Entry:
-        squares = {column: column.square(model) for column in self._columns}
+        tasks = {column: column.task_entry(model) for column in self._columns}
         entry: Entry = {"model": model, **dict.fromkeys(_FIGURES), "method": "undefined"}
-        entry |= {"averaging": self._averaging, "tasks": list(squares.values()), "absent": None}
+        entry |= {"averaging": self._averaging, "tasks": list(tasks.values()), "absent": None}
         if not self._counted:
             return entry | {"absent": "No task has both a weight and a score with a range."}
         # A mean over fewer tasks would not be comparable with the other models'.
-        if reasons := [
-            squares[each]["absent"] for each in self._counted if squares[each]["absent"]
-        ]:
+        if reasons := [tasks[each]["absent"] for each in self._counted if tasks[each]["absent"]]:
             return entry | {"absent": " ".join(reasons)}
         total = sum(column.weight for column in self._counted)
-        mean = sum(each.weight * squares[each]["estimate"] for each in self._counted) / total
+        mean = sum(each.weight * tasks[each]["estimate"] for each in self._counted) / total
         entry["estimate"] = mean
-        if any(squares[column]["low"] is None for column in self._counted):
+        if any(tasks[column]["low"] is None for column in self._counted):
             return entry
 
         def margin(end: str) -> float:
             """Zou and Donner's MOVER. Margins of tasks that share items add in full."""
             each = [
-                sum(c.weight * abs(squares[c][end] - squares[c]["estimate"]) for c in group)
+                sum(c.weight * abs(tasks[c][end] - tasks[c]["estimate"]) for c in group)
                 for group in self._groups
             ]
             return float(hypot(*each) / total)
@@ -224,16 +217,17 @@ class Summary:
             leaders = alone.leaders
         else:
             best = max(means, key=means.__getitem__)
-            leaders = set(means) - {b for a, b in _findings(self.comparisons) if a == best}
+            decided = _winners_and_losers(self.comparisons)
+            leaders = set(means) - {loser for winner, loser in decided if winner == best}
         # The other corrections would not keep the limits' level.
         by_holm = self._settings.model_copy(update={"correction": "holm"})
-        beaten = alone.own_findings(by_holm) if alone else None
+        beaten = alone.winners_and_losers(by_holm) if alone else None
         if beaten is None:
             compared = self.comparisons
             if self._settings.correction != "holm":
                 compared = [dict(entry) for entry in compared]
                 decide(compared, by_holm)
-            beaten = _findings(compared)
+            beaten = _winners_and_losers(compared)
         at = {name: number for number, name in enumerate(means)}
         found = [(at[a], at[b]) for a, b in beaten if a in at and b in at]
         ranks = {}
@@ -249,7 +243,7 @@ def _label(model: str) -> Entry:
     return {"model": model, "prompt": None, "params": {}, "vars": {}}
 
 
-def _findings(comparisons: Sequence[Entry]) -> list[tuple[str, str]]:
+def _winners_and_losers(comparisons: Sequence[Entry]) -> list[tuple[str, str]]:
     """The winner and the loser of each comparison of models that has them."""
     other = {"a": "b", "b": "a"}
     decided = (entry for entry in comparisons if entry["verdict"] in other)

@@ -11,7 +11,7 @@ from evaluator.results.analysis.section import Section
 from evaluator.results.contrasts import Arm, arms_of
 from evaluator.results.early_stopping import early_stopping, wanted_ranks
 from evaluator.results.measure import Entry, Measure
-from evaluator.results.named import results_of
+from evaluator.results.named import headline_of, results_of
 from evaluator.results.table import score_table
 from evaluator.runs.open_run import OpenRun
 from evaluator.runs.task import CompiledTask
@@ -27,16 +27,18 @@ class TaskReport:
         self._stopping = early_stopping(run, task)
         self.wanted = self._stopping.wanted if self._stopping else wanted_ranks(run, task)
         per_row: PerRow = {}
+        results = results_of(run, task, self.table)
         self.sections = [
             Section(
                 Measure.of(task, self.table, result, settings, run.sweep.seed, self.wanted),
                 self._stopping,
                 per_row,
             )
-            for result in results_of(run, task, self.table)
+            for result in results
         ]
-        named = [each for each in self.sections if each.measure.scorer == task.settings.headline]
-        self.headline = next(iter(named or self.sections), None)
+        self.headline = (
+            self.sections[results.index(headline_of(task, results))] if results else None
+        )
         """The section that stands for the task. None if it has no scorer."""
         self._cells = [Arm(cell.label, [cell.number], not cell.solver.calls) for cell in task.cells]
         self.results = [entry for each in self.sections for entry in each.overall.cells] or [

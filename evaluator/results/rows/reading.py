@@ -7,13 +7,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, TypeAlias
 
+import numpy as np
+from numpy.typing import NDArray
+
 from evaluator.core.calls import Failure, Reply
 from evaluator.core.messages import public_form
 from evaluator.results.costs import Prices, own_prices, usage_totals
 from evaluator.runs.cells import Cell
 from evaluator.runs.open_run import OpenRun
-from evaluator.runs.task import TrialRef
-from evaluator.trial.conversation import labelled
+from evaluator.runs.task import CompiledTask, TrialRef
 from evaluator.trial.protocols import Scorer
 from evaluator.trial.replay import Replay, TrialReplay
 from evaluator.trial.score import Score, Status
@@ -22,6 +24,21 @@ ResultRow: TypeAlias = dict[str, Any]
 _Spender: TypeAlias = tuple[dict[str, Any], Sequence[int]]  # a dict to fill, and its calls' lines
 _ROWS_AT_ONCE = 128
 _LABELS = [status.label for status in Status]
+
+
+def in_data_order(task: CompiledTask, mask: NDArray[np.bool_]) -> NDArray[np.int32]:
+    """Return the ranks of the items that have a row in the mask, in the order of the data."""
+    ranks = np.flatnonzero(mask.any(axis=(0, 2)))
+    by_position = np.full(len(task.items), -1, np.int32)
+    by_position[task.positions[ranks]] = ranks
+    return by_position[by_position >= 0]
+
+
+def trials_of(task: CompiledTask, mask: NDArray[np.bool_], rank: int) -> list[TrialRef]:
+    """Return those of an item's trials that the mask picks, by cell and then by repeat."""
+    cells, repeats = mask[:, rank].nonzero()
+    chosen = zip(cells.tolist(), repeats.tolist(), strict=True)
+    return [TrialRef(task, task.cells[cell], rank, repeat) for cell, repeat in chosen]
 
 
 def rows_at(
@@ -46,16 +63,6 @@ def further_fields(cell: Cell) -> list[str]:
     ]
 
 
-def working(row: ResultRow) -> list[tuple[str, str]]:
-    """The texts that came before a row's reply, each with its name."""
-    if "transcript" in row:
-        _, later = split_transcript(row)
-        steps = list(labelled(later[: None if row["reply"] is None else -1]))
-    else:
-        steps = [(f"step {n}", reply) for n, reply in enumerate(row["earlier_replies"], 1)]
-    return steps + [("reasoning", row["reasoning"])] * bool(row["reasoning"])
-
-
 def split_transcript(row: ResultRow) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """The messages of a row's first call, and those that followed. Without turns, none did."""
     if "transcript" not in row:
@@ -64,12 +71,6 @@ def split_transcript(row: ResultRow) -> tuple[list[dict[str, Any]], list[dict[st
     own = [n for n, each in enumerate(messages) if each["role"] == "assistant"]
     first = own[max(len(own) - made, 0)] if own and made else len(messages)
     return messages[:first], messages[first:]
-
-
-def judgements(score: dict[str, Any]) -> list[tuple[str, str]]:
-    """The replies of a score's judges, each with its name."""
-    judges = score.get("judges", [])
-    return [("judge", f"{each['model']}: {each['reply'] or '(no reply)'}") for each in judges]
 
 
 def _row(

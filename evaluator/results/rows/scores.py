@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluator.results.analysis.confusion import NO_ANSWER
+from evaluator.results.analysis.confusion import NO_ANSWER_LABEL
 from evaluator.results.measure import Floats, Measure
 from evaluator.results.parts import NOT_GIVEN
 from evaluator.trial.score import Status
@@ -46,7 +46,7 @@ def row_classes(measure: Measure, cell: int) -> dict[str, NDArray[Any]]:
         codes, found[name] = measure.rows(column, cell), np.full(status.shape, None, object)
         for code, label in scores.labels.items():
             found[name][codes == code] = label
-    found["answer"][status != Status.SCORED] = NO_ANSWER
+    found["answer"][status != Status.SCORED] = NO_ANSWER_LABEL
     found["answer"][measure.left_out(status)] = None
     return found
 

@@ -14,19 +14,19 @@ from numpy.typing import NDArray
 
 from evaluator.core import jsonio
 from evaluator.core.messages import call_text
-from evaluator.results.rows.reading import ResultRow, rows_at
+from evaluator.results.rows.reading import ResultRow, in_data_order, rows_at, trials_of
 from evaluator.results.rows.sides import spelled
 from evaluator.runs.open_run import OpenRun
 from evaluator.runs.suspects import shown_columns
-from evaluator.runs.task import CompiledTask, TrialRef
+from evaluator.runs.task import CompiledTask
 from evaluator.store.items import hash_label
 from evaluator.trial.protocols import Scorer
 
 _SMALL_RUN = 10_000  # rows, up to which they are simply read in order
 _FIRST_ROWS = 500  # that are read before the scan, since they will do for a common word
-_ROWS_A_STEP = 128
+_ROWS_PER_STEP = 128
 _BLOCK = 2**18  # bytes
-_LINES_A_BLOCK = 64  # a text that more lines hold is soon found in any case
+_LINES_PER_BLOCK = 64  # a text that more lines hold is soon found in any case
 
 
 def reply_columns(task: CompiledTask) -> set[str]:
@@ -71,7 +71,7 @@ class Search:
         """Their items, in the order in which they were found."""
         self.total, self.read = int(self._unread.sum()), 0
         self._left_out = reply_columns(task)
-        self._batches = self._in_turn()
+        self._batches = self._batches_of_ranks()
 
     @property
     def is_done(self) -> bool:
@@ -83,20 +83,16 @@ class Search:
         ranks = ranks[self._unread[ranks]]
         self._unread[ranks] = False
         self.read += len(ranks)
-        task = self._task
-        trials = [
-            TrialRef(task, task.cells[cell], int(ranks[n]), repeat)
-            for n, cell, repeat in np.argwhere(self._among[:, ranks].swapaxes(0, 1)).tolist()
-        ]
+        trials = [t for rank in ranks.tolist() for t in trials_of(self._task, self._among, rank)]
         for trial, row in zip(trials, rows_at(self._run, trials, self._scorers), strict=True):
             if any(self._text in text.lower() for text in texts_of(row, self._left_out)):
                 self.mask[trial.cell.number, trial.rank, trial.repeat] = True
                 if self.ranks[-1:] != [trial.rank]:
                     self.ranks.append(trial.rank)
 
-    def _in_turn(self) -> Iterator[NDArray[Any]]:
-        ranks, rows = in_data_order(self._task, self._unread), int(self._among.sum())
-        size = max(_ROWS_A_STEP * len(ranks) // rows, 1)
+    def _batches_of_ranks(self) -> Iterator[NDArray[Any]]:
+        ranks, rows = in_data_order(self._task, self._among), int(self._among.sum())
+        size = max(_ROWS_PER_STEP * len(ranks) // rows, 1)
         first = len(ranks) if rows <= _SMALL_RUN else _FIRST_ROWS * len(ranks) // rows
         yield from (ranks[start : start + size] for start in range(0, first, size))
         for likely in self._likely():
@@ -117,19 +113,12 @@ class Search:
             yield np.unique(order[at[ids[at] == hashes]])
 
 
-def in_data_order(task: CompiledTask, is_chosen: NDArray[np.bool_]) -> NDArray[np.int32]:
-    """The chosen ranks, in the order of their rows in the data."""
-    by_position = np.full(len(task.items), -1, np.int32)
-    by_position[task.positions[is_chosen]] = np.flatnonzero(is_chosen)
-    return by_position[by_position >= 0]
-
-
 def _lines_with(path: Path, needle: bytes) -> Iterator[list[bytes]]:
     needle = _folded(needle)
     with suppress(OSError), path.open("rb") as file:
         while block := file.read(_BLOCK) + file.readline():
             lower, lines, end = _folded(block), list[bytes](), 0
-            while len(lines) < _LINES_A_BLOCK and (at := lower.find(needle, end)) >= 0:
+            while len(lines) < _LINES_PER_BLOCK and (at := lower.find(needle, end)) >= 0:
                 end = block.find(b"\n", at) + 1 or len(block)
                 lines.append(block[block.rfind(b"\n", 0, at) + 1 : end])
             yield lines

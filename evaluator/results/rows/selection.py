@@ -16,7 +16,7 @@ from evaluator.results.contrasts import family
 from evaluator.results.early_stopping import wanted_ranks
 from evaluator.results.measure import Entry, Measure
 from evaluator.results.named import results_of
-from evaluator.results.rows.reading import ResultRow, rows_at
+from evaluator.results.rows.reading import ResultRow, in_data_order, rows_at, trials_of
 from evaluator.results.rows.scores import Mask, passing
 from evaluator.results.rows.search import Search
 from evaluator.results.rows.sides import Sides
@@ -34,7 +34,6 @@ Names: TypeAlias = str | Sequence[str] | None
 _STATUSES = {status.label: status for status in Status}
 _BY_SCORE = ("status", "wrong", "disagree", "ahead", "min_score", "max_score", "target", "answer")
 COUNTING_RULES = ("unanswered", "failed", "majority", "pass_at")
-_RANKS_AT_ONCE = 1024
 
 
 class RowFilter(TypedDict, total=False):
@@ -93,15 +92,8 @@ class Selection:
 
     def trials(self) -> Iterator[TrialRef]:
         """In the order of the data, with all of an item's rows together."""
-        task = self.task
-        ranks = np.flatnonzero(self.mask.any(axis=(0, 2)))
-        ranks = ranks[np.argsort(task.positions[ranks])]
-        for start in range(0, len(ranks), _RANKS_AT_ONCE):
-            block = ranks[start : start + _RANKS_AT_ONCE]
-            found = np.argwhere(self.mask[:, block].swapaxes(0, 1))
-            found[:, 0] = block[found[:, 0]]
-            for rank, cell, repeat in found.tolist():
-                yield TrialRef(task, task.cells[cell], rank, repeat)
+        for rank in in_data_order(self.task, self.mask).data:
+            yield from trials_of(self.task, self.mask, rank)
 
 
 def select(run: OpenRun, chosen: RowFilter) -> list[Selection]:

@@ -24,7 +24,7 @@ class Sides(dict[str, Arm]):
             self[self.key(arm.label)] = arm
             for number in arm.cells:
                 label = cells[number].label
-                self.setdefault(self.key(label), Arm(label, [number], arm.is_free))
+                self.setdefault(self.key(label), Arm(label, [number], arm.is_recorded))
 
     def key(self, label: dict[str, Any]) -> str:
         at = coordinates(label)

@@ -281,7 +281,7 @@ def test_a_run_in_progress_shows_its_models_and_its_scores_update(visit, lab):
         so_far = page.inner_text("#count")
         go_on.set()
         running.communicate(timeout=120)
-        expect(page.locator("#news")).to_contain_text("new results")
+        expect(page.locator("#notice")).to_contain_text("new results")
         assert page.inner_text("#count") == so_far != "30 items."
         page.click("nav >> text=Results")
         expect(page.locator(".intervals").first).to_contain_text("88.6 to 100.0")

@@ -61,8 +61,12 @@ def test_only_the_comparisons_that_are_read_get_an_interval(tmp_path, monkeypatc
 
 def test_contrasts_differ_on_one_axis_and_come_in_order():
     arms = [
-        Arm({"model": model, "prompt": prompt, "params": {"stop": stop}, "vars": {}}, [], is_free)
-        for model, is_free in (("a", False), ("b", True))
+        Arm(
+            {"model": model, "prompt": prompt, "params": {"stop": stop}, "vars": {}},
+            [],
+            is_recorded,
+        )
+        for model, is_recorded in (("a", False), ("b", True))
         for prompt in "pq"
         for stop in (["x"], ["y"])
     ]
