@@ -9,6 +9,7 @@ import pytest
 import evaluator
 from evaluator import InputError, import_logs
 from evaluator.report.compare.gate import gate
+from tests.report.runs import invoke
 
 LOGS = Path(__file__).parent / "logs"
 INSPECT = LOGS / "inspect" / "cities.json"
@@ -124,11 +125,11 @@ def test_a_folder_that_holds_anything_is_left_untouched(tmp_path):
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
 
 
-def test_the_command_names_its_folder_and_only_other_replies_can_be_gated(lab):
+def test_the_command_names_its_folder_and_only_other_replies_can_be_gated(lab, capsys):
     def all_wrong(sample):
         sample["scores"] = {name: {"value": "I"} for name in ("includes", "graded")}
 
-    assert lab.command("import", INSPECT).stdout == "runs/cities\n"
+    assert invoke(capsys, "import", INSPECT)[1] == "runs/cities\n"
     import_logs(edited(lab.folder / "new.json", all_wrong))
     assert gate("runs/cities", "runs/new", margin=0.01).exit_code in (5, 6)
     import_logs(INSPECT, "runs/again")

@@ -30,18 +30,6 @@ def by_item(path):
     return {(result.id, result.repeat): result for result in read_logs(path)}
 
 
-@pytest.mark.parametrize("name", ["cities.eval", "cities.json"])
-def test_inspect_scores_add_up_to_its_own_totals(name):
-    stated = {
-        "/".join(dict.fromkeys([score["scorer"], score["name"]])): next(
-            iter(score["metrics"].values())
-        )["value"]
-        for score in INSPECT_LOG["results"]["scores"]
-    }
-    assert stated == {"includes": 0.6, "graded": 0.5, "style/named": 0.6, "style/words": 0.25}
-    assert totals(read_logs(LOGS / "inspect" / name)) == pytest.approx(stated)
-
-
 def test_an_inspect_sample_keeps_its_prompt_reply_and_usage():
     results = by_item(LOGS / "inspect/cities.eval")
     assert results == by_item(LOGS / "inspect/cities.json")

@@ -5,9 +5,6 @@ import re
 from evaluator.report.text.phrases import PERCENT, verdict_sentence
 from tests.lab import number_in
 from tests.report.runs import marks, recorded, words
-from tests.report.samples import study
-
-__all__ = ["study"]
 
 
 def test_several_prompts_get_a_grid(study):
@@ -15,12 +12,13 @@ def test_several_prompts_get_a_grid(study):
     assert len(str(report).splitlines()) <= 42
     assert "Model holistic schema-matched atomic large 100.0* (89.3-100.0)" in words(report)
     assert "| Model | holistic | schema-matched | atomic |" in report.to_markdown()
-    assert "Scores by prompt" in report.to_html()
 
 
-def test_methods_are_named_only_in_detail(study):
-    assert "Holm" in words(study.report(detail=True))
-    assert not re.search("Holm|permutation|wilson", str(study.report()))
+def test_detail_names_the_methods_and_gives_each_slice_its_own_lines(study):
+    usual, detailed = study.report(), str(study.report(detail=True))
+    assert "Holm" in words(detailed) and not re.search("Holm|permutation|wilson", str(usual))
+    assert "| Prompt | gold=supported | gold=unsupported |" in usual.to_markdown()
+    assert "gold=supported:" in detailed.splitlines()
 
 
 def test_many_scorers_and_slices_fit_a_screen(lab):

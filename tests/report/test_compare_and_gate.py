@@ -85,10 +85,11 @@ def test_the_gate_passes_only_on_evidence(lab, capsys):
         ("down", 0.05, 5, "worse"),
     ]:
         sides = ["run:model=lab/base", f"run:model=lab/{model}"]
-        exited, out, _ = invoke(capsys, "gate", *sides, "--margin", margin, "--format=json")
-        assert (exited, json.loads(out)["outcome"]) == (code, outcome)
         found = gate(*sides, margin=margin)
+        assert (found.exit_code, found.outcome) == (code, outcome)
         assert (bool(found), str(found).partition(":")[0]) == (code == 0, outcome.upper())
+    exited, out, _ = invoke(capsys, "gate", *sides, "--margin", margin, "--format=json")
+    assert (exited, json.loads(out)) == (5, found.to_json())
     [entry] = gate("run:model=lab/down", "run:model=lab/same").comparisons
     assert (entry["pairs"], entry["difference"]) == (70, 0)  # the base's failures flatter nobody
     for margin in (-0.1, float("nan"), 1):

@@ -5,13 +5,12 @@ import matplotlib
 import pytest
 from PIL import Image
 
+import evaluator
 from evaluator.core.errors import InputError
 from evaluator.core.wording import printable
 from evaluator.report.figures import plots
 from evaluator.report.text.phrases import PERCENT, PLAIN
-from tests.report.samples import FAMILIES, MODELS, ODD_NAME, awkward, recorded, study
-
-__all__ = ["awkward", "study"]
+from tests.report.samples import FAMILIES, MODELS, ODD_NAME, recorded
 
 
 def texts(path):
@@ -80,6 +79,13 @@ def test_characters_that_no_font_has_get_a_warning_in_a_png(lab, caplog):
     assert "font" not in caplog.text
     report.save_figures("figures", "png")
     assert "no installed font has all the characters" in caplog.text
+
+
+def test_so_do_those_in_a_figure_of_the_history(lab, caplog, recwarn):
+    recorded(lab, {"\U0010ff00": ["yes", "no"]})
+    evaluator.history(lab.out).save("history.png")
+    assert "no installed font has all the characters" in caplog.text
+    assert not [each for each in recwarn if "missing from font" in str(each.message)]
 
 
 def test_names_that_would_give_one_file_get_two(lab):

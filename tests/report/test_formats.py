@@ -13,19 +13,23 @@ from evaluator import InputError
 from evaluator.report.report import ReportOptions
 from evaluator.report.text.phrases import PERCENT
 from evaluator.sweep.settings import ReportSettings
+from tests.lab import Lab
 from tests.report.runs import invoke, marks, recorded, words
-from tests.report.samples import study
-
-__all__ = ["study"]
 
 AWKWARD = r"<b>a|b</b> *c* _d_ [e](f) `g` $h$ 5% #1 &amp; \input{x} ~^"
 
 
-@pytest.fixture
-def awkward(lab):
+@pytest.fixture(scope="module")
+def odd_run(tmp_path_factory):
     names = [AWKWARD, "red\x1b[31m\nline"]
     rows = [row | {"kind": AWKWARD} for row in marks(**dict.fromkeys(names, (1, 0) * 15))]
-    return recorded(lab, rows, names, task={"slices": "kind"}).report(detail=True)
+    with Lab(tmp_path_factory.mktemp("formats")) as lab:
+        return recorded(lab, rows, names, task={"slices": "kind"})
+
+
+@pytest.fixture(scope="module")
+def odd(odd_run):
+    return odd_run.report(detail=True)
 
 
 def test_fifty_cells_fit_eighty_columns_and_answer_first(lab):
@@ -43,24 +47,22 @@ def test_fifty_cells_fit_eighty_columns_and_answer_first(lab):
     assert "the 4 slices by subject. Use evaluator report --detail" in words(" ".join(lines))
 
 
-def test_a_terminal_gets_no_control_characters(awkward):
-    text = str(awkward)
+def test_a_terminal_gets_no_control_characters(odd):
+    text = str(odd)
     assert all(line.isprintable() and cell_len(line) <= 80 for line in text.split("\n"))
     assert r"red\x1b[31m line" in text
 
 
-def test_markdown_shows_the_users_text_as_typed(awkward):
-    parsed = (
-        MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(awkward.to_markdown())
-    )
+def test_markdown_shows_the_users_text_as_typed(odd):
+    parsed = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(odd.to_markdown())
     inline = [child for token in parsed for child in token.children or ()]
     assert {child.type for child in inline} == {"text"}
     assert AWKWARD in [child.content for child in inline]
     assert "table_open" in [token.type for token in parsed]
 
 
-def test_latex_escapes_the_users_text(awkward):
-    latex = awkward.to_latex()
+def test_latex_escapes_the_users_text(odd):
+    latex = odd.to_latex()
     assert r"\$h\$ 5\% \#1 \&amp; \textbackslash{}input\{x\} \textasciitilde{}" in latex
     for alignment, body in re.findall(r"begin\{tabular\}\{(\w+)\}(.*?)\\end", latex, re.DOTALL):
         rows = [line for line in body.splitlines() if line.endswith(r"\\")]
@@ -68,10 +70,10 @@ def test_latex_escapes_the_users_text(awkward):
 
 
 @pytest.mark.real
-def test_latex_compiles(awkward, tmp_path):
+def test_latex_compiles(odd, tmp_path):
     if not shutil.which("pdflatex"):
         pytest.skip("pdflatex is not installed")
-    awkward.save(tmp_path / "report.tex")
+    odd.save(tmp_path / "report.tex")
     (tmp_path / "paper.tex").write_text(
         r"\documentclass{article}\usepackage{booktabs,longtable}"
         r"\begin{document}\input{report}\end{document}"
@@ -79,21 +81,23 @@ def test_latex_compiles(awkward, tmp_path):
     subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, check=True, input=b"")
 
 
-def test_a_notebook_gets_an_escaped_table(awkward):
-    page = awkward._repr_html_()
+def test_a_notebook_gets_an_escaped_table(odd):
+    page = odd._repr_html_()
     tags = {"div", "h2", "p", "ul", "li", "table", "thead", "tbody", "tr", "th", "td"}
     assert {"table"} < set(re.findall(r"<(\w+)", page)) <= tags
     assert "&lt;b&gt;a|b&lt;/b&gt;" in page
 
 
-def test_saving_goes_by_suffix_and_spares_the_run(lab, awkward):
-    assert awkward.save("new/report.md").read_text() == awkward.to_markdown()
-    assert json.loads(awkward.save("report.json").read_text()) == awkward.to_json()
-    before = (lab.out / "run.json").read_bytes()
-    for file, problem in [("r.pdf", "unknown suffix"), (lab.out / "run.json", "files of the run")]:
+def test_saving_goes_by_suffix_and_spares_the_run(odd_run, odd, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    manifest = odd_run.path / "run.json"
+    assert odd.save("new/report.md").read_text() == odd.to_markdown()
+    assert json.loads(odd.save("report.json").read_text()) == odd.to_json()
+    before = manifest.read_bytes()
+    for file, problem in [("r.pdf", "unknown suffix"), (manifest, "files of the run")]:
         with pytest.raises(InputError, match=problem):
-            awkward.save(file)
-    assert (lab.out / "run.json").read_bytes() == before
+            odd.save(file)
+    assert manifest.read_bytes() == before
 
 
 def test_the_command_has_a_flag_for_every_setting(lab, capsys):
@@ -139,8 +143,3 @@ def test_a_narrow_win_has_an_interval_that_excludes_zero(lab):
     [entry] = report.comparisons
     assert (entry["verdict"], entry["low"] > 0) == ("a", True)
     assert re.search(r"n beats b by 10\.0 points, \d", words(report))
-
-
-def test_a_few_slices_stand_side_by_side_unless_detail_is_asked_for(study):
-    assert "| Prompt | gold=supported | gold=unsupported |" in study.report().to_markdown()
-    assert "gold=supported:" in str(study.report(detail=True)).splitlines()

@@ -77,6 +77,7 @@ def check_findings(report):
     return sum(entry["verdict"] == "b" for entry in by_prompt)
 
 
+@pytest.mark.slow
 def test_a_small_study_recovers_what_was_planted(lab):
     questions = [
         {"question": f"Who is in team {n}?", "answers": [[f"{c}{n}"] for c in "pqrs"]}

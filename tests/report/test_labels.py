@@ -9,6 +9,7 @@ from evaluator import InputError, stats
 from evaluator.report.labels.agreement import agreement
 from evaluator.report.labels.sample import draw_labels
 from tests.lab import Lab, number_in
+from tests.report.runs import invoke
 
 JUDGE = {"type": "judge", "model": "lab/judge", "prompt": "Is {{ reply }} fit for {{ topic }}?"}
 GOOD_OR_BAD = {"quality": JUDGE | {"labels": {"good": 1, "bad": 0}}}
@@ -160,7 +161,7 @@ def test_labels_outlast_a_new_rubric_and_model_but_not_a_new_reply(lab):
         agreement(lab.out, file)
 
 
-def test_a_scale_takes_numbers_and_the_command_prints_json(lab):
+def test_a_scale_takes_numbers_and_the_command_prints_json(lab, capsys):
     lab.script = lambda request: json.dumps({"verdict": number_in(request) % 5 + 1})
     scorer = JUDGE | {"scale": [1, 5], "prompt": "{{ n }}: {{ reply }}"}
     lab.sweep(40, task={"scorers": {"stars": scorer}})
@@ -168,7 +169,7 @@ def test_a_scale_takes_numbers_and_the_command_prints_json(lab):
     file = lab.folder / "labels.csv"
     rows = filled(lab.out, file, lambda row: f"{int(row['data.n']) % 5 + 1},0", size=25)
     save(file, [*rows[:20], *(row | {"label": ""} for row in rows[20:])])
-    found = json.loads(lab.command("agreement", lab.out, file, "--format", "json").stdout)
+    found = json.loads(invoke(capsys, "agreement", lab.out, file, "--format", "json")[1])
     assert (found["labels"], found["blank"], found["kappa"]["estimate"]) == (20, 5, 1)
     assert found["classes"] == list("54321")
     assert found["cells"][0]["corrected"]["low"] < 3 < found["cells"][0]["corrected"]["high"]

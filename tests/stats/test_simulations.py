@@ -1,4 +1,4 @@
-"""A quick, seeded part of the simulations under bench/, held to the same bounds."""
+"""A seeded part of the simulations under bench/, held to the same bounds."""
 
 import json
 from functools import partial
@@ -15,6 +15,7 @@ def results(benchmark, tmp_path, *arguments):
     return json.loads(path.read_text())["results"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("study", "scale"),
     [
@@ -34,6 +35,7 @@ def test_intervals_keep_their_level_where_the_normal_one_does_not(study, scale, 
     assert row["baseline's worst"] < row["worst"]
 
 
+@pytest.mark.slow
 def test_the_permutation_test_keeps_its_level_on_unequal_clusters(tmp_path):
     (row,) = results(coverage, tmp_path, "--only", "test, unequal", "--scale", "0.16")
     assert row["baseline's worst"] < 0.9 < row["worst"]
@@ -44,6 +46,7 @@ def test_an_interval_that_falls_short_fails_its_cell():
     assert not coverage.measure(cell, cell.runs, 1, np.random.default_rng(0))[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("clusters", ["none", "size decides"])
 def test_slow_losses_fool_repeated_z_tests_but_not_the_sequence(clusters):
     scenario, random = stopping.Scenario(2000, 0, clusters, True), np.random.default_rng(0)
@@ -51,6 +54,7 @@ def test_slow_losses_fool_repeated_z_tests_but_not_the_sequence(clusters):
     assert ours <= 0.05 < 0.5 < baseline
 
 
+@pytest.mark.slow
 def test_a_gap_of_five_points_saves_most_calls(tmp_path):
     (row,) = [row for row in results(stopping, tmp_path, "--tiny") if row["gap"]]
     assert row["calls saved %"]["median"] >= 85

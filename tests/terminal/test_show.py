@@ -5,6 +5,7 @@ from typer.testing import CliRunner
 from evaluator.cli import build_app
 from evaluator.fake import Answer, Fault
 from tests.lab import Lab, number_in
+from tests.report.runs import invoke
 
 ODD_REPLIES = {
     1: "[bold red]x[/] \x1b[2J\n── say · id 9",
@@ -20,7 +21,7 @@ def show(tmp_path_factory):
         n = number_in(request)
         return ODD_REPLIES.get(n, str(n)) if request.model == "b" else str(n)
 
-    def invoke(*options):
+    def show(*options):
         result = CliRunner().invoke(
             build_app(), ["show", str(lab.out), *options], env={"COLUMNS": "80"}
         )
@@ -31,7 +32,7 @@ def show(tmp_path_factory):
         lab.script = script
         lab.sweep(8, task={"id": "n"}, models=["lab/a", "lab/b"])
         lab.run()
-    return invoke
+    return show
 
 
 def test_an_item_shows_its_prompt_once_and_then_each_reply(show):
@@ -75,12 +76,12 @@ def test_a_long_reply_keeps_both_ends_unless_asked_for_whole(show):
     assert show("--id", "2", "--full").stdout.count("答") >= 2000
 
 
-def test_rows_not_asked_yet_are_counted_and_shown_only_on_request(lab):
+def test_rows_not_asked_yet_are_counted_and_shown_only_on_request(lab, capsys):
     lab.script = lambda request: Fault(401) if request.model == "b" else "0"
     lab.sweep(3)
     lab.run()
     lab.sweep(models=["lab/m", "lab/b"])
     lab.run()
-    result = lab.command("show", lab.out)
-    assert "lab/b" not in result.stdout
-    assert "Not asked yet: 3 rows" in result.stderr
+    _, rows, remarks = invoke(capsys, "show", lab.out)
+    assert "lab/m" in rows and "lab/b" not in rows
+    assert "Not asked yet: 3 rows" in remarks

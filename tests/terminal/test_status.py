@@ -1,7 +1,5 @@
+import io
 import json
-import os
-import pty
-import subprocess
 import sys
 
 import pytest
@@ -9,8 +7,12 @@ import pytest
 import evaluator
 from evaluator import InputError
 from evaluator.fake import Fault
+from evaluator.store.status import LaneStatus, RunStatus
+from evaluator.terminal.progress import progress
 from evaluator.terminal.status import read_status, status_json, status_text
+from evaluator.terminal.stderr import writer
 from tests.lab import number_in, right_answer, wait_until
+from tests.report.runs import invoke
 
 
 def status(lab):
@@ -63,30 +65,31 @@ def test_without_its_file_the_status_comes_from_the_log(lab):
     assert (status(lab)["state"], status(lab)["replies"]) == ("complete", 10)
 
 
-def test_rows_that_failed_permanently_are_still_shown_after_another_start(lab):
+def test_rows_that_failed_permanently_are_still_shown_after_another_start(lab, capsys):
     too_long = Fault(400, "too long", code="context_length_exceeded")
     lab.script = lambda request: too_long if number_in(request) == 0 else "x"
     lab.sweep(10)
     lab.run()
     lab.run()
-    shown = json.loads(lab.command("status", lab.out, "--format", "json").stdout)
+    shown = json.loads(invoke(capsys, "status", lab.out, "--format", "json")[1])
     assert (shown["state"], shown["lanes"][0]["failed"]) == ("failed", 1)
 
 
-def test_a_terminal_gets_a_bar_for_each_model_with_its_rate_and_time_left(lab):
-    lab.fake.latency = 0.1
-    lab.sweep(30, models=["lab/m", "lab/n"], lab={"concurrency": 4})
-    screen, terminal = pty.openpty()
-    command = [sys.executable, "-m", "evaluator", "run", "sweep.yaml"]
-    environment = os.environ | {"TERM": "xterm", "COLUMNS": "80"}
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=terminal, env=environment):
-        os.close(terminal)
-        drawn = b""
-        while b"new replies" not in drawn:
-            drawn += os.read(screen, 65536)
-    os.close(screen)
-    for part in ("lab/m", "lab/n", "━", "/30", "/min", "s left"):
-        assert part in drawn.decode()
+def test_a_terminal_gets_a_bar_for_each_model_with_its_rate_and_time_left(monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setattr(sys, "stderr", terminal := Terminal())
+    lanes = [LaneStatus(name, wanted=30, new=10, per_minute=60) for name in ("lab/m", "[red]n")]
+    with progress() as update:
+        wait_until(lambda: writer.is_idle)
+        update(RunStatus(lanes))
+    wait_until(lambda: writer.is_idle)
+    for part in ("lab/m", "[red]n", "━", "10/30", "60/min", "20 s left"):
+        assert part in terminal.getvalue()
 
 
 def test_a_pipe_gets_plain_lines(lab, capsys, monkeypatch):

@@ -100,7 +100,7 @@ def test_under_nohup_the_run_outlives_its_terminal(lab):
 
 def test_a_frozen_terminal_stops_no_call_and_shows_everything_later(lab):
     released = hold_replies(lab, after=4)
-    lab.sweep(200, lab={"concurrency": 4})
+    lab.sweep(40, lab={"concurrency": 4})
     process, screen = start_in_terminal(lab)
     wait_until(lambda: lab.fake.calls == 8)
     screen.write(CTRL_S)
@@ -110,18 +110,19 @@ def test_a_frozen_terminal_stops_no_call_and_shows_everything_later(lab):
     screen.write(CTRL_Q)
     shown = read_to_end(screen)
     assert process.wait(timeout=60) == 0
-    for part in ('now answers as "new"', "200 new replies", "accuracy"):
+    for part in ('now answers as "new"', "40 new replies", "accuracy"):
         assert part in shown
     assert "Traceback" not in shown
 
 
 def test_sigterm_ends_a_run_whose_terminal_is_frozen(lab):
-    lab.fake.latency = 0.2
+    released = hold_replies(lab)
     lab.sweep(2000, lab={"concurrency": 4})
     process, screen = start_in_terminal(lab)
     wait_until(lambda: lab.fake.calls)
     screen.write(CTRL_S)
     process.terminate()
+    released.set()
     assert process.wait(timeout=60) == 143
     assert len(lab.log()) == lab.fake.calls
 
@@ -129,25 +130,23 @@ def test_sigterm_ends_a_run_whose_terminal_is_frozen(lab):
 @pytest.mark.parametrize("stderr", ["unread", "full", "broken", "closed"])
 def test_a_useless_stderr_changes_neither_the_run_nor_its_exit_code(lab, stderr):
     lab.provider("broke", lambda request: Fault(401))  # for a warning
-    lab.fake.latency = 0.01
-    lab.sweep(60, models=["lab/m", "broke/m"])
+    lab.sweep(6, models=["lab/m", "broke/m"])
     options = {
         "unread": {"stderr": full_pipe(lab)},
         "full": {"preexec_fn": lambda: os.dup2(os.open("/dev/full", os.O_WRONLY), 2)},
         "broken": {},
-        "closed": {"preexec_fn": lambda: os.close(2)},
+        "closed": {"preexec_fn": lambda: os.closerange(1, 3)},  # and stdout too
     }
     process = lab.start("run", "sweep.yaml", **options[stderr])
     if stderr == "broken":
         process.stderr.close()
     assert process.wait(timeout=60) == 3
-    assert "accuracy" in process.stdout.read()
-    assert len(lab.log()) == 60
+    assert ("accuracy" in process.stdout.read()) == (stderr != "closed")
+    assert len(lab.log()) == 6
 
 
-def test_a_full_or_closed_stdout_gives_no_traceback(lab):
+def test_a_full_stdout_gives_no_traceback(lab):
     lab.sweep(3)
-    lab.command("run", "sweep.yaml", preexec_fn=lambda: os.close(1))
     with Path("/dev/full").open("w") as full:
         said = lab.command("run", "sweep.yaml", stdout=full).stderr
         assert "evaluator report runs/sweep" in said

@@ -43,6 +43,12 @@ class Client:
         assert response.status == 200, response.body
         return json.loads(response.body)
 
+    def search(self, text, **query):
+        """Ask until the search is done, however many answers that takes."""
+        while not (answer := self.ask("rows", search=text, **query))["isDone"]:
+            pass
+        return answer
+
     def page(self, run="sweep"):
         while "<h1>Opening" in (page := self.get(f"/runs/{run}/").body.decode()):
             pass  # each request waits for seconds
@@ -99,7 +105,7 @@ def varied(tmp_path_factory):
         "app": {"prompts": {"p": "Say {{ n }}"}, "models": ["rag"]},
     }
     common = {"data": "rows.jsonl", "id": "id", "scorers": number, "models": ["lab/one", "lab/two"]}
-    own = {"name": "rag", "function": "app.py:answer"}
+    own = {"name": "rag", "function": "app.py:answer", "concurrency": 1}
     with Lab(tmp_path_factory.mktemp("varied")) as lab:
         (lab.folder / "app.py").write_text(APP)
         for n in range(4):

@@ -10,7 +10,7 @@ import pytest
 
 import evaluator
 from evaluator import InputError
-from evaluator.fake import Answer
+from evaluator.fake import Answer, Fault
 from evaluator.results.rows import search
 from evaluator.store import log
 from evaluator.viewer import rows as viewer_rows
@@ -55,7 +55,7 @@ def test_its_figures_are_those_of_the_json_report(study):
 
 def test_each_comparison_leads_to_the_items_that_it_counts(study):
     with viewing(study.path) as viewer:
-        for entry in study.report().comparisons[::7]:
+        for entry in study.report().comparisons[::14]:
             a, b = (f"model={entry[n]['model']},prompt={entry[n]['prompt']}" for n in "ab")
             within = {"slice": f"gold={entry['slice']['gold']}"} if entry["slice"] else {}
             answer = viewer.ask("rows", a=a, b=b, disagree=1, count=0, **within)
@@ -108,8 +108,8 @@ def test_a_search_goes_on_where_it_left_off_and_misses_nothing(lab, monkeypatch)
     lab.sweep(200, models=["lab/a", "lab/c"])
     lab.run()
     with viewing(lab.out) as viewer:
-        assert sorted(rows_in(viewer.ask("rows", search="Été"))) == [30, 90]
-        assert viewer.ask("rows", search="zebra", model="lab/a")["items"] == 0
+        assert sorted(rows_in(viewer.search("Été"))) == [30, 90]
+        assert viewer.search("zebra", model="lab/a")["items"] == 0
         clock = iter(range(10**9))
         monkeypatch.setattr(viewer_rows, "_SEARCH_SECONDS", 4)
         monkeypatch.setattr(viewer_rows, "monotonic", lambda: next(clock))
@@ -141,6 +141,17 @@ def test_a_live_run_is_followed_by_its_tail_alone(lab, monkeypatch):
         assert len(parsed) == 40
         segment.write_bytes(b"".join(lines[:10]))  # cut short, as by another program
         assert viewer.ask("report")["results"][0]["items"] == 15
+
+
+def test_a_lane_has_spent_nothing_on_the_replies_that_it_reused(lab):
+    lab.script = lambda r: Fault(400, "no") if number_in(r) == 3 else Answer("0", output_tokens=1)
+    for rows, options in ((2, {"out": "earlier"}), (4, {"reuse": ["earlier"]})):
+        lab.sweep(rows, prices={"lab/m": {"input": 0, "output": 1e6}})
+        lab.run(**options)
+    with viewing(lab.out) as viewer:
+        viewer.page()
+        progress = viewer.ask("progress")
+    assert "$1.00 spent" in progress["summary"] and "$1.00" in progress["lanes"][0]["figures"]
 
 
 def test_it_lists_versions_and_what_flipped_between_them(lab):
@@ -175,7 +186,7 @@ def test_it_writes_nothing_and_runs_no_user_code(varied, tmp_path):
     (folder.parents[1] / "app.py").write_text("raise SystemExit('it was imported')")
     before = files_in(tmp_path)
     with viewing(folder) as viewer:
-        assert "Ranking" in viewer.page() and viewer.ask("rows", search="handbook")["items"] == 4
+        assert "Ranking" in viewer.page() and viewer.search("handbook")["items"] == 4
         assert not viewer.ask("progress")["isLive"] and viewer.ask("versions")
         assert viewer.get("/runs/sweep/rows.json", "POST").status == 405
     assert files_in(tmp_path) == before

@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+import subprocess
 from contextlib import ExitStack
 from threading import Event
 
@@ -12,7 +13,7 @@ from evaluator.cli import build_app
 from evaluator.core.wording import printable
 from evaluator.fake import Answer, Fault
 from tests.lab import number_in
-from tests.report.samples import ODD_ERROR, ODD_NAME, ODD_REPLY, recorded
+from tests.report.samples import MARKUP, ODD_ERROR, ODD_NAME, ODD_REPLY, recorded
 from tests.viewer.serving import LONG_REPLY, SECRET, viewing
 
 playwright = pytest.importorskip("playwright.sync_api")
@@ -180,6 +181,12 @@ def test_markup_stays_text_and_it_fits_a_phone_in_both_themes(visit, address, aw
     assert printable(ODD_NAME) in page.locator(".side bdi").all_inner_texts()
     choose(page, status="without an answer")
     expect(page.locator(".error")).to_contain_text(ODD_ERROR)
+    choose(page, status="any", model=ODD_NAME.replace("\u202e", "\\u202e"))
+    expect(page.locator("#command")).to_contain_text("\\u202e'")
+    words = subprocess.check_output(
+        ["bash", "-c", f"printf '%s\\n' {page.inner_text('#command')}"], env={"LC_ALL": "C.UTF-8"}
+    )
+    assert ODD_NAME in words.decode().splitlines()
     assert page.evaluate("window.obeyed") is None
     assert page.locator("#obeyed, #items img, #items script").count() == 0
     page.set_viewport_size({"width": 360, "height": 700})
@@ -292,13 +299,17 @@ def test_a_run_in_progress_shows_its_models_and_its_scores_update(visit, lab):
 def test_the_viewer_lists_versions_and_what_flipped(visit, lab):
     lab.script = lambda r: "no" if r.prompt[0] == "T" and number_in(r) < 3 else r.prompt[-1]
     for prompt in ("Say {{ n }}", "Tell {{ n }}"):
-        lab.sweep(8, task={"prompts": {"plain": prompt}})
+        models = [{"model": "lab/m", "name": ODD_NAME}]
+        lab.sweep(8, models=models, task={"name": MARKUP, "prompts": {"plain": prompt}})
         lab.run()
     with viewing(lab.out) as viewer:
         page = visit(viewer.url, "#history")
         page.click("text=What flipped since 1")
         expect(page.locator("#verdict")).to_contain_text("3 flipped: A scores higher on 0, B on 3")
         assert page.locator("#flipped .reply").all_inner_texts()[:4] == ["no", "0", "no", "1"]
+        assert printable(ODD_NAME) in page.inner_text("#flipped")
+        assert MARKUP in page.text_content("#versions")
+        assert page.locator("#obeyed, main img[src=x], main script").count() == 0
         page.go_back()
         page.click("text=Version 1")
         expect(page.locator("h1")).to_have_text("sweep@1")

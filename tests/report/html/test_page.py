@@ -124,6 +124,7 @@ def test_the_matrix_gives_row_minus_column(page):
 
 
 def test_wordings_slices_and_confusion_tables_need_no_option(page):
+    assert "Scores by prompt" in page.text
     assert "large + atomic atomic/a 90.6% 75.8 to 96.8" in page.text
     assert "By gold" in page.text and "gold=unsupported" in page.text
     [table] = [each for each in page.all("confusion") if "medium + atomic." in each[0].text]

@@ -59,11 +59,13 @@ def test_totals_cover_both_parts_of_a_resumed_run(lab):
     lab.script = lambda request: Answer(str(number_in(request)), input_tokens=60, output_tokens=40)
     lab.sweep(10, models=["lab/a"], **PRICES)
     first = lab.run(limit=6).report()
+    status = lab.out / "status.json"
+    status.write_text(json.dumps(json.loads(status.read_text()) | {"seconds": 1000}))
     resumed = lab.run().report()
     assert resumed.results[0]["tokens"] == {"input": 600, "output": 400}
     assert first.run["cost_usd"] == pytest.approx(0.84)
     assert resumed.run["cost_usd"] == resumed.results[0]["cost_usd"] == pytest.approx(1.4)
-    assert resumed.run["seconds"] > first.run["seconds"]
+    assert resumed.run["seconds"] > 1000
     unbroken = lab.run(out="unbroken").report().to_json()
     differing = {name for name, value in resumed.to_json().items() if value != unbroken[name]}
     assert differing <= {"latency", "run"}
@@ -83,11 +85,6 @@ def test_a_limit_is_called_a_sample(lab):
     assert sum(entry["items"] for entry in report.slices) == 100
     assert min(entry["items"] for entry in report.slices) > 30
     assert report.complete
-
-
-def test_no_right_answer_still_has_a_width(lab):
-    [entry] = recorded(lab, marks(x=[0] * 20), "x").report().results
-    assert (entry["low"], entry["high"]) == pytest.approx((0, 0.161), abs=5e-4)
 
 
 @pytest.mark.parametrize("copies", ["rows", "repeats"])

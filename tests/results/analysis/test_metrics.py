@@ -103,11 +103,15 @@ def test_what_no_reply_could_give_is_refused_before_any_call(lab, scorer, task, 
 
 
 @pytest.mark.parametrize("scorer", [PYTHON, JUDGE, {"type": "contains", "target": "7"}])
-@pytest.mark.parametrize("form", ["{}", "I thought about way {way} for a long time.\nAnswer: {}."])
-def test_the_majority_is_of_answers_and_not_of_scores(lab, scorer, form):
+def test_the_majority_is_of_answers_and_not_of_scores(lab, scorer):
+    forms = ["{}", "I thought about way {way} for a long time.\nAnswer: {}."]
     write_scorer(lab, "'7' in reply")
     answers = [[7, 7, 1, 2, 3], [1, 7, 1, 2, 3], [1, 2, 3, 7, 7]]
-    replies = [[form.format(each, way=n) for n, each in enumerate(own)] for own in answers]
+    replies = [
+        [form.format(each, way=n) for n, each in enumerate(own)]
+        for own in answers
+        for form in forms
+    ]
     run = repeated(lab, replies, {"s": scorer | {"metrics": ["majority"]}})
     assert estimates(run.report())["s/majority"] == pytest.approx(2 / 3)
     assert estimates(run.report(majority=True))["s"] == pytest.approx(2 / 3)

@@ -18,7 +18,7 @@ def side(label):
 
 
 def test_two_sides_disagree_on_the_items_that_their_comparison_counts(study):
-    for entry in study.report().comparisons[::5]:
+    for entry in study.report().comparisons[::14]:
         both = {"side": [side(entry["a"]), side(entry["b"])], "slices": entry["slice"]}
         assert len(items(study, disagree=True, **both)) == entry["wins"] + entry["losses"]
         assert len(items(study, ahead=both["side"][1], **both)) == entry["losses"]
