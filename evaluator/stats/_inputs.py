@@ -86,7 +86,9 @@ def encode(name: str, labels: Labels, known: dict[Hashable, int]) -> Integers:
     try:
         codes = np.fromiter((known.setdefault(label, len(known)) for label in listed), np.intp)
     except TypeError:
-        raise InputError(f"{name} must hold one label an item, such as text or a number.") from None
+        raise InputError(
+            f"{name} must hold one label per item, such as text or a number."
+        ) from None
     for label, code in known.items():
         if label is None or (isinstance(label, float | np.floating) and math.isnan(label)):
             raise InputError(f"{name}[{np.argmax(codes == code)}] is {label}. Give it a label.")
@@ -114,7 +116,7 @@ def cluster_codes(clusters: Labels | None, items: int) -> Integers | None:
 def same_length(**lengths: int) -> None:
     if len(set(lengths.values())) > 1:
         found = " and ".join(f"{name} has {length}" for name, length in lengths.items())
-        raise InputError(f"the lengths differ: {found}. Pass one entry an item, in one order.")
+        raise InputError(f"the lengths differ: {found}. Pass one entry per item, in one order.")
 
 
 def check_choice(kind: str, word: str, known: Collection[str]) -> None:

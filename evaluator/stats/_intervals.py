@@ -9,7 +9,7 @@ from evaluator.core.errors import InputError
 from evaluator.stats import _formulas as formulas
 from evaluator.stats._compatible import melded
 from evaluator.stats._inputs import Floats, Labels, Range, check_choice
-from evaluator.stats._resample import METHODS, RESAMPLES, Settings, Table, limits
+from evaluator.stats._resample import METHODS, RESAMPLES, ClusterTable, Settings, limits
 from evaluator.stats._sample import ONE_CLUSTER, Arms, Estimate, Sample, cluster_sums
 from evaluator.stats._significance import sign_test
 
@@ -37,7 +37,7 @@ def interval(
 ) -> Estimate:
     """The mean score and its interval.
 
-    `scores` has one number an item, or one row of repeats an item. `clusters` labels the items
+    `scores` has one number per item, or one row of repeats per item. `clusters` labels the items
     that belong together. `range` is what a score can be: by default 0 to 1 if every score is 0
     or 1, and otherwise unbounded. `binary` says that the scores are means of 0/1 rows.
     `method` is "auto", "bootstrap" or, for binary scores, "wilson" or "clopper-pearson".
@@ -67,7 +67,7 @@ def interval(
         raise InputError(f'the "{method}" interval is for scores of 0 or 1. Use "auto" for these.')
     if method == "clopper-pearson" and sample.clusters > 1:
         return sample.estimate(formulas.clopper_pearson(sample, level), method)
-    return default(sample, settings)
+    return auto_interval(sample, settings)
 
 
 def bootstrap(
@@ -112,7 +112,7 @@ def ratio(
     return _bca(sample, settings) if method == "auto" else resampled(sample, settings)
 
 
-def default(sample: Sample, settings: Settings) -> Estimate:
+def auto_interval(sample: Sample, settings: Settings) -> Estimate:
     """Pick the interval that keeps its level best for this kind and amount of data."""
     if sample.range is None:
         result = _studentised(sample, settings)
@@ -132,7 +132,9 @@ def _closed_form(sample: Sample, level: float) -> Estimate:
         name = "wilson" if sample.plain else "cluster-wilson"
         return sample.estimate(formulas.wilson(sample, level), name)
     if sample.plain:  # Binary, with a range of -1 to 1: paired differences.
-        found = melded(*sample.record, sample.items, level, sign_test(*sample.record))
+        found = melded(
+            *sample.wins_and_losses, sample.items, level, sign_test(*sample.wins_and_losses)
+        )
         return sample.estimate(found, "melded")
     return sample.estimate(formulas.padded_t(sample, sample.range, level), "padded-t")
 
@@ -154,7 +156,7 @@ def _studentised(sample: Sample, settings: Settings) -> Estimate:
     if unequal := sizes.min() < sizes.max():
         columns += [sizes, residuals * sizes, sizes**2]
     drawn = replace(settings, resamples=_STUDENTISED_RESAMPLES)
-    totals, squares, *rest = Table.of(np.column_stack(columns)).resample(drawn).T
+    totals, squares, *rest = ClusterTable.of(np.column_stack(columns)).resample(drawn).T
     if unequal:
         shift = totals / rest[0]
         squares = squares - 2 * shift * rest[1] + shift**2 * rest[2]
@@ -174,7 +176,7 @@ def _studentised(sample: Sample, settings: Settings) -> Estimate:
 
 
 def _rows(sample: Sample) -> Floats:
-    """One row a cluster. Equal sizes are left out, which halves the work of resampling."""
+    """One row per cluster. Equal sizes are left out, which halves the work of resampling."""
     if sample.sizes.min() == sample.sizes.max():
         return sample.sums[:, None]
     return np.column_stack([sample.sums, sample.sizes])
@@ -188,16 +190,16 @@ def _means(totals: Floats, usual_size: float) -> Floats:
 
 
 def resampled_means(sample: Sample, settings: Settings) -> Floats:
-    return _means(Table.of(_rows(sample)).resample(settings), sample.size)
+    return _means(ClusterTable.of(_rows(sample)).resample(settings), sample.size)
 
 
 def resampled(sample: Sample, settings: Settings, means: Floats | None = None) -> Estimate:
     """The bootstrap interval, from the resampled `means` if the caller has them."""
     if sample.clusters < 2 or sample.flat:
         return _closed_form(sample, settings.level)
-    table = Table(_rows(sample))
+    table = ClusterTable(_rows(sample))
     if means is None:
-        table = Table.of(table.rows)
+        table = ClusterTable.of(table.rows)
         means = _means(table.resample(settings), sample.size)
     left_out = _means(table.total() - table.rows, sample.size - sample.sizes[0])
     if not (np.isfinite(means).all() and np.isfinite(left_out).all()):

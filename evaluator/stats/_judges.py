@@ -13,7 +13,7 @@ from evaluator.core.errors import InputError
 from evaluator.stats import _inputs as inputs
 from evaluator.stats._formulas import t_value
 from evaluator.stats._inputs import Floats, Integers, Labels, Range, cluster_codes, numbers
-from evaluator.stats._intervals import default
+from evaluator.stats._intervals import auto_interval
 from evaluator.stats._resample import Settings
 from evaluator.stats._sample import Estimate, Sample, cluster_sums
 
@@ -44,7 +44,7 @@ def corrected(
     people = Sample.of(truth, cluster_codes(codes[positions], len(truth)), range, binary)
     others = np.delete(np.arange(len(judged)), positions)
     if people.clusters < 2 or len(others) == 0 or np.ptp(codes[others]) == 0 or not np.ptp(judged):
-        return default(people, settings)  # The judge has nothing to add.
+        return auto_interval(people, settings)  # The judge has nothing to add.
 
     # Half a cluster in each corner of the range stands for the errors that a few labels can miss.
     corners = np.array([(x, y) for x in range or () for y in range or ()]).reshape(-1, 2)

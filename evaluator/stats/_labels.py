@@ -8,8 +8,8 @@ import numpy as np
 from evaluator.core.errors import InputError
 from evaluator.stats._formulas import t_value, z_value
 from evaluator.stats._inputs import Floats, Integers, Labels, cluster_codes, encode, same_length
-from evaluator.stats._intervals import default
-from evaluator.stats._resample import RESAMPLES, Settings, Table, limits
+from evaluator.stats._intervals import auto_interval
+from evaluator.stats._resample import RESAMPLES, ClusterTable, Settings, limits
 from evaluator.stats._sample import ONE_CLUSTER, Estimate, Sample
 
 _MAX_LABELS = 100
@@ -59,9 +59,9 @@ def confusion(
     if codes is None:
         cells = np.nonzero(counts)
         margins = _margins(cells[0], cells[1], np.arange(len(cells[0])), len(labels))
-        table = Table(margins, counts[cells].astype(np.float64))
+        table = ClusterTable(margins, counts[cells].astype(np.float64))
     else:
-        table = Table.of(_margins(rows, columns, codes, len(labels)))
+        table = ClusterTable.of(_margins(rows, columns, codes, len(labels)))
     total, drawn = table.total(), table.resample(settings)
 
     def estimate(statistic: Callable[[Floats], Floats]) -> Estimate:
@@ -99,7 +99,7 @@ def agreement(
     labels, rows, columns, counts = _tabulate(human=human, judge=judge)
     codes = cluster_codes(clusters, len(rows))
     agreed = (rows == columns).astype(np.float64)
-    share = default(Sample.of(agreed, codes, (0.0, 1.0), binary=True), settings)
+    share = auto_interval(Sample.of(agreed, codes, (0.0, 1.0), binary=True), settings)
     table = tuple(map(tuple, counts.tolist()))
     if len(labels) == 1:
         return Agreement(labels, table, share, None)
@@ -140,7 +140,7 @@ def _tabulate(**sides: Labels) -> tuple[tuple[Hashable, ...], Integers, Integers
     if not 1 <= len(known) <= _MAX_LABELS:
         raise InputError(
             f"{' and '.join(sides)} hold {len(known)} different labels, and a table takes from 1 "
-            f"to {_MAX_LABELS}. Pass one class an item, not free text or a continuous score."
+            f"to {_MAX_LABELS}. Pass one class per item, not free text or a continuous score."
         )
     labels = sorted(
         known, key=lambda label: (0, label) if isinstance(label, int | float) else (1, str(label))

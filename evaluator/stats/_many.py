@@ -1,10 +1,16 @@
 """The tests of `paired` for many pairs of arms at once, as arrays and without their intervals."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from evaluator.stats._compatible import anchored
+from evaluator.stats._formulas import t_value
 from evaluator.stats._inputs import ROUNDING, Floats, Integers, check_choice
+from evaluator.stats._paired import Difference
+from evaluator.stats._power import gap_from_interval
+from evaluator.stats._sample import few_clusters
 from evaluator.stats._significance import common_step, counted_sign_flips, sign_flip, sign_test
 
 _CHUNK = 2**16  # differences held at a time, so that they stay in the processor's cache
@@ -14,15 +20,51 @@ _MAX_STEPS = 256  # in one cluster's sum; beyond it, counting the sums by size d
 
 @dataclass(frozen=True)
 class PairTests:
-    """As the fields of `Difference`, with one value a pair. Without items, the floats are NaN."""
+    """As the fields of `Difference`, with one value per pair. Without items, the floats are NaN."""
 
     difference: Floats
     p: Floats
     pairs: Integers
     wins: Integers
     losses: Integers
+    squares: Floats
+    """The sum of the squares of the clusters' summed differences."""
     on_grid: bool
     """Whether the scores share a step. Otherwise the permutation test goes pair by pair."""
+
+    def of_averages(self, number: int, test: str, level: float) -> Difference | None:
+        """Return what `paired` gives for unclustered items whose scores are means of 0/1 rows.
+
+        This reads only the pair's totals, which is ten times as fast. It returns None for a pair
+        that may need another method: one whose differences are all whole, or that has one item.
+        """
+        mean, p, squares = (each.item(number) for each in (self.difference, self.p, self.squares))
+        items, wins, losses = (each.item(number) for each in (self.pairs, self.wins, self.losses))
+        if items < 2 or math.isclose(squares, wins + losses):
+            return None
+        # The padded t interval, with one more item at -1 and one at 1.
+        centre, freedom = mean * items / (items + 2), items - 1
+        residuals = (squares - items * centre * (2 * mean - centre)) * items / freedom
+        half = t_value(level, freedom) * math.sqrt(residuals + 2 + 2 * centre**2) / (items + 2)
+        low, high = max(min(centre - half, mean), -1.0), min(max(centre + half, mean), 1.0)
+        if test != "sign":
+            low, high = anchored((low, high), mean, p, level, freedom)
+            low, high = max(low, -1.0), min(high, 1.0)
+        return Difference(
+            difference=mean,
+            low=low,
+            high=high,
+            p=p,
+            test="sign" if test == "sign" else "permutation",
+            method="padded-t",
+            pairs=items,
+            clusters=items,
+            wins=wins,
+            losses=losses,
+            ties=items - wins - losses,
+            detectable=min(gap_from_interval((low, high), level, freedom), 1.0),
+            warning=few_clusters(items, are_items=True),
+        )
 
 
 def paired_tests(
@@ -44,9 +86,9 @@ def paired_tests(
         _tests(arms, first[at : at + _PAIRS_AT_ONCE], second[at : at + _PAIRS_AT_ONCE], test)
         for at in range(0, len(first), _PAIRS_AT_ONCE)
     ]
-    difference, p, *counts = np.hstack([np.empty((5, 0)), *parts])
+    difference, p, squares, *counts = np.hstack([np.empty((6, 0)), *parts])
     pairs, wins, losses = (each.astype(np.intp) for each in counts)
-    return PairTests(difference, p, pairs, wins, losses, arms.step is not None)
+    return PairTests(difference, p, pairs, wins, losses, squares, arms.step is not None)
 
 
 class _Arms:
@@ -87,14 +129,14 @@ class _Arms:
 
 def _tests(arms: _Arms, first: Integers, second: Integers, test: str) -> Floats:
     """One row for each field of `PairTests`."""
-    totals, p, items, wins, losses = found = np.zeros((5, len(first)))
+    totals, p, squares, items, wins, losses = found = np.zeros((6, len(first)))
     by_signs = test == "sign" or (arms.step is not None and arms.most_steps <= 1)
     width, at_once = arms.most_steps + 1, max(_CHUNK // arms.items, 1)
     counts = np.zeros((len(first), width))  # of the clusters whose sum has each size
     for start in range(0, len(first), at_once):
         part = slice(start, start + at_once)
         sums, items[part] = arms.sums(first[part], second[part])
-        totals[part] = sums.sum(axis=1)
+        totals[part], squares[part] = sums.sum(axis=1), np.square(sums, dtype=float).sum(axis=1)
         wins[part], losses[part] = (sums > 0).sum(axis=1), (sums < 0).sum(axis=1)
         if not by_signs and arms.step:
             bins = np.abs(sums) + width * np.arange(len(sums))[:, None]
@@ -107,5 +149,6 @@ def _tests(arms: _Arms, first: Integers, second: Integers, test: str) -> Floats:
     elif arms.step:
         p[:] = counted_sign_flips(counts, totals)
     totals *= (arms.step or 1) / np.maximum(items, 1)
+    squares *= (arms.step or 1) ** 2
     found[:2, items == 0] = np.nan
     return found

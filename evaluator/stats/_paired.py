@@ -11,9 +11,9 @@ from evaluator.core.errors import InputError
 from evaluator.stats._compatible import anchored, melded
 from evaluator.stats._formulas import acceleration, z_value
 from evaluator.stats._inputs import ROUNDING, Labels, Range, check_choice, numbers
-from evaluator.stats._intervals import default, resampled, resampled_means
-from evaluator.stats._power import gap_beside
-from evaluator.stats._resample import RESAMPLES, Settings, Table
+from evaluator.stats._intervals import auto_interval, resampled, resampled_means
+from evaluator.stats._power import gap_from_interval
+from evaluator.stats._resample import RESAMPLES, ClusterTable, Settings
 from evaluator.stats._sample import Arms, Estimate, Sample, cluster_sums, few_clusters
 from evaluator.stats._significance import sign_flip, sign_test
 
@@ -89,7 +89,7 @@ def paired(
             f"{'clustered' if arms.codes is not None else 'averaged or not binary'}. "
             'Use the test "permutation" or "auto".'
         )
-    wins, losses = sample.record
+    wins, losses = sample.wins_and_losses
     if by_counts and sample.plain and sample.items > 1:
         return _from_counts(wins, losses, sample.items, level, test)
     # Resampling equal differences would prove any of them from two items.
@@ -106,7 +106,9 @@ def paired(
         p = sign_test(wins, losses)
     elif p is None:
         p = sign_flip(sample.sums)
-    found = default(sample, settings) if method == "auto" else resampled(sample, settings, means)
+    found = (
+        auto_interval(sample, settings) if method == "auto" else resampled(sample, settings, means)
+    )
     limits = _limits(found, sample, p, test, level)
     return Difference(
         difference=found.estimate,
@@ -120,7 +122,9 @@ def paired(
         wins=wins,
         losses=losses,
         ties=sample.clusters - wins - losses,
-        detectable=sample.clip(gap_beside(limits, level, sample.freedom)) if limits else None,
+        detectable=sample.clip(gap_from_interval(limits, level, sample.freedom))
+        if limits
+        else None,
         warning=found.warning,
     )
 
@@ -184,7 +188,7 @@ def _from_counts(wins: int, losses: int, pairs: int, level: float, test: str) ->
         wins=wins,
         losses=losses,
         ties=pairs - wins - losses,
-        detectable=min(gap_beside((low, high), level), 1.0),
+        detectable=min(gap_from_interval((low, high), level), 1.0),
         warning=few_clusters(pairs, are_items=True),
     )
 
@@ -206,14 +210,16 @@ def bootstrap_pairs(
     settings = Settings(level, seed, resamples, method)
     table = numbers("scores", scores, (2,))
     if table.shape[1] < 2:
-        raise InputError("scores has one column, so there is no pair. Pass one column an arm.")
+        raise InputError("scores has one column, so there is no pair. Pass one column per arm.")
     columns = {f"scores[:, {i}]": np.ascontiguousarray(arm) for i, arm in enumerate(table.T)}
     arms = Arms(columns, clusters, range)
     if arms.codes is None:
-        means = Table.of(table).resample(settings) / len(table)
+        means = ClusterTable.of(table).resample(settings) / len(table)
     else:
         totals = [cluster_sums(arm, arms.codes) for arm in arms.scores]
-        sums = Table.of(np.column_stack([*totals, np.bincount(arms.codes)])).resample(settings)
+        sums = ClusterTable.of(np.column_stack([*totals, np.bincount(arms.codes)])).resample(
+            settings
+        )
         means = sums[:, :-1] / sums[:, -1:]
     return {
         (i, j): resampled(arms.differences(a, b), settings, means[:, i] - means[:, j])

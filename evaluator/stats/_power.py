@@ -11,7 +11,7 @@ from evaluator.stats._formulas import NORMAL, needs_padding, padded, t_value, z_
 from evaluator.stats._inputs import Labels, Range, cluster_codes, numbers
 from evaluator.stats._sample import Sample
 
-_POWER = 0.8
+POWER = 0.8
 
 
 def detectable_gap(
@@ -22,7 +22,7 @@ def detectable_gap(
     correlation: float = 0.5,
     range: Range | None = None,
     level: float = 0.95,
-    power: float = _POWER,
+    power: float = POWER,
 ) -> float | None:
     """The smallest true gap that a paired test finds with the chance `power`; None if unknown.
 
@@ -44,7 +44,7 @@ def detectable_gap(
         inflation = 1 + (count / int(groups) - 1) * correlation
         return (high - low) * _binary_gap(count / inflation, discordance, level, power)
     if isinstance(clusters, int | np.integer):
-        raise InputError("with observed differences, clusters must hold one label an item.")
+        raise InputError("with observed differences, clusters must hold one label per item.")
     differences = numbers("differences", items)
     binary = (low, high) == (0, 1) and bool(np.isin(differences, (-1, 0, 1)).all())
     span = None
@@ -61,7 +61,7 @@ def items_needed(
     cluster_size: float = 1,
     correlation: float = 0.5,
     level: float = 0.95,
-    power: float = _POWER,
+    power: float = POWER,
 ) -> int:
     """How many items it takes to detect a gap in accuracy: the inverse of `detectable_gap`."""
     _check_assumptions(discordance, correlation, level, power)
@@ -88,12 +88,12 @@ def _observed_gap(differences: Sample, level: float, power: float) -> float | No
     return differences.clip((t_value(level, freedom) + t_value(2 * power - 1, freedom)) * error)
 
 
-def gap_beside(limits: Range, level: float, freedom: float | None = None) -> float:
+def gap_from_interval(limits: Range, level: float, freedom: float | None = None) -> float:
     """The gap that a test detects, given the width of its interval: about 0.7 of that width."""
     if freedom is None:
-        ratio = NORMAL.inv_cdf(_POWER) / z_value(level)
+        ratio = NORMAL.inv_cdf(POWER) / z_value(level)
     else:
-        ratio = t_value(2 * _POWER - 1, freedom) / t_value(level, freedom)
+        ratio = t_value(2 * POWER - 1, freedom) / t_value(level, freedom)
     return (1 + ratio) * (limits[1] - limits[0]) / 2
 
 

@@ -1,6 +1,6 @@
 """The bootstrap: every path draws from its exact distribution, in memory that does not grow.
 
-A table has one row a cluster, and a statistic is a function of the table's column sums.
+A table has one row per cluster, and a statistic is a function of the table's column sums.
 """
 
 from collections.abc import Iterator
@@ -41,7 +41,7 @@ class Settings:
 
 
 @dataclass(frozen=True, slots=True)
-class Table:
+class ClusterTable:
     """The rows that are resampled, one a cluster."""
 
     rows: Floats
@@ -49,7 +49,7 @@ class Table:
     """How many clusters each row stands for; None when each stands for one."""
 
     @classmethod
-    def of(cls, rows: Floats) -> "Table":
+    def of(cls, rows: Floats) -> "ClusterTable":
         """Merge equal rows where that pays, as it does for scores that take few values."""
         if rows.shape[1] == 1:
             values, counts = np.unique(rows, return_counts=True)

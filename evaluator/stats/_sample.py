@@ -84,7 +84,7 @@ class Sample:
         return bool(np.ptp(self.residuals(self.mean)) <= ROUNDING * largest)
 
     @property
-    def record(self) -> tuple[int, int]:
+    def wins_and_losses(self) -> tuple[int, int]:
         """Of differences: how many clusters were won, and how many lost."""
         return int(np.count_nonzero(self.sums > 0)), int(np.count_nonzero(self.sums < 0))
 
@@ -92,7 +92,7 @@ class Sample:
         return self.sums - centre * self.sizes
 
     def squares(self, centre: float) -> float:
-        """The squared residuals, each enlarged for its own pull on the mean."""
+        """The squared residuals, each enlarged for its cluster's leverage."""
         return float((np.square(self.residuals(centre)) / (1 - self.sizes / self.size)).sum())
 
     @property
@@ -117,7 +117,7 @@ class Sample:
 
 
 class Arms:
-    """The checked scores of one or more arms, on the same items: one score an item for each."""
+    """The checked scores of one or more arms, on the same items: one score per item for each."""
 
     def __init__(
         self,

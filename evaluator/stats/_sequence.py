@@ -86,7 +86,7 @@ class ConfidenceSequence:
             )
         if (np.abs(scaled) > counts * (1 + 1e-9)).any():
             raise InputError(
-                f"a cluster's sum exceeds {self._width:g} an item. Pass the range of the scores."
+                f"a cluster's sum exceeds {self._width:g} per item. Pass the range of the scores."
             )
         for start in range(0, len(scaled), _CHUNK):
             self._bet(scaled[start : start + _CHUNK], counts[start : start + _CHUNK])

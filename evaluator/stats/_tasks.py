@@ -12,7 +12,7 @@ import numpy as np
 
 from evaluator.stats._inputs import ROUNDING, Floats, Integers
 from evaluator.stats._paired import Difference
-from evaluator.stats._power import gap_beside
+from evaluator.stats._power import gap_from_interval
 from evaluator.stats._sample import few_clusters
 
 _CHUNK = 2**17  # differences held at a time, so that they stay in the processor's cache
@@ -24,7 +24,7 @@ class TaskScores:
     """One task's part in a mean."""
 
     shares: Floats
-    """One row a model and one column an item, as shares of the range. NaN is a missing score."""
+    """One row per model and one column per item, as shares of the range. NaN is a missing score."""
     clusters: Integers
     """Each item's cluster, numbered from 0. Tasks that share items use the same numbers."""
     weight: float = 1.0
@@ -95,7 +95,7 @@ def _difference(figures: list[float], counts: list[int], level: float) -> Differ
     if effective <= 1:
         return Difference(gap, None, None, 1.0, "stratified-t", "undefined", *tally, None, _TOO_FEW)
     low, high = max(gap - half, -1.0), min(gap + half, 1.0)
-    detectable = min(gap_beside((low, high), level, freedom), 1.0)
+    detectable = min(gap_from_interval((low, high), level, freedom), 1.0)
     warning = few_clusters(freedom + 1, clusters == pairs)
     return Difference(
         gap, low, high, p, "stratified-t", "stratified-t", *tally, detectable, warning
@@ -111,7 +111,7 @@ def _group_in_chunks(
 
 
 def _group(tasks: Sequence[TaskScores], total: float, first: Integers, second: Integers) -> Floats:
-    """What a group adds to each pair's comparison: one row a figure, in the order returned."""
+    """What a group adds to each pair's comparison: one row per figure, in the order returned."""
     gap, scale, step, pairs = np.zeros((4, len(first)))
     fewest = np.full(len(first), np.inf)
     parts = []

@@ -43,9 +43,9 @@ class RatioCounts(SetCounts):
         return np.asarray(totals / np.maximum(size - np.bincount(cluster, is_gone), 1))
 
     def unseen_variance(self, clusters: float) -> float:
-        """As if each group had one more item that is right, and one that is wrong.
+        """Add the variance of one more right item and one more wrong one in each group.
 
-        Where clusters are large, one more of each kind weighs more than that.
+        Where clusters are large, one more cluster of each kind weighs more than that.
         """
         sizes = np.bincount(self._codes)
         by_group = float(np.mean(1 / (sizes + 2) ** 2)) / len(sizes)

@@ -69,7 +69,7 @@ class SummedCounts(SetCounts):
         return self.formula(own.sum(axis=0) - own)
 
     def unseen_variance(self, clusters: float) -> float:
-        """As if one more cluster lay half the range above the figure, and one as far below."""
+        """Add the variance of one cluster half the range above the figure, and one below."""
         return 2 * (0.5 / (clusters + 2)) ** 2
 
 
@@ -121,21 +121,21 @@ class ClassCounts(SetCounts):
         return _ratio(scores.sum() + changes, size - np.bincount(cluster, uses_left < _UNUSED))
 
     def unseen_variance(self, clusters: float) -> float:
-        """As if each class had one more item that is right and one that is wrong.
+        """Add the variance of one more right item and one more wrong one in each class.
 
-        Where clusters are large, one more of each kind weighs more than that.
+        Where clusters are large, one more cluster of each kind weighs more than that.
         """
         _, uses = self._totals
         by_class = float(np.mean(1 / (uses / 2 + 2) ** 2)) / len(uses)
         return max(by_class, 2 / (clusters + 2) ** 2)
 
     def bias(self, jackknife_bias: float) -> float:
-        """Each class's F1 is a ratio of few items, and their biases do not average out."""
+        """Keep the bias: each class's F1 is a ratio of few items, so it does not cancel."""
         return jackknife_bias
 
 
 def bleu(totals: Floats) -> Floats:
-    """As sacrebleu's. The columns: both lengths, then the matched and all n-grams, by order."""
+    """Compute sacrebleu's BLEU from both lengths, then the matched and all n-grams by order."""
     length, reference = totals[:, 0], totals[:, 1]
     matched, given = np.split(totals[:, 2:], 2, axis=1)
     unmatched = matched < _UNUSED
@@ -147,7 +147,7 @@ def bleu(totals: Floats) -> Floats:
 
 
 def chrf(totals: Floats) -> Floats:
-    """As sacrebleu's. For each order, the columns are the given, wanted and matched n-grams."""
+    """Compute sacrebleu's chrF from the given, wanted and matched n-grams of each order."""
     given, wanted, matched = totals[:, 0::3], totals[:, 1::3], totals[:, 2::3]
     orders = ((given > _UNUSED) & (wanted > _UNUSED)).sum(axis=1)
     precision, recall = (_ratio(_ratio(matched, of).sum(axis=1), orders) for of in (given, wanted))
@@ -155,5 +155,5 @@ def chrf(totals: Floats) -> Floats:
 
 
 def _ratio(above: NDArray[Any], below: NDArray[Any]) -> Floats:
-    """0 where there is nothing to divide by."""
+    """Divide, with 0 where there is nothing to divide by."""
     return np.where(below > _UNUSED, above / np.maximum(below, _UNUSED), 0.0)

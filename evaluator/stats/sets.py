@@ -19,11 +19,11 @@ from evaluator.stats._inputs import (
     same_length,
 )
 from evaluator.stats._paired import Difference
+from evaluator.stats._power import POWER
 from evaluator.stats._sample import ONE_CLUSTER, Estimate, few_clusters
 from evaluator.stats.set_counts import SetCounts
 
 METHOD = "jackknife-t"
-_POWER = 0.8
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ def set_difference(
     low, high = found.limits(level, lowest=-1.0)
     leads = np.bincount(codes, a.scores - b.scores)
     wins, losses = int((leads > ROUNDING).sum()), int((leads < -ROUNDING).sum())
-    detectable = min(found.margin((1 + level) / 2) + found.margin(_POWER) + abs(found.bias), 1.0)
+    detectable = min(found.margin((1 + level) / 2) + found.margin(POWER) + abs(found.bias), 1.0)
     return Difference(
         difference=found.value,
         low=low,
@@ -134,7 +134,7 @@ def set_difference(
 
 
 def pseudo_values(counts: SetCounts) -> Floats:
-    """One number an item, whose mean is the figure and whose spread gives its standard error.
+    """One number per item, whose mean is the figure and whose spread gives its standard error.
 
     They can lie outside the figure's range. An item without counts has NaN.
     """

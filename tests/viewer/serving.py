@@ -92,7 +92,7 @@ def varied(tmp_path_factory):
         "see": {"prompts": {"p": {"messages": [{"role": "user", "content": image}]}}},
         "agent": {
             "prompts": {"p": "Double {{ n }}"},
-            "tools": ["app.py:double"],
+            "tools": [{"function": "app.py:double", "concurrency": 1}],
             "scorers": {"exact": {"type": "number", "target": "{{ 2 * n }}"}},
         },
         "fields": {

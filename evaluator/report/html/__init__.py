@@ -12,11 +12,12 @@ from evaluator.runs.open_run import OpenRun
 
 
 def render_html(report: Analysis, run: OpenRun, max_mb: float | None = None) -> str:
-    """Everything, if it fits. Otherwise tables and rows each get at least half of the room."""
+    """Write the page. If not all fits, tables and rows each get at least half of the room."""
     if max_mb is not None and not 0 < max_mb < float("inf"):
         raise InputError(f"the size limit is {max_mb} MB. Give a number above 0.")
     limit = int((max_mb or MAX_MB) * MB)
     excerpt, page = Excerpt(report, run, limit), Page(report, run, PACKAGE, ["file.js"])
+    excerpt.take(limit // 2)
     html = page.render("page.html", limit - min(excerpt.wanted_bytes, limit // 2))
     data = excerpt.data(limit - size_of(html))
     return page.with_data(html, data | {"rules": _rules(report, run)})

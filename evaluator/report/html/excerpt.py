@@ -46,30 +46,35 @@ class _Taken(NamedTuple):
 
 
 class Excerpt:
-    """Takes items from all tasks in turn, up to `room` bytes. `data` may then keep fewer."""
+    """Takes items from all tasks in turn, reading no more than the page has room for."""
 
-    def __init__(self, report: Analysis, run: OpenRun, room: int) -> None:
+    def __init__(self, report: Analysis, run: OpenRun, limit: int) -> None:
+        """`limit` is the size of the whole file, in bytes."""
         self._run, self._task_reports = run, report.parts
         self._tasks = [described(task_report) for task_report in self._task_reports]
         self._texts: dict[str, int] = {}
         self._media: dict[str, int] = {}  # each one's digest, and the first item that has it
         self._taken: list[_Taken] = []
-        self.bytes = self._least = _size(self._tasks) + 200 * (len(self._tasks) + 1)
-        sources = {n: _items(run, task_report) for n, task_report in enumerate(self._task_reports)}
-        used = dict.fromkeys(sources, 0)
-        while sources and self.bytes <= room:
-            number = min(sources, key=used.__getitem__)
-            if (item := next(sources[number], None)) is None:
-                del sources[number]
+        self.bytes = _size(self._tasks) + 200 * (len(self._tasks) + 1)
+        self._max_item_bytes = limit - self.bytes
+        self._sources = {n: _items(run, each) for n, each in enumerate(self._task_reports)}
+        self._bytes_by_task = dict.fromkeys(self._sources, 0)
+
+    def take(self, room: int) -> None:
+        """Take further items, until there are none or they need more than `room` bytes."""
+        while self._sources and self.bytes <= room:
+            number = min(self._sources, key=self._bytes_by_task.__getitem__)
+            if (item := next(self._sources[number], None)) is None:
+                del self._sources[number]
                 continue
             before, written = self.bytes, jsonio.dumps(self._packed(item))
             self.bytes += _in_page(written)
-            if self.bytes - before > room - self._least:  # it alone is too large
+            if self.bytes - before > self._max_item_bytes:
                 self.bytes = before
                 self._forget_last()
-                del sources[number]
+                del self._sources[number]
                 continue
-            used[number] += self.bytes - before
+            self._bytes_by_task[number] += self.bytes - before
             self._taken.append(_Taken(number, item["row"], written, self.bytes, len(self._texts)))
 
     @property
@@ -79,6 +84,7 @@ class Excerpt:
 
     def data(self, room: int) -> Entry:
         """What the page's script reads. Media get what texts leave, or half if both are cut."""
+        self.take(room)
         tasks: list[Entry] = [
             task | {"private": task_report.task.settings.private}
             for task, task_report in zip(self._tasks, self._task_reports, strict=True)
@@ -188,9 +194,11 @@ def _without_texts(item: Entry) -> Entry:
 
 
 def _by_priority(task_report: TaskReport, sides: Sides) -> NDArray[np.intp]:
-    """Items on which the best two disagree, or any do; wrong and failed ones; the rest.
+    """Order the ranks by how much they deserve room in the file.
 
-    Within each kind the order is the run's seeded one, so what is kept is a fair sample of it.
+    First come items on which the best two disagree, then those on which any do, then wrong and
+    failed ones, then the rest. Within each kind the order is the seeded one, so what is kept is a
+    fair sample of it.
     """
     answered = task_report.table.answered
     kinds = np.ones((5, len(task_report.task)), bool)
@@ -226,5 +234,5 @@ def _size(value: Any) -> int:
 
 
 def _in_page(written: bytes) -> int:
-    """In the page, with the comma after it, and with each < spelled in six characters."""
+    """Count the bytes of some JSON in the page, where a comma follows and each < takes six."""
     return len(written) + 1 + 5 * written.count(b"<")

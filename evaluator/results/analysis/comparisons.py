@@ -126,7 +126,7 @@ def decide(comparisons: Iterable[Entry], settings: ReportSettings) -> None:
 
 
 def lead_of(entry: Entry) -> float:
-    """The sign test is about who wins more often, which need not be who has the higher mean."""
+    """Return a number that is positive if A leads. For the sign test, that means more wins."""
     lead: float = (
         entry["wins"] - entry["losses"] if entry["test"] == "sign" else entry["difference"]
     )
@@ -142,11 +142,10 @@ def corrected(
     return p, (np.sign(leads) * (p <= 1 - settings.level)).astype(np.int8)
 
 
-def token_ratio(measure: Measure, first: Arm, second: Arm) -> Entry | None:
-    """A's tokens per reply, input and output together, over B's on the same items."""
-    if first.is_recorded or second.is_recorded:
+def token_ratio(measure: Measure, a: Floats | None, b: Floats | None) -> Entry | None:
+    """Divide A's tokens by B's on the same items. Each side is as `tokens_per_reply` gives it."""
+    if a is None or b is None:
         return None
-    a, b = (_tokens(measure, arm) for arm in (first, second))
     end = min(len(a), len(b))
     kept = ~np.isnan(a[:end] + b[:end])
     a, b = a[:end][kept], b[:end][kept]
@@ -156,7 +155,10 @@ def token_ratio(measure: Measure, first: Arm, second: Arm) -> Entry | None:
     return figure(stats.ratio(a, b, clusters, _RATIO_RESAMPLES, seed=measure.seed, level=level))
 
 
-def _tokens(measure: Measure, arm: Arm) -> Floats:
+def tokens_per_reply(measure: Measure, arm: Arm) -> Floats | None:
+    """Return each item's mean tokens, input and output together. A recorded arm has none."""
+    if arm.is_recorded:
+        return None
     spent = measure.table.spent
     replied = side_by_side(measure, measure.table.answered, arm.cells) == Status.SCORED
     used = side_by_side(measure, spent.input, arm.cells)

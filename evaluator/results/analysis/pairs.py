@@ -5,7 +5,7 @@ prints few of the intervals. To count or to choose comparisons, read the arrays.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import product
 from math import isnan, nan
 
@@ -15,11 +15,13 @@ from numpy.typing import NDArray
 from evaluator import stats
 from evaluator.results.analysis.comparisons import (
     VERDICTS,
+    as_entry,
     between,
     corrected,
     from_sequence,
     lead_of,
     token_ratio,
+    tokens_per_reply,
 )
 from evaluator.results.contrasts import Contrasts
 from evaluator.results.early_stopping import EarlyStopping
@@ -48,6 +50,7 @@ class Comparisons(OnDemand[Entry]):
         """`samples` has one for each arm. The tests of `stopping` replace the fixed ones."""
         self.contrasts, self._measure, self._samples = contrasts, measure, samples
         self._is_stopped = min(measure.wanted) < len(measure.task)
+        self._tokens = cache(partial(tokens_per_reply, measure))
         self._entries: dict[int, Entry] = {}
         self._figures: dict[object, Entry] = {}  # by number, or by the counts that decide them
         self._tests: stats.PairTests | None = None
@@ -123,7 +126,9 @@ class Comparisons(OnDemand[Entry]):
             "a": a.label,
             "b": b.label,
             **self._figures_of(number),
-            "token_ratio": token_ratio(measure, a, b) if measure.settings.detail else None,
+            "token_ratio": token_ratio(measure, self._tokens(a), self._tokens(b))
+            if measure.settings.detail
+            else None,
         }
         if not isnan(adjusted := self.p_adjusted.item(number)):
             entry["p"], entry["p_adjusted"] = self.p.item(number), adjusted
@@ -134,6 +139,8 @@ class Comparisons(OnDemand[Entry]):
         key: object = number
         if (tests := self._tests) and self._goes_by_counts:
             key = (tests.wins.item(number), tests.losses.item(number), tests.pairs.item(number))
+        elif tests and self._goes_by_totals and (quick := self._from_totals(tests, number)):
+            return quick
         if (found := self._figures.get(key)) is None:
             at = self.contrasts.first.item(number), self.contrasts.second.item(number)
             (first, a), (second, b) = ((self.contrasts.arms[n], self._samples[n]) for n in at)
@@ -145,18 +152,30 @@ class Comparisons(OnDemand[Entry]):
                 self._figures[key] = found
         return found
 
+    def _from_totals(self, tests: stats.PairTests, number: int) -> Entry | None:
+        settings, items = self._measure.settings, len(self._samples[0])
+        if settings.test == "mcnemar":  # which does not fit averages, and gets a warning
+            return None
+        found = tests.of_averages(number, settings.test, settings.level)
+        return None if found is None else as_entry(found) | {"pairs_lost": items - found.pairs}
+
     @cached_property
-    def _goes_by_counts(self) -> bool:
-        """Whether all comparisons with the same wins, losses and pairs have the same figures."""
-        measure, scores = self._measure, np.array(self._samples)
-        return bool(
+    def _goes_by_totals(self) -> bool:
+        """Whether a few totals of a pair's differences are enough for its figures."""
+        measure = self._measure
+        return (
             measure.clusters is None
             and measure.scale.binary
             and measure.settings.interval == "auto"
             and not self._is_stopped
-            and np.isin(scores[~np.isnan(scores)], (0, 1)).all()
             and not (measure.scores.status == NOT_GIVEN).any()
         )
+
+    @cached_property
+    def _goes_by_counts(self) -> bool:
+        """Whether all comparisons with the same wins, losses and pairs have the same figures."""
+        scores = np.array(self._samples)
+        return self._goes_by_totals and bool(np.isin(scores[~np.isnan(scores)], (0, 1)).all())
 
 
 class ByRanks(Mapping[tuple[int, int], Entry]):
