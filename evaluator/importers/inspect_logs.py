@@ -77,7 +77,7 @@ def _member(archive: zipfile.ZipFile, file: IO[bytes], member: zipfile.ZipInfo) 
 
 def _sample(task: str, model: str, sample: dict[str, Any]) -> ImportedSample:
     def resolved(text: str) -> str:
-        """Inspect may store a long text once, and refer to it."""
+        """Look up a text that Inspect stored once, as an attachment."""
         if not text.startswith("attachment://"):
             return text
         return str(sample.get("attachments", {}).get(text.removeprefix("attachment://"), text))

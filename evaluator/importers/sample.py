@@ -35,7 +35,7 @@ def row_of(stated: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:
 
 
 def text_of(content: Any, kind: str = "text") -> str:
-    """A message's content is text, or a list of parts of several kinds."""
+    """Return the text of a message's content, which may be a list of parts of several kinds."""
     if isinstance(content, list):
         return "\n".join(part[kind] for part in content if part.get("type") == kind)
     return str(content or "") if kind == "text" else ""

@@ -54,7 +54,7 @@ class Document(ABC):
         return as_latex(self._blocks())
 
     def render(self, format: str) -> str:
-        """As a file's content: "text", "json", "markdown", "latex" or "html"."""
+        """Return a file's content in a format: "text", "json", "markdown", "latex" or "html"."""
         formats = {
             "text": lambda: self.to_text() + "\n",
             "json": lambda: jsonio.pretty(self.to_json()) + "\n",
@@ -67,7 +67,7 @@ class Document(ABC):
         return formats[format]()
 
     def save(self, file: str | PathLike[str], format: str | None = None) -> Path:
-        """By default in the format that the file's suffix names."""
+        """Write a file, by default in the format that its suffix names."""
         path = Path(file).expanduser()
         format = format or _SUFFIXES.get(path.suffix.lower())
         if format is None:
@@ -77,7 +77,7 @@ class Document(ABC):
         return path
 
     def __repr__(self) -> str:
-        """A wider terminal keeps more columns side by side."""
+        """Return the text, as wide as the terminal within limits."""
         on_terminal = sys.stdout is not None and sys.stdout.isatty()
         width = shutil.get_terminal_size().columns if on_terminal else WIDTH
         return self.to_text(min(max(width, WIDTH), _MAX_WIDTH))

@@ -29,7 +29,7 @@ def own_prices(run: OpenRun) -> Prices:
 
 
 def costs(entries: Entries, prices: Prices) -> NDArray[np.float64]:
-    """A provider's stated cost wins, then the sweep's prices, then the price known at the call."""
+    """Price each line: as its provider stated, or by the sweep's prices, or else as logged."""
     usd: NDArray[np.float64] = entries["cost"].copy()
     counted = (entries["input"] != UNKNOWN_TOKENS) & (entries["output"] != UNKNOWN_TOKENS)
     basis = _basis(entries)

@@ -54,7 +54,7 @@ class Scale:
         return cls(span, binary, span[0])
 
     def joined(self, other: "Scale") -> "Scale":
-        """For one scorer in two runs, of which only one may have met a score beyond 0 and 1."""
+        """Return the scale of one scorer in two runs, of which only one may look binary."""
         span = self.range if self.range == other.range else None
         return Scale(span, self.binary and other.binary, min(self.lowest, other.lowest))
 
@@ -198,7 +198,7 @@ class Measure:
         return np.asarray(np.logical_and.reduceat(lacking, self.starts) if self.whole else lacking)
 
     def sample(self, cells: Sequence[int]) -> Sample:
-        """What intervals and tests are made from, for these cells pooled."""
+        """Pool these cells into what intervals and tests read: scores or counts, by item."""
         return self._counts(cells) if self.result.is_of_set else self._means(cells)
 
     def values(self, cells: Sequence[int], fill: float = np.nan) -> Floats:
@@ -301,5 +301,5 @@ def _passes(tries: Floats, k: int) -> Floats:
 
 
 def _natural(label: str) -> tuple[int, str]:
-    """Level 2 comes before level 10."""
+    """Give a sort key by which level 2 comes before level 10."""
     return (len(label), label) if label.isdecimal() else (2**31, label)

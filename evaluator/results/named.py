@@ -1,4 +1,4 @@
-"""All of a task's results, in the order of a report, and which one is its headline."""
+"""All of a task's results, in the order of a report, and its headline."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from evaluator.runs.task import CompiledTask
 
 
 def results_of(run: OpenRun, task: CompiledTask, table: Table | None = None) -> list[Result]:
-    """Each scorer's own, then its parts, then its metrics. Scores are read only for the parts."""
+    """List a task's results: each scorer's own, then its parts, then its metrics."""
     if table is None and any(map(may_have_parts, task.scorers)):
         table = score_table(run, task)
     taken = {each.name for scorer in task.scorers for each in declared_results(scorer)}

@@ -26,7 +26,7 @@ class Parts:
         return bool(self._columns)
 
     def keys(self) -> list[str]:
-        """By the first item that has each, so the order does not depend on when replies came."""
+        """List the keys by the first item that has each, whenever the replies arrived."""
         given = {key: ~np.isnan(each).all(axis=(0, 2)) for key, each in self._columns.items()}
         return sorted((key for key in given if given[key].any()), key=lambda k: given[k].argmax())
 

@@ -18,7 +18,10 @@ def macro_mean(scores: Floats, groups: NDArray[np.int16]) -> RatioCounts:
 def of_attempts(
     result: Result, scores: Floats, verdicts: NDArray[np.uint32], weights: Floats
 ) -> RatioCounts:
-    """`verdicts` and `weights` are by item and try. A row without an answer is not attempted."""
+    """Count for f_score or not_attempted.
+
+    `verdicts` and `weights` are by item and try. A row without an answer is not attempted.
+    """
     is_declined = np.isin(verdicts, [NO_ANSWER, label_code(declining_verdict(result.scorer))])
     declined, one_group = (weights * is_declined).sum(axis=1), np.zeros(len(scores), np.intp)
     if result.metric == F_SCORE:

@@ -43,7 +43,7 @@ class Preview:
         return self._fields
 
     def to_text(self, *, detail: bool = False) -> str:
-        """`detail` prints each prompt whole."""
+        """Return the text. With `detail`, no prompt is shortened."""
         fields = self._fields
         variants = [(t["task"], *each) for t in fields["tasks"] for each in _variants(t).items()]
         room = None if detail else max(_MAX_CHARACTERS // max(len(variants), 1), _LEAST_CHARACTERS)
@@ -61,7 +61,7 @@ class Preview:
 
 
 def _variants(task: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
-    """Cells that differ only in their model or parameters send the same prompt."""
+    """Group the cells that send the same prompt, and differ only in model or parameters."""
     variants: dict[str, list[dict[str, Any]]] = {}
     for cell in task["cells"]:
         if cell["messages"]:

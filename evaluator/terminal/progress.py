@@ -49,7 +49,7 @@ def silence_note(lane: LaneStatus) -> str:
 
 @contextmanager
 def progress(*, shown: bool = True) -> Iterator[Callable[[RunStatus], None]]:
-    """Gives the function to call with each new status. Neither ever waits for stderr."""
+    """Yield the function to call with each new status. Nothing here waits for stderr."""
     if not shown or sys.stderr is None or sys.stderr.closed:
         yield lambda status: None
     elif sys.stderr.isatty():

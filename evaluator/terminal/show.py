@@ -62,7 +62,7 @@ def show_flips(
 
 
 def _asked(run: OpenRun, selection: Selection) -> Selection:
-    """Early in a run nearly all rows are pending, and would hide those with something to show."""
+    """Leave out pending rows, which early in a run would hide all the others."""
     asked = score_table(run, selection.task).answered != Status.PENDING
     return replace(selection, mask=selection.mask & asked)
 
@@ -76,7 +76,7 @@ class _Page:
         self.shortened = False
 
     def item(self, rows: Iterable[tuple[str, ResultRow]]) -> None:
-        """Each row comes with the name of its side, which may be empty."""
+        """Print an item's rows. Each comes with the name of its side, which may be empty."""
         asked = None
         for number, (side, row) in enumerate(rows):
             if number == 0:

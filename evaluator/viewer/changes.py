@@ -19,7 +19,7 @@ from evaluator.viewer.served_run import ServedRun, Snapshot
 
 
 def listed_versions(served: ServedRun) -> list[Entry]:
-    """Newest first, each with what changed and its headline scores."""
+    """List the versions, newest first, each with what changed and its headline scores."""
     listed = []
     versions = history(served.folder().path).versions
     for name, version in zip(served.versions(), versions, strict=False):

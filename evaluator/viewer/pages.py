@@ -50,7 +50,7 @@ def runs_page(runs: ServedRuns) -> bytes:
 
 
 def notice_page(title: str, said: str, *, retries: bool) -> bytes:
-    """With `retries` the page loads itself again, and keeps the view that its address names."""
+    """Write a page with a message. With `retries` it reloads itself, at the same address."""
     return _plain_page(title=title, said=said, retries=retries)
 
 

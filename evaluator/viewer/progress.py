@@ -15,7 +15,7 @@ from evaluator.viewer.served_run import ServedRun
 
 
 def spent_by_lane(run: OpenRun) -> dict[str, float | None]:
-    """Over all starts. None where no reply has a known cost."""
+    """Total each lane's cost over all starts. It is None if no reply has a known cost."""
     entries = run.logs.calls.index.entries
     usd, codes = paid(run), defaultdict(set)
     for config in run.all_configs():

@@ -110,7 +110,7 @@ class Listing:
         return sum(len(each.ranks) for each in self._found)
 
     def _search_for(self, items: float, deadline: float) -> None:
-        """Tasks are searched in turn, so that what was found keeps its place."""
+        """Search until there are enough items. Tasks go in turn, so that the order holds."""
         for search in self._searches:
             while not search.is_done:
                 if self._size >= items or monotonic() > deadline:

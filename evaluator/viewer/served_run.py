@@ -139,7 +139,7 @@ def _is_empty(folder: RunFolder) -> bool:
 
 
 def _refuse_links(folder: Path) -> None:
-    """Media may be very many, so those are checked one by one as they are served."""
+    """Refuse links out of the folder. Media may be many, so each is checked when it is served."""
     run, root = RunFolder(folder), folder.resolve()
     own = [run.manifest, run.status, run.log, run.scores, run.items, run.checkpoint, run.history]
     for path in own:

@@ -169,7 +169,7 @@ def test_an_interval_holds_its_estimate_within_the_range_and_has_width(rows, met
         ({"clusters": ["a"]}, "scores has 2 and clusters has 1"),
         ({"clusters": np.array([], dtype=int)}, "clusters has 0"),
         ({"clusters": ["a", None]}, r"clusters\[1\] is None"),
-        ({"clusters": [[1], [2]]}, "one label an item"),
+        ({"clusters": [[1], [2]]}, "one label per item"),
         ({"level": 95}, "such as 0.95"),
         ({"seed": -1}, "seed must be"),
         ({"range": (1, 0)}, "the lower first"),

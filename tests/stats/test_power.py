@@ -51,7 +51,7 @@ def test_arms_that_never_differed_do_not_promise_to_show_any_gap():
     [
         (lambda: stats.detectable_gap(0), "items must be"),
         (lambda: stats.detectable_gap(10, 11), "from 1 to 10"),
-        (lambda: stats.detectable_gap([0, 1], 2), "one label an item"),
+        (lambda: stats.detectable_gap([0, 1], 2), "one label per item"),
         (lambda: stats.detectable_gap(10, discordance=20), "discordance must"),
         (lambda: stats.items_needed(5), "such as 0.02"),
         (lambda: stats.items_needed(0.05, power=80), "such as 0.8"),

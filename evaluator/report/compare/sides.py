@@ -53,7 +53,7 @@ class Side:
 
 
 def open_sides(*given: SideLike) -> list[Side]:
-    """Each is a run, its folder, or `DIR:model=x,prompt=y`."""
+    """Open each side, which is given as a run, its folder, or `DIR:model=x,prompt=y`."""
     opened = cache(open_run)
     sides = []
     for each in given:
@@ -68,7 +68,10 @@ def open_sides(*given: SideLike) -> list[Side]:
 
 
 def _split(name: str) -> tuple[str, str]:
-    """A folder's name may hold a colon too, so the longest part that is a folder wins."""
+    """Split `DIR:choice` in two.
+
+    A folder's name may hold a colon too, so the longest part that is a folder wins.
+    """
     ends = [n for n in range(len(name), -1, -1) if name[n : n + 1] in ("", ":")]
     end = next((n for n in ends if n and _is_folder(Path(name[:n]).expanduser())), ends[-1])
     return name[:end], name[end + 1 :]
@@ -98,7 +101,7 @@ def _filter(choice: str, run: OpenRun) -> RowFilter:
 
 
 def namesakes(kind: str, a: dict[str, T], b: dict[str, T]) -> list[tuple[T, T]]:
-    """Tasks or scorers meet by name, or whatever their names if each side has only one."""
+    """Match tasks or scorers by name. If each side has only one, those two match."""
     if len(a) == len(b) == 1:
         return list(zip(a.values(), b.values(), strict=True))
     if not a.keys() & b.keys():
@@ -110,7 +113,7 @@ def namesakes(kind: str, a: dict[str, T], b: dict[str, T]) -> list[tuple[T, T]]:
 
 
 def picked_arms(selection: Selection) -> list[Arm]:
-    """Families are pooled. A wording that was picked from its family goes by its own name."""
+    """Pool the selected cells into arms. A wording that was picked alone keeps its own name."""
     cells = selection.task.cells
     sizes = {repr(arm.label): len(arm.cells) for arm in arms_of(cells)}
     arms = arms_of([cells[number] for number in np.flatnonzero(selection.mask.any(axis=(1, 2)))])

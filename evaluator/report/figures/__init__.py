@@ -22,7 +22,7 @@ _MAX_NAME_LENGTH = 30  # of a task or scorer in a file's name, whose characters 
 
 
 def save_figures(report: Analysis, run: OpenRun, folder: Path, format: Format) -> list[Path]:
-    """As TASK-SCORER-KIND.FORMAT. A scorer that has no score yet has no figure."""
+    """Save each plot as TASK-SCORER-KIND.FORMAT. A result without any score has none."""
     if format not in get_args(Format):
         raise InputError(unknown("figure format", format, get_args(Format)))
     paths, taken = [], Counter[str]()

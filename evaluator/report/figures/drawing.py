@@ -43,7 +43,7 @@ _MAX_IN_SMALL_PLOT = 24
 
 
 def draw(plot: Plot, format: Format, title: str = "") -> bytes:
-    """With a title, the plot stands alone, so its caption is drawn too."""
+    """Draw a plot. One with a title stands alone, so its caption is drawn too."""
     with styled(format, title):
         figure = Figure()
         axes = figure.add_axes((0, 0, 1, 1))
@@ -119,7 +119,7 @@ def _matrix(figure: Figure, axes: Axes, plot: Matrix) -> None:
 
 
 def _scatter(figure: Figure, axes: Axes, plot: Scatter) -> None:
-    """Colour is the model and shape the rest of the name. With too many, points are numbered."""
+    """Draw points with a colour per model and a shape per variant, or numbers if there are many."""
     figure.set_size_inches((3.9, 2.9) if len(plot.points) <= _MAX_IN_SMALL_PLOT else (7.5, 4.5))
     colours = _keys([point["model"] for point in plot.points], COLOURS)
     markers = _keys([point["variant"] for point in plot.points], MARKERS)
@@ -183,6 +183,6 @@ def _curve(figure: Figure, axes: Axes, plot: Curve) -> None:
 
 
 def _keys(names: Sequence[str], choices: Sequence[str]) -> dict[str, str]:
-    """By name and not by rank, so that a model keeps its colour from plot to plot."""
+    """Give each name a colour or marker, in alphabetical order so that all plots agree."""
     distinct = sorted(set(names))
     return dict(zip(distinct, choices, strict=False)) if 1 < len(distinct) <= len(choices) else {}

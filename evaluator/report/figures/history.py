@@ -28,7 +28,7 @@ _SPREAD = 0.25  # of the distance between versions, so that intervals do not hid
 
 
 def draw_history(versions: list[Entry], panels: list[list[Entry]], format: Format) -> bytes:
-    """Each panel is one task's scores, each with the number of its `version`."""
+    """Draw a panel for each list of scores. Each score has the number of its `version`."""
     panels = [own for each in panels if (own := [e for e in each if e["estimate"] is not None])]
     if not panels:
         raise InputError("No version has a score, so there is no figure to draw. Add a scorer.")

@@ -72,7 +72,7 @@ def to_bytes(figure: Figure, format: Format, **options: Any) -> bytes:
 
 
 def fitted(text: str, width: int = 44, longest: int = 84) -> str:
-    """A long name keeps both its ends, since that is where names differ."""
+    """Wrap a label, and cut the middle out of a long one, since names differ at their ends."""
     if len(text) > longest:
         text = f"{text[: longest // 2]}…{text[-longest // 2 :]}"
     return wrapped(re.sub("[\n\t\ufffe\uffff]", " ", text), width=width)

@@ -70,7 +70,7 @@ def _outcome(comparisons: list[Entry]) -> str:
 
 
 def _moved(entry: Entry) -> float:
-    """0 only if every item has the score that it had."""
+    """Measure how much changed. The result is 0 only if every item kept its score."""
     return float((entry["wins"] or 0) + (entry["losses"] or 0) + abs(entry["difference"]))
 
 

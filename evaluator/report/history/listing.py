@@ -19,7 +19,7 @@ from evaluator.results.contrasts import arms_of
 from evaluator.results.destination import writing
 from evaluator.results.early_stopping import wanted_ranks
 from evaluator.results.measure import Entry, Measure
-from evaluator.results.named import results_of
+from evaluator.results.named import headline_of, results_of
 from evaluator.results.table import score_table
 from evaluator.runs.changes import changes
 from evaluator.runs.manifest import Manifest, read_manifest
@@ -111,9 +111,9 @@ def history(path: str | PathLike[str]) -> History:
     return History(folder.path, entries)
 
 
-def listed_changes(found: list[str], most: int) -> str:
-    more = f"; and {len(found) - most:,} more" if len(found) > most else ""
-    return "; ".join(found[:most]) + more
+def listed_changes(found: list[str], limit: int) -> str:
+    more = f"; and {len(found) - limit:,} more" if len(found) > limit else ""
+    return "; ".join(found[:limit]) + more
 
 
 def _edit(before: Manifest | None, manifest: Manifest, folder: RunFolder) -> Entry:
@@ -126,7 +126,7 @@ def _scores(run: OpenRun, task: CompiledTask) -> Iterator[Entry]:
     table, settings = score_table(run, task), run.sweep.report
     if not (results := results_of(run, task, table)):
         return
-    headline = next((each for each in results if each.name == task.settings.headline), results[0])
+    headline = headline_of(task, results)
     measure = Measure.of(task, table, headline, settings, run.sweep.seed, wanted_ranks(run, task))
     measure.check()
     revisions = {model.label: model.revision for model in run.sweep.models}

@@ -77,7 +77,7 @@ class Chapter:
         models: Models,
         is_standalone: bool,
     ) -> None:
-        """A page for sending has no text that may quote a private task."""
+        """A standalone page may be passed on, so it gets no text that may quote a private task."""
         self.task, self.section, self.extent = (
             task_report.task,
             section,

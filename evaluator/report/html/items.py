@@ -170,7 +170,7 @@ def _media_in(run: OpenRun, value: Any) -> Iterator[Entry]:
 
 
 def _medium(run: OpenRun, digest: str) -> Entry:
-    """Without a `type`, its file is missing."""
+    """Describe a medium for the page. It has no `type` if its file is missing."""
     path = medium_file(run.folder, digest)
     return {"digest": digest, "type": path and medium_type(path)}
 

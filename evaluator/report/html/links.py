@@ -20,7 +20,7 @@ class Links:
         self._sides = {task.name: Sides(task.cells) for task in tasks}
 
     def to(self, entry: Entry, column: str = "", **more: str) -> str:
-        """If `column` is the heading of a count of rows, the link is to those."""
+        """Link to an entry's rows. If `column` names a status, link only to the rows with that."""
         task, labels = entry.get("task"), [entry["a"], entry["b"]] if "a" in entry else [entry]
         fields = [(name, entry[name]) for name in ("task", "scorer") if entry.get(name)]
         for letter, label in zip("ab", labels, strict=False):

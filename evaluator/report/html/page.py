@@ -96,7 +96,7 @@ def script_of(names: Sequence[tuple[str, str]]) -> tuple[str, str]:
 
 @cache
 def environment(package: str = PACKAGE) -> Environment:
-    """For the templates of this package and of another."""
+    """Return the Jinja environment for this package's templates and those of `package`."""
     found = Environment(
         loader=ChoiceLoader([PackageLoader(each, ".") for each in (package, PACKAGE)]),
         autoescape=True,

@@ -151,7 +151,7 @@ def agreement(
 def _corrected(
     scored: ScoredRows, cell: Cell, given: dict[Where, Label], options: dict[str, Any]
 ) -> CorrectedCell:
-    """Each repeat is a row, in the cluster of its item."""
+    """Correct one cell's score. Each repeat is a row, in the cluster of its item."""
     mask = scored.counted[cell.number]
     values = scored.values[cell.number][mask]
     clusters = scored.task.clusters[np.nonzero(mask)[0]]

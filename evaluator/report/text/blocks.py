@@ -126,7 +126,7 @@ def column_widths(lines: list[list[str]]) -> list[int]:
 def split_columns(
     lines: list[list[str]], labels: int, widths: list[int], room: int
 ) -> Iterator[list[list[str]]]:
-    """The labels, each time with as many of the other columns as fit into `room`."""
+    """Split a wide table into several that fit `room`. Each repeats the labels."""
     start = labels
     while start < len(widths):
         end = start + 1

@@ -48,7 +48,7 @@ def as_text(blocks: Iterable[Block], width: int = WIDTH) -> str:
 
 
 def _fitted(grid: Grid, width: int) -> Iterator[str]:
-    """Columns that do not fit go into a further table. No name is ever cut short."""
+    """Lay out a table, in several pieces if it is too wide. No name is cut short."""
     lines, labels = grid.lines(), grid.labels
     widths = column_widths(lines)
     named = sum(widths[:labels]) - 2
@@ -153,7 +153,7 @@ def _markdown_square(square: Square) -> str:
 
 
 def as_html_fragment(blocks: Iterable[Block]) -> str:
-    """For a notebook, which brings its own style."""
+    """Render blocks for a notebook, which brings its own style."""
     from markdown_it import MarkdownIt
 
     body = MarkdownIt("js-default").render(as_markdown(blocks))

@@ -40,7 +40,7 @@ def _latex(text: str) -> str:
 
 
 def _by_engine(found: re.Match[str]) -> str:
-    """XeLaTeX and LuaLaTeX get the character, and pdfLaTeX its number."""
+    """Write a character for XeLaTeX and LuaLaTeX, and its number for pdfLaTeX."""
     return rf"{{\ifdefined\Umathcode {found[0]}\else(U+{ord(found[0]):04X})\fi}}\allowbreak{{}}"
 
 
@@ -79,7 +79,7 @@ def _latex_table(lines: list[list[str]], labels: int) -> str:
 
 
 def _score_table(grid: ScoreGrid) -> str:
-    """One table. Columns that do not fit side by side go on below, under a further header."""
+    """Write a grid as one table. Columns that do not fit go on below, under a further header."""
     names = [one_line(name) for name in (grid.corner, *grid.names)]
     named = min(max(map(len, names)) * _LETTER + _GAP, _MAX_NAME_SHARE * _TEXT_WIDTH)
     digits = max(len(square.interval("-")) for row in grid.rows for square in row)

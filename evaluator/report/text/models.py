@@ -17,7 +17,7 @@ class Models:
 
     @classmethod
     def of(cls, models: Sequence[Model]) -> "Models":
-        """Where steps repeat there are several curves, told apart by `model` or else by name."""
+        """Collect them. If steps repeat, the curves are told apart by `model`, or else by name."""
         steps = {each.label: each.step for each in models if each.step is not None}
         curves: dict[str, str] = {}
         for curves in (

@@ -18,7 +18,9 @@ _RESAMPLES = 2000
 
 
 def confusion(measure: Measure, arm: Arm) -> Entry | None:
-    """The table and macro-F1 have every counted row, and kappa those that gave an answer.
+    """Return an arm's confusion table, or None if its targets are no classes.
+
+    The table and macro-F1 have every counted row, and kappa those that gave an answer.
 
     Of very many classes there is only macro-F1.
     """

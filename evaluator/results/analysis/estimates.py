@@ -94,7 +94,7 @@ def usage(table: Table, status: NDArray[np.uint8], rows: Rows, arm: Arm) -> Entr
 
 
 def latency(table: Table, rows: Rows, arm: Arm) -> Entry:
-    """In seconds, over the rows that have a reply."""
+    """Return the median and the 95th percentile, in seconds, of the rows that have a reply."""
     seconds = np.concatenate(
         [rows(table.spent.latency, c)[rows(table.answered, c) == Status.SCORED] for c in arm.cells]
     )
@@ -143,7 +143,10 @@ def _per_row(measure: Measure, cells: Sequence[int], known: PerRow) -> Entry:
 
 
 def _judge(measure: Measure, judging: Spent, cells: Sequence[int]) -> Entry:
-    """The flip rate is the share of verdicts that changed when the two answers were swapped."""
+    """Total the judges' tokens and cost, and estimate their flip rate.
+
+    The flip rate is the share of verdicts that changed when the two answers were swapped.
+    """
     assert measure.scores.flipped is not None
     flips = side_by_side(measure, measure.scores.flipped, cells)
     shares, clusters = item_means(flips, ~np.isnan(flips)), measure.row_clusters[: len(flips)]
@@ -159,5 +162,5 @@ def item_means(values: NDArray[Any], where: NDArray[np.bool_]) -> Floats:
 
 
 def side_by_side(measure: Measure, column: NDArray[Any], cells: Sequence[int]) -> NDArray[Any]:
-    """One line per item, with all the repeats of these cells, which want the same items."""
+    """Join a column's values for these cells, which want the same items, into a line per item."""
     return np.hstack([measure.rows(column, cell) for cell in cells])

@@ -9,7 +9,9 @@ from collections.abc import Callable, Iterable
 def groups(
     size: int, known: Iterable[tuple[int, int]], apart: Callable[[int, int], bool]
 ) -> list[range]:
-    """`known` holds the ranks (i, j), i < j, of the arms that a comparison told apart.
+    """Split ranks into the groups whose members cannot be told apart.
+
+    `known` holds the ranks (i, j), i < j, of the arms that a comparison told apart.
 
     Other pairs are tested with `apart`, and only at a stretch's ends, as in Newman and Keuls's
     procedure. So the work grows with the arms, not with their pairs.

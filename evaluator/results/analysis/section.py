@@ -111,7 +111,7 @@ class Section:
             return compared.p_between(firsts, seconds)
 
         def apart(i: int, j: int) -> bool:
-            """Arms that differ on several axes. The ranking picks the pairs, hence Bonferroni."""
+            """Test two arms that differ on several axes, with Bonferroni's correction."""
             if self.stopped or (i, j) in self.by_ranks or (j, i) in self.by_ranks:
                 return False
             p = float(block(i // side, j // side)[i % side, j % side])

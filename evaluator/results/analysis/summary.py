@@ -187,7 +187,7 @@ class Summary:
             return entry
 
         def margin(end: str) -> float:
-            """Zou and Donner's MOVER. Margins of tasks that share items add in full."""
+            """Combine the tasks' margins by Zou and Donner's MOVER. Within a group they add up."""
             each = [
                 sum(c.weight * abs(tasks[c][end] - tasks[c]["estimate"]) for c in group)
                 for group in self._groups
@@ -239,7 +239,7 @@ class Summary:
 
 
 def _label(model: str) -> Entry:
-    """As a cell's label, with the other axes pooled."""
+    """Label a model as a cell is labelled, with the other axes pooled."""
     return {"model": model, "prompt": None, "params": {}, "vars": {}}
 
 

@@ -77,7 +77,7 @@ class TaskReport:
         }
 
     def lacking(self) -> dict[str | None, dict[str, int]]:
-        """Rows by status. One that every scorer lacks counts as lacking only once, under None."""
+        """Count rows by scorer and status. One that all scorers lack counts once, under None."""
         statuses = {name: scores.status for name, scores in self.table.scores.items()}
         best = reduce(np.minimum, statuses.values() or [self.table.answered])
         elsewhere = best < Status.FAILED
@@ -103,7 +103,7 @@ class TaskReport:
         }
 
     def _calls_saved(self) -> Entry:
-        """Of the models' own calls. Those that were under way at the stop were not saved."""
+        """Count the models' planned and saved calls. One in flight at the stop was not saved."""
         planned = saved = 0
         for cell in self.task.cells:
             steps = cell.solver.calls

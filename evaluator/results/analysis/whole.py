@@ -129,7 +129,7 @@ class Analysis:
         return [entry for part in self.parts for entry in part.latency]
 
     def to_json(self) -> Entry:
-        """Only `latency` and `run` depend on when the replies arrived."""
+        """Return all the lists. Only `latency` and `run` depend on when the replies arrived."""
         lists = ("results", "comparisons", "families", "slices", "rankings", "confusions", "models")
         return {
             "format": 1,

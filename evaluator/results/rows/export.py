@@ -89,5 +89,5 @@ def _groups(rows: Iterator[list[Any]]) -> Iterator[list[list[Any]]]:
 
 
 def _utf8(text: str) -> str:
-    """Half a surrogate pair has no UTF-8 form, so it is spelled out."""
+    """Spell out any lone surrogate, which has no UTF-8 form."""
     return text.encode(errors="backslashreplace").decode()

@@ -159,7 +159,7 @@ def _unknown_spending() -> dict[str, Any]:
 
 
 def _fill_in_spending(run: OpenRun, spenders: list[_Spender], prices: Prices) -> None:
-    """From the same sums as the report's, so that the two agree. NaN is not equal to itself."""
+    """Set tokens, cost and latency from the same sums as the report's. NaN becomes None."""
     totals = usage_totals(run.logs.calls, [line_ids for _, line_ids in spenders], prices)
     columns = [totals[name].tolist() for name in ("input", "output", "cost", "latency")]
     for (spender, _), read, written, cost, latency in zip(spenders, *columns, strict=True):

@@ -91,7 +91,7 @@ class Selection:
         return list(dict.fromkeys(result.scorer for result in self.results))
 
     def trials(self) -> Iterator[TrialRef]:
-        """In the order of the data, with all of an item's rows together."""
+        """Yield the trials in the order of the data, with all of an item's together."""
         for rank in in_data_order(self.task, self.mask).data:
             yield from trials_of(self.task, self.mask, rank)
 
@@ -142,7 +142,7 @@ def select(run: OpenRun, chosen: RowFilter) -> list[Selection]:
 
 
 def rows_of(run: OpenRun, selections: Iterable[Selection]) -> Iterator[ResultRow]:
-    """By task, then in the order of the data, then by cell and repeat."""
+    """Read the selected rows by task, then in the order of the data, then by cell and repeat."""
     return chain.from_iterable(rows_at(run, each.trials(), each.scorers) for each in selections)
 
 
