@@ -1,4 +1,4 @@
-"""Paragraphs and columns for a terminal, laid out by Rich. No text is read as markup."""
+"""Paragraphs and columns for a terminal. No text is read as markup."""
 
 import re
 import sys
@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from evaluator.core.wording import printable
 
 WIDTH = 80
-_CONSOLE = Console(width=sys.maxsize)  # so that no cell is ever cut
+_SPACES = re.compile(r"[^\S ]")
+_CONSOLE = Console(width=sys.maxsize)  # so that no text is ever cut
 # A p-value stays on one line. Rich breaks at a no-break space, but not at this blank.
 _P_VALUE, _JOINED_P_VALUE = re.compile(r"\bp ([=<]) (?=\d)"), re.compile("p\u2800([=<])\u2800")
 
@@ -40,18 +40,21 @@ def bullets(texts: Iterable[str], width: int = WIDTH) -> str:
 
 def columns(rows: Sequence[Sequence[str]], *, left: int = 1, width: int = WIDTH) -> str:
     """The first `left` columns align left. A first cell that is too long gets a line to itself."""
-    cells = [[Text(re.sub(r"[^\S ]", " ", printable(cell))) for cell in row] for row in rows]
-    widths = [max(cell.cell_len for cell in column) for column in zip(*cells, strict=True)]
+    cells = [[_SPACES.sub(" ", printable(cell)) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     filled = [number for number in range(1, len(widths)) if widths[number]]
-    room = width - sum(widths[number] + 2 for number in filled)
-    table = Table.grid(padding=(0, 2))
-    for number in (0, *filled):
-        table.add_column(justify="left" if number < left else "right")
-    for row in cells:
-        table.add_row(row[0] if row[0].cell_len <= room else "", *(row[n] for n in filled))
+    room = max(width - sum(widths[number] + 2 for number in filled), 0)
+    widths[0] = max((size for row in cells if (size := cell_len(row[0])) <= room), default=0)
+
+    # Rich's table takes a millisecond for each row, and a detailed report can have 400,000.
+    def padded(text: str, number: int) -> str:
+        gap = " " * (widths[number] - cell_len(text))
+        return text + gap if number < left else gap + text
+
     lines = []
-    for (first, *_), segments in zip(cells, _CONSOLE.render_lines(table, pad=False), strict=True):
-        if first.cell_len > max(room, 0):
-            lines.append(wrapped(first.plain, width=width))
-        lines.append("".join(segment.text for segment in segments).rstrip(" "))
+    for row in cells:
+        if cell_len(row[0]) > room:
+            lines.append(wrapped(row[0], width=width))
+            row[0] = ""
+        lines.append("  ".join(padded(row[n], n) for n in (0, *filled)).rstrip(" "))
     return "\n".join(filter(None, lines))

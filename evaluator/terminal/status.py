@@ -128,21 +128,30 @@ def _lane_json(lane: LaneStatus, is_live: bool) -> dict[str, Any]:
 
 
 def status_text(path: Path, state: str, status: RunStatus) -> str:
-    is_live = state == "running"
-    stalled = [lane.lane for lane in status.lanes if lane.is_stalled and is_live]
-    but = f", but replies from {listing(stalled)} are overdue" if stalled else ""
-    said = _SCORER_FAILED if state == "failed" and status.only_scorers_failed else _STATES[state]
-    if isinstance(find_version(path), KeptVersion):  # running again would not go on with it
-        said = f"is an earlier version, which {re.split('[.:] ', said)[0]}"
-    head = f"{path} {said}{but}.\nIn all {duration(status.seconds)}, {status.spending}."
-    if not is_live:
-        head += f" Last active {time.strftime('%Y-%m-%d %H:%M', time.localtime(status.updated))}."
-    lanes = [[lane.lane, *lane_fields(lane, live=is_live)] for lane in status.lanes]
-    blocks = [wrapped(head), columns(lanes) if lanes else "", *map(_failures, status.lanes)]
+    lanes = [[lane.lane, *lane_fields(lane, live=state == "running")] for lane in status.lanes]
+    blocks = [wrapped(status_summary(path, state, status)), columns(lanes) if lanes else ""]
+    for lane in status.lanes:
+        if problems := lane_problems(lane):
+            blocks.append(f"{wrapped(lane.lane)}\n{bullets(problems)}")
     return "\n\n".join(filter(None, blocks))
 
 
-def _failures(lane: LaneStatus) -> str:
+def status_summary(path: Path, state: str, status: RunStatus) -> str:
+    """Say in two lines what state the run is in, and what it has taken so far."""
+    is_live = state == "running"
+    stalled = [lane.lane for lane in status.lanes if lane.is_stalled and is_live]
+    but = f", but replies from {listing(stalled)} are overdue" if stalled else ""
+    clause = _SCORER_FAILED if state == "failed" and status.only_scorers_failed else _STATES[state]
+    if isinstance(find_version(path), KeptVersion):  # running again would not go on with it
+        clause = f"is an earlier version, which {re.split('[.:] ', clause)[0]}"
+    text = f"{path} {clause}{but}.\nIn all {duration(status.seconds)}, {status.spending}."
+    if not is_live:
+        text += f" Last active {time.strftime('%Y-%m-%d %H:%M', time.localtime(status.updated))}."
+    return text
+
+
+def lane_problems(lane: LaneStatus) -> list[str]:
+    """List why a lane has stopped or is silent, and its failures by cause."""
     lines = [f"{lane.state}: {lane.reason}"] if lane.reason else []
     if lane.is_silent:
         lines.append(silence_note(lane))
@@ -155,4 +164,4 @@ def _failures(lane: LaneStatus) -> str:
             lines.append(f"{cause.replace('_', ' ')} ({attempts}): {each.message}".rstrip(": "))
     if lane.failed_before:
         lines.append(f"{counted(lane.failed_before, 'call')} failed permanently in earlier runs")
-    return f"{wrapped(lane.lane)}\n{bullets(lines)}" if lines else ""
+    return lines

@@ -4,13 +4,13 @@ from collections import defaultdict
 
 import numpy as np
 
-from evaluator.core.wording import counted, money, printable
+from evaluator.core.wording import money, printable
 from evaluator.results.costs import paid
 from evaluator.results.measure import Entry
 from evaluator.runs.open_run import OpenRun
 from evaluator.store.status import LaneStatus
-from evaluator.terminal.progress import lane_fields, silence_note
-from evaluator.terminal.status import read_status, status_text
+from evaluator.terminal.progress import lane_fields
+from evaluator.terminal.status import lane_problems, read_status, status_summary
 from evaluator.viewer.served_run import ServedRun
 
 
@@ -35,22 +35,18 @@ def progress(served: ServedRun) -> Entry:
         return found
     state, status = read_status(served.address)
     if state != "complete":
-        head = status_text(served.address, state, status).split("\n\n")[0]
-        found["summary"] = " ".join(head.split())
+        found["summary"] = printable(
+            " ".join(status_summary(served.address, state, status).split())
+        )
         found["lanes"] = [_lane(each, state == "running", served.spent) for each in status.lanes]
     return found
 
 
 def _lane(lane: LaneStatus, is_live: bool, spent: dict[str, float | None]) -> Entry:
     done, rate, _, state = lane_fields(lane, live=is_live)
-    problems = [lane.reason and f"{lane.state}: {lane.reason}", silence_note(lane)]
-    for cause, each in sorted(lane.errors.items(), key=lambda pair: -pair[1].count):
-        rows = f", {counted(each.rows, 'row')} failed" if each.rows else ""
-        attempts = counted(each.count, "attempt")
-        problems.append(f"{cause.replace('_', ' ')} ({attempts}{rows}): {each.message}")
     return {
         "name": printable(lane.lane),
         "share": lane.done / max(lane.done + lane.left, 1),
         "figures": [done, rate, money(spent[lane.lane]) if lane.lane in spent else "", state],
-        "problems": [printable(each) for each in problems if each],
+        "problems": list(map(printable, lane_problems(lane))),
     }

@@ -1,6 +1,6 @@
 """Which tables and plots the page has room for. It names whatever it leaves out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from math import isqrt
@@ -86,6 +86,7 @@ class Chapter:
         self.is_withheld = is_standalone and task_report.task.settings.private
         self.left_out: list[str] = []
         self.grids: list[Grid] = []  # all that it shows, for the legend
+        self.compared: Sequence[Entry] = ()  # the comparisons that it lists
         self._lines, self._tests = limits.scores, limits.tests
         if section is None:
             self.answer = [notes.NO_SCORER]
@@ -105,7 +106,9 @@ class Chapter:
         self.counts = self._cut(tables.statuses(with_unscored_rows(section)))
         self.wordings = self._cut(tables.wordings())
         self.judges = self._cut(tables.judges())
-        self.comparisons = self._cut(tables.comparisons(), self._tests)
+        compared = tables.comparisons(self._tests)
+        self.compared = compared.marks
+        self.comparisons = self._cut(compared, self._tests, len(section.contrasts))
         size = isqrt(self._tests * _SQUARES_PER_LINE)
         self.matrix, self.scatters = plots.matrix(section, size), plots.scatters(section)
         if (count := len(plots.scored(section))) > size:
@@ -113,11 +116,13 @@ class Chapter:
         self.slices = {column: self._slices(tables, column) for column in task_report.task.slices}
         self.confusions = [] if self.is_withheld else self._confusions(tables)
 
-    def _cut(self, grid: Grid, most: int | None = None) -> Grid:
-        if (more := len(grid.rows) - (most := most or self._lines)) > 0:
+    def _cut(self, grid: Grid, limit: int | None = None, total: int | None = None) -> Grid:
+        """Keep a table's first lines. `total` counts them if the table is already cut."""
+        limit, total = limit or self._lines, total or len(grid.rows)
+        if total > limit:
             what = grid.caption or "Ranking"
-            self.left_out.append(f'the last {more:,} of {len(grid.rows):,} lines of "{what}"')
-        self.grids.append(replace(grid, rows=grid.rows[:most]))
+            self.left_out.append(f'the last {total - limit:,} of {total:,} lines of "{what}"')
+        self.grids.append(replace(grid, rows=grid.rows[:limit]))
         return self.grids[-1]
 
     def _slices(self, tables: Tables, column: str) -> tuple[list[str], Grid, Grid | None]:

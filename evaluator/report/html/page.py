@@ -71,6 +71,7 @@ class Page:
                 self.names,
                 chapters=chapters,
                 limits=limits,
+                compared=[entry for chapter in chapters for entry in chapter.compared],
                 legend=legend([grid for chapter in chapters for grid in chapter.grids]),
             )
             size = size_of(html)

@@ -8,7 +8,7 @@ from evaluator.report.text import notes, phrases
 from evaluator.report.text.blocks import Heading, ScoreGrid, Square
 from evaluator.report.text.models import Models
 from evaluator.report.text.phrases import Units, differs, series
-from evaluator.report.text.tables import Intervals, differences, lacks_rows, result_heading
+from evaluator.report.text.tables import Intervals, differences, lacks_rows, result_heading, versus
 from evaluator.results.analysis.whole import Analysis
 from evaluator.results.measure import Entry
 
@@ -26,7 +26,7 @@ class ModelTable:
         if not self._sections:
             raise InputError("no task has a scorer, so there is no table. Add one and run again.")
         self._several = len(self._sections) > 1
-        self._best_first = sorted(report.summary.models, key=self._standing)
+        self._best_first = sorted(report.summary.models, key=self._sort_key)
         self._ranked = [entry for entry in self._best_first if entry["rank"]]
         self._units = Units.of((0, 1), [e for s in self._sections for e in s.overall.cells])
         self._interval = phrases.interval_name(report.settings.level)
@@ -35,7 +35,7 @@ class ModelTable:
         self.grid = self._grid()
 
     @staticmethod
-    def _standing(entry: Entry) -> tuple[float, float]:
+    def _sort_key(entry: Entry) -> tuple[float, float]:
         """Models without a mean come last, in the order of their first task."""
         score = entry["tasks"][0]["score"]
         return entry["rank"] or inf, -score["estimate"] if score and not entry["rank"] else inf
@@ -153,8 +153,7 @@ class ModelTable:
 
     def differences(self) -> Intervals:
         compared = [e for e in self.comparisons if e["task"] is None]  # a task lists its own
-        turned = [phrases.turned(e) if phrases.trails(e) else e for e in compared]
-        lines = [("", " vs ".join(phrases.sides_of(entry)), entry) for entry in turned]
+        lines = [("", versus(entry), entry) for entry in map(phrases.leader_first, compared)]
         return differences("Comparisons of the means", lines, self._units, self._interval)
 
 

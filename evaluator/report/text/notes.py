@@ -252,14 +252,10 @@ def methods(
     return text.strip()
 
 
-def method_note(report: Analysis) -> str:
-    found = [section.overall for section in report.sections]
-    return methods(
-        (entry for each in found for entry in each.arms),
-        [entry for each in found for entry in each.comparisons],
-        report.settings.level,
-        report.settings.correction,
-    )
+def method_note(report: Analysis, compared: Sequence[Entry]) -> str:
+    """Name the methods of a report's estimates, and of the comparisons that it lists."""
+    estimates = (entry for section in report.sections for entry in section.overall.arms)
+    return methods(estimates, compared, report.settings.level, report.settings.correction)
 
 
 def totals_note(report: Analysis) -> str:

@@ -47,7 +47,10 @@ def outline(report: Analysis, models: Models) -> list[Block]:
             blocks += [table.differences(), table.methods]
     for task_report in report.parts:
         blocks += _task(task_report, models)
-    closing = f"{notes.method_note(report) if detail else ''} {notes.totals_note(report)}".strip()
+    closing = notes.totals_note(report)
+    if detail:
+        compared = [entry for each in report.sections for entry in each.overall.comparisons]
+        closing = f"{notes.method_note(report, compared)} {closing}".strip()
     return [*blocks, models.revisions_note(), legend(blocks), closing]
 
 

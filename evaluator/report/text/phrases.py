@@ -162,6 +162,10 @@ def trails(entry: Entry) -> bool:
     return entry["verdict"] == "b" or (entry["verdict"] != "a" and (entry["difference"] or 0) < 0)
 
 
+def leader_first(entry: Entry) -> Entry:
+    return turned(entry) if trails(entry) else entry
+
+
 def differs(entry: Entry) -> bool:
     return entry["verdict"] in ("a", "b")
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import islice
 from typing import TypeAlias
 
 from evaluator.core.wording import money
@@ -143,14 +145,25 @@ class Tables:
             lines = [("", slice_name(e["slice"]), e) for e in entries]
         return self._scores(f"Scores by {column}", lines)
 
-    def comparisons(self) -> Intervals:
-        groups: dict[str, list[_Line]] = {}
-        for entry in self.section.overall.comparisons:
-            entry = phrases.turned(entry) if phrases.trails(entry) else entry
-            setting = phrases.setting_of(entry, self.axes)
-            group = ", ".join([f"By {phrases.axis_name(entry['axis'])}", *setting])
-            groups.setdefault(group, []).append((group, _versus(entry), entry))
-        lines = [line for own in groups.values() for line in own]
+    def comparisons(self, limit: int | None = None) -> Intervals:
+        """List the comparisons by axis and setting. Only the first `limit` are worked out."""
+        contrasts, compared = self.section.contrasts, self.section.overall.comparisons
+
+        @cache
+        def heading(axis_number: int, arm: int) -> str:
+            axis = contrasts.axes[axis_number]
+            setting = phrases.setting_of({"axis": axis, "a": contrasts.arms[arm].label}, self.axes)
+            return ", ".join([f"By {phrases.axis_name(axis)}", *setting])
+
+        groups: dict[str, list[int]] = {}
+        for number, group in enumerate(
+            map(heading, contrasts.axis.tolist(), contrasts.first.tolist())
+        ):
+            groups.setdefault(group, []).append(number)
+        lines = []
+        for group, number in islice(((g, n) for g, own in groups.items() for n in own), limit):
+            entry = phrases.leader_first(compared[number])
+            lines.append((group, versus(entry), entry))
         return differences("Comparisons", lines, self.units, self.interval)
 
     def slice_comparisons(self, column: str) -> Intervals:
@@ -159,7 +172,7 @@ class Tables:
         for number, overall in enumerate(self.section.overall.comparisons):
             turn = phrases.turned if phrases.trails(overall) else dict
             own = [turn(part.comparisons[number]) for part in self.section.sliced(column)]
-            group = ", ".join([_versus(turn(overall)), *phrases.setting_of(overall, self.axes)])
+            group = ", ".join([versus(turn(overall)), *phrases.setting_of(overall, self.axes)])
             lines += [(group, slice_name(e["slice"]), e) for e in own]
         return differences(f"Comparisons by {column}", lines, self.units, self.interval)
 
@@ -238,7 +251,7 @@ def _difference(entry: Entry, units: Units) -> list[str]:
     ]
 
 
-def _versus(compared: Entry) -> str:
+def versus(compared: Entry) -> str:
     return " vs ".join(phrases.sides_of(compared))
 
 
