@@ -18,9 +18,10 @@ from evaluator.report.text.latex import as_latex
 from evaluator.report.text.model_table import ModelTable
 from evaluator.report.text.models import Models
 from evaluator.report.text.outline import outline
-from evaluator.results.analysis.whole import Analysis, ReportOptions
+from evaluator.results.analysis.run import Analysis
 from evaluator.results.destination import writing
 from evaluator.results.measure import Entry
+from evaluator.results.report_options import ReportOptions
 from evaluator.runs.open_run import OpenRun
 
 __all__ = ["Report", "ReportOptions", "Table"]

@@ -56,7 +56,7 @@ class SetCounts(ABC):
 
 @dataclass(frozen=True)
 class SummedCounts(SetCounts):
-    """A few counts an item, whose totals a formula turns into the figure."""
+    """A few counts per item, whose totals a formula turns into the figure."""
 
     counts: Floats  # by item and kind
     formula: Formula

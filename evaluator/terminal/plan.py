@@ -9,7 +9,7 @@ from evaluator.core.media import readable_text
 from evaluator.core.wording import counted, duration, money
 
 # Without --detail: the characters of all prompts together, and the least of each.
-_MAX_CHARACTERS, _LEAST_CHARACTERS = 3200, 140
+_MAX_CHARACTERS, _MIN_CHARACTERS = 3200, 140
 _MAX_NAMES = 4
 
 
@@ -46,7 +46,7 @@ class Preview:
         """Return the text. With `detail`, no prompt is shortened."""
         fields = self._fields
         variants = [(t["task"], *each) for t in fields["tasks"] for each in _variants(t).items()]
-        room = None if detail else max(_MAX_CHARACTERS // max(len(variants), 1), _LEAST_CHARACTERS)
+        room = None if detail else max(_MAX_CHARACTERS // max(len(variants), 1), _MIN_CHARACTERS)
         blocks = [
             *(_prompt(*variant, room) for variant in variants),
             wrapped("\n".join(map(_design, fields["tasks"]))),
@@ -78,7 +78,7 @@ def _prompt(task: str, name: str, cells: list[dict[str, Any]], room: int | None)
     title = f"{task}, prompt {name}{step}, to {asked}"
     if room is not None and (short := shortened(text, room)) != text:
         title += " (--detail prints it whole)"
-        text = " ".join(short.split()) if room == _LEAST_CHARACTERS else short
+        text = " ".join(short.split()) if room == _MIN_CHARACTERS else short
     return wrapped(f"{title}:") + "\n" + wrapped(text, margin="  | ")
 
 
@@ -164,7 +164,7 @@ def _notes(fields: dict[str, Any]) -> Iterator[str]:
             yield f"{each['model']} has no price. Give it a `cost_usd`: what one call costs."
         elif low is None:
             entry = f"{{{each['model']}: {{input: X, output: Y}}}}"
-            yield f"{each['model']} has no price. Add `prices: {entry}`, in USD a million tokens."
+            yield f"{each['model']} has no price. Add `prices: {entry}`, in USD per million tokens."
         elif high is None and not (
             has_applications and each["judge_calls"] and each["tokens"]["output"][1]
         ):
@@ -190,7 +190,7 @@ def _notes(fields: dict[str, Any]) -> Iterator[str]:
     if fields["calls"] and fields["early_stop"]:
         yield "Early stopping may save some of these calls."
     if fields["set_aside"]:
-        yield f"{fields['set_aside']:,} of the new calls are in open batches, and already ordered."
+        yield f"{fields['set_aside']:,} of the new calls are already in open batches."
     if fields["failed"]:
         yield f"{counted(fields['failed'], 'call')} failed permanently. See --retry-failed."
     if any(task["detectable_gap"] for task in fields["tasks"]):

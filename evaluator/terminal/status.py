@@ -76,7 +76,7 @@ def read_status(path: Path) -> tuple[str, RunStatus]:
 
 
 def _from_log(path: Path) -> RunStatus:
-    """The slow way, for a folder that has no status.json."""
+    """Work out the status of a folder that has no status.json, which is slow."""
     from evaluator.planning.pending import PendingWork
     from evaluator.results.completion import note_completion
     from evaluator.runs.open_run import open_run

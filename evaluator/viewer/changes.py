@@ -8,7 +8,7 @@ from evaluator.core.errors import InputError
 from evaluator.core.wording import printable
 from evaluator.report.compare.compare import Pairing
 from evaluator.report.compare.flips import Flips, find_flips
-from evaluator.report.compare.sides import Contender, Side
+from evaluator.report.compare.sides import MeasuredArm, Side
 from evaluator.report.history.listing import history
 from evaluator.report.html.items import described
 from evaluator.report.text.phrases import Units, name_of, varying_axes, verdict_sentence
@@ -55,8 +55,7 @@ class Changes:
         self.snapshots = a, b
         both = zip(names, self.snapshots, strict=True)
         sides = [Side.of(name, each.run, {}).with_headlines() for name, each in both]
-        settings = a.run.sweep.report
-        compared = Pairing(sides[0], sides[1], settings, settings).compared().comparisons
+        compared = Pairing(sides[0], sides[1]).compared().comparisons
         self._flips = find_flips(*sides)
         self._pairs = [_pair(*each) for each in zip(self._flips, compared, strict=True)]
 
@@ -90,9 +89,9 @@ def _pair(flips: Flips, compared: Entry) -> Entry:
     }
 
 
-def _items(snapshot: Snapshot, side: Contender, ranks: list[int]) -> Entry:
+def _items(snapshot: Snapshot, side: MeasuredArm, ranks: list[int]) -> Entry:
     task = side.measure.task
-    task_report, sides = snapshot.report.parts[task.number], Sides(task.cells)
+    task_report, sides = snapshot.report.task_reports[task.number], Sides(task.cells)
     results = [each.measure for each in task_report.sections]
     result = [each.scorer for each in results].index(side.measure.scorer)
     is_shown = np.isin(np.arange(len(task.cells)), side.arm.cells)

@@ -25,7 +25,7 @@ def run_page(served: ServedRun, runs: ServedRuns) -> bytes:
         earlier = list(versions)[: list(versions).index(own[0])]
         others = [*earlier[::-1], *versions, *runs.given]
         data = {
-            "tasks": [described(task_report) for task_report in snapshot.report.parts],
+            "tasks": [described(task_report) for task_report in snapshot.report.task_reports],
             "stamp": snapshot.stamp,
             "name": served.name,
             "folder": str(served.address),

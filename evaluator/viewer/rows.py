@@ -79,7 +79,7 @@ class Listing:
         if (ids := chosen.get("id")) and not any(ranks_of(task, ids) for task in run.tasks):
             return  # as while an id is being typed
         for each in select(run, chosen):
-            task_report, mask = snapshot.report.parts[each.task.number], each.mask
+            task_report, mask = snapshot.report.task_reports[each.task.number], each.mask
             if not (chosen.get("status") or ids):  # as in `show`, pending rows come only by name
                 mask &= task_report.table.answered != Status.PENDING
             measure = _in_view(task_report, dict(query).get("scorer"))

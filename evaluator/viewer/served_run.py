@@ -10,7 +10,7 @@ from pathlib import Path
 
 from evaluator.core.errors import InputError
 from evaluator.core.wording import printable
-from evaluator.results.analysis.whole import Analysis
+from evaluator.results.analysis.run import Analysis
 from evaluator.runs.open_run import OpenRun, open_run
 from evaluator.store.array_cache import ArrayCache, Arrays
 from evaluator.store.folder import RunFolder

@@ -4,7 +4,8 @@ import pytest
 
 from evaluator.core.errors import InputError
 from evaluator.report.labels.agreement import agreement
-from evaluator.report.text.document import Grid, as_text
+from evaluator.report.text.blocks import Grid
+from evaluator.report.text.document import as_text
 from evaluator.report.text.latex import as_latex
 from tests.report.runs import marks, play, recorded, words
 

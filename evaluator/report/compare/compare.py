@@ -9,21 +9,22 @@ import numpy as np
 from evaluator.core.errors import InputError
 from evaluator.core.wording import counted
 from evaluator.report.compare.sides import (
-    Contender,
+    MeasuredArm,
     Side,
     SideLike,
-    meetings,
-    namesakes,
+    matched_arms,
+    matched_by_name,
     open_sides,
     picked_arms,
 )
 from evaluator.report.text import notes
-from evaluator.report.text.document import Block, Grid, Heading, as_text
+from evaluator.report.text.blocks import Block, Grid, Heading
+from evaluator.report.text.document import as_text
 from evaluator.report.text.phrases import Units, interval_name, name_of, series, verdict_sentence
 from evaluator.results.analysis.comparisons import decide, difference
 from evaluator.results.analysis.estimates import counts, estimate
-from evaluator.results.analysis.whole import ReportOptions, settings_with
 from evaluator.results.measure import Entry, Measure, Sample, has_score
+from evaluator.results.report_options import ReportOptions, settings_with
 from evaluator.results.rows.selection import Selection
 from evaluator.results.table import score_table
 from evaluator.runs.results import Result, counter_of
@@ -48,7 +49,7 @@ class Comparison:
     comparisons: list[Entry]
     """As a report's, with each side's score on the paired items and what did not pair."""
     unmatched: dict[str, list[str]]
-    """The tasks, scorers and cells of each side that met none of the other's."""
+    """The tasks, scorers and cells of each side that match none of the other's."""
     settings: ReportSettings
 
     def to_json(self) -> Entry:
@@ -62,47 +63,57 @@ class Comparison:
 
 
 def compare(a: SideLike, b: SideLike, **options: Unpack[ReportOptions]) -> Comparison:
-    """A minus B. A side is a run, its folder, or `DIR:model=x,prompt=y` to pick cells.
+    """Compare two runs, or two choices of cells, on the items that they share.
+
+    A minus B. A side is a run, its folder, or `DIR:model=x,prompt=y` to pick cells.
 
     The options replace the `report` settings of A's sweep, which apply to both sides.
     """
     first, second = open_sides(a, b)
     settings = settings_with(first.run.sweep.report, options)
-    return Pairing(first, second, settings, settings).compared()
+    return Pairing(first, second, settings).compared()
 
 
 class Pairing:
-    """The cells of two sides that meet. Each is scored by its own settings, and tested by A's."""
+    """Matches the cells of two sides, and compares each pair."""
 
     def __init__(
-        self, a: Side, b: Side, settings: ReportSettings, b_settings: ReportSettings
+        self,
+        a: Side,
+        b: Side,
+        settings: ReportSettings | None = None,
+        b_settings: ReportSettings | None = None,
     ) -> None:
-        self.a, self.b, self.settings, self.b_settings = a, b, settings, b_settings
+        """`settings` default to those of A's sweep. `b_settings` replace them for B's scores."""
+        self.a, self.b, self.settings = a, b, settings or a.run.sweep.report
+        self.b_settings = b_settings or self.settings
         self._unmatched: dict[str, list[str]] = {"a": [], "b": []}
         tasks = [{each.task.name: each for each in side.selections} for side in (self.a, self.b)]
-        met = namesakes("task", *tasks)
-        self._note_unmatched("task", tasks, met)
-        self.meetings = [meeting for first, second in met for meeting in self._meet(first, second)]
-        if not self.meetings:
+        matched = matched_by_name("task", *tasks)
+        self._note_unmatched("task", tasks, matched)
+        self.matches = [match for first, second in matched for match in self._match(first, second)]
+        if not self.matches:
             raise InputError(
-                f"no cell of {self.a.name} has its like in {self.b.name}. "
+                f"no cell of {self.a.name} matches a cell of {self.b.name}. "
                 "Pick one of each, as in DIR:model=x,prompt=y."
             )
 
     def compared(self) -> Comparison:
-        entries = [_paired(*meeting) for meeting in self.meetings]
+        entries = [_paired(*match) for match in self.matches]
         if not any(entry["pairs"] + entry["pairs_lost"] for entry in entries):
             raise InputError(f"{self.a.name} and {self.b.name} {NO_ITEM_IN_COMMON}")
         for key in {(entry["task"], entry["scorer"]) for entry in entries}:
             decide((e for e in entries if (e["task"], e["scorer"]) == key), self.settings)
         return Comparison(self.a.name, self.b.name, entries, self._unmatched, self.settings)
 
-    def _meet(self, first: Selection, second: Selection) -> Iterator[tuple[Contender, Contender]]:
+    def _match(
+        self, first: Selection, second: Selection
+    ) -> Iterator[tuple[MeasuredArm, MeasuredArm]]:
         arms = [picked_arms(each) for each in (first, second)]
         scorers = [{result.name: result for result in each.results} for each in (first, second)]
-        met, pairs = meetings(*arms), namesakes("scorer", *scorers)
+        matched, pairs = matched_arms(*arms), matched_by_name("scorer", *scorers)
         named = [{name_of(a.label): a for a in own} for own in arms]
-        self._note_unmatched(f"{first.task.name}: cell", named, met)
+        self._note_unmatched(f"{first.task.name}: cell", named, matched)
         self._note_unmatched(f"{first.task.name}: scorer", scorers, pairs)
         ours, theirs = self.a.run, self.b.run
         tables = score_table(ours, first.task), score_table(theirs, second.task)
@@ -125,14 +136,14 @@ class Pairing:
                 )
             scale = a.scale.joined(b.scale)
             a, b = replace(a, scale=scale), replace(b, scale=scale)
-            for x, y in met:
-                yield Contender(ours, a, x), Contender(theirs, b, y)
+            for x, y in matched:
+                yield MeasuredArm(ours, a, x), MeasuredArm(theirs, b, y)
 
     def _note_unmatched(
-        self, kind: str, sides: list[dict[str, Any]], met: list[tuple[Any, Any]]
+        self, kind: str, sides: list[dict[str, Any]], matched: list[tuple[Any, Any]]
     ) -> None:
         for number, (side, own) in enumerate(zip("ab", sides, strict=True)):
-            used = {id(pair[number]) for pair in met}
+            used = {id(pair[number]) for pair in matched}
             self._unmatched[side] += [f"{kind} {n}" for n, it in own.items() if id(it) not in used]
 
 
@@ -142,7 +153,7 @@ def _formula(result: Result) -> object:
     return counter.formula if counter else result.metric
 
 
-def _paired(first: Contender, second: Contender) -> Entry:
+def _paired(first: MeasuredArm, second: MeasuredArm) -> Entry:
     a, b, ids = first.measure, second.measure, (first.ids(), second.ids())
     _, in_a, in_b = np.intersect1d(*ids, assume_unique=True, return_indices=True)
     # In A's own order, so that the figures are those of its report.
@@ -156,8 +167,8 @@ def _paired(first: Contender, second: Contender) -> Entry:
     unasked = a.not_given(first.arm.cells)[in_a] & b.not_given(second.arm.cells)[in_b]
     found["pairs_lost"] -= int(np.count_nonzero(unasked))
 
-    def side(contender: Contender, values: Sample, count: int) -> Entry:
-        _, measure, arm = contender
+    def side(measured: MeasuredArm, values: Sample, count: int) -> Entry:
+        _, measure, arm = measured
         return {
             **estimate(measure, values[kept], None if clusters is None else clusters[kept]),
             "counts": counts(measure.scores.status, measure.rows, arm.cells),
@@ -171,11 +182,11 @@ def _paired(first: Contender, second: Contender) -> Entry:
         **found,
         "range": a.scale.range and list(a.scale.range),
         "scores": {"a": side(first, ours, len(ids[0])), "b": side(second, theirs, len(ids[1]))},
-        "notes": list(_cautions(a, b)),
+        "notes": list(_notes(a, b)),
     }
 
 
-def _cautions(a: Measure, b: Measure) -> Iterator[str]:
+def _notes(a: Measure, b: Measure) -> Iterator[str]:
     if a.task.settings.id and a.task.items.name != b.task.items.name:
         yield "The sides' data differ, so one id may stand for different content."
     ours, theirs = (m.result.scorer.settings.model_copy(update=_CHANGES_NO_SCORE) for m in (a, b))

@@ -8,7 +8,7 @@ import numpy as np
 
 from evaluator.core.wording import counted
 from evaluator.report.compare.flips import Flips, find_flips
-from evaluator.report.compare.sides import Contender, Side, open_sides
+from evaluator.report.compare.sides import MeasuredArm, Side, open_sides
 from evaluator.results.rows.reading import ResultRow, rows_at
 from evaluator.results.rows.selection import RowFilter, select
 from evaluator.runs.open_run import OpenRun
@@ -54,7 +54,7 @@ def _better(flips: Flips) -> int:
     return int(np.count_nonzero(flips.a_scores > flips.b_scores))
 
 
-def _rows(side: Contender, rank: int) -> Iterator[ResultRow]:
+def _rows(side: MeasuredArm, rank: int) -> Iterator[ResultRow]:
     task = side.measure.task
     cells = [task.cells[number] for number in side.arm.cells]
     trials = [TrialRef(task, cell, rank, n) for cell in cells for n in range(task.repeats)]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from evaluator.core.errors import InputError
 from evaluator.report.compare.compare import NO_ITEM_IN_COMMON, Pairing
-from evaluator.report.compare.sides import Contender, Side
+from evaluator.report.compare.sides import MeasuredArm, Side
 from evaluator.results.measure import Floats
 
 
@@ -15,8 +15,8 @@ from evaluator.results.measure import Floats
 class Flips:
     """The items on which two matched cells score differently, in the order of A's data."""
 
-    a: Contender
-    b: Contender
+    a: MeasuredArm
+    b: MeasuredArm
     pairs: int  # items that have a score on both sides
     a_ranks: NDArray[np.intp]
     b_ranks: NDArray[np.intp]
@@ -32,9 +32,8 @@ def find_flips(a: Side, b: Side) -> list[Flips]:
     """Pair the sides as `compare` does, under their headlines unless either names a scorer."""
     if not (a.names_results or b.names_results):
         a, b = a.with_headlines(), b.with_headlines()
-    settings = a.run.sweep.report
     found, common = [], 0
-    for first, second in Pairing(a, b, settings, settings).meetings:
+    for first, second in Pairing(a, b).matches:
         tasks = first.measure.task, second.measure.task
         ids = [task.items.ids[task.positions] for task in tasks]
         _, in_a, in_b = np.intersect1d(ids[0], ids[1], assume_unique=True, return_indices=True)

@@ -9,19 +9,19 @@ from typing import Literal, TypeAlias
 
 from evaluator.core.errors import InputError
 from evaluator.report.compare.compare import Comparison, Pairing, outline
-from evaluator.report.compare.sides import Contender, Side, SideLike, open_sides, share_replies
+from evaluator.report.compare.sides import MeasuredArm, Side, SideLike, open_sides, share_replies
 from evaluator.report.text.document import as_text
 from evaluator.report.text.phrases import Units
-from evaluator.results.analysis.whole import settings_with
 from evaluator.results.measure import Entry
+from evaluator.results.report_options import settings_with
 from evaluator.runs.results import is_higher_better
 from evaluator.sweep.settings import ReportSettings
 
-Outcome: TypeAlias = Literal["pass", "worse", "undecided"]
+GateOutcome: TypeAlias = Literal["pass", "worse", "undecided"]
 
 _EXIT_CODES = {"pass": 0, "worse": 5, "undecided": 6}
 _NAMES = ("the candidate", "the base")
-_HEADLINES = {
+_VERDICTS = {
     "pass": "PASS: a loss beyond the margin is ruled out.",
     "worse": "WORSE: the candidate loses more than the margin.",
     "undecided": "UNDECIDED: a loss beyond the margin is neither ruled out nor shown.",
@@ -41,7 +41,7 @@ class GateResult:
         return [entry | {"outcome": self._outcome(entry)} for entry in self.comparison.comparisons]
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> GateOutcome:
         """All must pass, so the chance of a false pass needs no correction for their number."""
         found = {entry["outcome"] for entry in self.comparisons}
         if "worse" in found:
@@ -61,16 +61,16 @@ class GateResult:
 
     def __repr__(self) -> str:
         found = self.comparison
-        headline = _HEADLINES[self.outcome]
+        verdict = _VERDICTS[self.outcome]
         if found.unmatched["b"] and self.outcome == "undecided":
-            headline = (
+            verdict = (
                 "UNDECIDED: the candidate lacks part of the base. Run it, or narrow the base, "
                 "as in DIR:task=x,model=y."
             )
         sides = f"The base is {found.b}, and the candidate is {found.a}."
-        return as_text([headline, sides, *outline(found, _NAMES, self._sentence, tested=False)])
+        return as_text([verdict, sides, *outline(found, _NAMES, self._sentence, tested=False)])
 
-    def _outcome(self, entry: Entry) -> Outcome:
+    def _outcome(self, entry: Entry) -> GateOutcome:
         if entry["low"] is None:
             return "undecided"
         if entry["low"] >= -self.margin:
@@ -95,10 +95,12 @@ class GateResult:
 def gate(
     base: SideLike, candidate: SideLike, *, margin: float = 0.01, level: float = 0.95
 ) -> GateResult:
-    """The sides are as for `compare`. `margin` is in the score's units: 0.01 is one point.
+    """Decide whether a candidate is worse than its base by more than a margin.
 
-    Every result must pass, or where the base's task names a `headline`, that one.
-    The sweeps' `report` settings are not used, so none of them can excuse a row.
+    The sides are as for `compare`. `margin` is in the score's units: 0.01 is one point.
+
+    Every result must pass, or where the base's task names a `headline`, that one. The sweeps'
+    `report` settings are not used, so none of them can excuse a row.
     """
     if not 0 <= margin < math.inf:
         raise InputError(f"the margin must be 0 or more, such as 0.01 for one point, not {margin}.")
@@ -108,8 +110,8 @@ def gate(
         headlines = {each.task.name: each.task.settings.headline for each in theirs.selections}
         theirs, ours = _narrowed(theirs, headlines), _narrowed(ours, headlines)
     pairing = Pairing(ours, theirs, settings_with(usual, {"failed": "wrong"}), usual)
-    for meeting in pairing.meetings:
-        _check(*meeting, margin)
+    for match in pairing.matches:
+        _check(*match, margin)
     return GateResult(margin, pairing.compared())
 
 
@@ -123,7 +125,7 @@ def _narrowed(side: Side, headlines: dict[str, str | None]) -> Side:
     return replace(side, selections=selections)
 
 
-def _check(candidate: Contender, base: Contender, margin: float) -> None:
+def _check(candidate: MeasuredArm, base: MeasuredArm, margin: float) -> None:
     measure = candidate.measure
     if not is_higher_better(measure.scorer):
         raise InputError(

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from evaluator.core.errors import InputError, listing, unknown
 from evaluator.results.contrasts import Arm, arms_of, coordinates
 from evaluator.results.measure import Measure
-from evaluator.results.named import headline_of
 from evaluator.results.rows.selection import RowFilter, Selection, select
 from evaluator.results.rows.sides import spelled
+from evaluator.results.task_results import headline_of
 from evaluator.runs.open_run import OpenRun, open_run
 from evaluator.runs.task import TrialRef
 from evaluator.store.history import split_address
@@ -100,7 +100,7 @@ def _filter(choice: str, run: OpenRun) -> RowFilter:
     return cast(RowFilter, chosen)
 
 
-def namesakes(kind: str, a: dict[str, T], b: dict[str, T]) -> list[tuple[T, T]]:
+def matched_by_name(kind: str, a: dict[str, T], b: dict[str, T]) -> list[tuple[T, T]]:
     """Match tasks or scorers by name. If each side has only one, those two match."""
     if len(a) == len(b) == 1:
         return list(zip(a.values(), b.values(), strict=True))
@@ -125,7 +125,7 @@ def picked_arms(selection: Selection) -> list[Arm]:
     ]
 
 
-def meetings(first: Sequence[Arm], second: Sequence[Arm]) -> list[tuple[Arm, Arm]]:
+def matched_arms(first: Sequence[Arm], second: Sequence[Arm]) -> list[tuple[Arm, Arm]]:
     """Pair the arms that are equal on every axis where the sides have values in common.
 
     An axis without any is what is being compared, and one side must have a single value on it.
@@ -147,7 +147,7 @@ def meetings(first: Sequence[Arm], second: Sequence[Arm]) -> list[tuple[Arm, Arm
     return [(a, b) for a in first for b in second if all(at[a][x] == at[b][x] for x in matched)]
 
 
-class Contender(NamedTuple):
+class MeasuredArm(NamedTuple):
     """One side of one comparison: an arm of a run, under one result."""
 
     run: OpenRun
@@ -163,7 +163,7 @@ class Contender(NamedTuple):
         return ids[: measure.items_wanted(self.arm.cells[0])]
 
 
-def share_replies(a: Contender, b: Contender) -> bool:
+def share_replies(a: MeasuredArm, b: MeasuredArm) -> bool:
     """Whether some stored reply serves both.
 
     Equal keys only say that the same was asked. A reply that was paid for once, even in a copied
@@ -186,13 +186,13 @@ def share_replies(a: Contender, b: Contender) -> bool:
     )
 
 
-def _recording(side: Contender) -> tuple[str, list[str]]:
+def _recording(side: MeasuredArm) -> tuple[str, list[str]]:
     """The data and the templates that recorded replies come from."""
     solver = side.measure.task.cells[side.arm.cells[0]].solver
     return side.measure.task.items.name, [each.source for each in solver.templates]
 
 
-def _scored_lines(side: Contender) -> Iterator[NDArray[np.int32]]:
+def _scored_lines(side: MeasuredArm) -> Iterator[NDArray[np.int32]]:
     """The lines of the replies that get scored. Earlier steps may well be shared."""
     task, logs = side.measure.task, side.run.logs
     for cell in (task.cells[number] for number in side.arm.cells):

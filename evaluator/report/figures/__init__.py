@@ -14,7 +14,7 @@ from evaluator.report.figures.style import Format
 from evaluator.report.text import notes
 from evaluator.report.text.models import Models
 from evaluator.report.text.tables import Tables, model_means
-from evaluator.results.analysis.whole import Analysis
+from evaluator.results.analysis.run import Analysis
 from evaluator.results.destination import writing
 from evaluator.runs.open_run import OpenRun
 
@@ -50,7 +50,7 @@ def _figures(report: Analysis, known: Models) -> Iterator[tuple[list[str], Plot,
         )
         if curve := plots.mean_curve(models, known, report.settings.level):
             yield ["means", "curve"], curve, f"Mean of {len(notes.averaged(models))} tasks"
-    for task_report in report.parts:
+    for task_report in report.task_reports:
         for section in filter(plots.scored, task_report.sections):
             names, count = (
                 [task_report.task.name, section.measure.scorer],

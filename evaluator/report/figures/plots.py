@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from evaluator.report.text.findings import top_two
 from evaluator.report.text.models import Models
-from evaluator.report.text.phrases import PERCENT, Units, interval_name, name_of, turned
+from evaluator.report.text.phrases import PERCENT, Units, interval_name, name_of, swapped
 from evaluator.report.text.tables import Intervals, Tables
 from evaluator.results.analysis.section import Section
 from evaluator.results.measure import Entry
@@ -126,7 +126,7 @@ def matrix(section: Section, size: int = MAX_COMPARED) -> Matrix | None:
     has_figures, squares = len(entries) <= _MAX_WITH_FIGURES, {}
     for (row, column), entry in tested.items():
         said = tables.sentence(entry)
-        for at, each in (((row, column), entry), ((column, row), turned(entry))):
+        for at, each in (((row, column), entry), ((column, row), swapped(entry))):
             sign = {"a": 1, "b": -1}.get(each["verdict"], 0)
             figures = (units.number(each["difference"], "+"), units.interval(each))
             weight = abs(sign * each["difference"]) / widest

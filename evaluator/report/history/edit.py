@@ -32,8 +32,7 @@ def edit_line(path: Path) -> str | None:
             ours, theirs = map(Side.with_headlines, open_sides(new.address, old.address))
             for side in (ours, theirs):
                 stack.enter_context(closing(side.run))
-            settings = ours.run.sweep.report
-            outcome = _outcome(Pairing(ours, theirs, settings, settings).compared().comparisons)
+            outcome = _outcome(Pairing(ours, theirs).compared().comparisons)
     except InputError as error:
         outcome = f"no paired test, since {str(error).split('. ')[0].rstrip('.')}"
     return f"Against {old.address}{what}: {outcome}."

@@ -11,7 +11,8 @@ from evaluator.core import jsonio
 from evaluator.core.errors import InputError, unknown
 from evaluator.core.layout import wrapped
 from evaluator.core.wording import counted
-from evaluator.report.text.document import Block, Grid, Heading, as_text
+from evaluator.report.text.blocks import Block, Grid, Heading
+from evaluator.report.text.document import as_text
 from evaluator.report.text.phrases import Units, interval_name, name_of, varying_axes
 from evaluator.results.analysis.estimates import estimate
 from evaluator.results.completion import Completion, completion
@@ -19,8 +20,8 @@ from evaluator.results.contrasts import arms_of
 from evaluator.results.destination import writing
 from evaluator.results.early_stopping import wanted_ranks
 from evaluator.results.measure import Entry, Measure
-from evaluator.results.named import headline_of, results_of
 from evaluator.results.table import score_table
+from evaluator.results.task_results import headline_of, results_of
 from evaluator.runs.changes import changes
 from evaluator.runs.manifest import Manifest, read_manifest
 from evaluator.runs.open_run import OpenRun, open_run

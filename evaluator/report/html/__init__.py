@@ -6,7 +6,7 @@ from evaluator.report.html.page import MAX_MB, MB, PACKAGE, Page, environment, s
 from evaluator.report.text import notes
 from evaluator.report.text.model_table import ModelTable
 from evaluator.report.text.models import Models
-from evaluator.results.analysis.whole import Analysis
+from evaluator.results.analysis.run import Analysis
 from evaluator.results.rows.selection import COUNTING_RULES
 from evaluator.runs.open_run import OpenRun
 

@@ -13,9 +13,9 @@ from evaluator.report.text.findings import answer, with_unscored_rows, within
 from evaluator.report.text.models import Models
 from evaluator.report.text.tables import Tables, per_row, unscored
 from evaluator.results.analysis.estimates import estimate
+from evaluator.results.analysis.run import Analysis
 from evaluator.results.analysis.section import Section
 from evaluator.results.analysis.task import TaskReport
-from evaluator.results.analysis.whole import Analysis
 from evaluator.results.measure import Entry
 
 _MIN_LINES = 24

@@ -19,8 +19,8 @@ from orjson import Fragment
 from evaluator.core import jsonio
 from evaluator.report.html.items import described, shown_items, side_scores
 from evaluator.report.html.media import OTHER, medium_file
+from evaluator.results.analysis.run import Analysis
 from evaluator.results.analysis.task import TaskReport
-from evaluator.results.analysis.whole import Analysis
 from evaluator.results.measure import Entry, Measure
 from evaluator.results.parts import NOT_GIVEN
 from evaluator.results.rows.scores import disagree, row_classes, row_scores
@@ -50,7 +50,7 @@ class Excerpt:
 
     def __init__(self, report: Analysis, run: OpenRun, limit: int) -> None:
         """`limit` is the size of the whole file, in bytes."""
-        self._run, self._task_reports = run, report.parts
+        self._run, self._task_reports = run, report.task_reports
         self._tasks = [described(task_report) for task_report in self._task_reports]
         self._texts: dict[str, int] = {}
         self._media: dict[str, int] = {}  # each one's digest, and the first item that has it

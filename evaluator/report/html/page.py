@@ -24,7 +24,7 @@ from evaluator.report.text import notes
 from evaluator.report.text.model_table import ModelTable
 from evaluator.report.text.models import Models
 from evaluator.report.text.outline import legend
-from evaluator.results.analysis.whole import Analysis
+from evaluator.results.analysis.run import Analysis
 from evaluator.results.measure import Entry
 from evaluator.runs.open_run import OpenRun
 
@@ -64,7 +64,7 @@ class Page:
         while True:
             chapters = [
                 Chapter(task_report, section, limits, self._models, self._is_standalone)
-                for task_report in self._report.parts
+                for task_report in self._report.task_reports
                 for section in task_report.sections or (None,)
             ]
             html = self._environment.get_template(template).render(

@@ -13,7 +13,8 @@ from evaluator.core.errors import InputError
 from evaluator.core.wording import counted
 from evaluator.report.labels.label_file import Label, LabelFile, Where
 from evaluator.report.labels.sample import ScoredRows
-from evaluator.report.text.document import Block, Grid, Heading, as_text
+from evaluator.report.text.blocks import Block, Grid, Heading
+from evaluator.report.text.document import as_text
 from evaluator.report.text.phrases import (
     PERCENT,
     PLAIN,

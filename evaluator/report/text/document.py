@@ -20,8 +20,6 @@ from evaluator.report.text.blocks import (
     split_columns,
 )
 
-__all__ = ["Block", "Grid", "Heading", "as_html_fragment", "as_markdown", "as_text"]
-
 _MIN_LABEL_ROOM = 16
 _MAX_LABEL_ROOM = 32  # of a grid of scores: a longer name gets a line to itself
 _MAX_HEADING_WIDTH = 18

@@ -18,7 +18,7 @@ from evaluator.report.text.phrases import (
     name_of,
     sides_of,
     slice_name,
-    turned,
+    swapped,
 )
 from evaluator.report.text.tables import Tables
 from evaluator.results.analysis.comparisons import between
@@ -60,7 +60,7 @@ def has_many(section: Section) -> bool:
 
 
 def answer(section: Section) -> list[str]:
-    """Up to a few comparisons, the leader's first. Otherwise its nearest rivals and a tally."""
+    """State up to a few comparisons, the leader's first. Of many, state its closest and a tally."""
     tables, leader = Tables(section), section.ranking[0]
     if leader["estimate"] is None:
         return ["No row has a score."]
@@ -108,7 +108,7 @@ def _by_axis(compared: Sequence[Entry]) -> list[tuple[str, list[Entry]]]:
 def _tally(compared: Sequence[Entry]) -> str:
     """What many comparisons come to. If they repeat a few pairs of sides, those are named."""
     tested = [entry for entry in compared if is_tested(entry)]
-    wins = Counter(sides_of(turned(e) if e["verdict"] == "b" else e) for e in tested if differs(e))
+    wins = Counter(sides_of(swapped(e) if e["verdict"] == "b" else e) for e in tested if differs(e))
     settings = Counter(frozenset(sides_of(entry)) for entry in tested)
     if not wins:
         said = [f"no detectable difference in {counted(len(tested), 'comparison')}"] * bool(tested)

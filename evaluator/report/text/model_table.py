@@ -9,7 +9,7 @@ from evaluator.report.text.blocks import Heading, ScoreGrid, Square
 from evaluator.report.text.models import Models
 from evaluator.report.text.phrases import Units, differs, series
 from evaluator.report.text.tables import Intervals, differences, lacks_rows, result_heading, versus
-from evaluator.results.analysis.whole import Analysis
+from evaluator.results.analysis.run import Analysis
 from evaluator.results.measure import Entry
 
 _MAX_NAMES = 4
@@ -21,7 +21,7 @@ class ModelTable:
     def __init__(self, report: Analysis, models: Models) -> None:
         self._report, self._models = report, models
         self._sections = [
-            task_report.headline for task_report in report.parts if task_report.headline
+            task_report.headline for task_report in report.task_reports if task_report.headline
         ]
         if not self._sections:
             raise InputError("no task has a scorer, so there is no table. Add one and run again.")

@@ -53,6 +53,6 @@ class Models:
         halving = sorted(range(len(order)), key=lambda n: -(n & -n))
         return order, list(dict.fromkeys(first + halving))
 
-    def revisions_note(self, most: int | None = None) -> str:
-        named = [f"{name} at {revision}" for name, revision in self.revisions.items()][:most]
+    def revisions_note(self, limit: int | None = None) -> str:
+        named = [f"{name} at {revision}" for name, revision in self.revisions.items()][:limit]
         return f"Revisions: {'; '.join(named)}." if named else ""

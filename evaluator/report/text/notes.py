@@ -9,8 +9,8 @@ import numpy as np
 from evaluator.core.errors import listing
 from evaluator.core.wording import counted, duration, money, shown
 from evaluator.report.text.phrases import interval_name, name_of, series, slice_name, varying_axes
+from evaluator.results.analysis.run import Analysis
 from evaluator.results.analysis.section import Section
-from evaluator.results.analysis.whole import Analysis
 from evaluator.results.measure import Entry, Measure
 from evaluator.runs.results import counter_of
 from evaluator.sweep.metric_settings import MACRO_F1, MAJORITY, NOT_ATTEMPTED
@@ -34,28 +34,28 @@ _MAX_WARNINGS = 3
 _MAX_ARMS_READ = 12
 
 
-def run_notes(report: Analysis, most: int | None = None) -> list[str]:
-    """What bears on the whole report, to be shown first. `most` bounds each list in it."""
+def run_notes(report: Analysis, limit: int | None = None) -> list[str]:
+    """What bears on the whole report, to be shown first. `limit` bounds each list in it."""
     gaps = [] if report.complete else list(_gaps(report))
-    if most and (more := len(gaps) - most) > 0:
-        gaps[most:] = [f"rows are also lacking in {counted(more, 'other scorer')}"]
+    if limit and (more := len(gaps) - limit) > 0:
+        gaps[limit:] = [f"rows are also lacking in {counted(more, 'other scorer')}"]
     notes = [] if report.complete else [f"INCOMPLETE: {'; '.join(gaps)}."]
     mixed = [each for each in sorted(report.run["versions"].items()) if len(each[1]) > 1]
-    for model, versions in mixed[:most]:
+    for model, versions in mixed[:limit]:
         notes.append(
             f"{model} answered as {series(versions)}. If its weights changed, its scores mix "
             "them: give it a new revision."
         )
-    if most and len(mixed) > most:
-        notes[-1] += f" The same goes for {counted(len(mixed) - most, 'other model')}."
+    if limit and len(mixed) > limit:
+        notes[-1] += f" The same goes for {counted(len(mixed) - limit, 'other model')}."
     return notes
 
 
 def _gaps(report: Analysis) -> Iterator[str]:
     lacking: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for part in report.parts:
-        task = f" of {part.task.name}" * (len(report.parts) > 1)
-        for scorer, counts in part.lacking().items():
+    for task_report in report.task_reports:
+        task = f" of {task_report.task.name}" * (len(report.task_reports) > 1)
+        for scorer, counts in task_report.lacking().items():
             lacking["" if scorer is None else f' in the scorer "{scorer}"{task}'].update(counts)
     for where, total in lacking.items():
         if kinds := [f"{total[kind]:,} {kind}" for kind in ("pending", "failed") if total[kind]]:
@@ -137,7 +137,7 @@ def without_scores(arms: Iterable[Entry], axes: Sequence[str]) -> list[str]:
 
 
 def warnings(entries: Iterable[Entry]) -> list[str]:
-    """The commonest, since each cell of a small task has much the same one."""
+    """List the commonest warnings, since each cell of a small task has much the same one."""
     alike: dict[str, str] = {}
     for text, _ in Counter(each["warning"] for each in entries if each["warning"]).most_common():
         alike.setdefault(re.sub(r"[\d,.]+", "", text), text)

@@ -16,8 +16,8 @@ from evaluator.report.text.model_table import ModelTable
 from evaluator.report.text.models import Models
 from evaluator.report.text.phrases import series
 from evaluator.report.text.tables import Tables, per_row, unscored
+from evaluator.results.analysis.run import Analysis
 from evaluator.results.analysis.task import TaskReport
-from evaluator.results.analysis.whole import Analysis
 from evaluator.results.measure import Entry
 
 # Without `detail`, no table beside the scores grows beyond these.
@@ -45,7 +45,7 @@ def outline(report: Analysis, models: Models) -> list[Block]:
         blocks += [table.heading, table.grid, table.answer, table.notes]
         if detail:
             blocks += [table.differences(), table.methods]
-    for task_report in report.parts:
+    for task_report in report.task_reports:
         blocks += _task(task_report, models)
     closing = notes.totals_note(report)
     if detail:

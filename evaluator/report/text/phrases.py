@@ -13,7 +13,7 @@ from evaluator.core.wording import counted
 from evaluator.report.text.blocks import Square
 from evaluator.results.contrasts import coordinates
 from evaluator.results.measure import Entry
-from evaluator.results.rows.selection import spelled
+from evaluator.results.rows.sides import spelled
 from evaluator.runs.results import is_higher_better
 
 UNDEFINED = "undefined"
@@ -31,7 +31,10 @@ class Units:
 
     @classmethod
     def of(cls, span: Sequence[float] | None, entries: Iterable[Entry] = ()) -> "Units":
-        """A large run gets a further decimal. Without a range, the estimates set the precision."""
+        """Choose the units for a range.
+
+        A large run gets a further decimal. Without a range, the estimates set the precision.
+        """
         if span and tuple(span) == (0, 1):
             return cls(True, 1 + any(e.get("clusters", 0) >= _MANY_CLUSTERS for e in entries), span)
         sizes = [span[1] - span[0]] if span else [abs(e.get("estimate") or 0) for e in entries]
@@ -56,7 +59,7 @@ class Units:
         return f"{self.number(low)} to {self.number(high)}"
 
     def interval(self, entry: Entry) -> str:
-        """An entry has a `level` only where that is not the report's."""
+        """Write an entry's interval, with its `level` if that is not the report's."""
         own = f" at {entry['level'] * 100:g}%" if "level" in entry else ""
         # Rounding must not hide which side of 0 a difference's interval ends on.
         ends = [entry["low"], entry["high"]] if "difference" in entry else []
@@ -104,7 +107,7 @@ def value_text(value: Any) -> str:
 
 
 def name_of(label: Entry, axes: Iterable[str] | None = None) -> str:
-    """As in `lab/llama + terse + temperature=0.5`. By default, with every axis."""
+    """Name a cell by these axes, by default all, as in `lab/llama + terse + temperature=0.5`."""
     at = coordinates(label)
     return " + ".join(
         f"{axis_name(axis)}={value_text(at[axis])}" if "." in axis else at[axis]
@@ -118,7 +121,7 @@ def slice_name(chosen: dict[str, str]) -> str:
 
 
 def group_letters(groups: Sequence[int]) -> str:
-    """Rows that share a letter cannot be told apart. A row's letters follow one another."""
+    """Write a row's groups as letters. Rows that share a letter cannot be told apart."""
     size = len(ascii_letters)
     letters = [ascii_letters[n % size] + "'" * (n // size) for n in groups]
     return "".join(letters) if len(letters) <= 3 else f"{letters[0]}-{letters[-1]}"
@@ -140,7 +143,7 @@ def series(words: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
-def turned(entry: Entry) -> Entry:
+def swapped(entry: Entry) -> Entry:
     """A comparison with its sides exchanged."""
     exchanged = {"a": entry["b"], "b": entry["a"], "wins": entry["losses"], "losses": entry["wins"]}
     ratio = entry.get("token_ratio")
@@ -157,13 +160,13 @@ def _mirrored(entry: Entry, figure: str, mirror: Callable[[float], float | None]
     return entry | {name: None if x is None else mirror(x) for name, x in values.items()}
 
 
-def trails(entry: Entry) -> bool:
+def b_leads(entry: Entry) -> bool:
     """Whether `b` is the side to name first."""
     return entry["verdict"] == "b" or (entry["verdict"] != "a" and (entry["difference"] or 0) < 0)
 
 
 def leader_first(entry: Entry) -> Entry:
-    return turned(entry) if trails(entry) else entry
+    return swapped(entry) if b_leads(entry) else entry
 
 
 def differs(entry: Entry) -> bool:
@@ -176,7 +179,7 @@ def beats(entry: Entry) -> str:
 
 
 def is_tested(entry: Entry) -> bool:
-    """Without pairs, or with too few for a test or an interval, there is not even a null result."""
+    """Say whether a comparison had enough pairs for a test or an interval."""
     return entry["p"] is not None or entry["low"] is not None
 
 
@@ -203,11 +206,14 @@ def sentence(entry: Entry, units: Units, axes: Sequence[str], level: float) -> s
 
 
 def verdict_sentence(entry: Entry, units: Units, a: str, b: str, level: float | None = None) -> str:
-    """Without the `level`, the interval says whether the test would be significant alone."""
+    """Put a comparison of A and B into a sentence.
+
+    Without the `level`, the interval says whether the test would be significant alone.
+    """
     if entry["difference"] is None:
         return f"{a} and {b} cannot be compared: no item has a score on both sides."
-    if trails(entry):
-        entry, a, b = turned(entry), b, a
+    if b_leads(entry):
+        entry, a, b = swapped(entry), b, a
     gap, interval = units.gap(entry["difference"]), units.interval(entry)
     if entry["low"] is None:
         interval = "interval undefined"
@@ -230,7 +236,11 @@ def verdict_sentence(entry: Entry, units: Units, a: str, b: str, level: float | 
             f"but not after the correction for many comparisons{p}."
         )
     elif above_zero and p:  # only with a test that the user chose
-        why = "it does not win detectably more often" if by_wins else "the chosen test is not sure"
+        why = (
+            "it does not win detectably more often"
+            if by_wins
+            else "the chosen test shows no difference"
+        )
         said = f"{a} has a higher mean than {b} by {gap}, {interval}, but {why}{p}."
     else:
         signed = "+" * (entry["difference"] > 0) + gap

@@ -18,7 +18,7 @@ from evaluator.results.measure import Entry
 from evaluator.runs.results import is_higher_better
 
 _MAX_SIDE_BY_SIDE = 4  # columns of slices or of answers
-_LONGEST_HEADING = 30
+_MAX_HEADING_LENGTH = 30
 _MAX_ROWS_TWICE = 16
 _COUNTS = Units(False)
 _USAGE = ("Tokens", "Cost", "Latency")
@@ -52,7 +52,7 @@ class Tables:
         )
 
     def ranking(self, latency: Sequence[Entry] = ()) -> Intervals:
-        """With `latency`, usage stands beside the scores."""
+        """List the arms with their scores. With `latency`, their usage is listed too."""
         cells = self.section.overall.cells
         order, priority = self.models.arranged([entry["model"] for entry in self.section.ranking])
         ranking, steps = [self.section.ranking[n] for n in order], ["Step"] * bool(priority)
@@ -129,10 +129,10 @@ class Tables:
         return self._scores("Each family's wordings", lines)
 
     def slices(self, column: str, *, compact: bool = False) -> Grid:
-        """With `compact`, a few slices stand side by side."""
+        """List the scores in a column's slices. With `compact`, a few stand side by side."""
         order, parts = self.section.order, self.section.sliced(column)
         figures = {slice_name(part.arms[0]["slice"]): part.arms for part in parts}
-        fits = len(parts) <= _MAX_SIDE_BY_SIDE and max(map(len, figures)) <= _LONGEST_HEADING
+        fits = len(parts) <= _MAX_SIDE_BY_SIDE and max(map(len, figures)) <= _MAX_HEADING_LENGTH
         if compact and fits and len(order) > 1:
             rows = [[self.units.with_interval(own[n]) for own in figures.values()] for n in order]
             return _by_arm(self.section.ranking, self.axes, [*figures], rows, f"Scores by {column}")
@@ -167,10 +167,10 @@ class Tables:
         return differences("Comparisons", lines, self.units, self.interval)
 
     def slice_comparisons(self, column: str) -> Intervals:
-        """Each comparison's sides are in the same order as over all items."""
+        """List the comparisons within slices, with their sides in the overall order."""
         lines = []
         for number, overall in enumerate(self.section.overall.comparisons):
-            turn = phrases.turned if phrases.trails(overall) else dict
+            turn = phrases.swapped if phrases.b_leads(overall) else dict
             own = [turn(part.comparisons[number]) for part in self.section.sliced(column)]
             group = ", ".join([versus(turn(overall)), *phrases.setting_of(overall, self.axes)])
             lines += [(group, slice_name(e["slice"]), e) for e in own]
@@ -309,7 +309,7 @@ def per_row(sections: Sequence[Section]) -> Grid:
         for entry in entries
     ]
     header = ["Task"] * tasks + _header(axes) + [k.replace("_", " ").capitalize() for k in kinds]
-    caption = "Means a row, with their intervals"
+    caption = "Means per row, with their intervals"
     return Grid(header, rows, tasks + len(axes), caption, len(kinds), about=entries)
 
 

@@ -11,8 +11,8 @@ from evaluator.results.analysis.section import Section
 from evaluator.results.contrasts import Arm, arms_of
 from evaluator.results.early_stopping import early_stopping, wanted_ranks
 from evaluator.results.measure import Entry, Measure
-from evaluator.results.named import headline_of, results_of
 from evaluator.results.table import score_table
+from evaluator.results.task_results import headline_of, results_of
 from evaluator.runs.open_run import OpenRun
 from evaluator.runs.task import CompiledTask
 from evaluator.sweep.settings import ReportSettings

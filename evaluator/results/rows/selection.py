@@ -11,17 +11,16 @@ from typing import Any, Literal, TypeAlias, TypedDict, cast
 import numpy as np
 
 from evaluator.core.errors import InputError, listing, unknown
-from evaluator.results.analysis.whole import ReportOptions, settings_with
 from evaluator.results.contrasts import family
 from evaluator.results.early_stopping import wanted_ranks
 from evaluator.results.measure import Entry, Measure
-from evaluator.results.named import results_of
+from evaluator.results.report_options import ReportOptions, settings_with
 from evaluator.results.rows.reading import ResultRow, in_data_order, rows_at, trials_of
 from evaluator.results.rows.scores import Mask, passing
 from evaluator.results.rows.search import Search
-from evaluator.results.rows.sides import Sides
-from evaluator.results.rows.sides import spelled as spelled
+from evaluator.results.rows.sides import Sides, spelled
 from evaluator.results.table import score_table
+from evaluator.results.task_results import results_of
 from evaluator.runs.cells import Cell
 from evaluator.runs.open_run import OpenRun
 from evaluator.runs.results import Result

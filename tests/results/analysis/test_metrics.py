@@ -50,7 +50,11 @@ def test_metrics_stand_beside_the_mean_in_every_reader(lab):
     run = repeated(lab, replies, scorers, headline="acc/majority", slices="n")
     report = run.report()
     assert estimates(report) == {"acc": 0.5, "acc/pass@3": 0.75, "acc/majority": 0.5}
-    assert report.parts[0].headline.measure.scorer == report.tasks[0]["headline"] == "acc/majority"
+    assert (
+        report.task_reports[0].headline.measure.scorer
+        == report.tasks[0]["headline"]
+        == "acc/majority"
+    )
     assert only(report.slices, scorer="acc/pass@3", slice={"n": "1"})["estimate"] == 1
     assert all("acc/pass@3" in report.render(each) for each in ("text", "html", "json"))
     assert [row["data"]["n"] for row in run.rows(scorer="acc/pass@3", wrong=True)] == [2] * 3

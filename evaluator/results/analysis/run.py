@@ -1,8 +1,6 @@
 """Everything that a report knows, as lists of plain entries. docs/results.md has their fields."""
 
 from functools import cached_property
-from pathlib import Path
-from typing import Literal, TypedDict
 
 from evaluator.results.analysis.confusion import confusion
 from evaluator.results.analysis.section import Section
@@ -11,33 +9,10 @@ from evaluator.results.analysis.task import TaskReport
 from evaluator.results.completion import Completion, completion
 from evaluator.results.costs import reuse_totals, spend
 from evaluator.results.measure import Entry
+from evaluator.results.report_options import ReportOptions, settings_with
 from evaluator.results.savings import cache_savings
 from evaluator.runs.open_run import OpenRun
 from evaluator.store.status import RunStatus
-from evaluator.sweep.origin import SourceLocation
-from evaluator.sweep.settings import ReportSettings
-
-
-class ReportOptions(TypedDict, total=False):
-    """The fields of a sweep's `report` section."""
-
-    level: float
-    interval: Literal["auto", "bootstrap"]
-    test: Literal["auto", "mcnemar", "permutation", "sign", "bootstrap"]
-    correction: Literal["holm", "bh", "none"]
-    unanswered: Literal["wrong", "skip"]
-    failed: Literal["skip", "wrong"]
-    majority: bool
-    pass_at: int | None
-    detail: bool
-
-
-def settings_with(base: ReportSettings, options: ReportOptions) -> ReportSettings:
-    fields = base.model_dump()
-    # Either way to combine repeats replaces the other.
-    if options.get("majority") or options.get("pass_at"):
-        fields |= {"majority": False, "pass_at": None}
-    return SourceLocation("report options", Path()).validate(ReportSettings, fields | dict(options))
 
 
 class Analysis:
@@ -47,8 +22,8 @@ class Analysis:
         """The options replace the sweep's `report` settings."""
         settings = settings_with(run.sweep.report, options)
         self._run, self.settings, self.seed = run, settings, run.sweep.seed
-        self.parts = [TaskReport(run, task, settings) for task in run.tasks]
-        self.sections = [section for part in self.parts for section in part.sections]
+        self.task_reports = [TaskReport(run, task, settings) for task in run.tasks]
+        self.sections = [section for each in self.task_reports for section in each.sections]
         status, spent = RunStatus.read(run.folder), spend(run)
         self.run: Entry = {
             "replies": spent.replies,
@@ -70,7 +45,7 @@ class Analysis:
     @property
     def results(self) -> list[Entry]:
         """One entry for each cell and scorer."""
-        return [entry for part in self.parts for entry in part.results]
+        return [entry for each in self.task_reports for entry in each.results]
 
     @property
     def families(self) -> list[Entry]:
@@ -108,7 +83,7 @@ class Analysis:
 
     @property
     def _headlines(self) -> list[Section]:
-        return [part.headline for part in self.parts if part.headline]
+        return [each.headline for each in self.task_reports if each.headline]
 
     @property
     def models(self) -> list[Entry]:
@@ -122,11 +97,11 @@ class Analysis:
 
     @property
     def tasks(self) -> list[Entry]:
-        return [part.facts for part in self.parts]
+        return [each.facts for each in self.task_reports]
 
     @property
     def latency(self) -> list[Entry]:
-        return [entry for part in self.parts for entry in part.latency]
+        return [entry for each in self.task_reports for entry in each.latency]
 
     def to_json(self) -> Entry:
         """Return all the lists. Only `latency` and `run` depend on when the replies arrived."""
