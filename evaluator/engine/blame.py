@@ -1,6 +1,6 @@
 """Decides whether a refused request is its row's fault or the provider's, live or in a batch.
 
-A refusal is held in doubt. If a call that was sent later gets a reply, it was the row's, which
+A refusal is undecided at first. If a call that was sent later gets a reply, it was the row's, which
 fails permanently. If different rows are refused one after another, it is the provider's: the lane
 is parked, and no row fails permanently. The cause only sets how many rows that takes.
 """
@@ -16,11 +16,11 @@ from evaluator.engine.context import RunContext
 from evaluator.engine.limits.failure_runs import FailureRuns
 from evaluator.engine.recorder import Priced
 
-# These are found on our side, or in a reply.
+# These are found on our side or in a reply, so they say nothing about the provider.
 _CERTAINLY_THE_ROWS = (Cause.OVERSIZED, Cause.SCORER, Cause.TOOL_CALL)
 _OF_THE_ACCOUNT = (Cause.BILLING, Cause.DAILY_QUOTA, Cause.ADDRESS)
 _UNAUTHORISED = 401
-_PLAUSIBLE = 1e-4  # the chance of so many bad rows in a row, at the rate seen so far
+_MIN_CHANCE = 1e-4  # the chance of so many bad rows in a row, at the rate seen so far
 _FEW_ROWS, _SOME_ROWS, _MANY_ROWS = 4, 8, 32
 
 
@@ -33,18 +33,18 @@ class Refusal(NamedTuple):
 
 @dataclass
 class _Evidence:
-    """Of the calls with one set of parameters, since a model may refuse only one such set."""
+    """What is known of the calls with one set of parameters: a model may refuse only one set."""
 
     sent: int = 0
     rows_blamed: int = 0
     runs: FailureRuns = field(default_factory=FailureRuns)
-    doubts: list[Refusal] = field(default_factory=list)
+    undecided: list[Refusal] = field(default_factory=list)
     rows: set[Hashable] = field(default_factory=set)  # refused since the latest reply
     gave_up: Refusal | None = None  # the latest call that ran out of retries, maybe for a bug
 
 
 class Blame:
-    """One lane's evidence. It stores a refusal, hands its request out again, or parks the lane."""
+    """Stores each of a lane's refusals, hands its request out again, or parks the lane."""
 
     def __init__(
         self, context: RunContext, priced: Priced, park: Callable[[Failure, Request], None]
@@ -64,19 +64,19 @@ class Blame:
         if serial > evidence.runs.answered:
             evidence.runs.answered = serial
             if evidence.rows:
-                doubts, evidence.doubts, evidence.rows = evidence.doubts, [], set()
-                for refusal in doubts:
-                    self._weigh(evidence, refusal)
+                undecided, evidence.undecided, evidence.rows = evidence.undecided, [], set()
+                for refusal in undecided:
+                    self._decide(evidence, refusal)
 
     def refused(self, refusal: Refusal) -> None:
         """Take a failure that is not worth retrying at once."""
         request, failure, serial, _ = refusal
         evidence = self._evidence[request.callee.group]
-        if self._weigh(evidence, refusal):
+        if self._decide(evidence, refusal):
             return
-        # Rows that failed in an earlier start are no news, or they could park the lane every time.
-        is_news = self._context.is_new(request) or not _may_be_the_rows(failure)
-        rows = evidence.runs.add(serial, request.row if is_news else None)
+        # Rows that failed in an earlier start do not count, or they could park the lane every time.
+        counts = self._context.is_new(request) or not _may_be_the_rows(failure)
+        rows = evidence.runs.add(serial, request.row if counts else None)
         if rows >= _rows_needed(failure, evidence.runs.all_failed(serial)):
             self._blame_provider(evidence, refusal)
 
@@ -95,39 +95,39 @@ class Blame:
             self._park(failure, request)
 
     def conclude(self) -> bool:
-        """Decide the doubts once no more evidence can come. Return whether there were any."""
+        """Decide all refusals once no more evidence can come. Return whether there were any."""
         for evidence in self._evidence.values():
             last, evidence.gave_up = evidence.gave_up, None
             if last and not self._context.replies[last.request.callee.lane]:
                 self._park(last.failure, last.request)
-        pending = [evidence for evidence in self._evidence.values() if evidence.doubts]
+        pending = [evidence for evidence in self._evidence.values() if evidence.undecided]
         for evidence in pending:
-            if all(self._is_the_rows(evidence, refusal) for refusal in evidence.doubts):
-                while evidence.doubts:
-                    self._blame_row(evidence.doubts.pop())
+            if all(self._is_the_rows(evidence, refusal) for refusal in evidence.undecided):
+                while evidence.undecided:
+                    self._blame_row(evidence.undecided.pop())
             else:
-                self._blame_provider(evidence, evidence.doubts[-1], is_last=True)
+                self._blame_provider(evidence, evidence.undecided[-1], is_last=True)
         return bool(pending)
 
-    def _weigh(self, evidence: _Evidence, refusal: Refusal) -> bool:
-        """Blame the row if that is clear already, and return True. Otherwise hold it in doubt."""
+    def _decide(self, evidence: _Evidence, refusal: Refusal) -> bool:
+        """Blame the row if that is clear already, and return True. Otherwise leave it undecided."""
         if refusal.serial < evidence.runs.answered or refusal.failure.cause in _CERTAINLY_THE_ROWS:
             evidence.rows_blamed += 1
             self._blame_row(refusal)
             return True
-        evidence.doubts.append(refusal)
+        evidence.undecided.append(refusal)
         evidence.rows.add(refusal.request.row)
         self._context.schedule.set_aside.add(refusal.request.key)
         return False
 
     def _is_the_rows(self, evidence: _Evidence, refusal: Refusal) -> bool:
-        """The best guess for the last refusals of a run, which no call follows."""
+        """Guess whether one of a run's last refusals, which no call follows, is its row's fault."""
         request, failure, _, _ = refusal
         if failure.cause is Cause.TOO_LONG:
             return True
         if _is_the_accounts(failure):
             return False
-        if (evidence.rows_blamed / evidence.sent) ** len(evidence.rows) >= _PLAUSIBLE:
+        if (evidence.rows_blamed / evidence.sent) ** len(evidence.rows) >= _MIN_CHANCE:
             return True
         if len(evidence.rows) >= _SOME_ROWS:
             return False
@@ -148,9 +148,9 @@ class Blame:
     def _blame_provider(self, evidence: _Evidence, last: Refusal, *, is_last: bool = False) -> None:
         """Park the lane. Refusals that may yet be the rows' are stored, so the next start knows."""
         is_unclear = is_last and self._context.replies[last.request.callee.lane] > 0
-        doubts, evidence.doubts = evidence.doubts, []
+        undecided, evidence.undecided = evidence.undecided, []
         self._park(last.failure, last.request)
-        for request, failure, _, latency in doubts:
+        for request, failure, _, latency in undecided:
             if _may_be_the_rows(failure) or (is_unclear and not _is_the_accounts(failure)):
                 self._context.store(
                     request, failure._replace(is_final=False), self._priced, latency
@@ -166,7 +166,7 @@ def _is_the_accounts(failure: Failure) -> bool:
 
 
 def _rows_needed(failure: Failure, all_failed: bool) -> int:
-    """How many different rows must be refused in a row, for the provider to be blamed."""
+    """Return how many different rows must be refused in turn before the provider is blamed."""
     if _is_the_accounts(failure):
         return 1 if all_failed else _FEW_ROWS
     if not all_failed or failure.cause is Cause.TOO_LONG:

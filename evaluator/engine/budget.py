@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 ROUNDING = 1e-9  # dollars: ten calls of 0.10 must fit into 1.00
 _AMPLE = 3  # times the forecast, which leaves out judges that are asked again
-_UNPROVEN_CALLS = 8  # that go out at least, while it is not known that their token cap holds
+_UNPROVEN_CALLS = 8  # may go at once, even while it is unknown whether their token cap holds
 
 
 class Bounds(NamedTuple):
-    """What a call can cost, in dollars."""
+    """The most that a call can cost, in dollars."""
 
-    by_cap: float
-    feared: float  # if its token cap does not hold
+    within_cap: float
+    beyond_cap: float  # if its token cap does not hold
 
 
 class Budget:
@@ -35,6 +35,7 @@ class Budget:
 
     @property
     def may_bind(self) -> bool:
+        """Whether the budget could end the run before all its calls are made."""
         return self.left < self.max_cost * _AMPLE
 
     def try_reserve(self, usd: float | None, *, adds_to_one: bool = False) -> bool:
@@ -64,8 +65,10 @@ class Budget:
                 await self._released.wait()
         return usd
 
-    def _amount(self, bound: float, feared: float) -> float:
-        return bound if feared <= bound else max(bound, min(feared, self.left / _UNPROVEN_CALLS))
+    def _amount(self, within_cap: float, beyond_cap: float) -> float:
+        if beyond_cap <= within_cap:
+            return within_cap
+        return max(within_cap, min(beyond_cap, self.left / _UNPROVEN_CALLS))
 
     def release(self, reserved: float | None, charge: float = 0) -> None:
         """End a reservation. `charge` is what may have been spent beyond the replies stored."""

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from anyio.abc import TaskGroup
 
-from evaluator.core.calls import Failure, Outcome, Reply
+from evaluator.core.calls import Action, Failure, Outcome, Reply
 from evaluator.core.request import Request
 from evaluator.engine.budget import Budget
 from evaluator.engine.lockstep import make_lockstep
@@ -59,31 +59,45 @@ class RunContext:
         self.parked: set[str] = set()
         self.collecting = asyncio.Lock()  # one batch at a time: its calls are in memory meanwhile
 
+    def end_attempt(
+        self,
+        request: Request,
+        outcome: Outcome,
+        priced: Priced,
+        latency: float | None,
+        bound: float,
+    ) -> Failure | None:
+        """Log and charge what an attempt was billed for. Return None if that ends the request.
+
+        Otherwise return the failure, without its bill, for the runner to retry or store.
+        """
+        if isinstance(outcome, Failure):
+            if outcome.usage is None:
+                return outcome
+            if outcome.cause.action is Action.RETRY or outcome.is_final is False:
+                cost = self.recorder.record(request, outcome, priced, None, bound, is_last=False)
+                self.budget.spent += cost
+                return outcome._replace(usage=None)
+        self.store(request, outcome, priced, latency, bound)
+        return None
+
     def store(
         self,
         request: Request,
         outcome: Outcome,
         priced: Priced,
         latency: float | None = None,
-        reserved: float = 0,
-    ) -> float:
-        """Log a request's outcome, charge the budget, and let its trials go on. Return its cost."""
-        cost = self.recorder.record(request, outcome, priced, latency, reserved)
-        self.budget.spent += cost
+        bound: float = 0,
+    ) -> None:
+        """Log a request's last outcome, charge the budget, and let its trials go on."""
+        self.budget.spent += self.recorder.record(request, outcome, priced, latency, bound)
         if self.budget.has_limit and outcome.usage is not None:
             priced.learn(request, outcome.usage)
         self.replies[request.callee.lane] += type(outcome) is Reply
         self.recorder.lanes[request.callee.lane].wanted -= self.schedule.done(request)
-        return cost
-
-    def charge(self, request: Request, failure: Failure, priced: Priced, reserved: float) -> float:
-        """Log and charge a billed attempt that will be made again. Return its cost."""
-        cost = self.recorder.record_attempt(request, failure, priced, reserved)
-        self.budget.spent += cost
-        return cost
 
     def is_new(self, request: Request) -> bool:
-        """False for a request that failed in an earlier start."""
+        """Return False for a request that failed in an earlier start."""
         return self.run.logs.of(request.callee).index.find(request.key) == ABSENT
 
     def park(self, lane: str, reason: str) -> None:

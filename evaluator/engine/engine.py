@@ -18,7 +18,7 @@ _SAVE_SECONDS = 0.5
 
 
 class Engine:
-    """Starts the runners, watches for the end, and knows nothing of what they send or where."""
+    """Starts the runners and decides when the run ends, whatever they send."""
 
     def __init__(self, context: RunContext, on_tick: Callable[[RunStatus], None]) -> None:
         self.stop_requests = 0
@@ -52,8 +52,9 @@ class Engine:
         while True:
             self._schedule.catch_up()
             in_flight = sum(runner.in_flight for runner in self._runners)
-            for runner in self._runners if self.stop_requests or self._budget.is_spent else ():
-                runner.stop_spending()
+            if self.stop_requests or self._budget.is_spent:
+                for runner in self._runners:
+                    runner.stop_spending()
             if self.stop_requests and deadline is None:
                 deadline = time.monotonic() + DRAIN_SECONDS
                 if in_flight:
@@ -77,7 +78,7 @@ class Engine:
             await anyio.sleep(_SAVE_SECONDS)
 
     async def _save(self, ending: Ending | None = None) -> None:
-        for runner in reversed(self._runners):  # an earlier runner has the last word on a lane
+        for runner in reversed(self._runners):  # where two share a lane, the earlier sets its state
             runner.tick()
         self._recorder.tick(ending)
         self._on_tick(self._recorder.status)

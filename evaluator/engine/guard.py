@@ -40,7 +40,7 @@ class FolderGuard:
                     "there. This one has stopped, and its replies are stored. Let the other finish."
                 ) from None
             except FileNotFoundError:
-                return  # deleted again just now, which the next check mends
+                return  # deleted again just now, which the next check repairs
         if not folder.manifest.exists():
             folder.write_manifest(self._run.manifest.to_json())
             if not folder.items.exists():

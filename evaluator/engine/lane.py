@@ -38,8 +38,8 @@ class _Try(NamedTuple):
     serial: int | None = None  # None if it was not even sent
 
 
-class Provider(NamedTuple):
-    """What the lanes of one server share."""
+class ServerLanes(NamedTuple):
+    """The lanes of one server, and the quota that they share."""
 
     quota: SharedQuota | None  # None if there is only one
     lanes: list["Lane"]
@@ -51,18 +51,18 @@ class Lane:
     _tasks: TaskGroup
 
     def __init__(
-        self, backend: Backend, context: RunContext, provider: Provider, ceiling: int
+        self, backend: Backend, context: RunContext, server: ServerLanes, ceiling: int
     ) -> None:
-        self._backend, self._context, self._provider = backend, context, provider
-        provider.lanes.append(self)
+        self._backend, self._context, self._server = backend, context, server
+        server.lanes.append(self)
         self._name, self._status = backend.name, context.recorder.lanes[backend.name]
         self._event = partial(context.recorder.event, lane=backend.name)
-        self._admission = Admission(backend.limits, ceiling, provider.quota, self._event)
+        self._admission = Admission(backend.limits, ceiling, server.quota, self._event)
         self._budget = context.budget if backend.is_paid and context.budget.has_limit else None
         self._queue: asyncio.Queue[Request] = asyncio.Queue(_QUEUE_LENGTH)
         self._workers = self._backing_off = 0
         self._blame = Blame(context, backend, self._park)
-        self._warmer = Warmer(self._wait_aside)
+        self._warmer = Warmer(self._wait_with_replacement)
 
     @property
     def in_flight(self) -> int:
@@ -104,7 +104,7 @@ class Lane:
 
     def _park(self, failure: Failure, request: Request) -> None:
         is_shared = failure.cause.action is Action.PARK_PROVIDER
-        for lane in self._provider.lanes if is_shared else [self]:
+        for lane in self._server.lanes if is_shared else [self]:
             lane._close()
             self._context.park(lane._name, self._backend.advice(failure, request))
 
@@ -157,24 +157,19 @@ class Lane:
             raise Closed
         serial, started = self._blame.sending(request), monotonic()
         outcome, limits = await backend.send(request)
-        latency, failure = monotonic() - started, None
-        # A reply without token counts is charged its bound, and not what was only feared.
-        is_uncounted = reserved and outcome.usage and None in outcome.usage[:2]
-        bound = backend.max_cost(request).by_cap if is_uncounted else 0
+        latency, usage = monotonic() - started, outcome.usage
+        # A reply without token counts is charged as if it had reached its cap.
+        is_uncounted = reserved and usage and None in (usage.input, usage.output)
+        bound = backend.max_cost(request).within_cap if is_uncounted else 0
         if isinstance(outcome, Failure):
             self._status.note(outcome.cause, outcome.message)
-            is_asked_again = outcome.cause.action is Action.RETRY or outcome.is_final is False
-            if outcome.usage is not None and is_asked_again:
-                self._context.charge(request, outcome, backend, bound)
-                outcome = outcome._replace(usage=None)
-            failure = outcome if outcome.usage is None else None  # what was billed is stored
+        failure = self._context.end_attempt(request, outcome, backend, latency, bound)
         if failure is None:
-            self._context.store(request, outcome, backend, latency, bound)
             self._blame.answered(request, serial)
         if budget is not None:
             budget.release(reserved)
-        is_news = failure is not None and is_first and self._context.is_new(request)
-        row = request.row if is_news else None
+        first_failure = failure is not None and is_first and self._context.is_new(request)
+        row = request.row if first_failure else None
         if failure is not None and backend.may_be_a_bug(failure):
             self._blame.failed(request, serial)
             row = None  # so it is no sign of an outage
@@ -182,13 +177,13 @@ class Lane:
         return _Try(failure, latency, during_outage, serial)
 
     async def _recover(self, request: Request, first: _Try) -> None:
-        """Tenacity is entered only after a failure: it costs half as much CPU as a whole call."""
+        """Retry a failed request. Tenacity starts only here, since it adds half a call's CPU."""
         tries, counted, replies = [first], 0, self._context.replies[self._name]
 
         async def attempt() -> _Try:
             nonlocal counted, replies
             tried = tries.pop() if tries else await self._attempt(request)
-            counted += not (tried.during_outage or self._was_crowded_out(tried, replies))
+            counted += not (tried.during_outage or self._lost_to_our_other_calls(tried, replies))
             replies = self._context.replies[self._name]
             return tried
 
@@ -212,8 +207,11 @@ class Lane:
         if last.failure is not None:
             self._give_up(request, last, last.failure)
 
-    def _was_crowded_out(self, tried: _Try, replies_before: int) -> bool:
-        """A 429 while our other calls fill the quota is no retry, or large requests would fail."""
+    def _lost_to_our_other_calls(self, tried: _Try, replies_before: int) -> bool:
+        """Say whether a 429 came while our other calls filled the quota.
+
+        That uses up no retry, or large requests would fail.
+        """
         return (
             tried.failure is not None
             and tried.failure.cause is Cause.RATE_LIMIT
@@ -230,10 +228,10 @@ class Lane:
 
     async def _back_off(self, seconds: float) -> None:
         if seconds:
-            await self._wait_aside(asyncio.sleep(seconds))
+            await self._wait_with_replacement(asyncio.sleep(seconds))
 
-    async def _wait_aside(self, waiting: Awaitable[T]) -> T:
-        """Wait without a connection, and with another worker in this one's stead."""
+    async def _wait_with_replacement(self, waiting: Awaitable[T]) -> T:
+        """Wait while another worker takes this one's place."""
         self._backing_off += 1
         self._spawn_workers()
         result = await waiting

@@ -6,17 +6,16 @@ A message holds names and counts only. It never quotes a provider, whose errors 
 import asyncio
 import html
 import logging
-import re
 import threading
 import time
 from pathlib import Path
 
 import aiohttp
-from yarl import URL
 
 from evaluator.core.background import Background
 from evaluator.core.errors import StorageError
 from evaluator.core.wording import counted, duration, printable, shown
+from evaluator.providers.urls import is_on_this_machine
 from evaluator.results.completion import Completion
 from evaluator.store.status import LaneStatus, RunStatus
 
@@ -43,19 +42,19 @@ class Notifier:
 
     def watch(self) -> None:
         """Report what has gone wrong since the last look, in one message."""
-        news = []
+        problems = []
         for lane in self._status.lanes:
             if lane.state == "parked" and lane.lane not in self._parked:
                 self._parked.add(lane.lane)
-                news.append(f"{shown(lane.lane)} is parked{_causes(lane)}")
+                problems.append(f"{shown(lane.lane)} is parked{_causes(lane)}")
             if not lane.silent_seconds:
                 self._silent.discard(lane.lane)
             is_long = lane.is_stalled and lane.silent_seconds >= _LONG_SILENCE
             if is_long and lane.lane not in self._silent:
                 self._silent.add(lane.lane)
-                news.append(f"{shown(lane.lane)} has {lane.silence}{_causes(lane)}")
-        if news:
-            self._post(f"{self._folder}: {'; '.join(news)}. `evaluator status` says more.")
+                problems.append(f"{shown(lane.lane)} has {lane.silence}{_causes(lane)}")
+        if problems:
+            self._post(f"{self._folder}: {'; '.join(problems)}. `evaluator status` says more.")
 
     def close(self, _: object, error: BaseException | None, __: object) -> None:
         """Report how the run ended, and wait a moment for that to be delivered."""
@@ -87,15 +86,15 @@ class Notifier:
         except Exception as error:  # its text may quote the address
             problem = f"it could not be reached ({type(error).__name__})"
         if problem:
-            _log.warning(f"The `notify` webhook missed a message: {problem}. The run is unharmed.")
+            _log.warning(
+                f"The `notify` webhook missed a message: {problem}. The run is not affected."
+            )
 
     async def _request(self, text: str) -> int:
-        url = URL(self._url)
-        is_local = re.fullmatch(r"localhost|::1|127(\.\d+){3}", url.host or "")  # needs no proxy
         async with (
             asyncio.timeout(min(_TIMEOUT, self._deadline - time.monotonic())),
-            aiohttp.ClientSession(trust_env=not is_local) as session,
-            session.post(url, json={"text": text}, allow_redirects=False) as response,
+            aiohttp.ClientSession(trust_env=not is_on_this_machine(self._url)) as session,
+            session.post(self._url, json={"text": text}, allow_redirects=False) as response,
         ):
             return response.status
 

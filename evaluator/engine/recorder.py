@@ -10,13 +10,13 @@ from typing import Any, TypeAlias
 import anyio
 
 from evaluator.core import jsonio
-from evaluator.core.calls import Failure, Outcome, Reply
+from evaluator.core.calls import Outcome, Reply
 from evaluator.core.json_path import map_texts
 from evaluator.core.request import LOCAL, ModelConfig, Request
 from evaluator.engine.backends.base import Backend
 from evaluator.engine.silence import note_silence
 from evaluator.planning.resolved_model import ResolvedModel
-from evaluator.providers.redaction import REDACTED
+from evaluator.providers.redaction import MIN_KEY_LENGTH, REDACTED
 from evaluator.runs.open_run import OpenRun
 from evaluator.store.files import saving
 from evaluator.store.index import Basis
@@ -26,7 +26,6 @@ from evaluator.store.status import Ending, RunStatus, write_status
 _log = logging.getLogger("evaluator")
 _ALL_BITS = 2**128 - 1  # of a key
 _RATE_SAMPLES = 60  # the rate is over this many ticks
-_SHORTEST_KEY = 16  # a shorter secret could be an ordinary word of a reply
 
 Priced: TypeAlias = Backend | ResolvedModel  # what made a reply, live or in a batch
 
@@ -50,47 +49,33 @@ class Recorder:
         outcome: Outcome,
         priced: Priced,
         latency: float | None,
-        reserved: float,
+        bound: float,
+        *,
+        is_last: bool = True,
     ) -> float:
-        """Log an outcome, and return what it cost a budget that `reserved` so much for it."""
-        lane = self.lanes[request.callee.lane]
+        """Log an attempt's outcome and return its cost, which is `bound` if it cannot be priced.
+
+        Unless it is the request's last attempt, its line has the inverse of the request's key. So
+        totals count that line, and no trial finds it.
+        """
         if isinstance(outcome, Reply):
             outcome = _without_secrets(outcome, priced.secrets)
-        cost = self._append(request.key, request, outcome, priced, latency, reserved)
-        if isinstance(outcome, Failure):
-            lane.failed += 1
-            (lane.errors.get(outcome.cause) or lane.note(outcome.cause, outcome.message)).rows += 1
-        else:
-            lane.new += 1
-            if outcome.version is not None:
-                self._note_version(request.config, outcome.version)
-        return cost
-
-    def record_attempt(
-        self, request: Request, failure: Failure, priced: Priced, reserved: float
-    ) -> float:
-        """Log the bill of an attempt that is not the request's last, and return its cost.
-
-        The line's key is the inverse of the request's, so totals count it and no trial finds it.
-        """
-        return self._append(request.key ^ _ALL_BITS, request, failure, priced, None, reserved)
-
-    def _append(
-        self,
-        key: int,
-        request: Request,
-        outcome: Outcome,
-        priced: Priced,
-        latency: float | None,
-        reserved: float,
-    ) -> float:
         cost, basis = (0, Basis.PRICED) if outcome.usage is None else priced.cost(outcome.usage)
-        if cost is None and reserved:
-            cost, basis = reserved, Basis.BOUND
+        if cost is None and bound:
+            cost, basis = bound, Basis.BOUND
+        key = request.key if is_last else request.key ^ _ALL_BITS
         labels = {**request.labels, **request.callee.labels}
         line = make_line(key, labels, outcome, latency, cost, basis)
         self._run.logs.of(request.callee).append(key, line)
         self.status.add_cost(cost)
+        lane = self.lanes[request.callee.lane]
+        if isinstance(outcome, Reply):
+            lane.new += 1
+            if outcome.version is not None:
+                self._note_version(request.config, outcome.version)
+        elif is_last:
+            lane.failed += 1
+            (lane.errors.get(outcome.cause) or lane.note(outcome.cause, outcome.message)).rows += 1
         return cost or 0
 
     def note_reused(self, line: Line) -> None:
@@ -122,7 +107,7 @@ class Recorder:
             self._end(ending)
 
     async def save(self) -> None:
-        """Bring everything to the disk, off the event loop."""
+        """Write the logs, the status and the events to the disk, off the event loop."""
         events, self._events = self._events, []
         await anyio.to_thread.run_sync(self._write, deepcopy(self.status), events)
 
@@ -159,9 +144,9 @@ class Recorder:
 
 
 def _without_secrets(reply: Reply, secrets: tuple[str, ...]) -> Reply:
-    """A server can echo the key in any text that is stored, the model's name included."""
+    """Redact keys, which a server can echo in any stored text, the model's name included."""
     for secret in secrets:
-        if len(secret) < _SHORTEST_KEY:
+        if len(secret) < MIN_KEY_LENGTH:
             continue
         if secret in f"{reply.text}{reply.reasoning}{reply.version}":
             reply = reply._replace(

@@ -15,7 +15,7 @@ from evaluator.engine.backends.replicas import ReplicaBackend
 from evaluator.engine.backends.tokens import TokenBackend
 from evaluator.engine.batch.runner import BatchRunner
 from evaluator.engine.context import RunContext, Runner
-from evaluator.engine.lane import Lane, Provider
+from evaluator.engine.lane import Lane, ServerLanes
 from evaluator.engine.limits.admission import SharedQuota
 from evaluator.engine.limits.open_files import fit_to_file_limit
 from evaluator.planning.applications import Application
@@ -41,20 +41,20 @@ def make_runners(
     wanted = {model.name: model.limits.ceiling for model in live}
     ceilings = fit_to_file_limit(wanted | {each.name: each.limits.ceiling for each in own})
     servers = Counter(_server(model) for model in live)
-    providers: dict[tuple[str, str], Provider] = {}
+    groups: dict[tuple[str, str], ServerLanes] = {}
     for model in live:
         server = _server(model)
         shared = SharedQuota(model.endpoint.settings) if servers[server] > 1 else None
-        provider = providers.setdefault(server, Provider(shared, []))
-        yield _lane(model, backend_of, context, provider, ceilings[model.name])
+        group = groups.setdefault(server, ServerLanes(shared, []))
+        yield _lane(model, backend_of, context, group, ceilings[model.name])
     for backend in own:
-        yield Lane(backend, context, Provider(None, []), ceilings[backend.name])
+        yield Lane(backend, context, ServerLanes(None, []), ceilings[backend.name])
     if functions.name in lanes:
-        yield Lane(functions, context, Provider(None, []), functions.limits.ceiling)
+        yield Lane(functions, context, ServerLanes(None, []), functions.limits.ceiling)
 
 
 def _server(model: ResolvedModel) -> tuple[str, str]:
-    """Each local model has a server of its own, and a cloud's models differ only in the path."""
+    """Name a model's server. Local models each have one, and a cloud's differ only in the path."""
     return model.endpoint.name, urlsplit(model.endpoint.base_url).netloc
 
 
@@ -62,7 +62,7 @@ def _lane(
     model: ResolvedModel,
     backend_of: Callable[[ResolvedModel], ModelBackend],
     context: RunContext,
-    provider: Provider,
+    server: ServerLanes,
     ceiling: int,
 ) -> Lane:
     async def pace() -> None:
@@ -70,7 +70,7 @@ def _lane(
 
     if LIKELIHOOD in model.forms:
         backend_of = partial(LikelihoodBackend, backend_of=backend_of, pace=pace)
-    lane = Lane(_backend(model, backend_of, context), context, provider, ceiling)
+    lane = Lane(_backend(model, backend_of, context), context, server, ceiling)
     return lane
 
 

@@ -20,8 +20,9 @@ from evaluator.runs.open_run import OpenRun
 from evaluator.runs.task import CompiledTask, TrialRef
 from evaluator.trial.replay import TrialReplay
 
-_VISITS_PER_TURN = 256  # before other coroutines get the event loop
+_TRIALS_PER_TURN = 256  # before other coroutines get the event loop
 _MAX_HANDED_OVER = 4096  # trials that another lane may hand to a lane with their texts
+_RECENT_WAITERS = 8  # are searched for a trial that asks twice, since thousands may share a key
 
 
 class _Queue:
@@ -50,7 +51,7 @@ class Schedule:
     def __init__(self, run: OpenRun, pending: PendingWork, lockstep: Lockstep | None) -> None:
         self._tasks, self._logs, self._lockstep = run.tasks, pending.logs, lockstep
         self.set_aside: set[int] = set()
-        """Keys that are not handed out: they are in a batch, or their refusal is in doubt."""
+        """Keys that are not handed out: they are in a batch, or their refusal is undecided."""
         self._queues: dict[str, _Queue] = {}
         for lane in +pending.by_lane:
             cursors = [_cursor(task, pending.lacks[task.number], lane) for task in run.tasks]
@@ -64,22 +65,22 @@ class Schedule:
         """Wait for the lane's next request."""
         queue = self._queues.get(lane) or _Queue(iter(()))
         queue.suspended = queue.suspended or {}
-        while (request := self.poll(lane, _VISITS_PER_TURN)) is None:
+        while (request := self.poll(lane, _TRIALS_PER_TURN)) is None:
             await asyncio.sleep(0)
             await queue.changed.wait()
             queue.changed.clear()
         return request
 
-    def poll(self, lane: str, visits: int) -> Request | None:
-        """The lane's next request, if there is one now among its next `visits` trials."""
+    def poll(self, lane: str, trials: int) -> Request | None:
+        """Return the lane's next request, if one of its next `trials` has one now."""
         queue = self._queues.get(lane)
         if queue is None:
             return None
         while not queue.ready:
-            if not visits:
+            if not trials:
                 queue.changed.set()
                 return None
-            visits -= 1
+            trials -= 1
             trial = queue.next
             if queue.backlog:
                 trial = self._unpack(queue.backlog.popleft())
@@ -87,7 +88,7 @@ class Schedule:
                 queue.next = next(queue.cursor, None)
             else:
                 return None
-            self._visit(trial, queue)
+            self._queue_missing(trial, queue)
             if self._lockstep is not None and not queue.ready:
                 self._wake_all()
         return queue.ready.popleft()
@@ -97,7 +98,7 @@ class Schedule:
         self._queues[request.callee.lane].ready.appendleft(request)
 
     def done(self, request: Request) -> int:
-        """The request's outcome is in the log, so the trials that waited for it go on.
+        """Continue the trials that waited for a request, whose outcome is now in the log.
 
         Return how many spare calls those have turned out not to need.
         """
@@ -109,7 +110,7 @@ class Schedule:
         replay = queue.suspended.pop(request.key, None) if queue.suspended else None
         for trial in queue.out.pop(request.key, ()):
             if trial.task.has_follow_ups(trial.cell):
-                replay = self._visit(trial, queue if replay else None, replay)
+                replay = self._queue_missing(trial, queue if replay else None, replay)
                 solver = trial.cell.solver
                 if solver.spare_calls and replay and replay.has_ended_with(request):
                     unneeded += solver.calls + solver.spare_calls - len(replay.solving.line_ids())
@@ -152,10 +153,14 @@ class Schedule:
         out = self._queues[lane].out if lane in self._queues else {}
         return any(key not in self.set_aside for key in reversed(out)) or self.can_start(lane)
 
-    def _visit(
-        self, trial: TrialRef, visitor: _Queue | None, replay: TrialReplay | None = None
+    def _queue_missing(
+        self, trial: TrialRef, polled: _Queue | None, replay: TrialReplay | None = None
     ) -> TrialReplay | None:
-        """Queue this trial's missing requests, each on its own lane. The visitor's are ready."""
+        """Queue this trial's missing requests, each on its own lane.
+
+        Those of the `polled` lane are ready at once, and so are a solver's if their lane has room.
+        For any other, the trial goes into that lane's backlog.
+        """
         lockstep = self._lockstep
         missing: Sequence[Request] = ()
         if lockstep is None or lockstep.wants(trial):
@@ -167,13 +172,13 @@ class Schedule:
         for request in missing:
             key, queue = request.key, self._queues.get(request.callee.lane)
             waiting = queue.out.get(key) if queue else None
-            if queue is None or (waiting and trial in waiting[-8:]):
+            if queue is None or (waiting and trial in waiting[-_RECENT_WAITERS:]):
                 continue
             if waiting:
                 waiting.append(trial)
             elif key in self.set_aside:
                 queue.out[key] = [trial]
-            elif queue is visitor or (replay and replay.solving.missing and queue.has_room):
+            elif queue is polled or (replay and replay.solving.missing and queue.has_room):
                 queue.out[key] = [trial]
                 queue.ready.append(request)
                 if replay and queue.suspended is not None and trial.task.has_follow_ups(trial.cell):
@@ -206,7 +211,7 @@ class Schedule:
 
 
 def _cursor(task: CompiledTask, lacks: NDArray[np.uint8], lane: str) -> Iterator[TrialRef]:
-    """The trials that may have a request for this lane."""
+    """Yield the trials that may have a request for this lane."""
     solves = np.array([any(each.lane == lane for each in cell.configs[0]) for cell in task.cells])
     scores = any(callee.lane == lane for scorer in task.scorers for callee in scorer.callees)
     chosen = solves[:, None, None] & (lacks != Lacks.NOTHING)

@@ -50,9 +50,9 @@ class Warming:
 class Warmer:
     """Knows which of a lane's prefixes are cached by now."""
 
-    def __init__(self, wait_aside: Callable[[Awaitable[bool]], Awaitable[bool]]) -> None:
-        """`wait_aside` waits with another worker in the caller's stead, so other calls go on."""
-        self._wait_aside = wait_aside
+    def __init__(self, wait: Callable[[Awaitable[bool]], Awaitable[bool]]) -> None:
+        """`wait` waits while another worker takes the caller's place, so other calls go on."""
+        self._wait = wait
         self._warmings: dict[Prefix, Warming] = {}
 
     async def hold(self, request: Request) -> Warming | None:
@@ -68,4 +68,4 @@ class Warmer:
         if warming.is_over:
             return None
         request.drop_input()  # thousands may wait, each with a long text
-        return warming if await self._wait_aside(warming.wait()) else None
+        return warming if await self._wait(warming.wait()) else None

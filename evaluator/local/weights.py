@@ -4,9 +4,9 @@ A name is a GGUF file's path, `org/repo` on the Hugging Face Hub, or `org/repo/f
 """
 
 import hashlib
+import logging
 import os
 import re
-import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -15,6 +15,8 @@ from filelock import FileLock
 from evaluator.core.errors import InputError, missing_extra
 from evaluator.core.files import replacing
 from evaluator.local import cache, hub
+
+_log = logging.getLogger("evaluator")
 
 
 def identify(name: str) -> str:
@@ -99,7 +101,7 @@ def _refuse_change(name: str, wanted: str, found: str) -> None:
 def _convert(snapshot: hub.Snapshot, target: Path, *, float16: bool) -> None:
     from evaluator.local.convert import Converter
 
-    print(f"Downloading {snapshot.repository} and converting it (first use only)", file=sys.stderr)
+    _log.warning(f"Downloading {snapshot.repository} and converting it (first use only).")
     tensors = [path for path in snapshot.files if path.endswith(".safetensors")]
     # The small files show whether the large ones are worth downloading.
     small = [hub.download(snapshot, path) for path in snapshot.files if path not in tensors]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from evaluator.core.calls import Usage
 from evaluator.core.messages import BYTES_PER_TOKEN
-from evaluator.core.request import ApplicationConfig
+from evaluator.core.request import LOCAL, ApplicationConfig
 from evaluator.planning.caching import cached_tokens
 from evaluator.planning.pending import Need
 from evaluator.planning.resolved_model import ResolvedModel
@@ -62,7 +62,7 @@ class Forecast:
 
 
 def _reply_cap(need: Need, models: Mapping[str, ResolvedModel]) -> int | None:
-    """An application has none. A budget still bounds each call by its real size, once known."""
+    """Return the token cap of a need's replies. An application has none."""
     if isinstance(need.config, ApplicationConfig):
         return None
     return models[need.config.model].wire(need.config).max_output
@@ -80,7 +80,7 @@ def least_seconds(model: ResolvedModel, forecasts: list[Forecast]) -> float | No
         if quota and quota.tpm:
             counted = model.endpoint.preset.tokens_counted
             bounds.append(sum(_quota_tokens(each, counted) for each in covered) / quota.tpm * 60)
-    ceiling = 1 if model.name.startswith("local/") else model.limits.ceiling
+    ceiling = 1 if model.endpoint.name == LOCAL else model.limits.ceiling
     busy = total(each.need.latency and each.need.latency * each.need.calls for each in own)
     if busy and (bounds or settings.concurrency or ceiling == 1):
         bounds.append(busy / ceiling)

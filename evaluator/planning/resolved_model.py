@@ -103,12 +103,11 @@ class ResolvedModel:
     def max_cost_of(self, request: Request) -> float | None:
         return self.max_cost(request.config, request_bytes(request.input))
 
-    def feared_cost_of(self, request: Request) -> float | None:
-        """What a call may cost if its cap does not hold. None if there is no such fear."""
-        tokens = self._overshoot.feared(request.config)
-        return (
-            self.max_cost(request.config, request_bytes(request.input), tokens) if tokens else None
-        )
+    def max_cost_beyond_cap(self, request: Request) -> float | None:
+        """Bound a call's cost if its cap does not hold. Return None if it is known to hold."""
+        if tokens := self._overshoot.possible(request.config):
+            return self.max_cost(request.config, request_bytes(request.input), tokens)
+        return None
 
     def learn(self, request: Request, usage: Usage) -> None:
         """Take in what a call used, for the bounds of later calls."""

@@ -1,11 +1,8 @@
 """Resolves the sweep's `notify` address. It is a secret, so no message quotes any of it."""
 
-import re
-from contextlib import suppress
-from urllib.parse import urlsplit
-
 from evaluator.core.variables import VARIABLE, expand
 from evaluator.data.dotenv import environment
+from evaluator.providers.urls import is_valid_url
 from evaluator.runs.open_run import OpenRun
 
 
@@ -24,12 +21,8 @@ def webhook_url(run: OpenRun, *, required: bool) -> str | None:
                 "`notify`."
             )
     url = expand(written.strip(), lambda name: environ[name].strip())
-    with suppress(ValueError):
-        parts = urlsplit(url)
-        is_whole = url.isprintable() and not re.search(r" |\$\{", url)
-        if is_whole and parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            parts.hostname.encode("idna")
-            return url
+    if is_valid_url(url) and url.isprintable() and "${" not in url:
+        return url
     raise at.error(
         "notify is not a valid URL. Give a webhook's whole address, from https://, or write "
         "${WEBHOOK_URL} and put the address in that variable."

@@ -3,7 +3,6 @@
 import base64
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from urllib.parse import SplitResult, unquote, unquote_plus, urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
@@ -14,6 +13,7 @@ from evaluator.providers.clouds import for_model
 from evaluator.providers.presets import CREDENTIALS_ENV, DECLARED, PRESETS, Preset
 from evaluator.providers.redaction import redact
 from evaluator.providers.settings import Api, ProviderSettings
+from evaluator.providers.urls import is_on_this_machine, is_valid_url
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
@@ -242,7 +242,7 @@ class _Resolver:
 
     def proxy(self, settings: ProviderSettings, url: SplitResult) -> str | None:
         text, source = settings.proxy, f"providers.{self._name}.proxy"
-        if text is None and not _is_loopback(url.hostname or "localhost"):
+        if text is None and not is_on_this_machine(url.geturl()):
             source = f"{url.scheme.upper()}_PROXY"
             text = self._read(source.lower()) or self._read(source)
             # urllib knows ".example.com", but not the common "*.example.com".
@@ -261,7 +261,10 @@ class _Resolver:
         if not all(map(SECRET_NAME.search, VARIABLE.findall(text))) or VARIABLE.match(text):
             return urlsplit("")  # a part of the address itself is unset
         if is_valid_url(text):
-            return urlsplit(text)
+            url = urlsplit(text)
+            # An @ further on means that a slash in a password has ended the host early.
+            if not re.search("[^/]@", url.path + url.fragment):
+                return url
         # The text is not quoted: where it cannot be parsed, its secrets cannot be found.
         reason = (
             "is not a valid URL" if re.match("https?://", text) else "lacks http:// or https://"
@@ -297,18 +300,3 @@ class _Resolver:
             f'provider "{self._name}" needs {variable} for {purpose}. Set it in the environment or '
             "in a .env file. To try things without a key, run `evaluator demo`."
         )
-
-
-def is_valid_url(text: str) -> bool:
-    with suppress(ValueError):
-        url = urlsplit(text)
-        # An @ further on means that a slash in a password has ended the host early.
-        is_torn = re.search(r"\s", text) or re.search("[^/]@", url.path + url.fragment)
-        if url.scheme in ("http", "https") and url.hostname and url.port != 0 and not is_torn:
-            url.hostname.encode("idna")
-            return True
-    return False
-
-
-def _is_loopback(host: str) -> bool:
-    return re.fullmatch(r"localhost|::1|127(\.\d+){3}", host) is not None

@@ -14,7 +14,7 @@ class LaneLimits(NamedTuple):
     provider: ProviderSettings  # its quota is shared by all the provider's models
     own: Quota
     tokens_counted: str = "used"
-    may_queue: bool = False  # the server may accept more calls than it works on
+    is_self_hosted: bool = False  # so the server may accept more calls than it works on
     first_width: int = 4  # calls in flight until one is answered, or none is refused at once
     replicas: int = 1
 

@@ -9,10 +9,11 @@ from functools import lru_cache
 from urllib.parse import quote, quote_plus
 
 REDACTED = "[redacted]"
+MIN_KEY_LENGTH = 16  # a shorter secret could be an ordinary word of a reply
 
 _SHORTEST = 4  # below this a value gives nothing away, and would match all over
-_WORD_LENGTH = 8  # below this a value could be part of an innocent word
-_TELLING_PART = 16  # so much of a secret's start or end is no coincidence
+_WORD_LENGTH = 8  # below this a value could be part of an ordinary word
+_PART_LENGTH = 16  # so many of a secret's first or last characters do not match by chance
 _MASKED = re.compile(r"(?<![\w*•-])([\w-]*+)(?:[*•]++|\.{3,}+|…)([\w-]*+)")
 
 
@@ -21,7 +22,7 @@ def redact(text: str, secrets: tuple[str, ...]) -> str:
     if not secrets:
         return text
 
-    def unless_innocent(masked: re.Match[str]) -> str:
+    def if_secret(masked: re.Match[str]) -> str:
         start, end = masked.groups()
         shows_one = len(start) + len(end) >= _SHORTEST and any(
             secret.startswith(start) and secret.endswith(end) for secret in secrets
@@ -29,7 +30,7 @@ def redact(text: str, secrets: tuple[str, ...]) -> str:
         return REDACTED if shows_one else masked[0]
 
     whole, part = _patterns(secrets)
-    return part.sub(REDACTED, _MASKED.sub(unless_innocent, whole.sub(REDACTED, text)))
+    return part.sub(REDACTED, _MASKED.sub(if_secret, whole.sub(REDACTED, text)))
 
 
 @lru_cache
@@ -41,9 +42,9 @@ def _patterns(secrets: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[str
         re.escape(form) if len(form) >= _WORD_LENGTH else rf"(?<!\w){re.escape(form)}(?!\w)"
         for form in forms
     ]
-    long = [secret for secret in secrets if len(secret) > _TELLING_PART]
-    starts = [re.escape(secret[:_TELLING_PART]) + r"[\w-]*" for secret in long]
-    ends = [re.escape(secret[-_TELLING_PART:]) for secret in long]
+    long = [secret for secret in secrets if len(secret) > _PART_LENGTH]
+    starts = [re.escape(secret[:_PART_LENGTH]) + r"[\w-]*" for secret in long]
+    ends = [re.escape(secret[-_PART_LENGTH:]) for secret in long]
     return re.compile("|".join(whole), re.IGNORECASE), re.compile("|".join(starts + ends) or "(?!)")
 
 

@@ -60,7 +60,7 @@ def with_ids(messages: list[Message], api: str, pattern: str) -> list[Message]:
     Results without an id answer such calls in order. A call gets the same id on every turn.
     """
     is_valid = re.compile(pattern).fullmatch
-    mended: list[Message] = []
+    changed: list[Message] = []
     replaced: list[tuple[str, str]] = []  # the old and new ids of calls that await a result
     for position, message in enumerate(messages):
         if calls := message.get("tool_calls"):
@@ -76,8 +76,8 @@ def with_ids(messages: list[Message], api: str, pattern: str) -> list[Message]:
             if pair := next((pair for pair in replaced if pair[0] == old), None):
                 replaced.remove(pair)
                 message = {**message, "tool_call_id": pair[1]}
-        mended.append(message)
-    return mended
+        changed.append(message)
+    return changed
 
 
 def _made_up_id(position: int, number: int) -> str:

@@ -7,7 +7,7 @@ import pytest
 from evaluator.core import jsonio
 from evaluator.core.calls import Cause, Reply, Usage
 from evaluator.fake import Answer, Fault
-from evaluator.providers.batches.base import Result
+from evaluator.providers.batches.base import BatchResult
 from tests.providers.helpers import APIS, KEY, streamed
 from tests.providers.helpers import lab as wire_to
 from tests.providers.test_replies import chat, document, stream
@@ -34,7 +34,7 @@ def every_way(api, old, new):
     assert old in plain
     assert old in chunks
     plain, chunks = plain.replace(old, new), chunks.replace(old, new)
-    batched = Result("id", 200, json.loads(plain.decode(errors="replace"))).outcome(wire)
+    batched = BatchResult("id", 200, json.loads(plain.decode(errors="replace"))).outcome(wire)
     return [wire.decode(200, {}, plain), streamed(wire, chunks), batched]
 
 

@@ -148,7 +148,9 @@ def test_the_environment_names_a_proxy_except_for_exempt_hosts_and_loopback():
     environ = {"HTTPS_PROXY": "proxy.test:3128", "HTTP_PROXY": "http://plain.test"}
     assert resolve(environ=environ, base_url=URL).proxy == "http://proxy.test:3128"
     assert resolve(environ=environ, base_url=URL, proxy="").proxy is None
-    assert resolve(environ=environ, base_url="http://127.0.0.1:1").proxy is None
+    here = ["localhost:1", "127.0.0.2", "[::1]:8", "0.0.0.0:8000", "gpu.localhost"]
+    hosts = [*here, "10.0.0.1", "localhost.example"]
+    assert [h for h in hosts if not resolve(environ=environ, base_url=f"http://{h}").proxy] == here
     lists = {"a.b, .test": True, "*.test": True, "*": True, "ab.test": False, "": False}
     for no_proxy, exempt in lists.items():
         endpoint = resolve(environ={**environ, "NO_PROXY": no_proxy}, base_url=URL)

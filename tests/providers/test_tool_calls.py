@@ -9,7 +9,7 @@ from evaluator.core.errors import InputError
 from evaluator.core.prefix import Prefix
 from evaluator.fake import Answer, FakeProvider, Fault
 from evaluator.fake.agent import play
-from evaluator.providers.batches.base import Result
+from evaluator.providers.batches.base import BatchResult
 from tests.lab import right_answer
 from tests.providers.helpers import ADD, APIS, IMAGE, PDF, SOUND, call, lab, wire_for
 
@@ -77,7 +77,7 @@ def test_the_default_script_fills_in_arguments_from_the_prompt(fake):
 
 def test_a_call_that_groq_cannot_parse_is_the_models_wrong_call():
     error = {"error": {"code": "tool_use_failed", "failed_generation": "<function=add"}}
-    reply = Result("id", 400, error).outcome(wire_for("groq"))
+    reply = BatchResult("id", 400, error).outcome(wire_for("groq"))
     assert reply.tool_calls == [{"id": "", "name": "malformed_call", "arguments": "<function=add"}]
 
 
@@ -85,7 +85,7 @@ def test_tools_with_reasoning_at_openai_name_the_other_api():
     wire = wire_for("openai", {"reasoning_effort": "low", "extra_body": {"model": "gpt-5.4"}})
     assert "api: responses" in wire.refuses([ASK])
     said = "Function tools with reasoning_effort are not supported. Please use /v1/responses."
-    failure = Result("id", 400, {"error": {"message": said}}).outcome(wire)
+    failure = BatchResult("id", 400, {"error": {"message": said}}).outcome(wire)
     assert failure.cause is Cause.PARAMETER
     assert "api: responses" in failure.message
 

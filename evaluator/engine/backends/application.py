@@ -19,7 +19,7 @@ from evaluator.engine.budget import Bounds
 from evaluator.engine.limits.breaker import announced_end
 from evaluator.planning.applications import Application
 from evaluator.providers.lane_limits import LaneLimits
-from evaluator.providers.redaction import redact
+from evaluator.providers.redaction import MIN_KEY_LENGTH, redact
 from evaluator.providers.service import read_failure, read_reply
 from evaluator.providers.settings import ProviderSettings, Quota
 from evaluator.store.index import Basis
@@ -27,7 +27,6 @@ from evaluator.usercode.calls import DEFAULT_TIMEOUT
 
 _RETRIES, _SERVICE_CONCURRENCY = 2, 8
 _UNAVAILABLE = (502, 503)  # what a proxy answers while the service restarts
-_SHORTEST_KEY = 16  # a shorter secret of a provider could be an ordinary word of a reply
 
 
 def application_backend(application: Application, functions: FunctionBackend) -> Backend:
@@ -92,7 +91,7 @@ class _Function(_ApplicationBackend):
         assert application.config.function
         self._functions, self._function = functions, application.config.function
         super().__init__(application, functions.concurrency(self._function))
-        self._keys = tuple(each for each in functions.secrets if len(each) >= _SHORTEST_KEY)
+        self._keys = tuple(each for each in functions.secrets if len(each) >= MIN_KEY_LENGTH)
 
     async def open(self, resources: AsyncExitStack, tasks: TaskGroup) -> None:
         await self._functions.open(resources, tasks)
@@ -136,12 +135,9 @@ class _Service(_ApplicationBackend):
         async with self._session.request(
             "POST" if data else "GET", url, data=data, headers=self._headers, allow_redirects=False
         ) as response:
-            content = bytearray()
-            async for chunk in response.content.iter_any():
-                content += chunk
-                if len(content) > http.MAX_REPLY_BYTES:
-                    response.close()
-                    return http.OVERSIZED
+            content = await http.read_body(response)
+        if content is None:
+            return http.OVERSIZED
         try:
             text = content.decode(response.charset or "utf-8-sig", "replace")
         except LookupError:

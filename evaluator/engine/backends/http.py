@@ -28,6 +28,7 @@ OVERSIZED = Failure(Cause.OVERSIZED, f"the reply exceeds {MAX_REPLY_BYTES >> 20}
 
 
 def trust(endpoint: Endpoint) -> ssl.SSLContext | bool:
+    """Load the endpoint's `ca_file`. True stands for the system's authorities alone."""
     file = endpoint.settings.ca_file
     if file is None:
         return True
@@ -59,6 +60,17 @@ def open_session(
     )
     resources.push_async_callback(session.close)
     return session
+
+
+async def read_body(response: aiohttp.ClientResponse) -> bytes | None:
+    """Read a whole body. Return None if it is larger than `MAX_REPLY_BYTES`."""
+    body = bytearray()
+    async for chunk in response.content.iter_any():
+        body += chunk
+        if len(body) > MAX_REPLY_BYTES:
+            response.close()
+            return None
+    return bytes(body)
 
 
 def _socket(address: Any) -> socket.socket:

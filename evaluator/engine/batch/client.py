@@ -20,11 +20,12 @@ from evaluator.engine.backends.http import (
     MAX_REPLY_BYTES,
     connection_failure,
     open_session,
+    read_body,
 )
 from evaluator.engine.batch.pending import PendingBatch
 from evaluator.planning.resolved_model import ResolvedModel
 from evaluator.providers.batches import BATCH_APIS
-from evaluator.providers.batches.base import HttpRequest, HttpResponse, Remote, Result
+from evaluator.providers.batches.base import BatchResult, HttpRequest, HttpResponse, Remote
 from evaluator.providers.documents import WRONG_SHAPE, parse
 from evaluator.store.status import LaneStatus
 
@@ -71,8 +72,8 @@ class Client:
         return await self.retrying(attempt, once=True)
 
     async def get(self, batch_id: str) -> Remote:
-        ask = HttpRequest("GET", self.api.batch_url(batch_id))
-        return await self.retrying(partial(self._read, ask, self.api.read_batch))
+        request = HttpRequest("GET", self.api.batch_url(batch_id))
+        return await self.retrying(partial(self._read, request, self.api.read_batch))
 
     async def cancel(self, batch_id: str) -> None:
         url = self.api.batch_url(batch_id, self.api.cancel_suffix)
@@ -82,16 +83,16 @@ class Client:
         self, cursor: str | None = None, *, once: bool = False
     ) -> tuple[list[Remote], str | None]:
         """Return some of the account's batches, newest first, and the cursor of the rest."""
-        ask = HttpRequest("GET", self.api.page_url(cursor))
-        return await self.retrying(partial(self._read, ask, self.api.read_page), once=once)
+        request = HttpRequest("GET", self.api.page_url(cursor))
+        return await self.retrying(partial(self._read, request, self.api.read_page), once=once)
 
-    async def results(self, remote: Remote, take: Callable[[Result], object]) -> None:
-        """A download that breaks starts over, so `take` may see a result more than once."""
+    async def results(self, remote: Remote, take: Callable[[BatchResult], object]) -> None:
+        """Pass each result to `take`, maybe more than once: a download that breaks starts over."""
         for url in remote.result_urls:
             await self.retrying(partial(self._download, URL(url), take))
 
     async def is_served(self) -> bool:
-        """False only if the server has no such API. An outage must not double the price."""
+        """Return False only if the server has no batch API. An outage must not double the price."""
         try:
             await self.page(once=True)
         except BatchError as error:
@@ -124,29 +125,34 @@ class Client:
             retries, backoff = retries + 1, backoff * 2
 
     async def _read(
-        self, ask: HttpRequest, reader: Callable[..., T], pending: PendingBatch | None = None
+        self, request: HttpRequest, reader: Callable[..., T], pending: PendingBatch | None = None
     ) -> T:
-        return reader((await self._send(ask, pending)).document)
+        return reader((await self._send(request, pending)).document)
 
-    async def _send(self, ask: HttpRequest, pending: PendingBatch | None = None) -> HttpResponse:
-        headers, seconds = {**self.api.wire.headers, **ask.headers}, self._endpoint.settings.timeout
-        body: bytes | AsyncIterator[bytes] | None = ask.head or None
-        if ask.carries_calls and pending is not None:
-            body = pending.stream(ask.head, ask.tail)
-            headers["content-length"] = str(len(ask.head) + pending.size + len(ask.tail))
+    async def _send(
+        self, request: HttpRequest, pending: PendingBatch | None = None
+    ) -> HttpResponse:
+        headers, seconds = (
+            {**self.api.wire.headers, **request.headers},
+            self._endpoint.settings.timeout,
+        )
+        body: bytes | AsyncIterator[bytes] | None = request.head or None
+        if request.carries_calls and pending is not None:
+            body = pending.stream(request.head, request.tail)
+            headers["content-length"] = str(len(request.head) + pending.size + len(request.tail))
             seconds += pending.size / _SLOWEST_UPLOAD
         async with (
             asyncio.timeout(seconds),
             self._session.request(
-                ask.method, ask.url, data=body, headers=headers, allow_redirects=False
+                request.method, request.url, data=body, headers=headers, allow_redirects=False
             ) as response,
         ):
             data = await self._body(response)
         document = jsonio.loads(data) if data else None
         return HttpResponse(response.headers, document)
 
-    async def _download(self, home: URL, take: Callable[[Result], object]) -> None:
-        """Follows redirects, as to a storage host, but takes no header to another origin."""
+    async def _download(self, home: URL, take: Callable[[BatchResult], object]) -> None:
+        """Follow redirects, as to a storage host, but take no header to another origin."""
         url = home
         for _ in range(_MAX_REDIRECTS):
             headers = self.api.wire.headers if url.origin() == home.origin() else {}
@@ -161,9 +167,9 @@ class Client:
         raise BatchError(Failure(Cause.ADDRESS, "the results are redirected without end"))
 
     async def _take_lines(
-        self, response: aiohttp.ClientResponse, take: Callable[[Result], object]
+        self, response: aiohttp.ClientResponse, take: Callable[[BatchResult], object]
     ) -> None:
-        """A damaged line is skipped. A file without a good one, or a cut one, is a failure."""
+        """Skip damaged lines. Raise if there is no good line, or the last is cut off."""
         rest, good, size = bytearray(), 0, 0
         async for chunk in response.content.iter_any():
             size += len(chunk)
@@ -178,7 +184,7 @@ class Client:
         if not is_whole:
             raise ValueError("the results are incomplete")
 
-    def _take_line(self, line: bytearray, take: Callable[[Result], object]) -> bool:
+    def _take_line(self, line: bytearray, take: Callable[[BatchResult], object]) -> bool:
         try:
             result = self.api.read_result(parse(bytes(line)))
         except WRONG_SHAPE:
@@ -187,14 +193,11 @@ class Client:
         return True
 
     async def _body(self, response: aiohttp.ClientResponse) -> bytes:
-        """Raises unless the answer is a success."""
-        body = bytearray()
-        async for chunk in response.content.iter_any():
-            body += chunk
-            if len(body) > MAX_REPLY_BYTES:
-                raise ValueError("the answer is too large")
+        """Read a successful response's body, or raise."""
+        if (body := await read_body(response)) is None:
+            raise ValueError("the response is too large")
         if response.status // 100 != 2:
-            outcome = self.api.wire.decode(response.status, response.headers, bytes(body))
+            outcome = self.api.wire.decode(response.status, response.headers, body)
             refusal = Failure(Cause.REJECTED, "a filter refused the batch", response.status)
             raise BatchError(outcome if isinstance(outcome, Failure) else refusal)
-        return bytes(body)
+        return body

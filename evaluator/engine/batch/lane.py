@@ -17,7 +17,7 @@ from evaluator.core.errors import StorageError
 from evaluator.core.key import to_hex
 from evaluator.core.request import Request
 from evaluator.core.wording import counted
-from evaluator.engine.backends.model import advice
+from evaluator.engine.advice import advice
 from evaluator.engine.batch.client import BatchError, Client
 from evaluator.engine.batch.pending import PendingBatch
 from evaluator.engine.batch.poller import BatchPoller, FailedCall
@@ -161,7 +161,7 @@ class BatchLane:
         self.pollers.remove(poller)
         if failures is None:
             self.left_open.append(poller)
-            poller.advise()
+            poller.warn_left_open()
             self._context.budget.release(reserved, max((reserved or 0) - poller.cost, 0))
             return
         self._handle_failures(poller, failures)
@@ -171,7 +171,7 @@ class BatchLane:
         self._event("collect", poller.batch, state=state, replies=poller.replies)
 
     def _handle_failures(self, poller: BatchPoller, failures: list[FailedCall]) -> None:
-        """Each call without a reply fails permanently, or is handed out again."""
+        """Store the failure of each call that got no reply, or hand the call out again."""
         remote, batch = poller.remote, poller.batch
         whole = remote and remote.error and remote.error.outcome(self._client.api.wire)
         if remote is None or (isinstance(whole, Failure) and not poller.replies):
@@ -181,15 +181,15 @@ class BatchLane:
         else:
             self._failed_batches, self._max_open = 0, self._max_open + 1
             self._max_calls = min(math.ceil(self._max_calls * _REGROWTH), self._largest)
-            refused = [each for each in failures if each[1].cause.action is not Action.RETRY]
-            others = [each for each in failures if each[1].cause.action is Action.RETRY]
+            refused = [each for each in failures if each.failure.cause.action is not Action.RETRY]
+            others = [each for each in failures if each.failure.cause.action is Action.RETRY]
             failures = [each for each in others if not self._gives_up(*each)]
-            failures += self._weigh(refused, poller)
+            failures += self._blame_refusals(refused, poller)
         for call, _ in failures:
             self._context.schedule.again(self.model.name, call.key)
 
-    def _weigh(self, refused: list[FailedCall], poller: BatchPoller) -> list[FailedCall]:
-        """Put the refusals to `Blame`. Return those that are left for a live lane to judge."""
+    def _blame_refusals(self, refused: list[FailedCall], poller: BatchPoller) -> list[FailedCall]:
+        """Pass the refusals to `Blame`. Return those that are left for a live lane to retry."""
         if not self.submits:
             return refused
         refusals = [Refusal(call, failure, self.blame.sending(call)) for call, failure in refused]
@@ -212,7 +212,7 @@ class BatchLane:
         return True
 
     def _batch_failed(self, failure: Failure, calls: int) -> None:
-        """A whole batch did not get through, at no cost."""
+        """Handle a batch that failed as a whole, at no cost: try smaller or later, or park."""
         self.status.note(failure.cause, failure.message)
         others = len(self.pollers) + len(self.left_open)
         can_wait = others and failure.cause is Cause.RATE_LIMIT

@@ -1,6 +1,6 @@
-"""Follows one open batch until its replies are in the log, or until it has to be left.
+"""Polls one open batch until its replies are in the log, or until it has to be left open.
 
-A batch that cannot be read is left in the journal and put to the user. It is never given up.
+A batch that cannot be read stays in the journal, and the user is warned. It is never dropped.
 """
 
 import asyncio
@@ -8,18 +8,19 @@ import logging
 import math
 import time
 from dataclasses import replace
-from typing import TypeAlias
+from typing import NamedTuple
 
 import anyio
 
-from evaluator.core.calls import Action, Cause, Failure, Reply
+from evaluator.core.calls import Action, Cause, Failure
 from evaluator.core.key import to_hex
 from evaluator.core.request import ModelConfig, Request
 from evaluator.core.wording import counted
 from evaluator.engine.batch.client import BatchError, Client
 from evaluator.engine.batch.reconcile import reconcile
 from evaluator.engine.context import RunContext
-from evaluator.providers.batches.base import Remote, Result
+from evaluator.engine.limits.breaker import OUTAGE_WAIT
+from evaluator.providers.batches.base import BatchResult, Remote
 from evaluator.store.batches import Journal, OpenBatch
 from evaluator.sweep.options import RunOptions
 
@@ -27,14 +28,16 @@ _log = logging.getLogger("evaluator")
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 60.0  # seconds between looks
 LISTING_DELAY = 30.0  # seconds that a batch may take to show in the provider's list
 _SURELY_LISTED = 2 * 3600.0  # seconds after the intent, with time for the slowest upload
-_OUTAGE_SECONDS = 2 * 3600.0
 _NO_RESULT = Failure(Cause.MALFORMED, "the batch ended without a result for this call")
 
-FailedCall: TypeAlias = tuple[Request, Failure]
+
+class FailedCall(NamedTuple):
+    call: Request
+    failure: Failure
 
 
 class BatchPoller:
-    """Asks after one batch until it has ended, and then stores its replies."""
+    """Polls one batch until it has ended, and then stores its replies."""
 
     def __init__(
         self, batch: OpenBatch, client: Client, context: RunContext, options: RunOptions
@@ -54,21 +57,21 @@ class BatchPoller:
 
     async def follow(self) -> list[FailedCall] | None:
         """Store the replies, and return the calls that got none. None if the batch is left open."""
-        pause, heard = FIRST_PAUSE, time.monotonic()
+        pause, last_answer = FIRST_PAUSE, time.monotonic()
         stated = self._model.endpoint.settings.outage_wait
-        patience = _OUTAGE_SECONDS if stated is None else stated
+        max_wait = OUTAGE_WAIT if stated is None else stated
         while True:
             try:
                 if await self._has_ended():
                     self.is_busy = True
                     async with self._context.collecting:
                         return await self._collect()
-                heard, self.problem = time.monotonic(), None
+                last_answer, self.problem = time.monotonic(), None
             except BatchError as error:
                 failure = error.failure
                 self._client.status.note(failure.cause, failure.message)
                 self.problem = failure.message
-                is_late = time.monotonic() - heard >= patience
+                is_late = time.monotonic() - last_answer >= max_wait
                 if failure.cause.action is not Action.RETRY or is_late:
                     return None
             # A batch that only looks like ours may be a colleague's, and is never cancelled.
@@ -78,25 +81,25 @@ class BatchPoller:
             await asyncio.sleep(pause)
             pause = min(pause * 1.5, LONGEST_PAUSE)
 
-    def advise(self) -> None:
-        """Tell the user of a batch that is left open, if they need to know."""
+    def warn_left_open(self) -> None:
+        """Warn of a batch that is left open, if it has a problem."""
         batch = self.batch
         what = f"batch {batch.id or batch.name} of {counted(batch.calls, 'call')}"
-        doubt = f"{what} cannot be read" if batch.id else f"it is not known whether {what} arrived"
+        state = f"{what} cannot be read" if batch.id else f"it is not known whether {what} arrived"
         if self.problem:
             _log.warning(
-                f"{batch.model}: {doubt}: {self.problem.rstrip('. ')}. Its calls are not sent "
+                f"{batch.model}: {state}: {self.problem.rstrip('. ')}. Its calls are not sent "
                 "again. Run again with a key of the account that submitted it. Or, if its console "
                 f"shows no such batch, pass --forget-batch {batch.name} to send them anew."
             )
         elif batch.id is None:
             _log.warning(
-                f"{batch.model}: {doubt}. The provider is working on one of that size, and its "
+                f"{batch.model}: {state}. The provider is working on one of that size, and its "
                 "results will tell. Until then it is neither sent again nor cancelled."
             )
 
     async def _has_ended(self) -> bool:
-        """Look at the batch once. One that never arrived has ended too."""
+        """Poll the batch once. One that never arrived counts as ended."""
         batch_id = self.batch.id
         if batch_id is None:
             found, is_certain = await self._reconcile()
@@ -137,33 +140,29 @@ class BatchPoller:
     async def _collect(self) -> list[FailedCall]:
         context, model = self._context, self._model
         calls, failures = self._open_calls(), dict[str, Failure]()
-        max_cost = (self.batch.worst_usd or 0) / self.batch.calls if context.budget.has_limit else 0
+        bound = (self.batch.worst_usd or 0) / self.batch.calls if context.budget.has_limit else 0
 
-        def take(result: Result) -> None:
+        def take(result: BatchResult) -> None:
             call = calls.get(result.custom_id)
             if call is None:  # not ours, or answered already
                 return
             outcome = result.outcome(model.wire(call.config))
-            if (
-                isinstance(outcome, Failure)
-                and outcome.usage
-                and outcome.cause.action is Action.RETRY
-            ):
-                if result.custom_id not in failures:  # a download may be repeated
-                    self.cost += context.charge(call, outcome, model, max_cost)
-                outcome = outcome._replace(usage=None)
-            if isinstance(outcome, Reply) or outcome.usage is not None:  # it was billed
+            if isinstance(outcome, Failure) and result.custom_id in failures:
+                return  # a download may be repeated
+            spent = context.budget.spent
+            failure = context.end_attempt(call, outcome, model, None, bound)
+            self.cost += context.budget.spent - spent
+            if failure is None:
                 del calls[result.custom_id]
-                self.cost += context.store(call, outcome, model, reserved=max_cost)
                 self.replies += 1
                 self.answered[call.config.group] = call
             else:
-                failures[result.custom_id] = outcome
+                failures[result.custom_id] = failure
 
         if self.remote is not None:
             await self._client.results(self.remote, take)
         await anyio.to_thread.run_sync(context.run.logs.calls.sync)
-        return [(call, failures.get(each, _NO_RESULT)) for each, call in calls.items()]
+        return [FailedCall(call, failures.get(each, _NO_RESULT)) for each, call in calls.items()]
 
     def _open_calls(self) -> dict[str, Request]:
         """Read the unanswered calls, by custom id, from the journal: the sweep may have changed."""

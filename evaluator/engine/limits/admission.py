@@ -13,7 +13,7 @@ from typing import NamedTuple
 from evaluator.core.calls import Action, Cause, Failure, Outcome, Reply
 from evaluator.engine.limits.breaker import Breaker
 from evaluator.engine.limits.concurrency import ConcurrencyLimit
-from evaluator.engine.limits.rate_search import LONGEST_CLOSURE, RateSearch, Rivals
+from evaluator.engine.limits.rate_search import LONGEST_CLOSURE, RateSearch, SharedCounts
 from evaluator.engine.limits.rates import Rates, Reservation, TokenMeter, lowest
 from evaluator.providers.lane_limits import LaneLimits
 from evaluator.providers.limits import Limits
@@ -39,7 +39,7 @@ class SharedQuota:
     def __init__(self, quota: Quota) -> None:
         self.rates = Rates(quota.rpm, quota.tpm)
         self.slots = asyncio.Semaphore(quota.concurrency) if quota.concurrency else None
-        self.rivals = Rivals()
+        self.counts = SharedCounts()
 
 
 class Admission:
@@ -59,12 +59,12 @@ class Admission:
         self._meter = TokenMeter(limits.tokens_counted, lowest(own.tpm, settings.tpm))
         self._shared, self._event = shared or SharedQuota(unlimited), event
         self.concurrency = ConcurrencyLimit(limits, ceiling)
-        self.breaker, self.search = Breaker(settings.outage_wait), RateSearch(self._shared.rivals)
+        self.breaker, self.search = Breaker(settings.outage_wait), RateSearch(self._shared.counts)
         self.in_flight = self.waiting = self._serial = 0
         self.is_closed = False
         self._now = asyncio.get_running_loop().time
         self._turn, self._changed = asyncio.Lock(), asyncio.Event()
-        self._newcomer = asyncio.Lock()  # lets one first attempt at a time into the line
+        self._first_attempts = asyncio.Lock()  # lets one first attempt at a time into the line
         self._headers, self._reported_limit = Limits(), 0.0
         self._started, self._sent_before_headers = 0.0, 0
         self._follow_limits()
@@ -76,8 +76,8 @@ class Admission:
     def try_admit(self) -> Ticket | None:
         """Admit a call at once, if there is nothing to wait for.
 
-        It passes those in line, who go at one a turn of the event loop: joining them would keep
-        the line alive permanently. They get their room as the limit rises or a worker retires.
+        It passes the calls in line, which go at one a turn of the event loop: if it joined them,
+        the line would never empty. They get room as the limit rises or a worker ends.
         """
         if self._is_free and self.in_flight < self.concurrency.width:
             now = self._now()
@@ -89,14 +89,14 @@ class Admission:
         """Wait in line, or raise `Closed`."""
         self.waiting += 1
         try:
-            async with self._newcomer if is_first else nullcontext(), self._turn:
+            async with self._first_attempts if is_first else nullcontext(), self._turn:
                 while True:
                     await self._wait_for_room()
                     counts = self._counts_tokens
                     reserved = self._meter.reserve(size, cap, self._headers) if counts else _NOTHING
                     if isinstance(reserved, Failure):
                         return reserved
-                    if ticket := await self._pass(reserved):
+                    if ticket := await self._take_quota(reserved):
                         return ticket
         finally:
             self.waiting -= 1
@@ -119,7 +119,7 @@ class Admission:
     ) -> bool:
         """Learn from an attempt. True if its failure was the outage's and not the request's."""
         was_paused, during_outage = self.breaker.reason is not None, False
-        if limits is not None and limits[:3] != self._headers[:3]:
+        if limits is not None and limits != self._headers:
             self._event("limit", source="headers", rpm=limits.rpm, tpm=limits.tpm)
             self._headers = limits
             self._follow_headers()
@@ -182,8 +182,8 @@ class Admission:
             return search.hold_until
         return max(search.hold_until, self.breaker.resume_at)
 
-    async def _pass(self, reserved: Reservation) -> Ticket | None:
-        """None if the lane was held while the call waited for the rate limiters."""
+    async def _take_quota(self, reserved: Reservation) -> Ticket | None:
+        """Wait for the rate limiters. Return None if the lane was held meanwhile."""
         shared = self._shared
         await self._rates.take(reserved)
         # What is shared comes last, so that a slow model holds none of it while it waits.

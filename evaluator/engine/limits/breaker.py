@@ -12,18 +12,18 @@ from evaluator.core.wording import duration
 from evaluator.engine.limits.failure_runs import FailureRuns
 
 LONG_WAIT = 600.0  # a provider that asks for more seconds than this has announced an outage
-_WORTH_TELLING, _YEAR = 120.0, 365 * 86400.0  # seconds
-_SIGNS_OF_OUTAGE = 8
+_MIN_ANNOUNCED, _YEAR = 120.0, 365 * 86400.0  # seconds
+_ROWS_FOR_OUTAGE = 8
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 10.0
-_PATIENCE = 2 * 3600.0
+OUTAGE_WAIT = 2 * 3600.0  # seconds, unless the provider's settings say otherwise
 # A provider that never answered is more likely a wrong address. A quota resets within a minute.
-_FIRST_PATIENCE, _FIRST_PATIENCE_WITH_LIMIT = 30.0, 65.0
+_FIRST_WAIT, _FIRST_WAIT_WITH_LIMIT = 30.0, 65.0
 
 
 def announced_end(failure: Failure) -> str | None:
     """Say until when a provider asks us to wait, if that is long."""
     seconds = min(failure.retry_after or 0, _YEAR)
-    if seconds < _WORTH_TELLING:
+    if seconds < _MIN_ANNOUNCED:
         return None
     end = datetime.now() + timedelta(seconds=seconds)
     return f"{duration(seconds)}, until {end:%a %H:%M}"
@@ -58,33 +58,33 @@ class Breaker:
         if self.reason is None:
             # A host that cannot be reached has not seen the row.
             rows = self._runs.add(serial, serial if failure.cause is Cause.UNREACHABLE else row)
-            if wait <= LONG_WAIT and rows < _SIGNS_OF_OUTAGE:
+            if wait <= LONG_WAIT and rows < _ROWS_FOR_OUTAGE:
                 return False
             self._runs.clear()
             self._paused_by, self.since = serial, now
             self._pause, self.resume_at = _FIRST_PAUSE, now + _FIRST_PAUSE
         self.reason, self.announced = failure, announced_end(failure)
-        longest_wait = _PATIENCE if self._outage_wait is None else self._outage_wait
+        longest_wait = OUTAGE_WAIT if self._outage_wait is None else self._outage_wait
         self.resume_at = max(self.resume_at, now + wait)
-        self.gave_up = now - self.since >= self._patience or wait > longest_wait
+        self.gave_up = now - self.since >= self._max_wait or wait > longest_wait
         return True
 
     def probing(self, now: float) -> None:
-        """A probe is on its way. The next does not wait for it, since it may hang."""
+        """Note that a probe is sent. The next does not wait for it, since it may hang."""
         # The pause is a fraction of the outage so far, so that little time is lost after it.
         self._pause = min(max(self._pause, (now - self.since) / 2), _LONGEST_PAUSE)
-        left = max(self.since + self._patience - now, _FIRST_PAUSE)
+        left = max(self.since + self._max_wait - now, _FIRST_PAUSE)
         self.resume_at = now + min(self._pause, left)
 
     def slept(self, seconds: float) -> None:
-        """Time in which this process was suspended is no part of the wait."""
+        """Leave out of the wait the time in which this process was suspended."""
         self.since += seconds
 
     @property
-    def _patience(self) -> float:
+    def _max_wait(self) -> float:
         if self._outage_wait is not None:
             return self._outage_wait
         if self._runs.answered:
-            return _PATIENCE
+            return OUTAGE_WAIT
         limited = self.reason is not None and self.reason.cause is Cause.RATE_LIMIT
-        return _FIRST_PATIENCE_WITH_LIMIT if limited else _FIRST_PATIENCE
+        return _FIRST_WAIT_WITH_LIMIT if limited else _FIRST_WAIT

@@ -2,18 +2,17 @@
 
 Nothing is sent twice from here. A lost worker's attempts fail, so that their retries count against
 the quota and the budget. While no suitable worker is up, the driver makes the attempt itself,
-because a delay would undo the rate limiter's spacing. So it does while a worker is full of media.
+because a delay would undo the rate limiter's spacing. It does the same while a worker holds too
+many bytes of media.
 """
 
 import asyncio
 import logging
 import pickle
 from contextlib import AsyncExitStack
-from ipaddress import ip_address
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import anyio
 import ray
@@ -29,6 +28,7 @@ from evaluator.engine.backends.model import ModelBackend
 from evaluator.engine.ray.http_worker import HEARTBEAT_SECONDS, HttpWorker, Route
 from evaluator.engine.ray.nodes import cpu_count, live_nodes
 from evaluator.planning.resolved_model import ResolvedModel
+from evaluator.providers.urls import is_on_this_machine
 from evaluator.providers.wires import Wire
 
 _log = logging.getLogger("evaluator")
@@ -127,7 +127,7 @@ class RayModelBackend(ModelBackend):
         super().__init__(model)
         self._workers, ca_file = workers, model.endpoint.settings.ca_file
         self._certificates = None if ca_file is None else Path(ca_file).read_bytes()
-        self._is_remote = not names_this_machine(model.endpoint.proxy or model.endpoint.base_url)
+        self._is_remote = not is_on_this_machine(model.endpoint.proxy or model.endpoint.base_url)
 
     async def open(self, resources: AsyncExitStack, tasks: TaskGroup) -> None:
         """Also start the workers, which all models share, if this is the first to open."""
@@ -162,13 +162,3 @@ class RayModelBackend(ModelBackend):
             return await sent
         finally:
             worker.media_bytes -= size
-
-
-def names_this_machine(url: str) -> bool:
-    """Tell whether `url` is a loopback address, which other nodes cannot use."""
-    host = urlsplit(url).hostname or ""
-    try:
-        address = ip_address(host)
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-    return address.is_loopback or address.is_unspecified

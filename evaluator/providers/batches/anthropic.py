@@ -1,6 +1,6 @@
 """Anthropic's Message Batches. A batch has no field for a name, and needs no upload."""
 
-from evaluator.providers.batches.base import BatchApi, HttpRequest, Remote, Result, Send, State
+from evaluator.providers.batches.base import BatchApi, BatchResult, HttpRequest, Remote, Send, State
 from evaluator.providers.documents import Json, count, required_id, section
 
 _HEAD, _TAIL = b'{"requests":[', b"]}"
@@ -35,7 +35,7 @@ class AnthropicBatches(BatchApi):
         calls = sum(count(each) or 0 for each in counts.values())
         return Remote(batch_id, state, calls=calls or None, result_urls=(results,))
 
-    def read_result(self, line: Json) -> Result:
+    def read_result(self, line: Json) -> BatchResult:
         result = line["result"]
         match result["type"]:
             case "succeeded":
@@ -44,4 +44,4 @@ class AnthropicBatches(BatchApi):
                 document = {"error": result["error"]}
             case ending:
                 document = {"error": {"message": f"the call was never made ({ending})"}}
-        return Result(required_id(line["custom_id"]), 200, document)
+        return BatchResult(required_id(line["custom_id"]), 200, document)

@@ -36,7 +36,7 @@ class HttpResponse(NamedTuple):
 Send: TypeAlias = Callable[[HttpRequest], Awaitable[HttpResponse]]
 
 
-class Result(NamedTuple):
+class BatchResult(NamedTuple):
     """What a live call would have been answered with."""
 
     custom_id: str
@@ -60,7 +60,7 @@ class Remote:
     calls: int | None = None
     done: int | None = None
     result_urls: tuple[str, ...] = field(default=(), repr=False)
-    error: Result | None = None  # why it failed as a whole
+    error: BatchResult | None = None  # why it failed as a whole
 
 
 class BatchApi(ABC):
@@ -104,4 +104,4 @@ class BatchApi(ABC):
         return batches, batches[-1].id if document.get("has_more") else None
 
     @abstractmethod
-    def read_result(self, line: Json) -> Result: ...
+    def read_result(self, line: Json) -> BatchResult: ...

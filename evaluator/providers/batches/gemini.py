@@ -4,7 +4,7 @@ import re
 from urllib.parse import quote, urlsplit
 
 from evaluator.core import jsonio
-from evaluator.providers.batches.base import BatchApi, HttpRequest, Remote, Result, Send, State
+from evaluator.providers.batches.base import BatchApi, BatchResult, HttpRequest, Remote, Send, State
 from evaluator.providers.documents import Json, required_id, section
 
 # By the last word: the service says BATCH_STATE_ where its documentation says JOB_STATE_.
@@ -78,9 +78,9 @@ class GeminiBatches(BatchApi):
         batches = [self.read_batch(each) for each in document.get("operations", ())]
         return batches, document.get("nextPageToken") or None
 
-    def read_result(self, line: Json) -> Result:
+    def read_result(self, line: Json) -> BatchResult:
         if "response" in line:
-            return Result(required_id(line["key"]), 200, line["response"])
+            return BatchResult(required_id(line["key"]), 200, line["response"])
         return _error(required_id(line["key"]), section(line, "error") or section(line, "status"))
 
     def _media_url(self, direction: str, path: str) -> str:
@@ -89,7 +89,7 @@ class GeminiBatches(BatchApi):
         return re.sub(r"(?=/v1\w*/files)", f"/{direction}", url, count=1)
 
 
-def _error(custom_id: str, error: Json) -> Result:
+def _error(custom_id: str, error: Json) -> BatchResult:
     code = error.get("code")
     status = code if code in range(400, 600) else _STATUSES.get(code or 0, 500)
-    return Result(custom_id, status or 500, {"error": error})
+    return BatchResult(custom_id, status or 500, {"error": error})

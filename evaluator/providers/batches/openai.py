@@ -4,7 +4,7 @@ from typing import get_args
 from urllib.parse import quote
 
 from evaluator.core import jsonio
-from evaluator.providers.batches.base import BatchApi, HttpRequest, Remote, Result, Send, State
+from evaluator.providers.batches.base import BatchApi, BatchResult, HttpRequest, Remote, Send, State
 from evaluator.providers.documents import Json, count, required_id, section
 
 _QUEUE_FULL = ("token_limit_exceeded", "request_limit_exceeded")
@@ -70,15 +70,13 @@ class OpenAIBatches(BatchApi):
             error=_error(document) if state == "failed" else None,
         )
 
-    def read_result(self, line: Json) -> Result:
+    def read_result(self, line: Json) -> BatchResult:
         custom_id = required_id(line["custom_id"])
         if response := line.get("response"):
-            return Result(
-                required_id(line["custom_id"]), int(response["status_code"]), response["body"]
-            )
-        return Result(custom_id, 200, {"error": line["error"]})
+            return BatchResult(custom_id, int(response["status_code"]), response["body"])
+        return BatchResult(custom_id, 200, {"error": line["error"]})
 
 
-def _error(document: Json) -> Result:
+def _error(document: Json) -> BatchResult:
     first = (section(document, "errors").get("data") or [{"message": "no reason was given"}])[0]
-    return Result("", 429 if first.get("code") in _QUEUE_FULL else 400, {"error": first})
+    return BatchResult("", 429 if first.get("code") in _QUEUE_FULL else 400, {"error": first})

@@ -14,9 +14,9 @@ from evaluator.core.calls import Cause, Failure, Reply, Usage
 from evaluator.core.messages import request_bytes
 from evaluator.core.request import ModelConfig, Request
 from evaluator.engine import lane
+from evaluator.engine.advice import advice
 from evaluator.engine.backends import base
 from evaluator.engine.backends.deadlines import Deadlines
-from evaluator.engine.backends.model import advice
 from evaluator.engine.budget import Budget
 from evaluator.engine.context import RunContext
 from evaluator.engine.limits.admission import SharedQuota
@@ -151,7 +151,7 @@ class Trial(RunContext):
         self.lanes = {name: LaneStatus(name, rows) for name in names}
         self.schedule = self.recorder = self
         self.budget, self.parked = Budget(None, 0, 0), set()
-        self.replies, self.expected = Counter(), Counter(dict.fromkeys(names, rows))
+        self.replies = Counter()
         self.events, self.failures, self.replied = [], {}, {}
         self.seconds = None  # until all lanes had finished or parked
         self._rows, self._tokens = {name: iter(range(rows)) for name in names}, tokens
@@ -165,7 +165,7 @@ class Trial(RunContext):
         message = {"role": "user", "content": "word" * self._tokens(row), "row": row}
         return Request(row, self._configs[lane], [message].copy, {"item": row})
 
-    def record(self, request, outcome, backend, latency, reserved):
+    def record(self, request, outcome, backend, latency, bound):
         status = self.lanes[backend.name]
         if isinstance(outcome, Reply):
             status.new += 1
@@ -203,7 +203,7 @@ def simulate(
     trial = Trial(names, rows, tokens)
 
     async def main():
-        shared = lane.Provider(SharedQuota(settings) if len(names) > 1 else None, [])
+        shared = lane.ServerLanes(SharedQuota(settings) if len(names) > 1 else None, [])
         async with anyio.create_task_group() as tasks:
             if meanwhile:
                 tasks.start_soon(meanwhile)

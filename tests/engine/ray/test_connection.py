@@ -31,12 +31,3 @@ def test_a_missing_extra_is_named_with_its_command(refused, monkeypatch):
 def test_what_is_no_address_is_refused(refused, address):
     pytest.importorskip("ray")
     assert "takes local, auto or HOST:PORT" in refused(address)
-
-
-def test_only_loopback_addresses_are_kept_on_the_drivers_node():
-    pytest.importorskip("ray")
-    from evaluator.engine.ray.dispatch import names_this_machine
-
-    here = ["localhost:1", "127.0.0.2", "[::1]:8", "0.0.0.0:8000", "gpu.localhost"]
-    hosts = [*here, "10.0.0.1", "localhost.example"]
-    assert [host for host in hosts if names_this_machine(f"http://{host}/v1")] == here
