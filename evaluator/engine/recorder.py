@@ -109,7 +109,8 @@ class Recorder:
     async def save(self) -> None:
         """Write the logs, the status and the events to the disk, off the event loop."""
         events, self._events = self._events, []
-        await anyio.to_thread.run_sync(self._write, deepcopy(self.status), events)
+        with anyio.CancelScope(shield=True):  # or a run that ends just now would lose these events
+            await anyio.to_thread.run_sync(self._write, deepcopy(self.status), events)
 
     def _write(self, status: RunStatus, events: list[bytes]) -> None:
         folder = self._run.folder
