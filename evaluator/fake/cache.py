@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 
 from evaluator.fake.script import Answer, Request, count_tokens
@@ -18,31 +19,32 @@ class PromptCache:
         self._known: dict[int, float] = {}  # since when, by the hash of a model and a prefix
 
     def bill(self, request: Request, answer: Answer, arrived: float = math.inf) -> Answer:
-        """Count the request's marked prefix as read, or as written if it arrived too early."""
-        parts = _marked_prefix(request)
-        tokens = sum(count_tokens(text) for _, text in parts)
-        if tokens < _MIN_TOKENS or answer.cached or answer.cache_written:
+        """Count the longest beginning that was cached in time as read.
+
+        The rest, up to the request's last mark, is written.
+        """
+        key, tokens, known, read, marked = hash(request.model), 0, 0, 0, 0
+        for role, text, is_marked in _parts(request):
+            key, tokens = hash((key, role, text)), tokens + count_tokens(text)
+            if self._known.get(key, math.inf) < arrived:
+                known = tokens
+            if is_marked and tokens >= _MIN_TOKENS:
+                self._known.setdefault(key, min(time.monotonic(), arrived + _READING_SECONDS))
+                read, marked = known, tokens
+        if not marked or answer.cached or answer.cache_written:
             return answer
-        key = hash((request.model, *parts))
-        if self._known.get(key, math.inf) < arrived:
-            return replace(answer, cached=tokens)
-        self._known.setdefault(key, min(time.monotonic(), arrived + _READING_SECONDS))
-        return replace(answer, cache_written=tokens)
+        return replace(answer, cached=read, cache_written=marked - read)
 
 
-def _marked_prefix(request: Request) -> list[tuple[str, str]]:
-    """Return the roles and texts up to the last mark."""
-    body, parts, end = request.body, list[tuple[str, str]](), 0
+def _parts(request: Request) -> Iterator[tuple[str, str, bool]]:
+    """Yield the role and the text of each part of a request, and whether it has a mark."""
+    body = request.body
     turns = body.get("messages") or body.get("input")
     if not isinstance(turns, list):
-        return []
-    for turn in [{"role": "system", "content": body.get("system") or ""}, *turns]:
-        if not turn.get("content") or "role" not in turn:  # a tool call, or an item of Responses
-            continue
-        if isinstance(turn["content"], str):
-            parts.append((turn["role"], turn["content"]))
-            continue
-        for part in turn["content"]:
-            parts.append((turn["role"], part.get("text", "")))
-            end = len(parts) if _MARKS & part.keys() else end
-    return parts[:end]
+        return
+    for turn in [{"role": "system", "content": body.get("system")}, *turns]:
+        content = turn.get("content")
+        if content and "role" in turn:  # or it is a tool call, or an item of Responses
+            for part in [{"text": content}] if isinstance(content, str) else content:
+                text = part.get("text") or part.get("content") or ""  # a tool's result has the last
+                yield turn["role"], str(text), not _MARKS.isdisjoint(part)

@@ -65,12 +65,12 @@ class FakeProvider(Responder, Quota):
         app.add_routes(self.routes)
         for kind in (OpenAIRoutes, AnthropicRoutes, GeminiRoutes):
             app.add_routes(kind(self, self.batches).routes())
-        served: list[tuple[Api, str | None]] = [(api, None) for api in DIALECTS]
-        served += [("openai", route) for route in BASE_MODEL_ROUTES]
-        for api, route in served:
-            # Any prefix works, such as Azure's or a gateway's.
-            path = "/{prefix:(?:.*/)?}" + (route or DIALECTS[api].route)
-            app.router.add_post(path, partial(self._handle, api, route))
+        prefix = "/{prefix:(?:.*/)?}"  # any works, such as Azure's or a gateway's
+        for api, dialect in DIALECTS.items():
+            for route in (dialect.route, *dialect.cloud_routes):
+                app.router.add_post(prefix + route, partial(self._handle, api, None))
+        for route in BASE_MODEL_ROUTES:
+            app.router.add_post(prefix + route, partial(self._handle, "openai", route))
         if self.parallel:
             self._slots = asyncio.Semaphore(self.parallel)
         self._listener = Listener(app, self.port, self.ssl)

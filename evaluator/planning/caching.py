@@ -14,14 +14,7 @@ from evaluator.core.request import ModelConfig
 from evaluator.planning.pending import Need, PendingWork
 from evaluator.planning.prefixes import shared_prefixes
 from evaluator.planning.resolved_model import ResolvedModel
-from evaluator.providers.caching import (
-    BREAKPOINT,
-    CACHE_CONTROL,
-    READ_SHARE,
-    WRITE_SHARE,
-    CacheRules,
-    cache_rules,
-)
+from evaluator.providers.caching import BREAKPOINT, READ_SHARE, WRITE_SHARE, CacheRules
 from evaluator.runs.cells import PromptVariant
 from evaluator.runs.open_run import OpenRun
 from evaluator.runs.task import CompiledTask
@@ -39,8 +32,7 @@ _Source: TypeAlias = tuple[Solver | Scorer, PromptVariant, int]
 
 def plan_caching(run: OpenRun, pending: PendingWork, models: Mapping[str, ResolvedModel]) -> None:
     """Give each model config the prefixes that are worth caching for its missing calls."""
-    rules = {name: cache_rules(model.endpoint, model.own_name) for name, model in models.items()}
-    if not any(rules.values()):
+    if not any(model.cache_rules for model in models.values()):
         return
     for task, lacks in zip(run.tasks, pending.lacks, strict=True):
         sources: defaultdict[Need, Counter[_Source]] = defaultdict(Counter)
@@ -50,16 +42,16 @@ def plan_caching(run: OpenRun, pending: PendingWork, models: Mapping[str, Resolv
                 sources[pending.need_of[config]][source] += trials
         shares_of = cache(_Sampler(task).shares)
         for need, weights in sources.items():
-            model, own = models[need.config.model], rules[need.config.model]
-            if own is None or need.calls < 2:
+            model = models[need.config.model]
+            if (rules := model.cache_rules) is None or need.calls < 2:
                 continue
-            min_bytes = round(own.min_tokens / need.tokens_per_byte)
+            min_bytes = round(rules.min_tokens / need.tokens_per_byte)
             calls: defaultdict[bytes, float] = defaultdict(float)
             for source, trials in weights.items():
-                for messages, share in shares_of(source, min_bytes, own.mark):
+                for messages, share in shares_of(source, min_bytes, rules.mark):
                     calls[jsonio.dumps(messages)] += need.calls * share * trials / weights.total()
             for shared, count in calls.items():
-                if prefix := _decide(jsonio.loads(shared), round(count), need, model, own, run):
+                if prefix := _decide(jsonio.loads(shared), round(count), need, model, rules):
                     need.prefixes.append(prefix)
             need.prefixes.sort(key=lambda prefix: -prefix.tokens)
     for config, need in pending.need_of.items():
@@ -124,14 +116,9 @@ class _Sampler:
 
 
 def _decide(
-    messages: list[Message],
-    calls: int,
-    need: Need,
-    model: ResolvedModel,
-    rules: CacheRules,
-    run: OpenRun,
+    messages: list[Message], calls: int, need: Need, model: ResolvedModel, rules: CacheRules
 ) -> Prefix | None:
-    """Return what to do about a prefix, or None if caching it would not pay."""
+    """Return what to do about a prefix, or None if caching it would save nothing."""
     if calls < 2:
         return None
     price, is_warmed = model.price, True
@@ -144,14 +131,12 @@ def _decide(
             misses = min(calls, model.limits.ceiling) - 1
             is_warmed = misses * tokens * (price.input - price.cached) / 1e6 >= _WORTH_A_WAIT
     else:
-        if CACHE_CONTROL in model.wire(need.config).fields:
-            return None  # the user's own mark, whose lifetime ours could contradict
+        if not model.may_mark(model.wire(need.config)):
+            return None
         read, write = READ_SHARE, WRITE_SHARE
         if price and price.input and price.cache_written is not None:
             write = price.cache_written / price.input
             read = read if price.cached is None else price.cached / price.input
-        elif price and price.input and run.sweep.budget_usd is not None:
-            return None  # the budget could not count what a write costs
         hits = _hits(calls, model, is_warmed=True)
         if hits * read + (calls - hits) * write >= calls:
             return None

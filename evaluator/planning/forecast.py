@@ -30,7 +30,8 @@ class Forecast:
 
     def __init__(self, need: Need, models: Mapping[str, ResolvedModel]) -> None:
         self.need, self.model = need, models[need.config.model]
-        calls, cap = need.calls, self.model.wire(need.config).max_output
+        wire = self.model.wire(need.config)
+        calls, cap = need.calls, wire.max_output
         shortest = sum(n * (each.output or _SHORTEST_REPLY) for each, n in need.quotes.items())
         caps = {each: _reply_cap(each, models) for each in +need.quotes}
         longest = sum(need.quotes[each] * (quoted or 0) for each, quoted in caps.items())
@@ -40,7 +41,7 @@ class Forecast:
         self.cache_read, self.cache_written = cached_tokens(need, self.model)
         self.saved_usd = None if self.cache_read else 0.0  # by the cache, at the low end
         low = high = None
-        if price := self.model.price_at(self.model.wire(need.config).tier):
+        if price := self.model.price_at(wire.tier):
             plain = Usage(round((own + shortest) / calls), round(output))
             read, written = self.cache_read // calls, self.cache_written // calls
             low = (price.cost(plain._replace(cached=read, cache_written=written)) or 0) * calls
@@ -50,7 +51,9 @@ class Forecast:
                 high = 0.0
             elif None not in (cap, *caps.values()):
                 marked = sum(each.calls * each.tokens for each in need.prefixes if each.mark)
-                capped = Usage(round((own + longest) / calls), cap, cache_written=marked // calls)
+                prompt = round((own + longest) / calls)
+                written = prompt if wire.marks_history else marked // calls
+                capped = Usage(prompt, cap, cache_written=written)
                 high = max(low, (price.cost(capped) or 0) * calls)
         self.least_calls = calls
         if need.is_spare:

@@ -9,6 +9,7 @@ from evaluator.core.calls import Usage
 from evaluator.core.messages import request_bytes
 from evaluator.core.request import ModelConfig, Request
 from evaluator.planning.overshoot import Overshoot
+from evaluator.providers.caching import CACHE_CONTROL, cache_rules
 from evaluator.providers.endpoint import Endpoint
 from evaluator.providers.formats import make_wire
 from evaluator.providers.lane_limits import LaneLimits
@@ -28,12 +29,8 @@ class ResolvedModel:
         self.secrets, self.limits = endpoint.secrets, LaneLimits.of(endpoint, self.own_name)
         self.scoring: ResolvedModel | None = None
         """The same model at the server for its likelihoods, if that is another one."""
-        stream = False if batch else None
-        self.wire: Callable[[ModelConfig], Wire] = cache(
-            lambda config: make_wire(
-                endpoint, self.own_name, config.sent, stream=stream, prefixes=config.prefixes
-            )
-        )
+        self.wire: Callable[[ModelConfig], Wire] = cache(self._make_wire)
+        self.cache_rules = cache_rules(endpoint, self.own_name)
         self.price_at: Callable[[str | None], Price | None] = cache(
             lambda tier: model_price(name, run.sweep.prices.get(name), "batch" if batch else tier)
         )
@@ -58,6 +55,31 @@ class ResolvedModel:
         is_unknown = self.endpoint.api == "openai" and (preset is DECLARED or preset.routes)
         is_unknown = is_unknown and None in self.forms  # only a chat has reasoning apart
         return not (is_unknown or preset.reasoning_beside_output) if stated is None else stated
+
+    def may_mark(self, wire: Wire) -> bool:
+        """Say whether a wire's calls may ask for writes to the prompt cache."""
+        if (
+            CACHE_CONTROL in wire.fields
+        ):  # the user's own mark, whose lifetime ours could contradict
+            return False
+        # A budget must be able to count what a write costs.
+        price = None if self._run.sweep.budget_usd is None else self.price
+        return not (price and price.input and price.cache_written is None)
+
+    def _make_wire(self, config: ModelConfig) -> Wire:
+        stream, rules = False if self.batch else None, self.cache_rules
+        wire = make_wire(
+            self.endpoint, self.own_name, config.sent, stream=stream, prefixes=config.prefixes
+        )
+        # Other caches keep a call's input unasked. A batch's next turn comes too late to read it.
+        if rules and rules.mark == CACHE_CONTROL and not self.batch:
+            wire.marks_history = config in self._agent_configs and self.may_mark(wire)
+        return wire
+
+    @cached_property
+    def _agent_configs(self) -> set[ModelConfig]:
+        cells = (cell for task in self._run.tasks for cell in task.cells if cell.solver.spare_calls)
+        return {config for cell in cells for repeat in cell.configs for config in repeat}
 
     def _configs(self) -> list[ModelConfig]:
         return [config for config in self._run.configs() if config.model == self.name]

@@ -52,8 +52,19 @@ def cache_rules(endpoint: Endpoint, model: str) -> CacheRules | None:
     return CacheRules(mark, next(minimums, _USUAL_MINIMUM))
 
 
-def marked(
-    body: Json, messages: list[Message], prefixes: Sequence[Prefix], field: str = "messages"
+def with_end_marked(body: Json) -> Json:
+    """Mark the end of the last message, so that an agent's next turn reads this one's input."""
+    *earlier, last = body["messages"]
+    content = last["content"]
+    *parts, end = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    if end["type"] == "text" and not end["text"].strip():  # such a part is refused
+        return body
+    parts.append({**end, CACHE_CONTROL: _MARKS[CACHE_CONTROL]})
+    return {**body, "messages": [*earlier, {**last, "content": parts}]}
+
+
+def with_prefix_marked(
+    body: Json, messages: list[Message], prefixes: Sequence[Prefix], field: str
 ) -> Json:
     """Mark the end of the prefix that `messages` begin with, in the body that was made of them.
 

@@ -16,6 +16,7 @@ from evaluator.core import jsonio
 from evaluator.core.calls import Cause, Failure, Outcome, Params, Reply, Usage
 from evaluator.core.messages import SYSTEM_ROLES, Message, Tool
 from evaluator.core.prefix import Prefix
+from evaluator.providers.caching import with_end_marked, with_prefix_marked
 from evaluator.providers.documents import WRONG_SHAPE, Json, count, optional_text, parse, section
 from evaluator.providers.endpoint import Endpoint
 from evaluator.providers.events import EventParser
@@ -51,6 +52,8 @@ class Wire(ABC):
     method = "POST"
     prefixes: Sequence[Prefix] = ()
     """Those of its calls' shared beginnings that are cached, and so may need a mark."""
+    marks_history = False
+    """Whether each call's whole input is cached, for the agent's turn that follows it."""
 
     def __init__(self, endpoint: Endpoint, model: str, params: Params, *, streams: bool) -> None:
         self._endpoint, self.preset, self.streams = endpoint, endpoint.preset, streams
@@ -135,6 +138,12 @@ class Wire(ABC):
             if isinstance(value, list) and isinstance(ours.get(field), list)
         }
         return _merged(ours, self.fields) | joined
+
+    def with_marks(self, body: Json, messages: list[Message], field: str = "messages") -> Json:
+        """Add the marks for the prompt cache to a body, whose `field` holds its turns."""
+        if self.prefixes:
+            body = with_prefix_marked(body, messages, self.prefixes, field)
+        return with_end_marked(body) if self.marks_history else body
 
     def reached_cap(self, document: Json) -> bool:
         """Say whether a document with an error also holds a reply that ended at the token cap."""

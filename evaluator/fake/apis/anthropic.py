@@ -26,6 +26,7 @@ _ERROR_TYPES = {
 
 class Anthropic(Dialect):
     route = "v1/messages"
+    cloud_routes = ("anthropic/models/{model}:{method:(?:streamR|r)awPredict}",)  # Vertex AI's
     wait_headers = ("retry-after",)
 
     def read(self, body: Json) -> tuple[list[Message], Any]:

@@ -23,6 +23,8 @@ class Dialect(ABC):
     root: ClassVar[str] = ""
     """What the API's SDK expects at the end of a base URL."""
     route: ClassVar[str]
+    cloud_routes: ClassVar[tuple[str, ...]] = ()
+    """Further routes, at which clouds serve this API."""
     is_scripted: ClassVar[bool] = True
     last_event: ClassVar[bytes] = b""
     wait_headers: ClassVar[tuple[str, ...]] = ()

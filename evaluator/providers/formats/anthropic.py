@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 
 from evaluator.core.calls import Cause, Failure, Finish, Outcome, Params, Reply, Usage
 from evaluator.core.messages import SYSTEM_ROLES, Medium, Message, Tool, base64_of, is_plain
-from evaluator.providers.caching import marked
 from evaluator.providers.documents import Json, count, optional_text, section
 from evaluator.providers.media import MB, PDF, WEB_IMAGES, Accepted, parts_of
 from evaluator.providers.tools import (
@@ -75,7 +74,7 @@ class Anthropic(Wire):
                 system = [b for m in messages if m["role"] in SYSTEM_ROLES for b in _blocks(m)]
         if system:
             body["system"] = system
-        return marked(body, messages, self.prefixes) if self.prefixes else body
+        return self.with_marks(body, messages)
 
     def tool_fields(self, tools: list[Tool]) -> Json:
         declared = [

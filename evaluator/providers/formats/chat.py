@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from evaluator.core.calls import Cause, Failure, Finish, Outcome, Params, Reply, Usage
 from evaluator.core.messages import Medium, Message, Tool, ToolCall, base64_of, is_plain
 from evaluator.providers import logprobs
-from evaluator.providers.caching import gpt_version, marked
+from evaluator.providers.caching import gpt_version
 from evaluator.providers.documents import Json, count, optional_text, section
 from evaluator.providers.failures import USE_RESPONSES
 from evaluator.providers.formats import chat_calls
@@ -90,7 +90,7 @@ class Chat(Wire):
         if not self.preset.has_developer_role:
             turns = [{**m, "role": "system"} if m["role"] == "developer" else m for m in turns]
         body = {**fields, "messages": turns}
-        return marked(body, messages, self.prefixes) if self.prefixes else body
+        return self.with_marks(body, messages)
 
     def tool_fields(self, tools: list[Tool]) -> Json:
         fields: Json = {"tools": [{"type": "function", "function": tool} for tool in tools]}

@@ -6,7 +6,6 @@ from typing import ClassVar
 from evaluator.core.calls import Cause, Failure, Finish, Outcome, Params, Reply, Usage
 from evaluator.core.messages import Medium, Message, Tool, is_plain
 from evaluator.providers import logprobs
-from evaluator.providers.caching import marked
 from evaluator.providers.documents import Json, count, optional_text, section
 from evaluator.providers.formats.chat import named_schema
 from evaluator.providers.media import MB, WEB_IMAGES, Accepted, data_url, file_name, parts_of
@@ -65,7 +64,7 @@ class Responses(Wire):
         else:
             items = [item for m in with_ids(messages, _API, ".+") for item in _items(m)]
             body = {**self.fields_for(messages), "input": items}
-        return marked(body, messages, self.prefixes, "input") if self.prefixes else body
+        return self.with_marks(body, messages, "input")
 
     def tool_fields(self, tools: list[Tool]) -> Json:
         # Left unsaid, `strict` is on, and the API then makes optional parameters required.
