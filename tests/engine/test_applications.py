@@ -4,7 +4,6 @@ import dataclasses
 import json
 import re
 import threading
-import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
@@ -15,6 +14,10 @@ import evaluator
 from evaluator.core.errors import InputError
 from evaluator.store.folder import RunFolder
 from evaluator.store.status import RunStatus
+from tests.engine.helpers import lane
+from tests.lab import wait_until
+
+pytestmark = pytest.mark.usefixtures("short_waits")
 
 TOKEN = "made-up-token-0123456789"
 ECHO = """
@@ -208,24 +211,25 @@ def test_a_service_that_fails_every_row_is_parked_and_can_be_resumed(
 ):
     monkeypatch.setenv("T", TOKEN)
     service.script = lambda body: response
-    lab.sweep(80, models=[service.entry({"headers": {"X-T": "${T}"}}, concurrency=2)])
+    lab.sweep(50, models=[service.entry({"headers": {"X-T": "${T}"}}, concurrency=2)])
     lab.run()
     assert said in caplog.text
     assert len(service.seen) < 45
     service.script = echo
-    assert values(lab.run()) == [1] * 80
+    assert values(lab.run()) == [1] * 50
 
 
 def test_a_429_and_a_timeout_are_retried(lab, service):
     def script(body):
         if len(service.seen) == 1:
-            return 429, "later", ("retry-after", "0.1")
-        time.sleep(0.6 * (len(service.seen) == 2))
+            return 429, "later", ("retry-after", "0.01")
+        wait_until(lambda: len(service.seen) > 2)
         return echo(body)
 
     service.script, service.handle_error = script, lambda *_: None
-    lab.sweep(1, models=[service.entry(timeout=0.4)])
-    assert (values(lab.run()), len(service.seen)) == ([1], 3)
+    lab.sweep(1, models=[service.entry(timeout=0.2, max_retries=20)])
+    assert values(lab.run()) == [1]
+    assert lane(lab, "app").errors.keys() == {"rate_limit", "timeout"}
 
 
 def test_the_plan_counts_and_prices_it_and_the_budget_holds(lab, service):
@@ -255,9 +259,9 @@ def test_a_budget_says_what_it_does_not_cover(lab, service, caplog):
 
 def test_early_stopping_saves_calls(lab, service):
     wrong = service.entry({"body": {"q": "{{ prompt }} no"}}, name="wrong")
-    lab.sweep(1000, models=[service.entry(), wrong], early_stop=True)
+    lab.sweep(300, models=[service.entry(), wrong], early_stop=True)
     lab.run()
-    assert 0 < len(service.seen) < 1000
+    assert 0 < len(service.seen) < 300
 
 
 def test_entries_that_make_the_same_calls_share_them(lab, service):

@@ -7,10 +7,12 @@ import pytest
 import evaluator
 from evaluator import InputError
 from evaluator.fake import Answer, Fault
+from evaluator.terminal.status import read_status, status_text
+from tests.engine.helpers import until
 from tests.lab import right_answer
 
 # A reply that reaches its cap of 100 tokens costs 0.10.
-DEAR = {"input": 0, "output": 1000}
+PRICE = {"input": 0, "output": 1000}
 CAP = {"max_tokens": 100}
 
 
@@ -21,7 +23,7 @@ def spent(lab):
 @pytest.mark.parametrize("tokens", [100, 10])
 def test_spending_stays_within_the_budget_and_uses_most_of_it(lab, tokens):
     lab.script = lambda request: Answer(right_answer(request), output_tokens=tokens, delay=0.005)
-    lab.sweep(300, lab={"concurrency": 50}, params=CAP, prices={"lab/m": DEAR}, budget_usd=1)
+    lab.sweep(300, lab={"concurrency": 50}, params=CAP, prices={"lab/m": PRICE}, budget_usd=1)
     assert not lab.run().complete
     assert 0.9 <= spent(lab) <= 1 + 1e-9
     assert lab.fake.calls == len(lab.log())
@@ -32,11 +34,11 @@ def test_spending_stays_within_the_budget_and_uses_most_of_it(lab, tokens):
 
 def test_a_spent_budget_exits_with_3_and_says_how_to_go_on(lab):
     lab.script = lambda request: Answer(right_answer(request), output_tokens=100)
-    lab.sweep(20, params=CAP, prices={"lab/m": DEAR})
+    lab.sweep(20, params=CAP, prices={"lab/m": PRICE})
     said = lab.command("run", "sweep.yaml", "--budget", 1, expect=3).stderr
     assert "$1.00 spent of $1.00" in said
     assert said.endswith("evaluator run sweep.yaml --budget USD\n")
-    assert "stopped at its budget" in lab.command("status", "runs/sweep").stdout
+    assert "stopped at its budget" in " ".join(status_text(lab.out, *read_status(lab.out)).split())
 
 
 def test_a_partial_result_is_paired_and_judged_however_unequal_the_speeds(lab):
@@ -57,7 +59,7 @@ def test_a_partial_result_is_paired_and_judged_however_unequal_the_speeds(lab):
         models=["lab/m", "slow/m"],
         task={"scorers": {"judged": judge}},
         params={"max_tokens": 10},
-        prices=dict.fromkeys(["lab/m", "slow/m", "judge/j"], DEAR),
+        prices=dict.fromkeys(["lab/m", "slow/m", "judge/j"], PRICE),
         budget_usd=1.5,
     )
     report = lab.run().report().to_json()
@@ -69,13 +71,12 @@ def test_a_partial_result_is_paired_and_judged_however_unequal_the_speeds(lab):
 
 def test_under_an_ample_budget_a_stalled_provider_holds_no_other_back(lab):
     async def stalled(request):
-        while len(lab.fake.requests) < 1100:
-            await asyncio.sleep(0.05)
+        await until(lambda: lab.fake.calls == 150)
         return "x"
 
-    lab.provider("stalled", stalled, settings={"timeout": 120, "max_retries": 0})
-    prices = dict.fromkeys(["lab/m", "stalled/m"], DEAR)
-    lab.sweep(1100, models=list(prices), params=CAP, prices=prices, budget_usd=1000)
+    lab.provider("stalled", stalled, settings={"timeout": 60, "max_retries": 0, "concurrency": 4})
+    prices = dict.fromkeys(["lab/m", "stalled/m"], PRICE)
+    lab.sweep(150, models=list(prices), params=CAP, prices=prices, budget_usd=1000)
     assert lab.run().complete
 
 
@@ -85,7 +86,7 @@ def test_every_task_gets_its_share_of_a_budget(lab):
     tasks = [
         {"name": name, "data": "rows.jsonl", "prompts": {"p": name + " {{ n }}"}} for name in "ab"
     ]
-    lab.sweep(tasks=tasks, params=CAP, prices={"lab/m": DEAR}, budget_usd=4)
+    lab.sweep(tasks=tasks, params=CAP, prices={"lab/m": PRICE}, budget_usd=4)
     lab.run()
     assert Counter(line["task"] for line in lab.log()) == {"a": 20, "b": 20}
 
@@ -119,7 +120,7 @@ def test_a_schema_that_is_billed_as_input_is_reserved_for(lab):
 def test_the_rest_of_a_mostly_stored_run_is_paired_too(lab):
     lab.script = lambda request: Answer("x", output_tokens=100)
     slow = lab.provider("slow", lab.script, settings={"concurrency": 2})
-    prices = dict.fromkeys(["lab/m", "slow/m"], DEAR)
+    prices = dict.fromkeys(["lab/m", "slow/m"], PRICE)
     lab.sweep(300, models=list(prices), params=CAP, prices=prices)
     lab.run(limit=270)
     slow.latency = 0.02
@@ -129,7 +130,7 @@ def test_the_rest_of_a_mostly_stored_run_is_paired_too(lab):
 
 def test_a_model_that_rejects_everything_is_parked_under_a_tight_budget_too(lab):
     lab.script = lambda request: Fault(400, "no")
-    lab.sweep(40, params=CAP, prices={"lab/m": DEAR}, budget_usd=1)
+    lab.sweep(40, params=CAP, prices={"lab/m": PRICE}, budget_usd=1)
     assert lab.new_calls() < 16
     lab.script = lambda request: Answer("x", output_tokens=1)
     assert lab.run().complete
@@ -137,7 +138,7 @@ def test_a_model_that_rejects_everything_is_parked_under_a_tight_budget_too(lab)
 
 @pytest.mark.parametrize(
     ("fields", "fix"),
-    [({"params": CAP}, "no price. Add `prices"), ({"prices": {"lab/m": DEAR}}, "Set max_tokens")],
+    [({"params": CAP}, "no price. Add `prices"), ({"prices": {"lab/m": PRICE}}, "Set max_tokens")],
 )
 def test_a_budget_that_cannot_be_enforced_is_refused(lab, fields, fix):
     lab.sweep(3, budget_usd=1, **fields)
@@ -151,7 +152,7 @@ def test_a_price_given_later_applies_to_stored_replies(lab):
     lab.script = lambda request: Answer("x", output_tokens=100)
     lab.sweep(3)
     assert lab.run().report().to_json()["results"][0]["cost_usd"] is None
-    lab.sweep(prices={"lab/m": DEAR})
+    lab.sweep(prices={"lab/m": PRICE})
     assert lab.run().report().to_json()["results"][0]["cost_usd"] == pytest.approx(0.3)
 
 
@@ -174,13 +175,12 @@ def test_reasoning_that_is_billed_beside_the_cap_cannot_overshoot_through_concur
 
 def test_a_cap_that_is_stated_to_hold_lets_all_that_fits_go_at_once(lab, caplog):
     async def script(request):
-        while lab.fake.calls < 40:
-            await asyncio.sleep(0.01)
+        await until(lambda: lab.fake.calls >= 40)
         return "x"
 
     lab.script = script
     settings = {"concurrency": 40, "cap_includes_reasoning": True, "timeout": 30, "max_retries": 0}
-    lab.sweep(40, lab=settings, params=CAP, prices={"lab/m": DEAR}, budget_usd=4)
+    lab.sweep(40, lab=settings, params=CAP, prices={"lab/m": PRICE}, budget_usd=4)
     assert lab.run().complete
     assert "may bill" not in caplog.text
 
@@ -206,25 +206,24 @@ def test_a_parked_models_share_is_kept_for_a_later_run(lab, parked):
         models=["lab/m", "other/m"],
         task={"scorers": {"judged": judge}},
         params={"max_tokens": 10},
-        prices=dict.fromkeys(["lab/m", "other/m", "judge/j"], DEAR),
-        budget_usd=9,
+        prices=dict.fromkeys(["lab/m", "other/m", "judge/j"], PRICE),
+        budget_usd=4.5,
     )
     lab.run()
     is_broken = False
     pairs = lab.run().report().to_json()["comparisons"][0]["pairs"]
-    assert spent(lab) <= 9 + 1e-9
-    assert pairs >= 290  # of the 300 that the budget can buy, at three calls an item
+    assert spent(lab) <= 4.5 + 1e-9
+    assert pairs >= 140  # of the 150 that the budget pays for, at three calls an item
 
 
 @pytest.mark.parametrize("limit", [{"budget_usd": 100}, {"early_stop": True}])
 def test_one_call_that_hangs_holds_up_no_other(lab, limit):
     async def script(request):
         if lab.fake.calls == 5:
-            while lab.fake.calls < 500:
-                await asyncio.sleep(0.01)
+            await until(lambda: lab.fake.calls >= 250)
         return Answer(right_answer(request), output_tokens=10)
 
-    lab.script, prices = script, dict.fromkeys(["lab/a", "lab/b"], DEAR)
+    lab.script, prices = script, dict.fromkeys(["lab/a", "lab/b"], PRICE)
     settings = {"timeout": 60, "max_retries": 0, "concurrency": 8}
-    lab.sweep(400, models=list(prices), lab=settings, params=CAP, prices=prices, **limit)
+    lab.sweep(200, models=list(prices), lab=settings, params=CAP, prices=prices, **limit)
     assert lab.run().complete

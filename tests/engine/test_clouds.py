@@ -11,9 +11,11 @@ from evaluator.fake import Answer, Fault
 from evaluator.providers.endpoint import resolve_endpoint
 from evaluator.providers.formats import make_wire
 from evaluator.providers.settings import ProviderSettings
-from tests.engine.test_faults import counts, events
+from tests.engine.helpers import counts, events, in_background
 from tests.engine.vertex import TOKEN, Google
 from tests.lab import number_in, right_answer, wait_until
+
+pytestmark = pytest.mark.usefixtures("short_waits")
 
 GEMINI, CLAUDE = "vertex/gemini-2.5-flash", "vertex/claude-sonnet-4-5@20250929"
 PLACE = "projects/mine/locations"
@@ -123,16 +125,18 @@ def test_claude_is_asked_as_its_sdk_asks_but_for_the_version(lab, google):
     assert ours.body == theirs.body | {"anthropic_version": "vertex-2023-10-16"}
 
 
-def test_tokens_are_renewed_before_they_expire_and_reach_no_file(lab, google):
+def test_tokens_are_renewed_before_they_expire_and_reach_no_file(lab, google, monkeypatch):
     def script(request):
+        google.skipped += google.lifetime // 10
         token = request.headers["authorization"]
         if number_in(request) % 10 == 0:
             return Fault(400, f"the prompt is too long for {token}")
-        return Answer(right_answer(request), reasoning=token, delay=0.3 * (len(google.tokens) < 3))
+        return Answer(right_answer(request), reasoning=token)
 
-    google.lifetime, google.script = 3, script
-    sweep(lab, 60, concurrency=2)
-    assert counts(lab.run()) == {GEMINI: {"scored": 54, "failed": 6}}
+    monkeypatch.setattr("evaluator.engine.backends.tokens.time", google)
+    google.script = script
+    sweep(lab, 20, concurrency=1)
+    assert counts(lab.run()) == {GEMINI: {"scored": 18, "failed": 2}}
     assert len({token for token, _ in google.calls}) >= 3
     assert google.unauthorized == 0
     files = [file for file in lab.out.rglob("*") if file.is_file()]
@@ -154,10 +158,10 @@ def test_a_revoked_token_is_replaced_once_and_costs_no_retry(lab, google):
 def test_a_token_endpoint_that_is_down_is_an_outage(lab, google):
     google.refusal = 404, "not_found"
     sweep(lab, 20)
-    process = lab.start("run", "sweep.yaml")
+    run = in_background(lab)
     wait_until(lambda: events(lab, "pause"))
     google.refusal = None
-    assert process.wait(60) == 0
+    assert run.result(60).complete
     assert "access token" in events(lab, "pause")[0]["message"]
     assert len(google.calls) == 20
 

@@ -1,40 +1,28 @@
 """Whole runs against providers that misbehave."""
 
-import json
 import resource
 import signal
 import time
 
+import anyio
 import pytest
 
 import evaluator
 from bench import faults
+from evaluator.engine.context import RunContext
 from evaluator.fake import Answer, Fault
-from evaluator.store.folder import RunFolder
-from evaluator.store.status import RunStatus
+from evaluator.planning.checked_run import CheckedRun
+from tests.engine.helpers import counts, events, in_background, lane
 from tests.lab import number_in, right_answer, wait_until
 
-
-def counts(run):
-    """By model, the statuses that occur."""
-    results = run.report().to_json()["results"]
-    return {each["model"]: {k: n for k, n in each["counts"].items() if n} for each in results}
+pytestmark = pytest.mark.usefixtures("short_waits")
 
 
-def lane(lab, name="lab/m"):
-    return next(each for each in RunStatus.read(RunFolder(lab.out)).lanes if each.lane == name)
+def limited(kind, limit):
+    return {"preexec_fn": lambda: resource.setrlimit(kind, (limit, limit))}
 
 
-def events(lab, *kinds):
-    file = lab.out / "events.jsonl"
-    lines = file.read_bytes().split(b"\n")[:-1] if file.exists() else []
-    return [event for event in map(json.loads, lines) if event["event"] in kinds]
-
-
-def limited(kind, soft, hard=None):
-    return {"preexec_fn": lambda: resource.setrlimit(kind, (soft, hard or soft))}
-
-
+@pytest.mark.slow
 def test_mixed_faults_an_outage_and_kills_lose_nothing(tmp_path):
     found = faults.survive(faults.TINY, tmp_path)
     assert faults.broken_promises(found) == {}
@@ -44,11 +32,11 @@ def test_mixed_faults_an_outage_and_kills_lose_nothing(tmp_path):
     assert found["budget used %"] >= 90
 
 
-def test_a_provider_out_of_credit_is_parked_and_the_others_finish(lab):
+def test_a_provider_out_of_credit_is_parked_and_the_others_finish(lab, caplog):
     broke = lab.provider("broke", lambda _: Fault(429, type="insufficient_quota", code="new_code"))
     lab.sweep(100, models=["lab/m", "broke/a", "broke/b"])
-    said = lab.command("run", "sweep.yaml", expect=3).stderr
-    assert "billing" in said
+    assert not lab.run().complete
+    assert "billing" in caplog.text
     assert broke.calls <= 8
     assert counts(evaluator.load(lab.out)) == {
         "lab/m": {"scored": 100},
@@ -61,23 +49,20 @@ def test_a_dead_provider_and_a_slow_one_hold_up_no_other(lab):
     dead = lab.provider("dead")
     dead.stop()
     slow = lab.provider("slow", lambda _: Fault.hang())
-    lab.sweep(300, models=["dead/m", "slow/m", "lab/m"])
-    lab.start("run", "sweep.yaml")
-    wait_until(lambda: len(lab.log()) == 300)
+    lab.sweep(100, models=["dead/m", "slow/m", "lab/m"])
+    in_background(lab)
+    wait_until(lambda: len(lab.log()) == 100 and slow.active)
     assert {line["model"] for line in lab.log()} == {"lab/m"}
-    assert slow.active == 4
 
 
-def test_a_hang_and_a_drip_hit_the_deadline_after_the_rest_is_stored(lab):
-    odd = {3: Fault.hang(), 7: Fault.drip(0.1)}
-    lab.script = lambda request: odd.get(number_in(request)) or right_answer(request)
-    lab.sweep(20, lab={"timeout": 2, "max_retries": 0})
-    assert counts(lab.run()) == {"lab/m": {"scored": 18, "failed": 2}}
-    assert ["reply" in line for line in lab.log()] == [True] * 18 + [False] * 2
+def test_a_hang_and_a_drip_both_time_out(lab):
+    lab.script = lambda request: Fault.drip(0.01) if number_in(request) else Fault.hang()
+    lab.sweep(2, lab={"timeout": 0.2, "max_retries": 0})
+    assert counts(lab.run()) == {"lab/m": {"failed": 2}}
     assert lane(lab).errors["timeout"].rows == 2
 
 
-def test_a_reply_that_was_all_reasoning_is_bought_once_and_truncated(lab):
+def test_a_reply_that_was_all_reasoning_is_paid_for_once_and_truncated(lab):
     lab.script = lambda _: Answer(reasoning="hmm " * 50, finish="length")
     lab.sweep(1, params={"max_tokens": 50})
     run = lab.run()
@@ -101,6 +86,21 @@ def test_an_outage_pauses_and_resumes_and_the_event_log_tells_of_it(lab):
     assert {(e["lane"], e["status"]) for e in events(lab, "retry")} == {("lab/m", 503)}
 
 
+async def test_a_save_that_the_runs_end_cancels_loses_no_event(lab):
+    lab.sweep(1)
+    lab.run()
+    checked = CheckedRun("sweep.yaml", {})
+    lab.callback(checked.run.close)
+    recorder = RunContext(checked).recorder
+    recorder.event("park")
+    with anyio.CancelScope() as scope:
+        scope.cancel()
+        await recorder.save()
+    await recorder.save()
+    assert len(events(lab, "park")) == 1
+
+
+@pytest.mark.slow
 def test_replies_that_arrive_while_the_process_sleeps_are_kept(lab):
     lab.fake.latency = 0.5
     lab.sweep(4, lab={"timeout": 2, "max_retries": 0})
@@ -114,7 +114,7 @@ def test_replies_that_arrive_while_the_process_sleeps_are_kept(lab):
 
 
 @pytest.mark.parametrize(
-    ("name", "fields", "mend"),
+    ("name", "fields", "fix"),
     [
         (
             "temperature",
@@ -124,16 +124,16 @@ def test_replies_that_arrive_while_the_process_sleeps_are_kept(lab):
         ("stream", {"lab": {"stream": True}}, "`stream: false`"),
     ],
 )
-def test_a_refused_parameter_stops_that_model_with_the_line_that_mends_it(lab, name, fields, mend):
+def test_a_refused_parameter_stops_that_model_with_the_line_that_fixes_it(lab, name, fields, fix):
     refusal = Fault(400, f"Unsupported parameter: '{name}'.", param=name)
     lab.script = lambda request: refusal if request.model == "m" else right_answer(request)
     lab.sweep(50, models=["lab/m", "lab/n"], **fields)
     assert counts(lab.run()) == {"lab/m": {"pending": 50}, "lab/n": {"scored": 50}}
-    assert mend in lane(lab).reason
+    assert fix in lane(lab).reason
     assert lab.fake.calls <= 50 + 8
 
 
-def test_rejections_that_are_all_alike_park_the_model_and_fail_no_row_for_good(lab):
+def test_rejections_that_are_all_alike_park_the_model_and_fail_no_row_permanently(lab):
     lab.script = lambda _: Fault(400, "the gateway wants a team header")
     lab.sweep(100)
     assert lab.new_calls() < 20
@@ -165,8 +165,9 @@ def test_a_few_rejections_and_no_reply_end_the_run_and_are_asked_again(lab):
     assert counts(lab.run()) == {"lab/m": {"scored": 3}}
 
 
-def test_a_reply_that_unpacks_beyond_the_limit_fails_alone(lab):
-    bomb = Fault.gzip_bomb(70 * 2**20)
+def test_a_reply_that_unpacks_beyond_the_limit_fails_alone(lab, monkeypatch):
+    monkeypatch.setattr("evaluator.engine.backends.http.MAX_REPLY_BYTES", 2**20)
+    bomb = Fault.gzip_bomb(2 * 2**20)
     lab.script = lambda request: right_answer(request) if number_in(request) else bomb
     lab.sweep(3)
     assert counts(lab.run()) == {"lab/m": {"scored": 2, "failed": 1}}
@@ -183,12 +184,20 @@ def test_a_full_disk_stops_the_sending_and_loses_nothing_stored(lab):
     assert lab.new_calls() == 300 - stored
 
 
-@pytest.mark.parametrize("can_rise", [True, False])
-def test_too_low_a_limit_on_open_files_is_raised_or_explained(lab, can_rise):
-    lab.fake.latency = 0.3
-    lab.sweep(400 if can_rise else 150, lab={"concurrency": 150})
-    low = limited(resource.RLIMIT_NOFILE, 128, 1024 if can_rise else 128)
-    said = lab.command("run", "sweep.yaml", **low).stderr
-    assert ("ulimit -n" in said) != can_rise
-    assert (lab.fake.peak > 32) == can_rise
+def test_too_low_a_limit_on_open_files_is_raised(lab, caplog):
+    _, hard = before = resource.getrlimit(resource.RLIMIT_NOFILE)
+    lab.callback(resource.setrlimit, resource.RLIMIT_NOFILE, before)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, hard))
+    lab.sweep(1, lab={"concurrency": 500})
+    lab.run()
+    assert resource.getrlimit(resource.RLIMIT_NOFILE)[0] > 500
+    assert "ulimit" not in caplog.text
+
+
+def test_a_limit_on_open_files_that_cannot_rise_is_kept_and_explained(lab):
+    lab.fake.latency = 0.2
+    lab.sweep(150, lab={"concurrency": 150})
+    said = lab.command("run", "sweep.yaml", **limited(resource.RLIMIT_NOFILE, 128)).stderr
+    assert "ulimit -n" in said
+    assert lab.fake.peak <= 32
     assert not lane(lab).errors

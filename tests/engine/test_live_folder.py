@@ -9,29 +9,23 @@ import pytest
 from filelock import FileLock, Timeout
 
 from evaluator import InputError
+from evaluator.core.errors import StorageError
 from evaluator.terminal.status import read_status
+from tests.engine.helpers import in_background
 from tests.lab import wait_until
 from tests.terminal.test_streams import hold_replies
 
+pytestmark = pytest.mark.usefixtures("short_waits")
 
-@pytest.fixture
-def live(lab):
-    """A second start, with 10 replies of the first and 10 of its own. Calling this ends it."""
+
+def second_start(lab, start):
+    """Leave a run waiting, with 10 replies of an earlier start and 10 of its own."""
     lab.sweep(40, lab={"concurrency": 2})
     lab.run(limit=10)
     released = hold_replies(lab, after=20)
-    process = lab.start("run", "sweep.yaml")
+    run = start(lab)
     wait_until(lambda: len(lab.log()) == 20 and read_status(lab.out)[0] == "running")
-
-    def end(expect=0):
-        released.set()
-        _, said = process.communicate(timeout=60)
-        assert process.returncode == expect, said
-        assert "Traceback" not in said
-        return said
-
-    end.process = process
-    return end
+    return run, released
 
 
 @pytest.mark.parametrize(
@@ -43,9 +37,12 @@ def live(lab):
         ("rm -r log", 0),
     ],
 )
-def test_a_replaced_or_deleted_log_is_put_back(lab, live, command, kept):
+def test_a_replaced_or_deleted_log_is_put_back(lab, caplog, command, kept):
+    run, released = second_start(lab, in_background)
     subprocess.run(command, shell=True, cwd=lab.out, check=True)
-    assert "It was put back" in live()
+    released.set()
+    assert run.result(60).complete
+    assert "It was put back" in caplog.text
     assert sorted(int(line["reply"]) for line in lab.log()) == list(range(40))
     assert {line["model"] for line in lab.log()} == {"lab/m"}
     assert len(list(lab.out.glob("log/*.replaced-*"))) == kept
@@ -53,30 +50,35 @@ def test_a_replaced_or_deleted_log_is_put_back(lab, live, command, kept):
     assert lab.fake.calls == 40
 
 
-def test_the_log_is_back_before_the_run_ends_and_can_be_put_back_again(lab, live):
+def test_the_log_is_back_before_the_run_ends_and_can_be_put_back_again(lab):
+    run, released = second_start(lab, in_background)
     for _ in range(2):
         (lab.out / "log" / "000002.jsonl").unlink()
         wait_until(lambda: len(lab.log()) == 20)
-    live.process.kill()
-    live(expect=-9)
-    assert lab.new_calls() == 20
+    released.set()
+    assert run.result(60).complete
+    assert lab.fake.calls == 40
 
 
-def test_a_log_that_is_cut_in_place_stops_the_run_and_only_its_lines_are_asked_again(lab, live):
+def test_a_log_that_is_cut_in_place_stops_the_run_and_only_its_lines_are_asked_again(lab):
+    run, released = second_start(lab, in_background)
     os.truncate(lab.out / "log" / "000002.jsonl", 0)
-    live.process.wait(timeout=60)
-    assert "Another program has written into" in live(expect=3)
+    with pytest.raises(StorageError, match="Another program has written into"):
+        run.result(60)
+    released.set()
     assert lab.new_calls() == 30
 
 
-def test_the_replies_outlive_their_whole_folder(lab, live):
+def test_the_replies_outlive_their_whole_folder(lab):
+    run, released = second_start(lab, in_background)
     shutil.rmtree(lab.out.rename(lab.folder / "gone"))
-    live.process.wait(timeout=60)
-    assert "deleted or moved" in live(expect=3)
+    with pytest.raises(StorageError, match="deleted or moved"):
+        run.result(60)
+    released.set()
     assert lab.new_calls() == 20
 
 
-def test_without_its_lock_file_a_run_still_keeps_others_out(lab, live):
+def test_without_its_lock_file_a_run_still_keeps_others_out(lab):
     def is_locked_for_release_0_1():
         try:
             with FileLock(lab.out / "run.lock", timeout=0):
@@ -84,15 +86,17 @@ def test_without_its_lock_file_a_run_still_keeps_others_out(lab, live):
         except Timeout:
             return True
 
+    process, released = second_start(lab, lambda lab: lab.start("run", "sweep.yaml"))
     assert is_locked_for_release_0_1()
-    live.process.send_signal(signal.SIGSTOP)  # stopped, it cannot put the file back
+    process.send_signal(signal.SIGSTOP)  # stopped, it cannot put the file back
     (lab.out / "run.lock").unlink()
     assert read_status(lab.out)[0] == "running"
     with pytest.raises(InputError, match="Another process is running"):
         lab.run()
-    live.process.send_signal(signal.SIGCONT)
+    process.send_signal(signal.SIGCONT)
     wait_until(is_locked_for_release_0_1)
-    live()
+    released.set()
+    assert process.wait(60) == 0
 
 
 def test_a_writer_of_release_0_1_keeps_a_new_one_out(lab):
@@ -105,9 +109,10 @@ def test_a_writer_of_release_0_1_keeps_a_new_one_out(lab):
     assert lab.run().complete
 
 
-def test_a_run_gives_way_to_a_writer_of_release_0_1_that_took_the_deleted_lock(lab, live):
+def test_a_run_gives_way_to_a_writer_of_release_0_1_that_took_the_deleted_lock(lab):
+    run, _ = second_start(lab, in_background)
     with FileLock(lab.out / "other.lock"):
         (lab.out / "other.lock").replace(lab.out / "run.lock")
-        live.process.wait(timeout=60)
-    assert "another process has begun" in live(expect=3)
+        with pytest.raises(StorageError, match="another process has begun"):
+            run.result(60)
     assert len(lab.log()) == 20

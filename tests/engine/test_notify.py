@@ -3,7 +3,7 @@
 import asyncio
 import json
 import threading
-from concurrent.futures import ThreadPoolExecutor
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -12,8 +12,11 @@ import evaluator
 from evaluator import InputError
 from evaluator.fake import Fault
 from evaluator.terminal.status import read_status, status_json, status_text
+from tests.engine.helpers import in_background, until
 from tests.lab import right_answer, wait_until
 from tests.terminal.test_streams import hold_replies
+
+pytestmark = pytest.mark.usefixtures("short_waits")
 
 SECRET = "T0-hush-hush"
 
@@ -44,57 +47,72 @@ def hook(lab):
     return server
 
 
+class Clock:
+    """The clock by which a run measures silences. It moves only when a test says so."""
+
+    time = staticmethod(time.time)
+    now = reads = 0
+
+    def monotonic(self):
+        self.reads += 1
+        return self.now
+
+    def skip(self, seconds):
+        """Let time pass, once the run has saved what has happened so far."""
+        reads = self.reads
+        wait_until(lambda: self.reads > reads + 1)
+        self.now += seconds
+
+
 @pytest.fixture
-def impatient(monkeypatch):
-    monkeypatch.setattr("evaluator.store.status._SILENT_AFTER", 0.8)
-    monkeypatch.setattr("evaluator.engine.notify._LONG_SILENCE", 0.8)
+def clock(monkeypatch):
+    monkeypatch.setattr("evaluator.engine.recorder.time", made := Clock())
+    return made
 
 
-def in_background(lab, released, **options):
-    pool = lab.enter_context(ThreadPoolExecutor(1))
-    lab.callback(released.set)
-    return pool.submit(evaluator.run, "sweep.yaml", **options)
+def shown(lab, clock):
+    """The lane's status as JSON, and the run's as text."""
+    clock.skip(0)
+    status = read_status(lab.out)
+    return status_json(*status)["lanes"][0], " ".join(status_text(lab.out, *status).split())
 
 
-def silent_lane(lab, seconds=0.9):
-    def lane():
-        return status_json(*read_status(lab.out))["lanes"][0]
-
-    wait_until(lambda: (lab.out / "status.json").exists() and lane()["silent_seconds"] > seconds)
-    return lane(), " ".join(status_text(lab.out, *read_status(lab.out)).split())
-
-
-def test_hung_calls_show_in_status_and_progress_and_are_posted_once(lab, hook, impatient, capsys):
+def test_hung_calls_show_in_status_and_progress_and_are_posted_once(lab, hook, clock, capsys):
     released = hold_replies(lab, after=40)
     lab.sweep(43, notify="${HOOK}")
-    run = in_background(lab, released)
-    wait_until(lambda: hook.texts)
-    lane, text = silent_lane(lab, silent_lane(lab)[0]["silent_seconds"] + 1)
+    run = in_background(lab, progress=True)
+    wait_until(lambda: len(lab.log()) == 40 and lab.fake.active == 3)
+    for _ in range(2):
+        clock.skip(400)
+    lane, text = shown(lab, clock)
     released.set()
 
-    assert run.result().complete
+    assert run.result(60).complete
     assert (lane["in_flight"], lane["stalled"], lane["seconds_left"]) == (3, True, None)
     assert "replies from lab/m are overdue" in text
-    for shown in (text, capsys.readouterr().err, hook.texts[0]):
-        assert "3 calls out, no reply for" in shown
+    for said in (text, capsys.readouterr().err, hook.texts[0]):
+        assert "3 calls out, no reply for" in said
     assert len(hook.texts) == 2
     assert status_json(*read_status(lab.out))["lanes"][0]["silent_seconds"] == 0
 
 
-def test_each_silence_is_posted(lab, hook, impatient):
+def test_each_silence_is_posted(lab, hook, clock):
     async def script(request):
-        while lab.fake.calls > 20 + len(hook.texts):
-            await asyncio.sleep(0.01)
+        await until(lambda: lab.fake.calls <= 20 + len(hook.texts))
         return right_answer(request)
 
     lab.script = script
     lab.sweep(22, notify="${HOOK}", lab={"concurrency": 1})
-    lab.run()
+    run = in_background(lab)
+    for calls in (21, 22):
+        wait_until(lambda calls=calls: lab.fake.calls == calls)
+        clock.skip(400)
+    run.result(60)
     assert ["1 call out" in text for text in hook.texts] == [True, True, False]
 
 
 @pytest.mark.parametrize("has_replied", [True, False])
-def test_a_slow_model_is_not_called_stalled(lab, hook, impatient, has_replied):
+def test_a_slow_model_is_not_called_stalled(lab, hook, clock, has_replied):
     if has_replied:
         lab.sweep(5)
         lab.run()
@@ -103,8 +121,10 @@ def test_a_slow_model_is_not_called_stalled(lab, hook, impatient, has_replied):
         next(lab.out.glob("checkpoint/log-*.index")).unlink()
     released = hold_replies(lab)
     lab.sweep(7, notify="${HOOK}")
-    run = in_background(lab, released)
-    lane, text = silent_lane(lab)
+    run = in_background(lab)
+    wait_until(lambda: lab.fake.active >= 2)
+    clock.skip(310 if has_replied else 100)
+    lane, text = shown(lab, clock)
     released.set()
 
     assert run.result().complete
@@ -115,34 +135,26 @@ def test_a_slow_model_is_not_called_stalled(lab, hook, impatient, has_replied):
     assert len(hook.texts) == 1
 
 
-def test_waiting_for_a_batch_is_no_silence(lab, hook, impatient, monkeypatch):
-    monkeypatch.setattr("evaluator.store.status._STALLED_AFTER_UNKNOWN", 0)
-    monkeypatch.setattr("evaluator.engine.batch.poller.FIRST_PAUSE", 0.1)
-    monkeypatch.setattr("evaluator.engine.batch.poller.LONGEST_PAUSE", 0.1)
+def test_waiting_for_a_batch_is_no_silence(lab, hook, clock, monkeypatch):
+    monkeypatch.setattr("evaluator.engine.batch.poller.FIRST_PAUSE", 0.02)
+    monkeypatch.setattr("evaluator.engine.batch.poller.LONGEST_PAUSE", 0.02)
     lab.fake.batches.held = True
     lab.sweep(3, notify="${HOOK}", lab={"batch": True})
-    run = in_background(lab, threading.Event(), batch=True)
-    try:
-        wait_until(lambda: lab.fake.batches.created)
-        since = read_status(lab.out)[1].seconds
-        wait_until(lambda: read_status(lab.out)[1].seconds > since + 2)
-        [lane] = read_status(lab.out)[1].lanes
-    finally:
-        lab.fake.batches.held = False
-    assert run.result().complete
-    assert (lane.state, lane.silent_seconds) == ("waiting", 0)
+    run = in_background(lab, batch=True)
+    wait_until(lambda: lab.fake.batches.created and shown(lab, clock)[0]["state"] == "waiting")
+    clock.skip(3600)
+    assert shown(lab, clock)[0]["silent_seconds"] == 0
+    lab.fake.batches.held = False
+    assert run.result(60).complete
     assert ["is complete" in text for text in hook.texts] == [True]
 
 
-def test_the_end_is_posted_and_the_address_goes_nowhere_else(lab, hook):
+def test_the_end_is_posted_and_the_address_goes_nowhere_else(lab, hook, capsys, caplog):
     lab.sweep(3, notify=hook.url)
-    outputs = [
-        lab.command("plan", "sweep.yaml", "--format", "json"),
-        lab.command("run", "sweep.yaml"),
-    ]
+    outputs = [evaluator.plan("sweep.yaml").to_json(), evaluator.run("sweep.yaml").report()]
     [text] = hook.texts
     assert text.startswith("evaluator: runs/sweep is complete: 3 new replies.")
-    assert not any(SECRET in each.stdout + each.stderr for each in outputs)
+    assert SECRET not in "".join([*map(str, outputs), *capsys.readouterr(), caplog.text])
     assert not any(SECRET.encode() in f.read_bytes() for f in lab.out.rglob("*") if f.is_file())
     assert "notify" not in (lab.out / "run.json").read_text()  # release 0.1 would refuse it
 
@@ -159,13 +171,15 @@ def test_a_parked_model_is_posted_with_its_name_escaped_and_without_the_provider
 
 
 def test_an_interruption_a_spent_budget_and_a_crash_are_posted(lab, hook, monkeypatch):
-    lab.fake.latency = 0.1
     prices = {"lab/m": {"input": 1000, "output": 1000}}
     lab.sweep(900, notify="${HOOK}", prices=prices, params={"max_tokens": 5})
     lab.run(budget_usd=0.05)
-    process, calls = lab.start("run", "sweep.yaml"), lab.fake.calls
-    wait_until(lambda: lab.fake.calls > calls)
+    released = hold_replies(lab)
+    process = lab.start("run", "sweep.yaml")
+    wait_until(lambda: lab.fake.active)
     process.terminate()
+    assert any("Stopping" in line for line in process.stderr)
+    released.set()
     assert process.wait(timeout=60) == 143
     monkeypatch.setattr("evaluator.engine.start.completion", lambda run: {}["private"])
     with pytest.raises(KeyError):
@@ -179,7 +193,8 @@ def test_an_interruption_a_spent_budget_and_a_crash_are_posted(lab, hook, monkey
     [(500, "answered 500"), (307, "answered 307"), (None, "not be reached"), ("hang", "in time")],
 )
 def test_a_broken_webhook_costs_only_a_warning(lab, hook, caplog, monkeypatch, answer, said):
-    monkeypatch.setattr("evaluator.engine.notify._TIMEOUT", 1.5)
+    if answer == "hang":
+        monkeypatch.setattr("evaluator.engine.notify._TIMEOUT", 0.2)
     lab.callback((ended := threading.Event()).set)
     hook.answer = lambda: (ended.wait() and None) if answer == "hang" else answer
     lab.sweep(5, notify="${HOOK}")
@@ -199,6 +214,11 @@ def test_a_bad_address_is_refused_before_any_call_and_not_quoted(lab, address):
             call("sweep.yaml")
         assert SECRET not in str(error.value)
     assert not lab.fake.calls
+
+
+def test_an_address_may_have_an_at_sign_in_its_path(lab):
+    lab.sweep(3, notify="http://127.0.0.1:1/webhookb2/team@tenant/IncomingWebhook")
+    assert evaluator.plan("sweep.yaml").calls == 3
 
 
 def test_only_a_run_needs_the_variable(lab):

@@ -1,4 +1,3 @@
-import asyncio
 import json
 
 import pytest
@@ -6,7 +5,9 @@ import pytest
 import evaluator
 from evaluator.engine import warming
 from evaluator.fake import Answer, Fault
+from tests.engine.helpers import until
 from tests.lab import right_answer
+from tests.solvers.test_agent import doubling
 
 RULES = "Follow this rule, and then the next.\n" * 200  # about 1,850 tokens
 LONG = RULES + "Say {{ n }}"
@@ -29,7 +30,7 @@ def endless_hold(monkeypatch):
 
 def set_up(lab, rows=12, task=None, model=CLAUDE, api="anthropic", settings=None, **fields):
     name = model.partition("/")[0]
-    fake = lab.provider(name, lambda r: lab.script(r), api=api, settings=settings, latency=0.02)
+    fake = lab.provider(name, lambda r: lab.script(r), api=api, settings=settings, latency=0.005)
     fields = {"models": [model], "prices": {model: PRICE}, "params": {"max_tokens": 5}} | fields
     lab.sweep(rows, task={"prompts": {"long": LONG}} | (task or {}), **fields)
     return fake
@@ -67,14 +68,15 @@ SHAPES = {
 
 
 @pytest.mark.usefixtures("endless_hold")
-@pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize(
-    ("model", "api"),
+    ("model", "api", "shape"),
     [
-        (CLAUDE, "anthropic"),
-        ("openai/gpt-5.6", "openai"),
-        ("openai/gpt-6", "responses"),
-        ("openrouter/anthropic/claude-x", "openai"),
+        *((CLAUDE, "anthropic", shape) for shape in SHAPES),  # it keeps system messages apart
+        ("openai/gpt-5.6", "openai", "inside a second system"),
+        ("openai/gpt-5.6", "openai", "turns"),
+        ("openai/gpt-6", "responses", "system"),
+        ("openai/gpt-6", "responses", "turns"),
+        ("openrouter/anthropic/claude-x", "openai", "one message"),
     ],
 )
 def test_one_call_writes_the_prefix_and_no_text_or_key_changes(lab, model, api, shape):
@@ -147,8 +149,7 @@ def first_call_waits_for(lab, others, fake):
     async def script(request):
         if len(request.prompt) > 1000 and not first:
             first.append(request)
-            while fake.answered < others:
-                await asyncio.sleep(0.01)
+            await until(lambda: fake.answered >= others)
         return right_answer(request)
 
     lab.script = script
@@ -195,8 +196,7 @@ def test_a_cache_that_needs_no_mark_is_warmed_only_if_that_pays(lab, price, wait
 
     async def script(request):
         answered_before.append(fake.answered)
-        while not waits and fake.calls < 2:
-            await asyncio.sleep(0.01)
+        await until(lambda: waits or fake.calls >= 2)
         return Answer(right_answer(request), delay=0.1)
 
     lab.script = script
@@ -219,7 +219,7 @@ def test_the_plan_and_the_report_show_what_is_saved(lab):
     assert preview.cost_usd[0] == pytest.approx(totals["cost_usd"], rel=0.02)
     assert preview.cost_usd[1] > 1.2 * full_price  # if every call wrote
     assert "takes $0.81 off the low end" in " ".join(preview.to_text().split())
-    assert "which saved $0.81." in " ".join(lab.command("report", lab.out).stdout.split())
+    assert "which saved $0.81." in " ".join(str(run.report()).split())
 
 
 def test_a_price_without_cache_rates_leaves_the_saving_unknown(lab):
@@ -244,3 +244,45 @@ def test_a_batch_is_marked_if_a_few_hits_repay_the_writes(lab, rows, marked):
     assert [is_marked(request) for request in fake.requests] == [marked] * rows
     full_price = sum(line["usage"]["input"] * 5 + 25 for line in lab.log()) / 1e6
     assert totals["prompt_cache"]["saved_usd"] == pytest.approx(full_price - totals["cost_usd"])
+
+
+def run_agent(lab, batch=False, **fields):
+    """Run one row of four turns, whose prompt is long. Return the usage of each."""
+
+    def double(n: int) -> int:
+        return 2 * n
+
+    fake, lab.script = set_up(lab, 1, **fields), doubling(4)
+    sweep = json.loads((lab.folder / "sweep.yaml").read_text())
+    sweep["tasks"][0]["tools"] = [double]
+    assert evaluator.run(sweep, out=lab.out, batch=batch, progress=False).complete
+    return fake, [line["usage"] for line in lab.log()]
+
+
+@pytest.mark.parametrize(
+    ("model", "api"), [(CLAUDE, "anthropic"), ("openrouter/anthropic/claude-x", "openai")]
+)
+def test_each_turn_of_an_agent_reads_the_turn_before_from_the_cache(lab, model, api):
+    fake, usages = run_agent(lab, model=model, api=api)
+    read = [each.get("cached", 0) for each in usages]
+    known = [each.get("cached", 0) + each["cache_written"] for each in usages]
+    assert read == [0, *known[:3]]
+    assert known[0] > 1800
+
+    lab.out = lab.folder / "unmarked"
+    plain, _ = run_agent(lab, model=model, api=api, settings={"prompt_cache": False})
+    assert not any(map(is_marked, plain.requests))
+    assert [each.messages for each in plain.requests] == [each.messages for each in fake.requests]
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        {"batch": True},
+        {"prices": {CLAUDE: {"input": 10, "output": 50}}, "budget_usd": 100},
+        {"model": "openai/gpt-4o", "api": "openai"},
+    ],
+)
+def test_an_agents_turns_are_not_marked_where_that_could_not_help_or_be_counted(lab, case):
+    fake, _ = run_agent(lab, **case)
+    assert not any(map(is_marked, fake.requests))

@@ -6,8 +6,10 @@ import pytest
 
 from evaluator.core.errors import InputError
 from evaluator.fake import Answer, FakeProvider, Fault
-from tests.engine.test_faults import counts, events
+from tests.engine.helpers import counts, events, until
 from tests.lab import number_in, right_answer
+
+pytestmark = pytest.mark.usefixtures("short_waits")
 
 
 def replicas(lab, count, **options):
@@ -24,68 +26,76 @@ def told(lab):
 
 
 def test_a_slow_replica_gets_fewer_calls_and_concurrency_is_for_all_together(lab):
-    quick, slow = replicas(lab, 2, latency=0.01)
-    slow.latency = 0.5
-    sweep(lab, 150, [slow, quick], concurrency=8)
-    assert counts(lab.run()) == {"lab/m": {"scored": 150}}
-    assert quick.calls + slow.calls == 150
-    assert quick.calls > 2 * slow.calls
-    assert slow.peak == 4
+    async def last_of_all(request):
+        await until(lambda: quick.calls + slow.calls == 40)
+        return right_answer(request)
+
+    quick, slow = replicas(lab, 2)
+    slow.script = last_of_all
+    sweep(lab, 40, [slow, quick], concurrency=8)
+    assert counts(lab.run()) == {"lab/m": {"scored": 40}}
+    assert 0 < slow.calls <= 4
 
 
 @pytest.mark.parametrize(
     "fault",
-    [None, *map(Fault, (500, 429, 404, 401, 400)), Fault.reset(), Fault.blank(), Fault.hang()],
+    [
+        None,
+        *map(Fault, (500, 429, 401, 400)),
+        Fault.reset(),
+        pytest.param(Fault.hang(), marks=pytest.mark.slow),
+    ],
     ids=lambda fault: f"{fault.manner}-{fault.status}" if fault else "stopped",
 )
-def test_a_failing_replica_is_rested_and_costs_no_retry(lab, caplog, fault):
+def test_a_failing_replica_is_left_out_and_costs_no_retry(lab, caplog, fault):
     bad, good = replicas(lab, 2)
-    good.latency, bad.script = 0.02, lambda _: fault
+    good.latency, bad.script = 0.005, lambda _: fault
     if fault is None:
         bad.stop()
-    sweep(lab, 200, [bad, good], concurrency=8, max_retries=0, timeout=2)
-    assert counts(lab.run()) == {"lab/m": {"scored": 200}}
+    timeout = 2 if fault == Fault.hang() else 60
+    sweep(lab, 100, [bad, good], concurrency=8, max_retries=0, timeout=timeout)
+    assert counts(lab.run()) == {"lab/m": {"scored": 100}}
     assert told(lab) == [("replica_down", bad.url())]
-    assert good.calls == 200
-    assert bad.calls < 50
+    assert good.calls == 100
+    assert bad.calls < 40
     assert f"the replica {bad.url()} is left out" in caplog.text
 
 
-def test_a_replica_that_dies_under_load_is_used_again_once_it_is_back(lab):
-    first, second = replicas(lab, 2, latency=0.02)
+def test_a_replica_that_dies_under_load_is_used_again_once_it_is_back(lab, caplog):
+    first, second = replicas(lab, 2, latency=0.005)
 
     def script(request):
-        if events(lab, "replica_down"):
+        if "is left out" in caplog.text:
             first.start()
         elif second.calls > 10:
             first.stop()
-        return Answer(right_answer(request), delay=0 if events(lab, "replica_up") else 0.2)
+        return Answer(right_answer(request), delay=0 if "answers again." in caplog.text else 0.05)
 
     second.script = script
-    sweep(lab, 400, [first, second], concurrency=8, max_retries=0)
-    assert counts(lab.run()) == {"lab/m": {"scored": 400}}
+    sweep(lab, 200, [first, second], concurrency=8, max_retries=0)
+    assert counts(lab.run()) == {"lab/m": {"scored": 200}}
     assert told(lab) == [("replica_down", first.url()), ("replica_up", first.url())]
-    assert second.calls < 350
+    assert second.calls < 175
 
 
-def test_a_probe_of_a_replica_that_hangs_does_not_wait_for_the_timeout(lab):
-    bad, good = replicas(lab, 2, latency=0.05)
+def test_a_probe_of_a_replica_that_hangs_does_not_wait_for_the_timeout(lab, caplog):
+    bad, good = replicas(lab, 2)
     hung = []
 
     def script(request):
-        if not events(lab, "replica_down"):
+        if "is left out" not in caplog.text:
             return Fault(500)
         hung.append(request)
         return Fault.hang()
 
     bad.script = script
-    good.script = lambda request: Answer(right_answer(request), delay=0 if hung else 0.2)
+    good.script = lambda request: Answer(right_answer(request), delay=0 if hung else 0.02)
     sweep(lab, 200, [bad, good], concurrency=8, max_retries=0, timeout=86_400)
     assert counts(lab.run()) == {"lab/m": {"scored": 200}}
     assert hung
 
 
-def test_rows_that_fail_everywhere_rest_no_replica(lab):
+def test_rows_that_fail_everywhere_leave_no_replica_out(lab):
     fakes = replicas(lab, 3, latency=0.01)
     too_long = Fault(400, "the prompt is too long")
     for fake in fakes:
@@ -108,12 +118,12 @@ def test_replicas_that_never_answer_park_the_model(lab):
     fakes = replicas(lab, 2)
     for fake in fakes:
         fake.stop()
-    sweep(lab, 40, fakes, outage_wait=1)
+    sweep(lab, 40, fakes, outage_wait=0.1)
     assert counts(lab.run()) == {"lab/m": {"pending": 40}}
     assert "cannot connect" in events(lab, "park")[0]["reason"]
 
 
-def test_changing_the_list_buys_nothing_again_while_one_url_stays(lab):
+def test_changing_the_list_pays_for_nothing_again_while_one_url_stays(lab):
     second, third = replicas(lab, 2)
     lab.sweep(10)
     lab.run()

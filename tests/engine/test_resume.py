@@ -1,11 +1,12 @@
-"""A stored reply is never bought again, and a crash repeats only the calls that were in flight."""
+"""No stored reply is paid for again, and a crash repeats only the calls that were in flight."""
 
-import asyncio
 import gc
 import json
 import random
 import shutil
 import signal
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -13,7 +14,12 @@ import pytest
 import evaluator
 from evaluator.fake import Answer, Fault
 from evaluator.store.log import Log
+from evaluator.terminal.status import read_status, status_json
+from tests.engine.helpers import until
 from tests.lab import number_in, right_answer, wait_until
+from tests.terminal.test_streams import hold_replies
+
+pytestmark = pytest.mark.usefixtures("short_waits")
 
 RESULTS = ("complete", "results", "comparisons", "families", "slices")
 
@@ -43,11 +49,14 @@ def test_replies_stored_before_two_kills_are_not_asked_again(lab):
     second.wait()
 
     lab.script = right_answer
-    assert "20 new replies, 30 stored" in lab.command("run", "sweep.yaml").stderr
+    assert lab.run().complete
+    [lane] = read_status(lab.out)[1].lanes
+    assert (lane.new, lane.stored) == (20, 30)
     assert not stored & {request.prompt for request in lab.fake.requests[asked:]}
     assert sorted(int(row["reply"]) for row in evaluator.load(lab.out).rows()) == list(range(50))
 
 
+@pytest.mark.slow
 def test_random_kills_torn_lines_and_lost_checkpoints_leave_the_report_as_it_would_be(lab):
     def script(request):
         is_right = random.Random(request.model + request.prompt).random() < 0.7
@@ -101,8 +110,7 @@ def test_a_damaged_checkpoint_costs_no_call(lab, damage):
 def test_deleting_the_checkpoint_during_a_run_costs_no_call(lab):
     async def script(request):
         if lab.fake.calls == 6:
-            while not any(lab.out.glob("checkpoint/log-*.index")):
-                await asyncio.sleep(0.02)
+            await until(lambda: any(lab.out.glob("checkpoint/log-*.index")))
             next(lab.out.glob("checkpoint/log-*.index")).unlink()
         return right_answer(request)
 
@@ -112,7 +120,7 @@ def test_deleting_the_checkpoint_during_a_run_costs_no_call(lab):
     assert lab.new_calls() == 0
 
 
-def test_a_run_beside_the_sweep_is_not_bought_again_from_another_folder(lab, monkeypatch):
+def test_a_run_beside_the_sweep_is_not_paid_for_again_from_another_folder(lab, monkeypatch):
     lab.sweep(3)
     lab.run()
     (lab.folder / "elsewhere").mkdir()
@@ -154,7 +162,7 @@ def test_totals_cover_both_parts_of_a_stopped_run(lab):
     first = json.loads((lab.out / "status.json").read_text())
     limit = 99
     [cell] = lab.run().report().to_json()["results"]
-    both = json.loads(lab.command("status", lab.out, "--format", "json").stdout)
+    both = status_json(*read_status(lab.out))
 
     assert cell["tokens"] == {"input": 900, "output": 100}
     assert [cell["cost_usd"], both["spent_usd"]] == pytest.approx([1, 1])
@@ -163,8 +171,12 @@ def test_totals_cover_both_parts_of_a_stopped_run(lab):
 
 
 def test_an_answer_that_comes_after_its_timeout_leaves_one_result(lab):
-    lab.script = lambda request: Answer("late", delay=0.8) if request.attempt == 0 else "0"
-    lab.sweep(1, lab={"timeout": 0.4})
+    async def script(request):
+        await until(lambda: lab.fake.calls > 1)
+        return "0" if request.attempt else "late"
+
+    lab.script = script
+    lab.sweep(1, lab={"timeout": 0.2})
     run = lab.run()
     wait_until(lambda: not lab.fake.active)
     assert [row["reply"] for row in run.rows()] == ["0"]
@@ -174,9 +186,7 @@ def test_an_answer_that_comes_after_its_timeout_leaves_one_result(lab):
 def test_a_row_whose_retries_ran_out_is_failed_and_alone_is_asked_again(lab):
     lab.script = lambda request: Fault(500) if number_in(request) == 3 else right_answer(request)
     lab.sweep(10, lab={"max_retries": 1})
-    assert "To go on:\n  evaluator run sweep.yaml" in (
-        lab.command("run", "sweep.yaml", expect=3).stderr
-    )
+    assert not lab.run().complete
     [cell] = results(lab.out)["results"]
     assert (cell["estimate"], cell["items"], cell["counts"]["failed"]) == (1, 9, 1)
 
@@ -185,7 +195,7 @@ def test_a_row_whose_retries_ran_out_is_failed_and_alone_is_asked_again(lab):
     assert results(lab.out)["complete"]
 
 
-def test_a_row_that_failed_for_good_is_asked_again_only_on_request(lab):
+def test_a_row_that_failed_permanently_is_asked_again_only_on_request(lab):
     too_long = Fault(400, "maximum context length exceeded", code="context_length_exceeded")
     lab.script = lambda request: too_long if number_in(request) == 3 else right_answer(request)
     lab.sweep(10)
@@ -196,17 +206,18 @@ def test_a_row_that_failed_for_good_is_asked_again_only_on_request(lab):
     assert results(lab.out)["complete"]
 
 
-def test_a_mended_scorer_needs_no_provider_and_no_key(lab):
+def test_a_fixed_scorer_needs_no_provider_and_no_key(lab, monkeypatch):
     scorer = lab.folder / "scorers.py"
     scorer.write_text("def grade(row, reply):\n    return 1 / 0\n")
     task = {"scorers": {"own": {"type": "python", "function": "scorers.py:grade"}}}
     lab.sweep(5, task=task, lab={"api_key_env": "LAB_KEY"})
-    broken = lab.command("run", "sweep.yaml", expect=4, env={"LAB_KEY": "k"})
-    assert "ZeroDivisionError" in broken.stdout + broken.stderr
+    monkeypatch.setenv("LAB_KEY", "made-up")
+    assert "ZeroDivisionError" in str(lab.run().report())
+    monkeypatch.delenv("LAB_KEY")
 
     scorer.write_text("def grade(row, reply):\n    return row['n'] < 4\n")
     lab.fake.stop()
-    lab.command("run", "sweep.yaml")
+    assert lab.run().complete
     assert results(lab.out)["results"][0]["estimate"] == 0.8
 
 
@@ -227,26 +238,33 @@ def test_a_moved_folder_is_read_without_the_users_files_or_code(lab, tmp_path_fa
 
 @pytest.mark.parametrize(("sent", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_keeps_the_calls_in_flight_and_prints_the_way_on(lab, sent, code):
-    lab.fake.latency = 0.3
+    released = hold_replies(lab)
     lab.sweep(400, lab={"concurrency": 4})
     process = lab.start("run", "sweep.yaml", "--param", "stop=a b")
     wait_until(lambda: lab.fake.calls >= 4)
     process.send_signal(sent)
-    _, said = process.communicate(timeout=60)
+    assert any("Stopping" in line for line in process.stderr)
+    released.set()
+    said = process.stderr.read()
 
-    assert process.returncode == code
+    assert process.wait(timeout=60) == code
     assert said.endswith("To go on:\n  evaluator run sweep.yaml --param 'stop=a b'\n")
-    assert len(lab.log()) == lab.fake.calls < 400
+    assert len(lab.log()) == lab.fake.calls == 4
 
 
 def test_a_second_interrupt_does_not_wait_for_calls_in_flight(lab):
-    # The replies would come within the time that one interrupt waits.
-    lab.fake.latency = 4.5
+    lab.script = lambda request: Fault.hang()
     lab.sweep(4)
-    process = lab.start("run", "sweep.yaml")
+    program = (
+        "from evaluator.engine import engine; engine.DRAIN_SECONDS = 3600\n"
+        "from evaluator.cli import main; main()"
+    )
+    command = [sys.executable, "-c", program, "run", "sweep.yaml"]
+    process = lab.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
+    lab.callback(process.kill)
     wait_until(lambda: lab.fake.calls == 4)
     process.send_signal(signal.SIGINT)
-    assert "Ctrl-C again" in process.stderr.readline()
+    assert any("Ctrl-C again" in line for line in process.stderr)
     process.send_signal(signal.SIGINT)
     assert process.wait(timeout=60) == 130
     assert lab.log() == []

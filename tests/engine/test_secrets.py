@@ -7,8 +7,10 @@ import pytest
 import trustme
 
 from evaluator.fake import Fault
-from tests.engine.test_faults import lane
+from tests.engine.helpers import lane
 from tests.lab import right_answer
+
+pytestmark = pytest.mark.usefixtures("short_waits")
 
 KEY = "sk-Zq8vTn4LmW2xRb7KcJ5dHy3P"
 

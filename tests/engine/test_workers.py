@@ -1,13 +1,13 @@
 """Functions from files run in worker processes: what one does costs its own row at most."""
 
 import asyncio
-import json
 import os
 import signal
 import subprocess
 import sys
 import textwrap
 import threading
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -48,42 +48,43 @@ def is_running(pid):
         return False
 
 
-def run_callable(lab, function, rows=12, **fields):
+def run_callable(lab, function, rows=12, models=("lab/m",), **fields):
     own = {"type": "python", "function": function, **fields}
     task = {"name": "t", "data": [{"n": n} for n in range(rows)], "prompts": {"p": "Say {{ n }}"}}
-    sweep = {"models": ["lab/m"], "providers": lab.providers}
+    sweep = {"models": list(models), "providers": lab.providers}
     sweep["tasks"] = [task | {"scorers": {"own": own}}]
     return evaluator.run(sweep, out=lab.out, progress=False)
 
 
-@pytest.mark.parametrize(
-    ("deed", "said", "tries"),
-    [
-        ("os._exit(0)", "exit code 0", 2),
-        ("ctypes.string_at(0)", "signal 11", 2),
-        ("os.fork() and os._exit(3); time.sleep(999)", "exit code 3", 2),
-        ("time.sleep(999)", "took over 3 s", 1),
-        (HOLD_THE_LOCK, "took over 3 s", 1),
-        ("raise KeyboardInterrupt", "raised KeyboardInterrupt", 1),
-        ("raise ValueError('\\ud800')", "raised ValueError: ?", 1),
-        ("return 1e308", "returned 1e+308", 1),
-    ],
-)
-def test_one_bad_row_fails_alone_and_no_other_is_scored_twice(lab, deed, said, tries):
-    scorer(lab, f"note('calls', n)\nif n == 77:\n    {deed}", rows=200, timeout=3)
+# By row: what the scorer does, what is said of it, and how often it is called.
+BAD_ROWS = {
+    10: ("os._exit(0)", "exit code 0", 2),
+    20: ("ctypes.string_at(0)", "signal 11", 2),
+    30: ("os.fork() and os._exit(3); time.sleep(999)", "exit code 3", 2),
+    40: (HOLD_THE_LOCK, "took over 2 s", 1),
+    50: ("raise KeyboardInterrupt", "raised KeyboardInterrupt", 1),
+    60: ("raise ValueError('\\ud800')", "raised ValueError: ?", 1),
+    70: ("return 1e308", "returned 1e+308", 1),
+}
+
+
+def test_each_bad_row_fails_alone_and_no_other_is_scored_twice(lab):
+    deeds = "".join(f"if n == {n}:\n    {deed}\n" for n, (deed, _, _) in BAD_ROWS.items())
+    scorer(lab, f"note('calls', n)\n{deeds}", rows=100, timeout=2)
     run = lab.run()
-    [message] = failures(run)
-    assert said in message
-    assert (len(notes(lab, "calls")), lab.fake.calls) == (199 + tries, 200)
-    assert run.report().results[0]["estimate"] == 1
+    for message, (_, said, _) in zip(failures(run), BAD_ROWS.values(), strict=True):
+        assert said in message
+    tries = dict.fromkeys(range(100), 1) | {n: each[2] for n, each in BAD_ROWS.items()}
+    assert Counter(map(int, notes(lab, "calls"))) == tries
+    assert (lab.fake.calls, run.report().results[0]["estimate"]) == (100, 1)
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_the_largest_scores_allowed_can_be_reported(lab):
-    scorer(lab, "return [1e50, -1e50, 0.5, 1e308][n % 4]", rows=40)
-    sweep = json.loads((lab.folder / "sweep.yaml").read_text())
-    (lab.folder / "sweep.yaml").write_text(json.dumps(sweep | {"models": ["lab/m", "lab/n"]}))
-    assert "Warning" not in lab.start("run", "sweep.yaml").communicate()[1]
-    run = evaluator.load(lab.out)
+    def grade(row, reply):
+        return [1e50, -1e50, 0.5, 1e308][row["n"] % 4]
+
+    run = run_callable(lab, grade, rows=40, models=["lab/m", "lab/n"])
     assert len(failures(run)) == 20
     for form in ("html", "json", "md"):
         run.report().save(lab.folder / f"report.{form}")
@@ -100,15 +101,21 @@ def test_a_row_is_not_blamed_for_what_an_earlier_one_left_behind(lab):
     assert failures(lab.run()) == []
 
 
-def test_printing_and_changing_folder_reach_no_other_row_nor_the_results(lab):
+def test_printing_and_changing_folder_reach_no_other_row_nor_the_results(lab, capfd):
     body = "print('scoring', n)\nopen('rows.jsonl').close()\nos.chdir('/')"
     scorer(lab, body, top="print('loading')")
-    said = lab.command("run", "sweep.yaml")
-    assert (said.stderr.count("scoring "), "scoring " in said.stdout) == (12, False)
-    assert failures(evaluator.load(lab.out)) == []
+    assert failures(lab.run()) == []
+    said = capfd.readouterr()
+    assert (said.err.count("scoring "), said.out) == (12, "")
 
 
-@pytest.mark.parametrize("closed", [">&-", "2>&-", "<&-"])
+@pytest.mark.parametrize(
+    "closed",
+    [
+        ">&- 2>&- <&-",
+        *(pytest.param(each, marks=pytest.mark.slow) for each in (">&-", "2>&-", "<&-")),
+    ],
+)
 def test_workers_start_when_a_standard_stream_is_closed(lab, closed):
     scorer(lab, "print(n)")
     program = "import evaluator; evaluator.run('sweep.yaml', progress=False)"
@@ -202,7 +209,9 @@ def test_a_file_that_stops_loading_fails_its_rows_after_a_few_tries(lab):
     assert "did not load" in messages[0]
 
 
-@pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize(
+    "sent", [signal.SIGKILL, signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)]
+)
 def test_workers_and_their_children_end_with_the_run(lab, sent):
     start = "note('pids', f'{os.getpid()} {subprocess.Popen([\"sleep\", \"999\"]).pid}')"
     scorer(lab, f"{start}\n{HOLD_THE_LOCK}")
@@ -215,25 +224,27 @@ def test_workers_and_their_children_end_with_the_run(lab, sent):
     assert len(notes(lab, "pids")) == 2
 
 
-@pytest.mark.parametrize(
-    "call",
-    [
-        "run()",
-        "async def cell(): run()\nasyncio.run(cell())",  # a notebook's loop is running
-        "asyncio.run(evaluator.arun('sweep.yaml', progress=False))",
-        "with multiprocessing.Pool(1) as pool: pool.apply(run)",
-    ],
-)
-def test_a_script_needs_no_main_guard(lab, call):
-    scorer(lab, "")
-    (lab.folder / "script.py").write_text(
-        "import asyncio, multiprocessing, evaluator\nprint('begun', flush=True)\n"
-        f"def run(): evaluator.run('sweep.yaml', progress=False)\n{call}"
-    )
+SCRIPT = """
+import asyncio, multiprocessing, evaluator
+print('begun', flush=True)
+def run(out): evaluator.run('sweep.yaml', out=out, progress=False)
+async def cell(): run('notebook')  # whose loop is running
+run('plain')
+asyncio.run(cell())
+asyncio.run(evaluator.arun('sweep.yaml', out='async', progress=False))
+with multiprocessing.Pool(1) as pool: pool.apply(run, ['pool'])
+"""
+
+
+def test_a_script_needs_no_main_guard(lab):
+    scorer(lab, "", rows=2)
+    (lab.folder / "script.py").write_text(SCRIPT)
     said = subprocess.check_output(
         [sys.executable, "script.py"], cwd=lab.folder, stderr=subprocess.STDOUT, timeout=120
     )
-    assert (said, failures(evaluator.load(lab.out))) == (b"begun\n", [])
+    assert said == b"begun\n"
+    for out in ("plain", "notebook", "async", "pool"):
+        assert failures(evaluator.load(out)) == []
 
 
 def test_an_async_function_in_a_file_keeps_one_event_loop(lab):
@@ -278,6 +289,6 @@ def test_an_async_callable_that_hangs_or_exits_fails_its_row(lab):
         await asyncio.sleep(999 * (row["n"] == 3))
         return row["n"] != 4 or sys.exit()
 
-    raised, late = sorted(failures(run_callable(lab, grade, timeout=2)))
+    raised, late = sorted(failures(run_callable(lab, grade, timeout=0.5)))
     assert "SystemExit" in raised
-    assert "took over 2 s" in late
+    assert "took over 0.5 s" in late

@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 import evaluator
@@ -19,7 +17,7 @@ def test_the_plan_counts_every_call_needs_no_key_and_sends_and_writes_nothing(la
         lab={"api_key_env": "UNSET_KEY", "rpm": 60},
     )
     files = set(lab.folder.rglob("*"))
-    planned = json.loads(lab.command("plan", "sweep.yaml", "--format", "json").stdout)
+    planned = evaluator.plan("sweep.yaml").to_json()
     text = str(evaluator.plan("sweep.yaml"))
 
     assert (planned["calls"], planned["stored"], planned["cost_usd"]) == (1200, 0, [None, None])

@@ -163,3 +163,15 @@ def test_replies_that_break_off_cannot_overspend_a_budget(lab, batch):
     lab.sweep(2, **break_off(lab, batch, 100), budget_usd=0.35)
     assert (lab.new_calls(batch=batch), lab.new_calls(batch=batch)) == (3, 0)
     assert not any("reply" in line for line in lab.log())
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_replies_without_the_logprobs_asked_for_are_paid_for_and_park_the_model(lab, caplog, batch):
+    lab.script = lambda request: Answer("0", output_tokens=100, logprobs=[])
+    prices = {"lab/m": {"input": 0, "output": 2000 if batch else 1000}}
+    settings = {"batch": True, "batch_size": 10}
+    lab.sweep(10, lab=settings, params={"logprobs": 1}, prices=prices)
+    run = lab.run(batch=batch)
+    assert "lab/m is parked" in caplog.text
+    assert "logprobs: null" in caplog.text
+    assert run.report().run["cost_usd"] == pytest.approx(lab.fake.answered / 10)

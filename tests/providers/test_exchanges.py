@@ -14,6 +14,8 @@ from google import genai
 from evaluator.core.calls import Cause, Failure
 from tests.providers.helpers import APIS, lab, streamed
 
+pytestmark = pytest.mark.slow
+
 HELLO = [{"role": "user", "content": "hello"}]
 
 

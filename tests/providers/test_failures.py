@@ -2,7 +2,6 @@ import pytest
 
 from evaluator.core import jsonio
 from evaluator.core.calls import Cause, Reply
-from evaluator.providers.wires import how_to_unset
 from tests.providers.helpers import KEY, lab
 
 
@@ -192,12 +191,6 @@ PARAMS = {
 def test_a_refused_parameter_is_given_our_name(api, body, name):
     failure = decode(400, body, api=api, params=PARAMS)
     assert (failure.cause, failure.parameter) == (Cause.PARAMETER, name)
-
-
-def test_a_refused_stream_is_mended_in_the_providers_settings():
-    body = jsonio.dumps(error("Verify your organization first.", param="stream"))
-    failure = lab("openai", stream=True).decode(400, {}, body)
-    assert "stream: false" in how_to_unset(failure.parameter)
 
 
 def test_a_parameter_that_was_not_sent_or_is_only_mentioned_is_not_blamed():

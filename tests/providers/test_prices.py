@@ -34,7 +34,7 @@ def listed_cost(provider, model, usage, batch, hour):
 
 @pytest.mark.parametrize("batch", [False, True])
 @pytest.mark.parametrize("provider", [n for n, preset in PRESETS.items() if not preset.self_hosted])
-def test_costs_agree_with_the_price_list_at_its_dearest_hour(provider, batch):
+def test_costs_agree_with_the_price_list_at_its_costliest_hour(provider, batch):
     owner = {"bedrock": "aws", "vertex": "google"}.get(provider, provider)
     (listed,) = [entry for entry in providers if entry.id.replace("-", "") == owner]
     models = [model.id for model in listed.models[:: len(listed.models) // 40 + 1]]

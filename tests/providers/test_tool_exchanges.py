@@ -10,6 +10,8 @@ from evaluator.core.calls import Reply, assistant_turn
 from evaluator.providers.tools import read_arguments
 from tests.providers.helpers import APIS, lab, streamed, user
 
+pytestmark = pytest.mark.slow
+
 TURNS = {"openai": "messages", "responses": "input", "anthropic": "messages", "gemini": "contents"}
 SIGNATURES = ("signature", "thoughtSignature", "thought_signature", "encrypted_content")
 # Recordings whose client sent something else than the finished reply held.

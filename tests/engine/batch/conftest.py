@@ -1,12 +1,15 @@
 import pytest
 
-from evaluator.engine.batch import client
-from evaluator.engine.batch import poller as watch
+_WAITS = (
+    "client.MAX_BACKOFF",
+    "poller.FIRST_PAUSE",
+    "poller.LONGEST_PAUSE",
+    "poller.LISTING_DELAY",
+    "runner._POLL_SECONDS",
+)
 
 
 @pytest.fixture(autouse=True)
-def no_long_waits(monkeypatch):
-    monkeypatch.setattr(client, "MAX_BACKOFF", 0.01)
-    monkeypatch.setattr(watch, "FIRST_PAUSE", 0.02)
-    monkeypatch.setattr(watch, "LONGEST_PAUSE", 0.05)
-    monkeypatch.setattr(watch, "LISTING_DELAY", 0.05)
+def short_batch_waits(monkeypatch):
+    for name in _WAITS:
+        monkeypatch.setattr(f"evaluator.engine.batch.{name}", 0.005)

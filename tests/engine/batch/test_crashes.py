@@ -40,6 +40,25 @@ def kill_at(lab, moment, step, visit=1):
     assert visits.count(step) == visit, process.stderr.read()
 
 
+def cut_off_at(lab, moment, step):
+    """Leave the folder as a kill would while the provider holds a request, but in this process."""
+    batches, copy = lab.fake.batches, lab.folder / "copy"
+
+    def cut_off(reached):
+        if reached == step and not copy.exists():
+            # The status is being replaced meanwhile, and no start needs it.
+            shutil.copytree(lab.out, copy, ignore=shutil.ignore_patterns("*status*"))
+            batches.before = lambda step: Fault(401)
+            return Fault(401)
+        return None
+
+    setattr(batches, moment, cut_off)
+    lab.run(batch=True)
+    batches.before = batches.after = lambda step: None
+    shutil.rmtree(lab.out)
+    copy.rename(lab.out)
+
+
 def lose_the_id(lab, rows=5, api="anthropic", *, arrives=True):
     """Leave an intent without an id, as a kill would, but in this process."""
     batches = sweep(lab, rows, api, {"max_retries": 0})
@@ -61,7 +80,7 @@ def test_after_a_kill_only_the_errors_and_the_missing_result_are_sent_again(lab)
     lab.script = lambda r: Fault(500) if number_in(r) < 3 and not r.attempt else right_answer(r)
     batches = sweep(lab, 20)
     batches.held = True
-    kill_at(lab, "before", "get")
+    cut_off_at(lab, "before", "get")
     (first,) = batches.created
     lab.run(batch=True, wait=False)
     assert sizes(lab.fake) == [20]
@@ -80,20 +99,20 @@ def test_after_a_kill_only_the_errors_and_the_missing_result_are_sent_again(lab)
 
 
 @pytest.mark.parametrize(
-    ("api", "moment", "step"),
+    ("end_at", "api", "moment", "step"),
     [
-        ("openai", "after", "upload"),
-        ("openai", "before", "create"),
-        ("openai", "after", "create"),
-        ("openai", "before", "results"),
-        ("anthropic", "before", "create"),
-        ("anthropic", "after", "create"),
-        ("gemini", "after", "create"),
+        (kill_at, "openai", "after", "create"),
+        (cut_off_at, "openai", "after", "upload"),
+        (cut_off_at, "openai", "before", "create"),
+        (cut_off_at, "openai", "before", "results"),
+        (cut_off_at, "anthropic", "before", "create"),
+        (cut_off_at, "anthropic", "after", "create"),
+        (cut_off_at, "gemini", "after", "create"),
     ],
 )
-def test_a_kill_at_any_step_pays_once(lab, api, moment, step):
+def test_a_kill_at_any_step_pays_once(lab, end_at, api, moment, step):
     sweep(lab, 20, api)
-    kill_at(lab, moment, step)
+    end_at(lab, moment, step)
     assert [batch["id"] is None for batch in journal(lab)] == [step == "create"] * (
         step != "upload"
     )

@@ -18,7 +18,7 @@ from tests.engine.batch.helpers import (
 )
 
 KEY = "sk-test-0123456789abcdefghij"
-PASSING = [Fault(503), Fault.reset(), Fault.html(), Fault(429), Fault.blank(), Fault.cut()]
+TRANSIENT = [Fault(503), Fault.reset(), Fault.html(), Fault(429), Fault.blank(), Fault.cut()]
 
 
 @pytest.fixture
@@ -46,8 +46,8 @@ def elsewhere():
 
 @pytest.mark.parametrize("moment", ["before", "after"])
 @pytest.mark.parametrize("api", BATCH_APIS)
-def test_passing_faults_at_every_step_cost_nothing(lab, api, moment):
-    hooks = [at(step, *PASSING) for step in ("upload", "list", "get", "results")]
+def test_transient_faults_at_every_step_cost_nothing(lab, api, moment):
+    hooks = [at(step, *TRANSIENT) for step in ("upload", "list", "get", "results")]
     hooks.append(at("create", Fault.reset(), Fault(500)))
     batches = sweep(lab, 10, api)
     setattr(batches, moment, lambda step: next(filter(None, [h(step) for h in hooks]), None))
@@ -58,7 +58,9 @@ def test_passing_faults_at_every_step_cost_nothing(lab, api, moment):
 
 @pytest.mark.parametrize("fault", [Fault.hang(), Fault.blank(), Fault.cut(), Fault.html(504)])
 def test_a_creation_without_a_readable_answer_is_looked_for_and_not_repeated(lab, fault):
-    sweep(lab, 5, settings={"timeout": 0.5}).after = at("create", fault)
+    sweep(lab, 5, settings={"timeout": 0.3 if fault == Fault.hang() else 60}).after = at(
+        "create", fault
+    )
     lab.run(batch=True)
     assert (sizes(lab.fake), len(replies(lab))) == ([5], 5)
 
@@ -69,7 +71,7 @@ def test_a_creation_that_keeps_failing_parks_the_model(lab):
     assert (status(lab)["lanes"][0]["state"], journal(lab)) == ("parked", [])
 
 
-def test_a_passing_fault_does_not_stop_a_cancellation(lab):
+def test_a_transient_fault_does_not_stop_a_cancellation(lab):
     batches = submit_and_leave(lab, 5)
     batches.before = at("cancel", Fault(503), Fault.reset())
     lab.run(cancel_batches=True)

@@ -66,9 +66,9 @@ def test_what_replies_leave_unspent_goes_into_further_rounds(lab):
 
 
 def test_a_budget_that_covers_the_worst_case_needs_one_batch(lab):
-    sweep(lab, 1500, budget_usd=1500 * WORST, **PRICED)
+    sweep(lab, 300, budget_usd=300 * WORST, **PRICED)
     lab.run(batch=True)
-    assert sizes(lab.fake) == [1500]
+    assert sizes(lab.fake) == [300]
 
 
 @pytest.mark.parametrize(

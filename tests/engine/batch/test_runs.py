@@ -95,7 +95,7 @@ def test_an_expired_batch_keeps_its_replies_and_the_rest_go_again(lab, api):
 
 
 @pytest.mark.parametrize("api", BATCH_APIS)
-def test_a_rejected_call_fails_for_good_and_a_flaky_one_runs_out_of_retries(lab, api):
+def test_a_rejected_call_fails_permanently_and_a_flaky_one_runs_out_of_retries(lab, api):
     faults = {3: Fault(400, "Bad row."), 4: Fault(500)}
     lab.script = lambda request: faults.get(number_in(request)) or right_answer(request)
     sweep(lab, 6, api, {"max_retries": 2})

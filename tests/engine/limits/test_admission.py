@@ -8,8 +8,17 @@ import pytest
 from evaluator.core.calls import Cause, Failure
 from tests.engine.limits.virtual import Provider, simulate
 
+slow = pytest.mark.slow
 every_limiter = pytest.mark.parametrize(
-    ("enforce", "window"), [(e, w) for e in ("bucket", "sliding", "fixed") for w in (1, 60)]
+    ("enforce", "window"),
+    [
+        ("bucket", 1),
+        ("sliding", 60),
+        *(
+            pytest.param(*each, marks=slow)
+            for each in [("bucket", 60), ("sliding", 1), ("fixed", 1), ("fixed", 60)]
+        ),
+    ],
 )
 
 
@@ -43,6 +52,7 @@ def test_a_limit_is_found_from_429s_alone(enforce, window, retry_after):
     assert not trial.failures
 
 
+@slow
 @pytest.mark.parametrize("enforce", ["bucket", "sliding", "fixed"])
 @pytest.mark.parametrize("retry_after", [True, False])
 def test_a_quota_by_the_minute_is_found_although_its_429s_come_late(enforce, retry_after):
@@ -54,6 +64,7 @@ def test_a_quota_by_the_minute_is_found_although_its_429s_come_late(enforce, ret
     assert refused_share(provider) < 0.05
 
 
+@slow
 @pytest.mark.parametrize("retry_after", [True, False])
 def test_a_quota_by_the_minute_is_spread_over_it_once_it_has_run_out(retry_after):
     provider = Provider(
@@ -187,7 +198,7 @@ def test_the_queue_of_a_self_hosted_server_stays_short():
     assert provider.peak < 100
 
 
-def test_the_window_narrows_when_a_server_slows_down():
+def test_the_limit_narrows_when_a_server_slows_down():
     provider = Provider(latency=0.2, parallel=4)
 
     async def slow_down():

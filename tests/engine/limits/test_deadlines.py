@@ -11,7 +11,7 @@ from evaluator.fake import FakeProvider
 from evaluator.providers.endpoint import resolve_endpoint
 from evaluator.providers.formats import make_wire
 from evaluator.providers.settings import ProviderSettings
-from tests.engine.limits.virtual import now, run_virtually
+from tests.engine.limits.virtual import now, run_virtually, suspend
 from tests.providers.helpers import user
 
 NEVER = 1e6
@@ -59,6 +59,16 @@ def test_a_line_that_stops_moving_times_out():
     assert timeouts(calls, queues=True) == {2: 26, 3: 26, 4: 30}
 
 
+def test_a_reply_that_arrived_while_the_process_slept_is_still_read():
+    async def main():
+        async with Deadlines(10, queues=False).start():
+            suspend(1000)
+            return await asyncio.sleep(0.1, "read")
+
+    assert run_virtually(main()) == "read"
+
+
+@pytest.mark.slow
 async def test_a_real_queue_that_outlasts_the_timeout_loses_no_call():
     with FakeProvider(lambda _: "yes", latency=0.1, parallel=1) as fake:
         endpoint = resolve_endpoint("lab", ProviderSettings(base_url=fake.url(), timeout=2), {})

@@ -81,7 +81,9 @@ def test_rows_that_always_fail_run_out_of_retries_and_stop_no_other(how):
     assert len(trial.replied) == 190
 
 
-@pytest.mark.parametrize("share", [0.01, 0.1, 0.3])
+@pytest.mark.parametrize(
+    "share", [0.1, *(pytest.param(n, marks=pytest.mark.slow) for n in (0.01, 0.3))]
+)
 def test_random_429s_do_not_slow_a_lane_for_long(share):
     provider = Provider(sometimes(STRAY_429, share), latency=1)
     simulate(provider, seconds=120, concurrency=20)

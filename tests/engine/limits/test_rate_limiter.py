@@ -8,11 +8,11 @@ from tests.engine.limits.virtual import now, run_virtually
 
 def times_of(amounts, per_second, before_each=None):
     async def main():
-        pacer, times = RateLimiter(per_second), []
+        limiter, times = RateLimiter(per_second), []
         for number, amount in enumerate(amounts):
             if before_each:
-                await before_each(pacer, number)
-            await pacer.take(amount)
+                await before_each(limiter, number)
+            await limiter.take(amount)
             times.append(now())
         return times
 
@@ -24,7 +24,7 @@ def test_each_taker_goes_once_the_one_before_is_paid_for():
 
 
 def test_lost_time_is_made_up_for_but_no_second_holds_more_than_the_rate():
-    async def stall(pacer, number):
+    async def stall(limiter, number):
         await asyncio.sleep(0.08 if number % 50 == 25 else 0)
 
     times = times_of([1] * 1000, 98.5, stall)
@@ -34,8 +34,8 @@ def test_lost_time_is_made_up_for_but_no_second_holds_more_than_the_rate():
 
 @pytest.mark.parametrize(("difference", "seconds"), [(200, 12), (-200, 8)])
 def test_a_settlement_is_paid_or_refunded_without_a_burst(difference, seconds):
-    async def settle(pacer, number):
-        pacer.settle(difference if number == 1 else 0)
+    async def settle(limiter, number):
+        limiter.settle(difference if number == 1 else 0)
 
     times = times_of([10] * 101, 100, settle)
     assert times[-1] == pytest.approx(seconds, abs=0.02)

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 import trustme
 
-from evaluator.fake import Answer, listener
+from evaluator.core import listener
+from evaluator.fake import Answer
 from tests.engine.ray.offline.support import (
     KEY,
     files_holding,
@@ -125,7 +126,7 @@ def test_killing_workers_and_then_the_driver_repeats_only_open_calls(lab, serve)
     lab.sweep(2000, task=python_scorer(lab), lab={"concurrency": 16, "max_retries": 0})
     driver = lab.start("run", "sweep.yaml", "--ray", ADDRESS)
     wait_until(lambda: fake.active == 16 and NODE in callers(fake), 120)
-    kill(processes("ray::HttpWorker") + processes("ray::IDLE") + processes("ray::_score"))
+    kill(processes("ray::HttpWorker") + processes("ray::IDLE") + processes("ray::_run_chunk"))
     assert any("A Ray worker was lost" in line for line in driver.stderr)
     answered = fake.answered
     wait_until(lambda: fake.answered > answered + 32 and NODE in callers(fake), 120)
