@@ -47,4 +47,4 @@ def _parts(request: Request) -> Iterator[tuple[str, str, bool]]:
         if content and "role" in turn:  # or it is a tool call, or an item of Responses
             for part in [{"text": content}] if isinstance(content, str) else content:
                 text = part.get("text") or part.get("content") or ""  # a tool's result has the last
-                yield turn["role"], str(text), not _MARKS.isdisjoint(part)
+                yield str(turn["role"]), str(text), not _MARKS.isdisjoint(part)
