@@ -90,8 +90,9 @@ def test_a_probe_of_a_replica_that_hangs_does_not_wait_for_the_timeout(lab, capl
 
     bad.script = script
     good.script = lambda request: Answer(right_answer(request), delay=0 if hung else 0.02)
-    sweep(lab, 200, [bad, good], concurrency=8, max_retries=0, timeout=86_400)
-    assert counts(lab.run()) == {"lab/m": {"scored": 200}}
+    # One at a time, so that every call that comes after the warning is a probe.
+    sweep(lab, 20, [bad, good], concurrency=1, max_retries=0, timeout=86_400)
+    assert counts(lab.run()) == {"lab/m": {"scored": 20}}
     assert hung
 
 
