@@ -37,7 +37,7 @@ def test_a_provider_out_of_credit_is_parked_and_the_others_finish(lab, caplog):
     lab.sweep(100, models=["lab/m", "broke/a", "broke/b"])
     assert not lab.run().complete
     assert "billing" in caplog.text
-    assert broke.calls <= 8
+    assert broke.calls <= 16  # refusals that overtake each other let a few more out
     assert counts(evaluator.load(lab.out)) == {
         "lab/m": {"scored": 100},
         "broke/a": {"pending": 100},

@@ -181,7 +181,7 @@ def test_an_interruption_a_spent_budget_and_a_crash_are_posted(lab, hook, monkey
     assert any("Stopping" in line for line in process.stderr)
     released.set()
     assert process.wait(timeout=60) == 143
-    monkeypatch.setattr("evaluator.engine.start.completion", lambda run: {}["private"])
+    monkeypatch.setattr("evaluator.engine.start.Start.finish", lambda _: {}["private"])
     with pytest.raises(KeyError):
         lab.run(limit=1)
     endings = ["stopped at its budget:", "was interrupted:", "stopped on an error (KeyError):"]
