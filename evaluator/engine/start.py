@@ -24,7 +24,7 @@ from evaluator.engine.guard import FolderGuard
 from evaluator.engine.notify import Notifier
 from evaluator.engine.runners import make_runners
 from evaluator.planning.checked_run import CheckedRun, folder_of
-from evaluator.planning.models import require_keys, start_local
+from evaluator.planning.models import require_keys
 from evaluator.planning.resolved_model import ResolvedModel
 from evaluator.planning.webhook import webhook_url
 from evaluator.results.completion import note_completion
@@ -145,6 +145,8 @@ def prepared(source: SweepLike, options: RunOptions) -> Iterator[Start]:
             Journal(folder).remove(name)
         for name, model in called.items():
             if model.endpoint.name == LOCAL:
+                from evaluator.planning.local import start_local
+
                 checked.models[name] = start_local(run, model, servers)
             elif model.endpoint.settings.script:
                 from evaluator.planning.scripted import served

@@ -9,8 +9,10 @@ from evaluator.core.errors import InputError
 from evaluator.core.request import ApplicationConfig
 from evaluator.core.variables import SECRET_NAME, expand
 from evaluator.data.dotenv import environment
-from evaluator.providers.endpoint import Endpoint, is_valid_url, resolve_endpoint
+from evaluator.providers.endpoint import Endpoint, resolve_endpoint
+from evaluator.providers.redaction import MIN_KEY_LENGTH
 from evaluator.providers.settings import ProviderSettings
+from evaluator.providers.urls import is_valid_url
 from evaluator.runs.cells import Cell
 from evaluator.runs.open_run import OpenRun
 from evaluator.runs.snapshot import place_of
@@ -62,8 +64,9 @@ def resolve_applications(run: OpenRun) -> dict[str, Application]:
         if model.http:
             found[config.lane] = _with_service(application, model.http, environ, at.at("http"))
         else:  # it may quote a key of its own in an exception
-            keys = [v for name, v in environ.items() if SECRET_NAME.search(name) and len(v) >= 16]
-            found[config.lane] = replace(application, secrets=tuple(keys))
+            values = (value for name, value in environ.items() if SECRET_NAME.search(name))
+            keys = tuple(value for value in values if len(value) >= MIN_KEY_LENGTH)
+            found[config.lane] = replace(application, secrets=keys)
     return found
 
 

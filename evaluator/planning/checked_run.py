@@ -8,7 +8,7 @@ from evaluator.planning.applications import resolve_applications, uncovered_noti
 from evaluator.planning.caching import plan_caching
 from evaluator.planning.endpoints import record_servers, servers_of
 from evaluator.planning.forecast import Forecast, max_total_cost
-from evaluator.planning.models import pin_endpoints, resolve_models
+from evaluator.planning.models import resolve_models
 from evaluator.planning.pending import PendingWork
 from evaluator.planning.refusals import check_refusals
 from evaluator.planning.resolved_model import ResolvedModel
@@ -40,16 +40,15 @@ class CheckedRun:
         self.applications = resolve_applications(run)
         check_early_stopping(run)
         webhook_url(run, required=False)
-        same_endpoint, before = options.get("same_endpoint", False), dict(run.manifest.endpoints)
-        pin_endpoints(run, self.models, same_endpoint=same_endpoint)
-        record_servers(run, servers := servers_of(run, self.models), before)
+        servers, same_endpoint = servers_of(run, self.models), options.get("same_endpoint", False)
+        record_servers(run, servers, same_endpoint=same_endpoint)
         self.batches = _open_batches(run.folder, self.models, options)  # of earlier starts
         retry_failed, own_lines = options.get("retry_failed", False), len(run.logs.calls.index)
         self.reuse: Reuse | None = None
         if others := folders_to_reuse(run, options):
             journal = Journal(run.folder)
-            ordered = {key for batch in self.batches for key, _, _ in journal.calls(batch)}
-            self.reuse = Reuse(run, others, servers, ordered, same_endpoint=same_endpoint)
+            in_batches = {key for batch in self.batches for key, _, _ in journal.calls(batch)}
+            self.reuse = Reuse(run, others, servers, in_batches, same_endpoint=same_endpoint)
             self.reuse.stage(retry_failed=retry_failed)
         self.pending = PendingWork(run, retry_failed=retry_failed, first_reused=own_lines)
         if self.reuse:

@@ -54,7 +54,7 @@ class Need:
     stored_tokens: float = 0
     stored_bytes: int = 0
     # Requests that are known already: the high halves of their keys, and their sizes.
-    highs: "array[int]" = field(default_factory=lambda: array("Q"))
+    key_halves: "array[int]" = field(default_factory=lambda: array("Q"))
     sizes: "array[int]" = field(default_factory=lambda: array("I"))
 
     @property
@@ -79,7 +79,7 @@ class PendingWork:
         self.stored_by_lane: Counter[str] = Counter()
         self.reused_by_lane: Counter[str] = Counter()  # of the stored ones
         # For each task, by cell, rank and repeat.
-        self.lacks = [self._survey(task, wanted_ranks(run, task)) for task in run.tasks]
+        self.lacks = [self._find_missing(task, wanted_ranks(run, task)) for task in run.tasks]
         needs = [*dict.fromkeys(self.need_of.values()), *self._spare_of.values()]
         self._count_distinct(needs)
         self.unused = self._count_stored(needs)  # replies that this sweep does not need
@@ -107,7 +107,7 @@ class PendingWork:
             reused=self.reused_by_lane.total(),
         )
 
-    def _survey(self, task: CompiledTask, wanted: tuple[int, ...]) -> NDArray[np.uint8]:
+    def _find_missing(self, task: CompiledTask, wanted: tuple[int, ...]) -> NDArray[np.uint8]:
         alike: dict[tuple[Any, ...], Need] = {}
         for config in (each for each in task.callees() if isinstance(each, ModelConfig)):
             key = (config.model, config.revision, repr(config.params), config.judge)
@@ -138,7 +138,7 @@ class PendingWork:
         tokens = index.entries["input"][line_ids[replied]]
         need.stored_tokens += int(tokens.sum()) if (tokens >= 0).all() else np.nan
         need.stored_bytes += int(sizes[replied].sum())
-        need.highs.frombytes(keys[missing, 0].tobytes())
+        need.key_halves.frombytes(keys[missing, 0].tobytes())
         need.sizes.frombytes(sizes[missing].tobytes())
         return missing
 
@@ -159,7 +159,7 @@ class PendingWork:
                 is_first = replay.solving.missing and not solved
                 column[rank] = Lacks.FIRST_CALL if is_first else Lacks.FOLLOW_UP
                 if isinstance(request.callee, ModelConfig):
-                    self.need_of[request.callee].highs.append(request.key >> 64)
+                    self.need_of[request.callee].key_halves.append(request.key >> 64)
                     self.need_of[request.callee].sizes.append(request_bytes(request.input))
                 else:
                     self.by_lane[request.callee.lane] += 1
@@ -214,17 +214,17 @@ class PendingWork:
         """Count each known request once, for the first need that has it."""
         # A key does not name its application, and each lane must be able to send its own.
         by_need = [
-            np.asarray(need.highs, np.uint64) ^ np.uint64(need.config.code) for need in needs
+            np.asarray(need.key_halves, np.uint64) ^ np.uint64(need.config.code) for need in needs
         ]
-        highs = np.concatenate([np.empty(0, np.uint64), *by_need])
-        is_first = np.zeros(len(highs), bool)
-        is_first[np.unique(highs, return_index=True)[1]] = True
+        key_halves = np.concatenate([np.empty(0, np.uint64), *by_need])
+        is_first = np.zeros(len(key_halves), bool)
+        is_first[np.unique(key_halves, return_index=True)[1]] = True
         for need in needs:
-            own, is_first = np.split(is_first, [len(need.highs)])
+            own, is_first = np.split(is_first, [len(need.key_halves)])
             need.calls += int(own.sum())
             need.request_bytes += int(np.asarray(need.sizes)[own].sum())
             self.by_lane[need.config.lane] += need.calls
-            del need.highs[:], need.sizes[:]
+            del need.key_halves[:], need.sizes[:]
 
     def _count_stored(self, needs: list[Need]) -> int:
         """Measure each need's stored replies and count each once. Return how many none needs."""

@@ -86,19 +86,19 @@ class Reuse:
         run: OpenRun,
         folders: Sequence[RunFolder],
         servers: Mapping[int, Server],
-        ordered: Collection[int],
+        in_batches: Collection[int],
         *,
         same_endpoint: bool,
     ) -> None:
-        """`ordered` has the keys in the run's open batches, which are paid for already."""
-        self._run, self._servers, self._ordered = run, servers, ordered
+        """`in_batches` has the keys in the run's open batches, which are paid for already."""
+        self._run, self._servers, self._in_batches = run, servers, in_batches
         self._same_endpoint = same_endpoint
         configs = list(run.all_configs())
         # An application's key does not have its name, which may differ in the other run.
         has_applications = any(isinstance(each, ApplicationConfig) for each in configs)
         models = None if has_applications else {each.code for each in configs}
         self._sources = [_Source(folder, models) for folder in folders]
-        self._told: set[tuple[_Source, str, str | None]] = set()
+        self._warned: set[tuple[_Source, str, str | None]] = set()
         self.on_hit: Callable[[Line], None] = lambda line: None
         """Called with each reply of a model that is taken."""
 
@@ -146,12 +146,12 @@ class Reuse:
 
     def _take_reply(self, key: int, config: ModelConfig) -> bool:
         server = self._servers.get(config.code)
-        for source in () if key in self._ordered else self._sources:
+        for source in () if key in self._in_batches else self._sources:
             if (found := source.replies.find(key)) is None:
                 continue
             endpoint = made_at(source.manifest, server.name, *found) if server else None
             if server and set(server.urls).isdisjoint((endpoint or "").split()):
-                self._tell_of(source, config.model, endpoint)
+                self._warn_of(source, config.model, endpoint)
                 if not self._same_endpoint:
                     continue
             line = reused_line(found[1], source.name, endpoint) | {"model": config.model}
@@ -170,11 +170,11 @@ class Reuse:
                 self._run.logs.scores.append(key, reused_line(found[1], source.name, None))
                 return
 
-    def _tell_of(self, source: _Source, model: str, endpoint: str | None) -> None:
+    def _warn_of(self, source: _Source, model: str, endpoint: str | None) -> None:
         """Say once that a folder's replies came from elsewhere."""
-        if (source, model, endpoint) in self._told:
+        if (source, model, endpoint) in self._warned:
             return
-        self._told.add((source, model, endpoint))
+        self._warned.add((source, model, endpoint))
         found = f"the replies of {model} in {source.folder.address} that came from "
         found += endpoint or "an unknown endpoint"
         if self._same_endpoint:

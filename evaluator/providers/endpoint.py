@@ -13,8 +13,7 @@ from evaluator.providers.clouds import for_model
 from evaluator.providers.presets import CREDENTIALS_ENV, DECLARED, PRESETS, Preset
 from evaluator.providers.redaction import redact
 from evaluator.providers.settings import Api, ProviderSettings
-from evaluator.providers.urls import is_on_this_machine
-from evaluator.providers.urls import is_valid_url as is_valid_url
+from evaluator.providers.urls import is_on_this_machine, is_valid_url
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")

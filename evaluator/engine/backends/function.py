@@ -5,9 +5,8 @@ A function that a sweep names runs in worker processes. A callable runs in this 
 
 import asyncio
 import os
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -17,6 +16,7 @@ from anyio.abc import TaskGroup
 from evaluator.core.calls import Failure, Outcome
 from evaluator.core.request import FunctionConfig, Request
 from evaluator.engine.backends.base import Attempt, Backend
+from evaluator.engine.backends.chunks import LARGEST_CHUNK, ChunkQueue, RunChunk
 from evaluator.engine.backends.in_process import CallersThread, LoopThread, Threads
 from evaluator.providers.lane_limits import LaneLimits
 from evaluator.providers.redaction import redact
@@ -27,14 +27,10 @@ from evaluator.usercode.shared_worker import SharedWorker
 from evaluator.usercode.signatures import is_async
 from evaluator.usercode.worker import Worker
 
-_CHUNK_SECONDS = 0.25  # long enough to hide the hand-over, short enough to lose little to a kill
-LARGEST_CHUNK = 256
 _NO_TIMEOUT = 1e9  # seconds; each call has its own
 _ASYNC_CONCURRENCY = 8
 
 Group: TypeAlias = Mapping[Hashable, PackagedFunction]  # what one process loads, by `identity`
-RunChunk: TypeAlias = Callable[[Sequence[Call]], AsyncIterator[Outcome]]
-Slot: TypeAlias = Callable[[], AbstractAsyncContextManager[RunChunk]]  # runs a chunk at a time
 Send: TypeAlias = Callable[[Call], Awaitable[Outcome]]
 
 
@@ -57,7 +53,7 @@ class FunctionBackend(Backend):
         self.limits = LaneLimits(settings, Quota.model_validate({}), first_width=width)
 
     async def open(self, resources: AsyncExitStack, tasks: TaskGroup) -> None:
-        """Each lane that calls functions opens it."""
+        """Open it once, although each lane that calls functions asks."""
         if not self._is_open:
             self._is_open, self._tasks, self._resources = True, tasks, resources
             resources.callback(self._loop.close)
@@ -95,11 +91,8 @@ class FunctionBackend(Backend):
 
     def _route(self, config: FunctionConfig, lane: str) -> tuple[Any, Send]:
         """Return how calls name the function, and what sends them."""
-        name, concurrency, shared = (
-            identity(config.function),
-            self.concurrency(config),
-            self._shared,
-        )
+        name, shared = identity(config.function), self._shared
+        concurrency = self.concurrency(config)
         function = self._functions.get(name, config.function)
         if isinstance(function, PackagedFunction):
             # The functions of one file share their processes, and so whatever the file loads.
@@ -146,39 +139,3 @@ async def _worker(group: Group) -> AsyncIterator[RunChunk]:
         yield worker.run
     finally:
         await worker.stop()
-
-
-class ChunkQueue:
-    """Hands calls to its slots in chunks, since handing over each would cost more than most do.
-
-    A slot is opened only when a call would otherwise wait, since each may start a process.
-    """
-
-    def __init__(self, tasks: TaskGroup, slots: Sequence[Slot]) -> None:
-        self._waiting: asyncio.Queue[tuple[Call, asyncio.Future[Outcome]]] = asyncio.Queue()
-        self._tasks, self._slots, self._unopened = tasks, len(slots), list(slots)
-        self._idle = 0
-
-    async def send(self, call: Call) -> Outcome:
-        result = asyncio.Future[Outcome]()
-        self._waiting.put_nowait((call, result))
-        if self._unopened and self._waiting.qsize() > self._idle:
-            self._idle += 1
-            self._tasks.start_soon(self._run_chunks, self._unopened.pop())
-        return await result
-
-    async def _run_chunks(self, slot: Slot) -> None:
-        size, waiting = 1, self._waiting
-        async with slot() as run:
-            while True:
-                taken = [await waiting.get()]
-                self._idle -= 1
-                more = min(size - 1, waiting.qsize() // self._slots)  # the others get their share
-                taken += [waiting.get_nowait() for _ in range(more)]
-                started, results = time.monotonic(), (result for _, result in taken)
-                async for outcome in run([call for call, _ in taken]):
-                    if not (result := next(results)).cancelled():
-                        result.set_result(outcome)
-                self._idle += 1
-                in_time = int(len(taken) * _CHUNK_SECONDS / (time.monotonic() - started + 1e-6))
-                size = max(1, min(size * 2, LARGEST_CHUNK, in_time))

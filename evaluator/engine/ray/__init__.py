@@ -1,6 +1,6 @@
-"""Runs calls and Python scorers on Ray. Only the driver plans, admits calls and writes.
+"""Runs calls and Python functions on Ray. Only the driver plans, admits calls and writes.
 
-Workers only make attempts that the driver has admitted, and run Python scorers. So quotas and the
+Workers only make attempts that the driver has admitted, and run Python functions. So quotas and the
 budget hold for the whole cluster, no disk is shared, and a lost worker costs only its open calls.
 """
 
@@ -22,10 +22,10 @@ def ray_backends(address: str, checked: "CheckedRun") -> Iterator[tuple[Any, Any
         # These import Ray, which reads its settings when it is first imported.
         from evaluator.engine.backends.function import FunctionBackend
         from evaluator.engine.ray.dispatch import RayModelBackend, make_workers
+        from evaluator.engine.ray.functions import RayFunctionBackend, pack_functions
         from evaluator.engine.ray.nodes import check_nodes
-        from evaluator.engine.ray.scorers import RayFunctionBackend, pack_functions
 
-        scorers = pack_functions(checked)
-        check_nodes(list(scorers.values()))
-        functions = RayFunctionBackend(scorers, FunctionBackend(checked.functions))
+        packaged = pack_functions(checked)
+        check_nodes(list(packaged.values()))
+        functions = RayFunctionBackend(packaged, FunctionBackend(checked.functions))
         yield partial(RayModelBackend, make_workers()), functions

@@ -1,4 +1,4 @@
-"""Checks that every node has this version of evaluator and can load the scorers."""
+"""Checks that every node has this version of evaluator and can load the functions."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +11,7 @@ from evaluator.core.errors import InputError
 from evaluator.usercode.packaging import PackagedFunction
 from evaluator.usercode.worker import inspect_functions
 
-_CHECK_SECONDS = 300.0  # a scorer may load a model
+_CHECK_SECONDS = 300.0  # a function may load a model
 
 
 def live_nodes() -> list[dict[str, Any]]:
@@ -22,9 +22,9 @@ def cpu_count() -> int:
     return int(ray.cluster_resources().get("CPU", 0))
 
 
-def check_nodes(scorers: Sequence[PackagedFunction]) -> None:
+def check_nodes(functions: Sequence[PackagedFunction]) -> None:
     check = ray.remote(num_cpus=0, max_retries=0)(_find_problem)
-    stored, checks = ray.put(scorers), {}
+    stored, checks = ray.put(functions), {}
     for node in live_nodes():
         on_node = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
         loads = stored if node["Resources"].get("CPU") else ()
@@ -42,17 +42,17 @@ def check_nodes(scorers: Sequence[PackagedFunction]) -> None:
             raise InputError(f"--ray: the node {checks[finished]} {problem}")
 
 
-def _find_problem(version: str, scorers: Sequence[PackagedFunction]) -> str | None:
+def _find_problem(version: str, functions: Sequence[PackagedFunction]) -> str | None:
     """Say what is wrong with the node that runs this."""
     if version != __version__:
         return f"has evaluator {__version__}. Install evaluator {version} on every node."
-    for scorer in scorers:
+    for function in functions:
         try:
-            inspect_functions({0: scorer}, callable)
+            inspect_functions({0: function}, callable)
         except InputError as error:
             problem = str(error)
             return (
-                f"cannot load {scorer.label}: {problem.rstrip('.')}. Python files are sent with a "
-                "scorer; the packages and data files that it needs must be on every node."
+                f"cannot load {function.label}: {problem.rstrip('.')}. Python files are sent with "
+                "a function; the packages and data files that it needs must be on every node."
             )
     return None

@@ -42,7 +42,7 @@ def test_a_sweep_of_many_features_gives_the_same_on_ray(lab):
 
 @pytest.mark.skipif(not find_spec("lm_eval"), reason="lm-eval is not installed")
 def test_lm_eval_tasks_with_ray_a_limit_reuse_history_and_the_gate(lab, own, monkeypatch):  # noqa: F811
-    from evaluator.engine.ray.scorers import RayFunctionBackend
+    from evaluator.engine.ray.functions import RayFunctionBackend
 
     monkeypatch.setattr(RayFunctionBackend, "_to_workers", None)  # nodes lack lm-eval's files
     own({"lm_eval": "both"})

@@ -18,13 +18,8 @@ from anyio.abc import TaskGroup
 
 from evaluator.core.calls import Outcome
 from evaluator.core.request import FunctionConfig
-from evaluator.engine.backends.function import (
-    LARGEST_CHUNK,
-    ChunkQueue,
-    FunctionBackend,
-    Group,
-    Send,
-)
+from evaluator.engine.backends.chunks import LARGEST_CHUNK, ChunkQueue
+from evaluator.engine.backends.function import FunctionBackend, Group, Send
 from evaluator.engine.ray.nodes import cpu_count
 from evaluator.usercode.calls import Call
 from evaluator.usercode.functions import function_name
@@ -66,7 +61,7 @@ class RayFunctionBackend(FunctionBackend):
         self._default_slots = cpu_count() + 1  # one waits, so that no core idles
         super().__init__(functions, min(self._default_slots * LARGEST_CHUNK, _MAX_WAITING))
         if functions and not cpu_count():
-            _log.warning("The Ray cluster has no CPUs. Python scorers wait until it gets some.")
+            _log.warning("The Ray cluster has no CPUs. Python functions wait until it gets some.")
         self._task = ray.remote(num_cpus=1, max_retries=0)(_run_chunk)
         self._run_id = uuid.uuid4().hex
 
