@@ -59,7 +59,7 @@ class _Source:
     """One other folder."""
 
     def __init__(self, folder: RunFolder, models: Collection[int] | None) -> None:
-        self.folder, self.name = folder, str(folder.address.resolve())
+        self.folder, self.name = folder, str(folder.address)
         self.replies = self._read(folder.log, models)
         # After the log, so that it covers every line even if that run has just moved a model.
         self.manifest = folder.require_run()

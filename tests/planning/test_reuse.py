@@ -59,7 +59,7 @@ def test_hits_are_copied_marked_and_free_and_the_folder_stands_alone(lab):
     assert "Reused from other runs: 4 replies, which cost $" in " ".join(said.stdout.split())
     assert contents("alice") == before
     marks = [line["reused"]["from"] for line in lab.log() if "reused" in line]
-    assert marks == [str(lab.folder / "alice")] * 4
+    assert marks == ["alice"] * 4
     shutil.rmtree("alice")
     for _ in ("with the checkpoint", "without"):
         report = evaluator.load(lab.out).report()
@@ -84,7 +84,7 @@ def test_every_stage_is_served_with_no_key_and_no_budget(lab, monkeypatch):
     assert lab.new_calls(reuse=[theirs], budget_usd=0) == 0
     ours = evaluator.load(lab.out)
     assert ours.complete and rows(ours) == rows(theirs)
-    assert {row["reused_from"] for row in ours.rows()} == {str(lab.folder / "alice")}
+    assert {row["reused_from"] for row in ours.rows()} == {"alice"}
 
 
 def test_a_hit_that_follows_a_new_reply_is_taken_too(lab):
