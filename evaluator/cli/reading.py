@@ -37,7 +37,7 @@ def report(
     ] = None,
     table: Annotated[bool, option("--table", "Only the table of models by tasks.")] = False,
     max_size: Annotated[
-        float | None, option("--max-size MB", "Of the HTML file, which is whole if it fits: 10.")
+        float | None, option("--max-size MB", "The HTML file's size limit. By default 10.")
     ] = None,
     figures: Annotated[str | None, option("--figures DIR", "Also save the plots, as SVG.")] = None,
     png: Annotated[bool, option("--png", "Save the plots as PNG instead.")] = False,
@@ -99,7 +99,7 @@ def gate(
     margin: Annotated[
         float, option("--margin LOSS", "The loss to tolerate. Of accuracy, 0.01 is one point.")
     ] = 0.01,
-    level: Annotated[float, option("--level SHARE", "Of the interval.")] = 0.95,
+    level: Annotated[float, option("--level SHARE", "The confidence level.")] = 0.95,
     format: Format = "text",
 ) -> None:
     """For CI: pass only if the interval rules out a loss beyond the margin.

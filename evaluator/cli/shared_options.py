@@ -120,7 +120,7 @@ row_filter = panel(
     Option("--ahead SIDE", str, "Items on which this side scores highest."),
     Option("--min-score X", float, "Rows with at least this score."),
     Option("--max-score X", float, "Rows with at most this score."),
-    Option("--target CLASS", str, "Only this line of the confusion table."),
-    Option("--answer CLASS", str, "Only this column of it."),
+    Option("--target CLASS", str, "Only this target of the confusion table."),
+    Option("--answer CLASS", str, "Only this answer of the confusion table."),
     *_COUNTING_RULES,
 )

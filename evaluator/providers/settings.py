@@ -69,7 +69,7 @@ class ProviderSettings(Quota):
     max_retries: int = Field(8, ge=0)
     """Retries of a failed call, not counting those in an outage."""
     outage_wait: float | None = Field(None, ge=0)
-    """Seconds to wait out an outage. By default two hours, or 30 to 65 before the first reply."""
+    """Seconds to wait out an outage. By default 7,200, or 30 to 65 before the first reply."""
     cap_includes_reasoning: bool | None = None
     """Whether `max_tokens` bounds all billed output, which a budget relies on."""
     batch: bool | None = None
