@@ -96,6 +96,7 @@ class Role(NamedTuple):
     fail: Callable[[str], Outcome]  # makes one of the message that it raised, hung or crashed
     convert: Callable[[Any, dict[str, Any]], dict[str, Any]] | None = None  # a function's keywords
     is_local: bool = False  # it reads this machine's files, so Ray does not move it
+    spawn_delay: float = 0  # seconds that a call waits for a process before another is started
 
 
 @dataclass(frozen=True, eq=False)

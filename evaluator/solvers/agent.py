@@ -108,9 +108,9 @@ class AgentSolver(WrappingSolver):
             if turn == self._max_turns:
                 cut = reply._replace(text="", finish="max_turns")
                 return request, response._replace(outcome=cut)
-            results: list[Outcome] = yield [
-                self._run(trial, call, key, number, progress) for number, call in enumerate(calls)
-            ]
+            runs = [self._run(trial, call, key, n, progress) for n, call in enumerate(calls)]
+            # A lone call needs no replay of its own.
+            results: list[Outcome] = [(yield from runs[0])] if len(runs) == 1 else (yield runs)
             new = [assistant_turn(reply)]
             for call, result in zip(calls, results, strict=True):
                 if isinstance(result, Failure):

@@ -30,7 +30,7 @@ class SharedWorker:
     async def call(self, call: Call) -> Outcome:
         result = asyncio.Future[Outcome | None]()
         async with self._sending:
-            process = await self._shared.start(call)
+            process = await self._shared.start(call.timeout)
             if process is None:
                 return self._shared.not_loaded(call)
             number = next(self._numbers)

@@ -95,4 +95,5 @@ def error_result(message: str) -> Reply:
     return Reply(f"Error: {text}", value=FAILED)
 
 
-TOOL = Role("tool", _result, error_result, _converted)
+# Most tools are quick, and one process then serves them with far less CPU and memory than eight.
+TOOL = Role("tool", _result, error_result, _converted, spawn_delay=0.1)

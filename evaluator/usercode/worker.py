@@ -51,7 +51,7 @@ class Worker:
         """Yield the outcome of each call, in order, as soon as it ends."""
         left, retried = deque(calls), None
         while left:
-            process = await self.start(left[0])
+            process = await self.start(left[0].timeout)
             if process is None:
                 yield self.not_loaded(left.popleft())
                 continue
@@ -72,9 +72,9 @@ class Worker:
                 else:
                     retried = len(left)
 
-    async def start(self, call: Call) -> "_Process | None":
+    async def start(self, timeout: float) -> "_Process | None":
         """Return the process, once it is ready for a call. None if the functions do not load."""
-        return self.process or await self._load(max(_LOAD_SECONDS, call.timeout))
+        return self.process or await self._load(max(_LOAD_SECONDS, timeout))
 
     def not_loaded(self, call: Call) -> Outcome:
         return call.not_made(f"did not load: {self._load_failures[-1]}")

@@ -22,6 +22,12 @@ def double(n: int) -> int:
 def secret(row) -> str:
     return row["secret"]
 
+def meet(me: str, other: str) -> str:
+    pathlib.Path(__file__).with_name(me).touch()
+    while not pathlib.Path(__file__).with_name(other).exists():
+        time.sleep(0.01)
+    return "met"
+
 def crash() -> str:
     os._exit(1)
 
@@ -118,6 +124,13 @@ def test_a_kill_at_one_turn_resumes_there_and_runs_no_finished_tool_again(lab):
     assert (lab.new_calls(), len(tool_calls_run(lab))) == (0, 18)
     (lab.folder / "tools.py").unlink()
     assert next(evaluator.load(lab.out).rows())["reply"] == "512"
+
+
+def test_calls_of_one_turn_run_side_by_side(lab):
+    (lab.folder / "tools.py").write_text(TOOLS)
+    lab.script = calling(call("meet", me="a", other="b"), call("meet", me="b", other="a"))
+    lab.sweep(1, task={"tools": [{"function": "tools.py:meet", "timeout": 60}]})
+    assert [row["reply"] for row in lab.run().rows()] == ["met|met"]
 
 
 def test_a_crash_or_a_hang_is_a_result_that_stands_on_resume(lab):

@@ -102,7 +102,7 @@ class FunctionBackend(Backend):
                     for each, other in self._functions.items()
                     if isinstance(other, PackagedFunction) and other.code == function.code
                 }
-                shared[key] = self._to_workers(group, concurrency, is_async=function.is_async)
+                shared[key] = self._to_workers(group, config, is_async=function.is_async)
             return name, shared[key]
         self._resources.callback(os.chdir, Path.cwd())  # in case the callable leaves it
         if is_async(function) or config.timeout or config.concurrency:
@@ -114,10 +114,12 @@ class FunctionBackend(Backend):
             shared[None] = ChunkQueue(self._tasks, [lambda: nullcontext(run)]).send
         return function, shared[None]
 
-    def _to_workers(self, group: Group, concurrency: int, *, is_async: bool) -> Send:
+    def _to_workers(self, group: Group, config: FunctionConfig, *, is_async: bool) -> Send:
         """Plain functions take a process for each call at once, and async ones share one."""
+        concurrency = self.concurrency(config)
         if not is_async:
-            return ChunkQueue(self._tasks, [partial(_worker, group)] * concurrency).send
+            slots = [partial(_worker, group, config.timeout or DEFAULT_TIMEOUT)] * concurrency
+            return ChunkQueue(self._tasks, slots, config.role.spawn_delay).send
         worker = SharedWorker(group)
         self._tasks.start_soon(worker.serve)
         return partial(_within, asyncio.Semaphore(concurrency), worker.call)
@@ -133,9 +135,10 @@ async def _within(limit: asyncio.Semaphore, send: Send, call: Call) -> Outcome:
 
 
 @asynccontextmanager
-async def _worker(group: Group) -> AsyncIterator[RunChunk]:
+async def _worker(group: Group, timeout: float) -> AsyncIterator[RunChunk]:
     worker = Worker(group)
     try:
+        await worker.start(timeout)
         yield worker.run
     finally:
         await worker.stop()

@@ -78,9 +78,9 @@ class RayFunctionBackend(FunctionBackend):
     def concurrency(self, config: FunctionConfig) -> int:
         return config.concurrency or self._default_slots
 
-    def _to_workers(self, group: Group, concurrency: int, *, is_async: bool) -> Send:
+    def _to_workers(self, group: Group, config: FunctionConfig, *, is_async: bool) -> Send:
         run = partial(self._run, [ray.put(group)])  # in a list, it is fetched only when needed
-        return ChunkQueue(self._tasks, [lambda: nullcontext(run)] * concurrency).send
+        return ChunkQueue(self._tasks, [lambda: nullcontext(run)] * self.concurrency(config)).send
 
     async def _run(self, group: list[Any], calls: Sequence[Call]) -> AsyncIterator[Outcome]:
         for outcome in await self._outcomes(group, calls):
