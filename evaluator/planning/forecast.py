@@ -104,7 +104,7 @@ def max_total_cost(forecasts: list[Forecast], budget_at: SourceLocation) -> floa
         lack = f"token cap. Set max_tokens in {where}"
         if each.model.price is None:
             entry = f"{{{name}: {{input: X, output: Y}}}}"
-            lack = f"price. Add `prices: {entry}`, in USD a million tokens"
+            lack = f"price. Add `prices: {entry}`, in USD per million tokens"
         raise budget_at.error(f"the budget cannot be enforced, since {name} has no {lack}.")
     for model in dict.fromkeys(each.model for each in forecasts if each.reserved_usd):
         if not model.cap_is_known_to_hold:

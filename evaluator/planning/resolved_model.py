@@ -58,9 +58,7 @@ class ResolvedModel:
 
     def may_mark(self, wire: Wire) -> bool:
         """Say whether a wire's calls may ask for writes to the prompt cache."""
-        if (
-            CACHE_CONTROL in wire.fields
-        ):  # the user's own mark, whose lifetime ours could contradict
+        if CACHE_CONTROL in wire.fields:  # ours could contradict the lifetime of the user's own
             return False
         # A budget must be able to count what a write costs.
         price = None if self._run.sweep.budget_usd is None else self.price

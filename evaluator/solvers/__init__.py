@@ -9,5 +9,6 @@ from evaluator.trial.protocols import Solver
 def build_solver(kind: str, prompt: Prompt) -> Solver:
     """Raises InputError for a bad template, as the end of `prompt "name" ...`."""
     kind = "steps" if kind == "messages" else kind  # a lone chat is one step
-    solver: Solver = resolve_name(f"{__name__}.{kind}:{kind.title()}Solver")(prompt)
+    build = resolve_name(f"{__name__}.{kind}:{kind.title().replace('_', '')}Solver")
+    solver: Solver = build(prompt)
     return solver

@@ -118,7 +118,7 @@ def _range(write: Callable[[Any], str], ends: list[float | None], more: str = " 
     """Write a forecast's low and high end. The high one may be unknown."""
     low, high = ends
     if low is not None and high is None:
-        return write(low) + more
+        return write(low).replace("<$0.0001", "$0.00") + more
     return " to ".join(dict.fromkeys([write(low), write(high)]))
 
 

@@ -40,7 +40,7 @@ class CorrectedCell:
     """None where the cell has no labels."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class AgreementReport:
     """What `agreement` found. Print it, or read its fields."""
 
@@ -65,7 +65,7 @@ class AgreementReport:
         fields["cells"] = [cell.pop("cell") | cell for cell in fields["cells"]]
         return {"format": 1, "labels": self.agreement.items, **fields}
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return as_text(self._outline())
 
     def _outline(self) -> Iterator[Block]:
