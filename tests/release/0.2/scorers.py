@@ -1,0 +1,2 @@
+def shape(row, reply):
+    return {"short": len(reply) < 4, "lower": reply.islower()}
