@@ -17,6 +17,8 @@ from typing import Any
 from evaluator.usercode.local_imports import is_users_file
 
 _BOOKKEEPING = {
+    "__annotate_func__",  # since Python 3.14; it closes over the class's whole namespace
+    "__annotations_cache__",
     "__dict__",
     "__weakref__",
     "__doc__",

@@ -132,9 +132,10 @@ def test_a_scorer_may_use_signals_and_start_processes(lab):
             time.sleep(999)
         except ZeroDivisionError:
             pass
-        child = multiprocessing.Process(target=lambda: note('children', n))
+        fork = multiprocessing.get_context('fork')
+        child = fork.Process(target=lambda: note('children', n))
         child.start(), child.join()
-        with multiprocessing.Pool(1) as pool:
+        with fork.Pool(1) as pool:
             assert pool.map(double, [n]) == [2 * n]
         assert subprocess.run(['sh', '-c', 'kill -INT $$']).returncode == -signal.SIGINT"""
     scorer(lab, body, rows=3, top="def double(n): return 2 * n")
@@ -232,7 +233,7 @@ async def cell(): run('notebook')  # whose loop is running
 run('plain')
 asyncio.run(cell())
 asyncio.run(evaluator.arun('sweep.yaml', out='async', progress=False))
-with multiprocessing.Pool(1) as pool: pool.apply(run, ['pool'])
+with multiprocessing.get_context('fork').Pool(1) as pool: pool.apply(run, ['pool'])
 """
 
 

@@ -141,7 +141,11 @@ def test_waiting_for_a_busy_processor_does_not_count(run):
         ("for n in range(99): open(f'/dev/shm/{n}', 'wb').write(bytes(9 << 20))", "used over 128"),
         ("open('/dev/more', 'w')", "Read-only"),
         ("open('/more', 'w')", "Read-only"),
-        ("import os\nos.memfd_create('hidden')", "PermissionError"),
+        (
+            "import ctypes, os\nctypes.CDLL(None, use_errno=True).memfd_create(b'hidden', 0)\n"
+            "raise OSError(os.strerror(ctypes.get_errno()))",
+            "not permitted",
+        ),
         ("for _ in range(1000): print('x' * 100_000)", "printed over 16 MB"),
     ],
 )
