@@ -3,6 +3,9 @@
 A refusal is undecided at first. If a call that was sent later gets a reply, it was the row's, which
 fails permanently. If different rows are refused one after another, it is the provider's: the lane
 is parked, and no row fails permanently. The cause only sets how many rows that takes.
+
+Calls in flight overtake each other, so a reply to one of them makes the row's fault only likely.
+The proof is a reply to a call that was sent after the refusal came back.
 """
 
 from collections import defaultdict
@@ -29,6 +32,7 @@ class Refusal(NamedTuple):
     failure: Failure
     serial: int
     latency: float | None = None
+    last_sent: int = 0  # the highest serial number when it came back; 0 in a batch
 
 
 @dataclass
@@ -39,6 +43,7 @@ class _Evidence:
     rows_blamed: int = 0
     runs: FailureRuns = field(default_factory=FailureRuns)
     undecided: list[Refusal] = field(default_factory=list)
+    likely: list[Refusal] = field(default_factory=list)  # the row's, but not yet proven
     rows: set[Hashable] = field(default_factory=set)  # refused since the latest reply
     gave_up: Refusal | None = None  # the latest call that ran out of retries, maybe for a bug
 
@@ -59,10 +64,17 @@ class Blame:
         evidence.sent += 1
         return evidence.sent
 
+    def last_sent(self, request: Request) -> int:
+        return self._evidence[request.callee.group].sent
+
     def answered(self, request: Request, serial: int) -> None:
         evidence = self._evidence[request.callee.group]
         if serial > evidence.runs.answered:
             evidence.runs.answered = serial
+            if evidence.likely:
+                likely, evidence.likely = evidence.likely, []
+                for refusal in likely:
+                    self._blame_row_once_proven(evidence, refusal)
             if evidence.rows:
                 undecided, evidence.undecided, evidence.rows = evidence.undecided, [], set()
                 for refusal in undecided:
@@ -70,7 +82,7 @@ class Blame:
 
     def refused(self, refusal: Refusal) -> None:
         """Take a failure that is not worth retrying at once."""
-        request, failure, serial, _ = refusal
+        request, failure, serial, *_ = refusal
         evidence = self._evidence[request.callee.group]
         if self._decide(evidence, refusal):
             return
@@ -86,7 +98,7 @@ class Blame:
 
     def gave_up(self, last: Refusal) -> None:
         """Take such a call once it is out of retries. Park the lane if every row does the same."""
-        request, failure, serial, _ = last
+        request, failure, serial, *_ = last
         evidence = self._evidence[request.callee.group]
         evidence.gave_up = last
         rows = evidence.runs.add(serial, request.row if self._context.is_new(request) else None)
@@ -100,29 +112,43 @@ class Blame:
             last, evidence.gave_up = evidence.gave_up, None
             if last and not self._context.replies[last.request.callee.lane]:
                 self._park(last.failure, last.request)
-        pending = [evidence for evidence in self._evidence.values() if evidence.undecided]
+        pending = [each for each in self._evidence.values() if each.undecided or each.likely]
         for evidence in pending:
             if all(self._is_the_rows(evidence, refusal) for refusal in evidence.undecided):
                 while evidence.undecided:
                     self._blame_row(evidence.undecided.pop())
             else:
                 self._blame_provider(evidence, evidence.undecided[-1], is_last=True)
+            while evidence.likely:
+                refusal = evidence.likely.pop()
+                if refusal.request.callee.lane not in self._context.parked:
+                    self._blame_row(refusal)
+                elif _may_be_the_rows(refusal.failure):
+                    self._store_for_retry(refusal)
         return bool(pending)
 
     def _decide(self, evidence: _Evidence, refusal: Refusal) -> bool:
         """Blame the row if that is clear already, and return True. Otherwise leave it undecided."""
         if refusal.serial < evidence.runs.answered or refusal.failure.cause in _CERTAINLY_THE_ROWS:
             evidence.rows_blamed += 1
-            self._blame_row(refusal)
+            self._blame_row_once_proven(evidence, refusal)
             return True
         evidence.undecided.append(refusal)
         evidence.rows.add(refusal.request.row)
         self._context.schedule.set_aside.add(refusal.request.key)
         return False
 
+    def _blame_row_once_proven(self, evidence: _Evidence, refusal: Refusal) -> None:
+        is_certain = refusal.failure.cause in _CERTAINLY_THE_ROWS
+        if is_certain or refusal.last_sent < evidence.runs.answered:
+            self._blame_row(refusal)
+        else:
+            evidence.likely.append(refusal)
+            self._context.schedule.set_aside.add(refusal.request.key)
+
     def _is_the_rows(self, evidence: _Evidence, refusal: Refusal) -> bool:
         """Guess whether one of a run's last refusals, which no call follows, is its row's fault."""
-        request, failure, _, _ = refusal
+        request, failure, *_ = refusal
         if failure.cause is Cause.TOO_LONG:
             return True
         if _is_the_accounts(failure):
@@ -136,7 +162,7 @@ class Blame:
         return self._context.replies[request.callee.lane] > 0 and not self._context.is_new(request)
 
     def _blame_row(self, refusal: Refusal) -> None:
-        request, failure, _, latency = refusal
+        request, failure, _, latency, _ = refusal
         if _may_be_the_rows(failure) or request.key in self._asked_twice:
             if failure.is_final is None:
                 failure = failure._replace(is_final=not _is_the_accounts(failure))
@@ -150,11 +176,14 @@ class Blame:
         is_unclear = is_last and self._context.replies[last.request.callee.lane] > 0
         undecided, evidence.undecided = evidence.undecided, []
         self._park(last.failure, last.request)
-        for request, failure, _, latency in undecided:
+        for refusal in undecided:
+            failure = refusal.failure
             if _may_be_the_rows(failure) or (is_unclear and not _is_the_accounts(failure)):
-                self._context.store(
-                    request, failure._replace(is_final=False), self._priced, latency
-                )
+                self._store_for_retry(refusal)
+
+    def _store_for_retry(self, refusal: Refusal) -> None:
+        failure = refusal.failure._replace(is_final=False)
+        self._context.store(refusal.request, failure, self._priced, refusal.latency)
 
 
 def _may_be_the_rows(failure: Failure) -> bool:

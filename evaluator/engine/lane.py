@@ -246,4 +246,5 @@ class Lane:
                 self._blame.gave_up(Refusal(request, failure, tried.serial))
             self._context.store(request, failure, self._backend, tried.latency)
         else:
-            self._blame.refused(Refusal(request, failure, tried.serial, tried.latency))
+            last_sent = self._blame.last_sent(request)
+            self._blame.refused(Refusal(request, failure, tried.serial, tried.latency, last_sent))

@@ -68,6 +68,16 @@ def test_when_all_rows_are_refused_in_different_words_none_fails_permanently(lab
     assert lab.run(batch=batch).complete
 
 
+def test_a_reply_that_overtook_a_refusal_does_not_make_it_permanent(lab):
+    calls = itertools.count()
+    lab.script = lambda request: right_answer(request) if 0 < next(calls) < 4 else Fault(400)
+    lab.sweep(150, lab={"concurrency": 4})
+    lab.run()
+    assert lane(lab).state == "parked"
+    lab.script = right_answer
+    assert statuses(lab.run()) == ["scored"] * 150
+
+
 @pytest.mark.parametrize("batch", [False, True])
 def test_many_bad_rows_among_good_ones_all_fail_and_park_nothing(lab, batch):
     lab.script = lambda request: Fault(400) if number_in(request) % 2 else right_answer(request)
