@@ -6,7 +6,7 @@ paths anchored. Nothing later looks at a sweep file again.
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from os import PathLike
 from pathlib import Path
@@ -89,6 +89,9 @@ def load_sweep(source: SweepLike, options: RunOptions, kept: Mapping[str, Task])
     ]
     update = {"models": models, "tasks": tasks, "providers": providers}
     sweep = _overridden(sweep.model_copy(update=update), options)
+    if options.get("models"):
+        entries = {model.label: number for number, model in enumerate(models)}
+        origin = replace(origin, model_entries=tuple(entries.get(m.label) for m in sweep.models))
     _check(sweep, origin)
     _check_applications(sweep, origin)
     return ResolvedSweep(sweep, origin, builtins)

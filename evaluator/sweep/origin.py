@@ -23,6 +23,7 @@ class SourceLocation:
     document: Document | None = None
     path: tuple[str | int, ...] = ()
     task_entries: tuple[int, ...] = ()  # each task's entry in the file, where a suite is one entry
+    model_entries: tuple[int | None, ...] = ()  # likewise under --model; None if the file lacks it
 
     @classmethod
     def of_file(cls, file: Path) -> tuple["SourceLocation", Any]:
@@ -33,13 +34,15 @@ class SourceLocation:
         return replace(self, path=(*self.path, *parts))
 
     def __str__(self) -> str:
-        if self.document is None:
-            return self.name
         path = self.path
         match path:
             case ("tasks", int(number), *inner) if self.task_entries:
                 path = ("tasks", self.task_entries[number], *inner)
-        return f"{self.name}:{self.document.line(path)}"
+            case ("models", int(number), *inner) if self.model_entries:
+                if (entry := self.model_entries[number]) is None:
+                    return "--model"
+                path = ("models", entry, *inner)
+        return self.name if self.document is None else f"{self.name}:{self.document.line(path)}"
 
     def error(self, problem: str) -> InputError:
         return InputError(f"{self}: {problem}")

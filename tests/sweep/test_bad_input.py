@@ -153,3 +153,11 @@ def test_forgotten_braces_are_warned_of(lab, caplog):
 def test_a_field_that_was_left_empty_is_named(lab):
     message = refusal(lab, SWEEP.replace(' "Say {{ n }}"', ""))
     assert "sweep.yaml:13: tasks[0].prompts.plain: has no value" in message
+
+
+def test_a_mistake_in_a_model_is_placed_where_the_model_was_written(lab):
+    lab.sweep(2, models=["lab/m", "opneai/second"])
+    with pytest.raises(InputError, match=r"^--model: .*antropic"):
+        lab.run(models=["antropic/claude"])
+    with pytest.raises(InputError, match=r"sweep\.yaml:4: .*opneai"):
+        lab.run(models=["opneai/second"])
