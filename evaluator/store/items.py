@@ -6,7 +6,7 @@ Memory holds three numbers an item, never its text.
 import os
 import tempfile
 from array import array
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, partial
 from hashlib import blake2b, file_digest, sha256
@@ -27,6 +27,7 @@ from evaluator.store.media import MediaStore
 _NAME_LENGTH = 32
 _BLOCK = 1 << 20
 _REFERENCE = f'"{MEDIUM}":"'.encode()
+_Entry = tuple[int, str, str | None]  # a line's length, and its item's id and cluster
 
 
 class Item(NamedTuple):
@@ -97,16 +98,18 @@ class ItemStore:
         def read(length: int, offset: int) -> bytes:
             return read_at(self._spool.fileno(), length, start + offset)
 
-        with saving(Path(tempfile.gettempdir())):
-            start = self._spool.seek(0, os.SEEK_END)
+        def written() -> Iterator[_Entry]:
             for item in items:
                 data = jsonio.dumps(item._asdict()) + b"\n"
                 content.update(data)
-                self._spool.write(data)
-            self._spool.seek(start)  # which also flushes it
+                yield self._spool.write(data), item.id, item.cluster
+
+        with saving(Path(tempfile.gettempdir())):
+            start = self._spool.seek(0, os.SEEK_END)
+            arrays = _index(written())
+            self._spool.flush()
         name = content.hexdigest()[:_NAME_LENGTH]
-        arrays = self._cache.get(f"items-{name}", lambda: _scan(self._spool))
-        return Items(name, read, arrays, self)
+        return Items(name, read, self._cache.get(f"items-{name}", lambda: arrays), self)
 
     def open(self, name: str) -> Items:
         path = self._folder / f"{name}.jsonl"
@@ -116,7 +119,7 @@ class ItemStore:
                 "--refresh if its source has changed: stored replies are kept."
             )
         with path.open("rb") as file:
-            arrays = self._cache.get(f"items-{name}", lambda: _scan(file))
+            arrays = self._cache.get(f"items-{name}", lambda: _index(map(_entry, file)))
         return Items(name, partial(self._readers.read, path), arrays, self)
 
 
@@ -126,12 +129,16 @@ def _is_intact(path: Path) -> bool:
     return False
 
 
-def _scan(lines: Iterable[bytes]) -> Arrays:
+def _entry(line: bytes) -> _Entry:
+    fields = jsonio.loads(line)
+    return len(line), fields["id"], fields["cluster"]
+
+
+def _index(entries: Iterable[_Entry]) -> Arrays:
     offsets, id_hashes, cluster_hashes = array("q", [0]), bytearray(), bytearray()
-    for data in lines:
-        offsets.append(offsets[-1] + len(data))
-        fields = jsonio.loads(data)
-        hashed, cluster = hash_label(fields["id"]), fields["cluster"]
+    for length, identity, cluster in entries:
+        offsets.append(offsets[-1] + length)
+        hashed = hash_label(identity)
         id_hashes += hashed
         cluster_hashes += hashed if cluster is None else hash_label(cluster)
     ids = np.frombuffer(id_hashes, "<u8")
