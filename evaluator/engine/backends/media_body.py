@@ -7,7 +7,7 @@ import base64
 import secrets
 from pathlib import Path
 
-from aiohttp import Payload
+from aiohttp import BytesPayload, Payload
 from aiohttp.abc import AbstractStreamWriter
 
 from evaluator.core import jsonio
@@ -19,11 +19,11 @@ _BLOCK = 3 * 2**14  # a multiple of three, so that the blocks' Base64 can be joi
 _MARK = secrets.token_hex(16)  # no text holds it by chance
 
 
-def request_body(wire: Wire, messages: list[Message]) -> bytes | Payload:
+def request_body(wire: Wire, messages: list[Message]) -> Payload:
     for message in messages:
         if "media" in message:
             return _MediaBody(wire, messages)
-    return jsonio.dumps(wire.body(messages))
+    return BytesPayload(jsonio.dumps(wire.body(messages)), content_type="application/json")
 
 
 class _MediaBody(Payload):

@@ -14,6 +14,7 @@ from aiolimiter import AsyncLimiter
 
 _SLACK, _LEAST_SLACK = 0.1, 0.01  # seconds that are made up for
 _SECOND = 1.01  # the shortest time over which a provider enforces its quota, and some jitter
+_MAX_RECENT = 20_000  # takers: more than one process can send in a second
 _ROUNDING = 0.0004  # seconds
 _MAX_CREDIT = 10.0  # seconds' worth of refunds that may pile up
 _DISCOUNT = 0.25  # the most of an amount that credit pays for, so that a refund makes no burst
@@ -29,7 +30,8 @@ class RateLimiter:
         self._debt = 0.0  # owed beyond what the limiter holds; below 0, a credit
         self._starts_at = 0.0
         self._paid = 0.0  # seconds in all
-        self._recent: deque[tuple[float, float]] = deque()  # each taker's time, and `_paid` then
+        # Each taker's time, and `_paid` then.
+        self._recent: deque[tuple[float, float]] = deque(maxlen=_MAX_RECENT)
         self._turn = asyncio.Lock()
 
     @property
@@ -57,8 +59,12 @@ class RateLimiter:
                 await self._charge(debt / self.per_second)
             # `max_rate` sets the capacity and leaves the speed of refilling alone.
             self._limiter.max_rate = self._slack + _ROUNDING
-            await self._limiter.acquire(0)
-            await self._keep_within_the_second()
+            if not self._limiter.has_capacity(0):
+                await self._limiter.acquire(0)
+            now = asyncio.get_running_loop().time
+            if (wait := self._second_has_room_at() - now()) > 0:
+                await asyncio.sleep(wait)
+            self._recent.append((now(), self._paid))
             credit = min(max(-self._debt, 0), amount * _DISCOUNT)
             self._debt += credit
             await self._charge((amount - credit) / self.per_second)
@@ -70,16 +76,16 @@ class RateLimiter:
     async def _charge(self, seconds: float) -> None:
         # In whole milliseconds, like uvloop's clock: the limiter would spin through a fraction.
         before, self._paid = self._paid, self._paid + seconds
-        self._limiter.max_rate = math.inf
-        await self._limiter.acquire(round(self._paid, 3) - round(before, 3))
+        if milliseconds := round(self._paid * 1000) - round(before * 1000):
+            self._limiter.max_rate = math.inf
+            await self._limiter.acquire(milliseconds / 1000)
 
-    async def _keep_within_the_second(self) -> None:
-        recent, now = self._recent, asyncio.get_running_loop().time
+    def _second_has_room_at(self) -> float:
+        """Return the time from which one more taker does not overfill any second."""
+        recent = self._recent
         while len(recent) > 1 and self._paid - recent[1][1] >= _SECOND:
             recent.popleft()
         if recent and (since := self._paid - recent[0][1]) >= _SECOND:
             # A little less than all of it, or each timer's lateness would add up.
-            wait = recent[0][0] + since - (_SECOND - 1) / 2 - now()
-            if wait > 0:
-                await asyncio.sleep(wait)
-        recent.append((now(), self._paid))
+            return recent[0][0] + since - (_SECOND - 1) / 2
+        return -math.inf

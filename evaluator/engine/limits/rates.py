@@ -49,9 +49,12 @@ class Rates:
         self.counts_tokens = min(self.tokens.per_second, self.output.per_second) < math.inf
 
     async def take(self, reserved: Reservation) -> None:
-        await self.output.take(reserved.output_tokens)
-        await self.tokens.take(reserved.tokens)
-        await self.requests.take(1)
+        if self.output.per_second < math.inf:
+            await self.output.take(reserved.output_tokens)
+        if self.tokens.per_second < math.inf:
+            await self.tokens.take(reserved.tokens)
+        if self.requests.per_second < math.inf:
+            await self.requests.take(1)
 
 
 class TokenMeter:
