@@ -140,7 +140,7 @@ def _options() -> argparse.Namespace:
     parser = harness.parser("quota", __doc__, repeats=1)
     add = parser.add_argument
     add("--seconds", type=float, default=30, help="of a case at least; twice that at 300 rpm")
-    add("--parallel", type=harness.positive, default=24, help="the most cases side by side")
+    add("--parallel", type=harness.positive, default=8, help="the most cases side by side")
     add("--only", nargs="+", default=[], metavar="TEXT", help="cases that have all these words")
     return parser.parse_args()
 
