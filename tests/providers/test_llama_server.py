@@ -93,7 +93,9 @@ def test_a_stop_ends_the_reply(wire, api):
 @every_api
 def test_a_schema_is_enforced_or_draws_a_warning(wire, api):
     schema = {"type": "object", "properties": {"a": {"enum": ["x"]}}, "required": ["a"]}
-    params = {"max_tokens": 30, "json_schema": {**schema, "additionalProperties": False}}
+    schema["additionalProperties"] = False
+    # When it samples, the model often spends the whole cap on white space.
+    params = {"temperature": 0, "max_tokens": 30, "json_schema": schema}
     made = wire(api, params)
     is_enforced = "".join(call(made, QUESTION).text.split()) == '{"a":"x"}'
     assert is_enforced or (made.warnings and api != "openai")
